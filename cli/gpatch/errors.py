@@ -1,0 +1,55 @@
+"""The errors that gpatch reports. Each kind has its exit code."""
+
+
+class GpatchError(Exception):
+    """A cause, and hints that say what to do next."""
+
+    exit_code = 70
+
+    def __init__(self, cause: str, *hints: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.hints = hints
+
+
+class Conflict(GpatchError):
+    """A tree has drifted, or two changes clash."""
+
+    exit_code = 2
+
+
+class BadUsage(GpatchError):
+    """The command line asks for something that cannot be meant."""
+
+    exit_code = 64
+
+
+class BadInput(GpatchError):
+    """A series, patch or archive is broken."""
+
+    exit_code = 65
+
+
+class Unreachable(GpatchError):
+    """An upstream or a tool is out of reach."""
+
+    exit_code = 69
+
+
+class IOFailure(GpatchError):
+    """A read or a write failed."""
+
+    exit_code = 74
+
+
+def did_you_mean(word: str, choices: "list[str] | tuple[str, ...]") -> str:
+    """A hint for a word that is not among the choices."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, choices, n=1)
+    if close:
+        return f"Did you mean '{close[0]}'?"
+    if not choices:
+        return "There are none to choose from yet."
+    more = ", ..." if len(choices) > 20 else "."
+    return "Choose from: " + ", ".join(choices[:20]) + more

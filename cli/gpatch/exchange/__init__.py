@@ -1,0 +1,1 @@
+"""Series in other forms: quilt, mailboxes, bundles and docs."""

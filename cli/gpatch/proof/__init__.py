@@ -1,0 +1,1 @@
+"""Test environments, test runs and verdicts."""

@@ -1,0 +1,1 @@
+"""Carrying fixes to another release: the merge ladder and its guards."""

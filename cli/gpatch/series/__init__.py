@@ -1,0 +1,1 @@
+"""A series on disk: series.toml, series.lock and the patch files."""

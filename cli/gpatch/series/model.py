@@ -1,0 +1,119 @@
+"""What series.toml says, once it has been checked."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from gpatch.errors import BadUsage, did_you_mean
+from gpatch.target.paths import in_packages
+
+UpstreamKind = Literal["git", "pypi", "archive"]
+
+
+class Upstream(NamedTuple):
+    name: str
+    kind: UpstreamKind
+    location: str  # as written: a relative path starts at series.toml
+    packages: tuple[str, ...] = ()
+    subdir: str = ""
+
+
+class TestSettings(NamedTuple):
+    requirements: str | None  # relative to series.toml
+    env: dict[str, str]
+    timeout: float | None  # seconds
+    retries: int
+
+
+class Release(NamedTuple):
+    name: str
+    revisions: dict[str, str]  # by upstream
+    test: TestSettings  # the release's own settings over the series'
+
+
+class Fix(NamedTuple):
+    name: str
+    summary: str
+    affects: str
+    notes: str | None
+    links: tuple[str, ...]
+    upstream_status: str | None
+    test: tuple[str, ...]
+    test_command: tuple[str, ...]
+    requires: tuple[str, ...]
+    after: tuple[str, ...]
+    optional: bool
+    releases: tuple[str, ...] | None  # None stands for every release
+    not_needed: dict[str, str]
+    context: int
+
+    def has_patch_for(self, release: str) -> bool:
+        listed = self.releases is None or release in self.releases
+        return listed and release not in self.not_needed
+
+    def covers(self, release: str) -> bool:
+        """Whether the release has a patch, or a reason to have none."""
+        return release in self.not_needed or self.has_patch_for(release)
+
+
+class Series(NamedTuple):
+    path: Path  # series.toml
+    name: str | None
+    upstreams: dict[str, Upstream]
+    releases: dict[str, Release]
+    profiles: dict[str, tuple[str, ...]]
+    fixes: dict[str, Fix]  # in the order of the series
+    builtin: bool = False
+
+    @property
+    def root(self) -> Path:
+        return self.path.parent
+
+    @property
+    def lock_path(self) -> Path:
+        return self.root / "series.lock"
+
+    @property
+    def first_upstream(self) -> Upstream:
+        return next(iter(self.upstreams.values()))
+
+    @property
+    def work_root(self) -> Path:
+        return (Path.cwd() if self.builtin else self.root) / "work"
+
+    def patch_path(self, release: str, fix: str) -> Path:
+        return self.root.joinpath("patches", release, f"{fix}.patch")
+
+    def fix(self, name: str) -> Fix:
+        if name not in self.fixes:
+            raise BadUsage(f"the series has no fix '{name}'", did_you_mean(name, list(self.fixes)))
+        return self.fixes[name]
+
+    def release(self, name: str) -> Release:
+        """The release of this name, with or without its leading `v`."""
+        for spelling in (name, f"v{name}", name.removeprefix("v")):
+            if spelling in self.releases:
+                return self.releases[spelling]
+        raise BadUsage(
+            f"the series has no release '{name}'", did_you_mean(name, list(self.releases))
+        )
+
+    def upstream(self, name: str) -> Upstream:
+        if name not in self.upstreams:
+            raise BadUsage(
+                f"the series has no upstream '{name}'", did_you_mean(name, list(self.upstreams))
+            )
+        return self.upstreams[name]
+
+    def upstream_of(self, path: str) -> Upstream:
+        """The upstream that supplies this path of a release's tree."""
+        first, *further = self.upstreams.values()
+        return next((each for each in further if in_packages(path, each.packages)), first)
+
+    def require_writable(self) -> None:
+        if self.builtin:
+            raise BadUsage(
+                "a builtin series is read-only",
+                f"Copy {self.root} to a folder of your own, and run gpatch there.",
+            )

@@ -1,0 +1,1 @@
+"""Finding, reading and changing the files of a target. Standard library only."""

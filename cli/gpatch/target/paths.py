@@ -1,0 +1,35 @@
+"""Rules for the paths of a release's tree. They are relative, with `/` between their parts."""
+
+from __future__ import annotations
+
+STATE_FOLDER = ".gpatch"
+_RESERVED = frozenset({".git", "git~1", STATE_FOLDER})
+
+
+def unsafe_because(path: str) -> str | None:
+    """Why this path may not be read or written, if it may not."""
+    if path.startswith("/"):
+        return "it is absolute"
+    if "\0" in path:
+        return "it holds a NUL byte"
+    for part in path.split("/"):
+        if part == "..":
+            return "'..' leads out of the tree"
+        if part in ("", "."):
+            return "it has an empty part"
+        if part.lower() in _RESERVED:
+            return f"'{part}' is not part of the source"
+    return None
+
+
+def in_packages(path: str, packages: tuple[str, ...]) -> bool:
+    return package_of(path, packages) is not None
+
+
+def package_of(path: str, packages: tuple[str, ...]) -> str | None:
+    """The package or module that holds this path. A dotted name is part of a namespace."""
+    for package in packages:
+        stem = package.replace(".", "/")
+        if path.startswith(stem + "/") or path in (stem + ".py", stem + ".pyi"):
+            return package
+    return None

@@ -1,0 +1,1 @@
+"""Fetching upstream code from git, PyPI and archives, and caching it."""

@@ -1,0 +1,1 @@
+"""Hunks, selections, placing and states. Standard library only, and no I/O."""

@@ -1,0 +1,56 @@
+"""A file's bytes and mode."""
+
+from __future__ import annotations
+
+from hashlib import sha1
+
+REGULAR = 0o100644
+EXECUTABLE = 0o100755
+SYMLINK = 0o120000
+
+
+class Blob:
+    """A file in memory. `mode` is an `st_mode`; a symlink's `data` is where it points."""
+
+    __slots__ = ("_hash", "data", "mode")
+
+    def __init__(self, data: bytes, mode: int = REGULAR) -> None:
+        self.data = data
+        self.mode = mode
+        self._hash = ""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Blob) and (self.data, self.mode) == (other.data, other.mode)
+
+    def __repr__(self) -> str:
+        return f"Blob({self.data!r}, {self.mode:#o})"
+
+    @property
+    def hash(self) -> str:
+        self._hash = self._hash or blob_hash(self.data)
+        return self._hash
+
+    @property
+    def is_symlink(self) -> bool:
+        return self.mode & 0o170000 == SYMLINK
+
+    @property
+    def git_mode(self) -> int:
+        if self.is_symlink:
+            return SYMLINK
+        return EXECUTABLE if self.mode & 0o100 else REGULAR
+
+
+def blob_hash(data: bytes) -> str:
+    """The name that git gives these bytes, as in a patch's `index` line."""
+    digest = sha1(b"blob %d\0" % len(data), usedforsecurity=False)
+    digest.update(data)
+    return digest.hexdigest()
+
+
+def split_lines(data: bytes) -> list[bytes]:
+    """Lines with their endings. Only LF ends a line, as in a diff."""
+    if b"\r" not in data:
+        return data.splitlines(keepends=True)
+    *whole, last = data.split(b"\n")
+    return [line + b"\n" for line in whole] + ([last] if last else [])

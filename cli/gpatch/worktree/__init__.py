@@ -1,0 +1,1 @@
+"""Git work trees, and writing them back to patch files."""
