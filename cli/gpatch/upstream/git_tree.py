@@ -1,0 +1,99 @@
+"""The files of a git tree, read on demand."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from gpatch.errors import IOFailure
+from gpatch.upstream import git
+from gpatch.upstream.limits import check_fits_in_memory
+from gpatch.weave.blob import Blob
+
+_OPEN_REPOSITORIES = 16
+
+
+class GitTree(Mapping[str, Blob]):
+    """`entries` gives each path's mode and object id. Submodules are left out."""
+
+    def __init__(self, folder: Path, treeish: str) -> None:
+        self._folder = folder.resolve()
+        self.entries: dict[str, tuple[int, str]] = {}
+        listing = git.run(folder, "ls-tree", "-rz", "--full-tree", "--end-of-options", treeish)
+        for record in os.fsdecode(listing).split("\0")[:-1]:
+            facts, _, path = record.partition("\t")
+            mode, kind, object_id = facts.split()
+            if kind == "blob":
+                self.entries[path] = (int(mode, 8), object_id)
+
+    def __getitem__(self, path: str) -> Blob:
+        mode, object_id = self.entries[path]
+        return Blob(_read(self._folder, object_id, path), mode)
+
+    def __contains__(self, path: object) -> bool:
+        return path in self.entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+
+class _Reader:
+    """One `git cat-file`, which answers for a repository until it is closed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._stack = ExitStack()
+        self._git = self._stack.enter_context(git.process(folder, "cat-file", "--batch"))
+
+    def read(self, object_id: str, path: str) -> bytes | None:
+        assert self._git.stdin and self._git.stdout
+        with suppress(BrokenPipeError):
+            os.write(self._git.stdin.fileno(), object_id.encode() + b"\n")
+        header = self._git.stdout.readline().split()
+        if len(header) != 3:
+            return None
+        size = int(header[2])
+        check_fits_in_memory(path, size)
+        data = self._git.stdout.read(size)
+        return data if self._git.stdout.read(1) else None
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+_readers: dict[Path, _Reader] = {}  # the most recently used comes last
+_turn = threading.Lock()
+
+
+def _read(folder: Path, object_id: str, path: str) -> bytes:
+    with _turn:
+        # A second try gets a new reader: the repository may have been rebuilt under the old one.
+        for _ in range(2):
+            reader = _readers.pop(folder, None) or _Reader(folder)
+            data = None
+            try:
+                data = reader.read(object_id, path)
+            finally:
+                if data is None:
+                    reader.close()
+            if data is not None:
+                _readers[folder] = reader
+                if len(_readers) > _OPEN_REPOSITORIES:
+                    _readers.pop(next(iter(_readers))).close()
+                return data
+    raise IOFailure(
+        f"the repository {folder} has lost the contents of {path}",
+        "Run `gpatch reset` if it is a work tree, and otherwise `gpatch cache clear`.",
+    )
+
+
+@atexit.register
+def _close_readers() -> None:
+    while _readers:
+        _readers.popitem()[1].close()

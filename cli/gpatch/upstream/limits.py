@@ -1,0 +1,15 @@
+"""How much an upstream may hold. Each bound is well above real use."""
+
+from gpatch.errors import BadInput
+
+MAX_FILE_BYTES = 256 << 20  # of a file that is read into memory
+MAX_UNPACKED_BYTES = 8 << 30
+MAX_ENTRIES = 2_000_000
+
+
+def check_fits_in_memory(path: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise BadInput(
+            f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB, the most that gpatch reads",
+            "Leave this file out of your fixes.",
+        )
