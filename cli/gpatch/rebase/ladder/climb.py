@@ -1,0 +1,163 @@
+"""The ladder: try each way of carrying a fix, from the surest down."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from gpatch.rebase.ladder.guards import check
+from gpatch.rebase.ladder.markers import Labels
+from gpatch.rebase.ladder.merge import merge_text
+from gpatch.rebase.ladder.renames import Renames, renamed_by_fix
+from gpatch.rebase.ladder.result import Carried, Clash, Rule, Tree
+from gpatch.rebase.ladder.text import is_text
+from gpatch.weave.blob import Blob
+
+Changes = Mapping[str, Blob | None]
+
+
+def carry(
+    base: Tree,
+    changed: Changes,
+    onto: Tree,
+    *,
+    exact: Changes | None = None,
+    remembered: Mapping[str, bytes] = MappingProxyType({}),
+    labels: Labels,
+) -> Carried:
+    """Make on `onto` the change that `changed` makes on `base`.
+
+    `exact` is what the patch gave if it landed on `onto` as it stands. `remembered` holds what
+    `memory.resolutions` returned for earlier conflicts. `labels` name the sides of a conflict in
+    the order of its markers: the new release, the old one, the fix.
+    """
+    if exact is not None and _passes(base, changed, onto, exact):
+        return Carried("exact", dict(exact))
+    return _Climb(base, onto, remembered, labels).carry(changed)
+
+
+def _passes(base: Tree, changed: Changes, onto: Tree, exact: Changes) -> bool:
+    def data(tree: Changes, path: str) -> bytes:
+        blob = tree.get(path)
+        return blob.data if blob else b""
+
+    return not any(
+        check(
+            path, blob.data, onto=data(onto, path), fixed=data(changed, path), base=data(base, path)
+        )
+        for path, blob in exact.items()
+        if blob and is_text(blob) and blob != changed.get(path)
+    )
+
+
+class _Climb:
+    def __init__(
+        self, base: Tree, onto: Tree, remembered: Mapping[str, bytes], labels: Labels
+    ) -> None:
+        self.base = base
+        self.onto = onto
+        self.remembered = remembered
+        self.labels = labels
+        self.renames = Renames(base, onto)
+        self.carried = Carried()
+        self.upstream: list[str] = []
+
+    def carry(self, changed: Changes) -> Carried:
+        renamed = renamed_by_fix(self.base, changed)
+        for path, blob in sorted(changed.items()):
+            if path in renamed:
+                self._rename(path, renamed[path], changed[renamed[path]] or Blob(b""))
+            elif path in renamed.values() or blob == self.base.get(path):
+                continue
+            elif blob is None:
+                self._delete(path)
+            elif path in self.base:
+                self._edit(path, blob)
+            else:
+                self._add(path, blob)
+        return self._verdict()
+
+    def _verdict(self) -> Carried:
+        carried = self.carried
+        carried.files = {
+            path: blob for path, blob in carried.files.items() if blob != self.onto.get(path)
+        }
+        carried.rules = list(dict.fromkeys(carried.rules))
+        carried.conflicts = list(dict.fromkeys(carried.conflicts))
+        if carried.conflicts:
+            carried.method = "conflict"
+        elif not carried.files:
+            carried.method = "upstreamed"
+            return carried
+        elif carried.rules:
+            carried.method = "resolved"
+        carried.notes += [f"part is already upstream in {path}" for path in self.upstream]
+        return carried
+
+    def _follow(self, path: str) -> str | None:
+        there = self.renames.of_file(path)
+        if there and there != path:
+            self.carried.notes.append(f"followed rename {path} -> {there}")
+        return there
+
+    def _add(self, path: str, blob: Blob) -> None:
+        there = self.renames.of_addition(path)
+        if there != path:
+            self.carried.notes.append(f"followed its folder: {path} -> {there}")
+        if there in self.onto:
+            self._merge(there, Blob(b"", self.onto[there].mode), blob, self.onto[there])
+        else:
+            self.carried.files[there] = blob
+
+    def _delete(self, path: str) -> None:
+        there = self._follow(path)
+        if there is None:
+            self.upstream.append(path)
+        elif self.onto[there].data == self.base[path].data:
+            self.carried.files[there] = None
+        else:
+            self._clash(there, "the fix deletes this file, which upstream changed")
+
+    def _edit(self, path: str, blob: Blob) -> None:
+        if there := self._follow(path):
+            self._merge(there, self.base[path], blob, self.onto[there])
+        else:
+            self.carried.files[path] = blob
+            self._clash(path, "upstream deleted this file, which the fix changes")
+
+    def _rename(self, path: str, new_path: str, blob: Blob) -> None:
+        there = self.renames.of_file(path)
+        if there not in (path, new_path):
+            self.carried.files[new_path] = blob
+            fate = f"renamed it to {there}" if there else "deleted it"
+            self._clash(new_path, f"the fix renames {path}, but upstream {fate}")
+        elif there == path and new_path in self.onto:
+            self._clash(new_path, f"the fix renames {path} to this path, which upstream has taken")
+        else:
+            self.carried.files[path] = None
+            self._merge(new_path, self.base[path], blob, self.onto[there or path])
+
+    def _merge(self, path: str, base: Blob, fixed: Blob, onto: Blob) -> None:
+        mode = onto.mode if fixed.git_mode in (base.git_mode, onto.git_mode) else fixed.mode
+        if fixed.is_symlink != onto.is_symlink and base != onto:
+            self._clash(path, "it is a symlink on one side and a file on the other")
+        elif base.data == onto.data:
+            self.carried.files[path] = Blob(fixed.data, mode)
+        elif fixed.data in (base.data, onto.data):
+            self.carried.files[path] = Blob(onto.data, mode)
+            self.upstream += [path] * (fixed.data != base.data)
+        elif all(map(is_text, (base, fixed, onto))):
+            merged = merge_text(
+                path, base.data, fixed.data, onto.data, self.remembered, self.labels
+            )
+            self.carried.files[path] = Blob(merged.data, mode)
+            self.carried.rules += [Rule(name, path) for name in merged.rules]
+            self.carried.conflicts += [Clash(path, *conflict) for conflict in merged.conflicts]
+            self.upstream += [path] * merged.partly_upstream
+        else:
+            self._clash(
+                path, f"both changed this {'symlink' if onto.is_symlink else 'binary file'}"
+            )
+
+    def _clash(self, path: str, reason: str) -> None:
+        self.carried.conflicts.append(Clash(path, reason))

@@ -1,0 +1,129 @@
+"""Checks that turn a merged file into a conflict. Each blames only what neither parent had."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from pyflakes import checker, messages
+
+from gpatch.rebase.ladder.markers import MARKER
+from gpatch.rebase.ladder.outline import DEFINITIONS, UNPARSABLE, Outline, is_python, outline
+from gpatch.rebase.ladder.strays import strays
+from gpatch.weave.blob import split_lines
+
+_UNDEFINED = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport)
+_REPEATED_KEY = (messages.MultiValueRepeatedKeyLiteral, messages.MultiValueRepeatedKeyVariable)
+_REDEFINING_DECORATORS = {"overload", "setter", "getter", "deleter", "register"}
+
+
+class Failure(NamedTuple):
+    """A guard's objection to a line of the result, counted from 1, and the name at stake."""
+
+    guard: str
+    reason: str
+    line: int
+    name: str = ""
+
+
+def check(
+    path: str, result: bytes, *, onto: bytes = b"", fixed: bytes = b"", base: bytes | None = None
+) -> list[Failure]:
+    """What is wrong with `result`, but with neither the new release's file nor the fixed old one.
+
+    Given the old release's file too, it also checks that each change kept to its definition.
+    Leave `base` out for a person's resolution, which may well move one.
+    """
+    failures = _markers(result, onto, fixed)
+    if failures or not is_python(path, result):
+        return failures
+    if broken := _compile_failure(result):
+        return [] if _compile_failure(onto) or _compile_failure(fixed) else [broken]
+    merged, theirs, ours = outline(result), outline(onto), outline(fixed)
+    if not (merged and theirs and ours):
+        return []
+    for find in (_flaws, _defined_twice):
+        if found := list(find(merged)):
+            known = {failure.reason for parent in (theirs, ours) for failure in find(parent)}
+            failures += [failure for failure in found if failure.reason not in known]
+    if base is not None and (old := outline(base)):
+        failures += [
+            Failure("left-definition", reason, line)
+            for reason, line in strays(old, ours, theirs, merged)
+        ]
+    return failures
+
+
+def _markers(result: bytes, *parents: bytes) -> list[Failure]:
+    found = [(n, line) for n, line in enumerate(split_lines(result), 1) if MARKER.match(line)]
+    known = {line for parent in parents for line in split_lines(parent)} if found else set()
+    return [
+        Failure("markers", "a conflict marker is left", number)
+        for number, line in found
+        if line not in known
+    ][:1]
+
+
+def _compile_failure(data: bytes) -> Failure | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(data, "<merged>", "exec", dont_inherit=True)
+    except UNPARSABLE as error:
+        reason = f"it does not compile: {getattr(error, 'msg', error)}"
+        return Failure("syntax", reason, getattr(error, "lineno", None) or 1)
+    return None
+
+
+@lru_cache(maxsize=8)
+def _flaws(file: Outline) -> list[Failure]:
+    try:
+        found = checker.Checker(file.tree, withDoctest=False).messages
+    except RecursionError:
+        return []
+    flaws = []
+    for message in found:
+        if isinstance(message, _UNDEFINED):
+            name = message.message_args[0]
+            flaws.append(Failure("undefined-name", f"'{name}' is undefined", message.lineno, name))
+        elif isinstance(message, _REPEATED_KEY):
+            reason = f"the key {message.message_args[0]!r} is given twice"
+            flaws.append(Failure("defined-twice", reason, message.lineno))
+    return flaws
+
+
+def _defined_twice(file: Outline) -> Iterator[Failure]:
+    """Names that one run of statements defines twice. The arms of an `if` are separate runs."""
+    for owner, block in file.blocks:
+        local = bool(owner) and not isinstance(file.named[owner][0].node, ast.ClassDef)
+        bound = [(name, node) for node in block for name in _defined(node, local) if name != "_"]
+        counts = Counter(name for name, _ in bound)
+        for name, node in bound:
+            if counts[name] > 1:
+                reason = f"'{name}' is defined twice" + (f" in {owner}" if owner else "")
+                yield Failure("defined-twice", reason, node.lineno, name)
+
+
+def _defined(node: ast.stmt, local: bool) -> list[str]:
+    if isinstance(node, DEFINITIONS):
+        marks = {ast.unparse(mark).partition("(")[0] for mark in node.decorator_list}
+        meant = any(
+            mark.rpartition(".")[2] in _REDEFINING_DECORATORS or mark.startswith(node.name + ".")
+            for mark in marks
+        )
+        return [] if meant else [node.name]
+    if local:
+        return []
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return [alias.asname or alias.name for alias in node.names if alias.name != "*"]
+    if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        names = {target.id for target in targets if isinstance(target, ast.Name)}
+        # `x = wrap(x)` builds on the first definition.
+        used = {part.id for part in ast.walk(node.value) if isinstance(part, ast.Name)}
+        return sorted(names - used)
+    return []

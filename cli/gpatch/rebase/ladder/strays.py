@@ -1,0 +1,83 @@
+"""Find changes that landed outside the definition that the fix made them in."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from gpatch.rebase.ladder.outline import Outline
+
+# For a line's text, the definitions that gained or lost it.
+Homes = dict[bytes, set[str]]
+
+
+def strays(
+    base: Outline, fixed: Outline, onto: Outline, result: Outline
+) -> Iterator[tuple[str, int]]:
+    """A reason and a line of the result for each definition that was changed by mistake."""
+    meant_gains, meant_losses = _changes(base, fixed)
+    gains, losses = _changes(onto, result)
+    touched = {name for homes in (*meant_gains.values(), *meant_losses.values()) for name in homes}
+    reported: set[str] = set()
+
+    def same(meant: str, found: str) -> bool:
+        renamed = meant not in onto.named and meant not in result.named
+        new = found not in base.named and found not in fixed.named
+        return meant == found or bool(meant and found and renamed and new)
+
+    for meant, landed in ((meant_gains, gains), (meant_losses, losses)):
+        for text, homes in landed.items():
+            for found in sorted(homes - reported):
+                wanted = meant.get(text)
+                if wanted and not any(same(name, found) for name in wanted):
+                    if any(same(name, found) for name in touched) and _trivial(text):
+                        continue
+                    reason = f"a change to {_say(min(wanted))} landed in {_say(found)}"
+                elif not wanted and landed is gains and (robbed := _robbed(text, losses, result)):
+                    if any(
+                        robbed in meant_losses.get(line, ()) for line in _of(found, meant_gains)
+                    ):
+                        continue
+                    reason = f"lines of {_say(robbed)} ended up in {_say(found)}"
+                else:
+                    continue
+                reported.add(found)
+                yield reason, _line_of(text, found, result)
+
+
+def _changes(before: Outline, after: Outline) -> tuple[Homes, Homes]:
+    old, new = _census(before), _census(after)
+    gains: Homes = {}
+    losses: Homes = {}
+    for homes, counts in ((gains, new - old), (losses, old - new)):
+        for owner, text in counts:
+            homes.setdefault(text, set()).add(owner)
+    return gains, losses
+
+
+def _census(file: Outline) -> Counter[tuple[str, bytes]]:
+    """Comments do not count: one at the end of a function belongs to nothing."""
+    lines = zip(file.owners, map(bytes.strip, file.lines), strict=True)
+    return Counter((owner, text) for owner, text in lines if text and not text.startswith(b"#"))
+
+
+def _robbed(text: bytes, losses: Homes, result: Outline) -> str | None:
+    """A definition that lost this line, and not by being renamed."""
+    return min((name for name in losses.get(text, ()) if name in result.named), default=None)
+
+
+def _of(name: str, changes: Homes) -> Iterator[bytes]:
+    return (text for text, homes in changes.items() if name in homes and not _trivial(text))
+
+
+def _trivial(text: bytes) -> bool:
+    return not text.strip(b"()[]{},:\"'")
+
+
+def _line_of(text: bytes, name: str, result: Outline) -> int:
+    own = [number for number, owner in enumerate(result.owners) if owner == name]
+    return 1 + next((n for n in own if result.lines[n].strip() == text), own[0] if own else 0)
+
+
+def _say(name: str) -> str:
+    return name or "the top level"
