@@ -6,8 +6,8 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +78,15 @@ def run(
     """git's exact output. `folder` is a repository's top: git never looks above it for one."""
     with process(folder, *args, env=env) as git:
         return _finish(git, folder, args, stdin, allow)
+
+
+def feed(folder: Path, chunks: Iterable[bytes], *args: str) -> None:
+    """Run a git command that prints little, on input too large to hold in memory."""
+    with process(folder, *args) as git:
+        assert git.stdin
+        with suppress(BrokenPipeError):  # git has failed, and says why below
+            git.stdin.writelines(chunks)
+        _finish(git, folder, args)
 
 
 def run_remote(folder: Path, *args: str) -> bytes:

@@ -13,3 +13,12 @@ def check_fits_in_memory(path: str, size: int) -> None:
             f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB, the most that gpatch reads",
             "Leave this file out of your fixes.",
         )
+
+
+def check_tree_size(name: str, files: int, size: int) -> None:
+    if size > MAX_UNPACKED_BYTES or files > MAX_ENTRIES:
+        raise BadInput(
+            f"{name} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB "
+            f"or {MAX_ENTRIES:,} files, the most that gpatch takes",
+            "Use an archive of just the part that you patch.",
+        )

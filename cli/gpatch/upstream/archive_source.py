@@ -1,0 +1,93 @@
+"""Upstreams that are a tarball, a zip or a folder."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import stat
+import tarfile
+from hashlib import sha256
+from pathlib import Path
+
+from gpatch.errors import BadInput, BadUsage
+from gpatch.series.lock import Pin
+from gpatch.target.paths import STATE_FOLDER
+from gpatch.upstream import limits
+from gpatch.upstream.downloads import FileSource
+from gpatch.upstream.folders import git_mode, sha256_of, walk
+from gpatch.upstream.locations import local_path
+from gpatch.upstream.snapshot import DOWNLOADED_FILE, original
+
+_PLACEHOLDER = "{version}"
+_REVISION = r"\w[\w.+!~-]*"
+_NOT_SOURCE = (".git", STATE_FOLDER, "__pycache__")
+
+
+class ArchiveSource(FileSource):
+    def check_revision(self, revision: str) -> None:
+        if not re.fullmatch(_REVISION, revision):
+            raise self.bad_revision(revision, "a version, such as 1.2.0")
+
+    def can_move(self, revision: str) -> bool:
+        return bool(local_path(self.location)) or _PLACEHOLDER not in self.location
+
+    def fetch(self, wanted: Pin, scratch: Path) -> Pin:
+        location = self.location.replace(_PLACEHOLDER, wanted.revision)
+        path = local_path(location)
+        if path is None:
+            return self.fetch_file(wanted, location, scratch)
+        if path.is_dir():
+            return self._fetch_folder(wanted, path, scratch)
+        if not path.exists() and (others := self._local_revisions()):
+            raise self.lacks(wanted, others)
+        if path.is_file() and os.access(path, os.R_OK):
+            pin = wanted._replace(sha256=sha256_of(path.resolve()))
+            if not wanted.sha256 and original(self.upstream, pin).is_whole():
+                return pin
+        return self.fetch_file(wanted, location, scratch)
+
+    def versions(self, scratch: Path) -> list[str]:
+        from gpatch.upstream.versions import in_version_order
+
+        if not local_path(self.location):
+            name = self.upstream.name
+            raise BadUsage(
+                f"the versions of {name} cannot be listed, since it is an archive at a URL",
+                f"Name a version with --at {name}=VERSION.",
+            )
+        return in_version_order(self._local_revisions())
+
+    def _local_revisions(self) -> list[str]:
+        first, *rest = str(local_path(self.location)).split(_PLACEHOLDER)
+        if not rest:
+            return []
+        pattern = f"{re.escape(first)}(?P<it>{_REVISION})" + "(?P=it)".join(map(re.escape, rest))
+        paths = sorted(glob.glob("*".join(map(glob.escape, [first, *rest]))))
+        return [found["it"] for path in paths if (found := re.fullmatch(pattern, path))]
+
+    def _fetch_folder(self, wanted: Pin, folder: Path, scratch: Path) -> Pin:
+        files = dict(sorted(walk(folder, skip=_NOT_SOURCE)))
+        pin = wanted._replace(sha256=_digest(folder, files))
+        self.check_pin(wanted, str(folder), pin.identity)
+        if original(self.upstream, pin).is_whole():
+            return pin
+        # As a tarball, it takes the same way through the cache as any other archive.
+        with tarfile.open(scratch / DOWNLOADED_FILE, "w") as tar:
+            for path in files:
+                tar.add(folder / path, f"top/{path}")
+        return self.keep(pin, scratch / DOWNLOADED_FILE)
+
+
+def _digest(folder: Path, files: dict[str, os.stat_result]) -> str:
+    """A folder's pin. Locks hold it, so its recipe can never change."""
+    limits.check_tree_size(str(folder), len(files), sum(each.st_size for each in files.values()))
+    digest = sha256()
+    for path, status in files.items():
+        if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
+            raise BadInput(
+                f"{folder / path} is a device, a pipe or a socket", "Move it out of the folder."
+            )
+        line = f"{git_mode(status.st_mode):o} {sha256_of(folder / path)} {path}\0"
+        digest.update(os.fsencode(line))
+    return digest.hexdigest()

@@ -1,0 +1,76 @@
+"""Where an upstream is fetched from: its own location, or a source that stands in for it."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from gpatch.errors import BadInput, IOFailure
+
+_URL = re.compile(r"[^/]+:")  # with a scheme, or git's host:path
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
+
+
+def absolute(location: str, start: Path) -> str:
+    """A URL as it is, or an absolute path."""
+    if _URL.match(location):
+        return location
+    return os.path.normpath(start.absolute() / os.path.expanduser(location))
+
+
+def local_path(location: str) -> Path | None:
+    """The path of an absolute location, if it is on this machine."""
+    if location.startswith("file:"):
+        return Path(unquote(urlsplit(location).path))
+    return Path(location) if location.startswith("/") else None
+
+
+def without_credentials(text: str) -> str:
+    return _CREDENTIALS.sub("", text)
+
+
+def source_variable(upstream: str) -> str:
+    return "GPATCH_SOURCE_" + re.sub(r"[^A-Z0-9]", "_", upstream.upper())
+
+
+def user_source(upstream: str) -> str | None:
+    """The source that the environment names, or else the user's config.toml."""
+    if location := os.environ.get(source_variable(upstream)):
+        return absolute(location, Path())
+    config = _config_path()
+    location = _read_sources(config).get(upstream)
+    return absolute(location, config.parent) if location else None
+
+
+def _config_path() -> Path:
+    if chosen := os.environ.get("GPATCH_CONFIG"):
+        return Path(chosen).expanduser()
+    from platformdirs import user_config_path
+
+    return user_config_path("gpatch") / "config.toml"
+
+
+def _read_sources(config: Path) -> dict[str, str]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    example = 'Write each source as NAME = "URL or path", under [sources].'
+    try:
+        sources = tomllib.loads(config.read_text(encoding="utf-8-sig")).get("sources", {})
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise IOFailure(
+            f"cannot read {config}: {error.strerror}",
+            "Make it readable, or name another file in GPATCH_CONFIG.",
+        ) from error
+    except ValueError as error:
+        raise BadInput(f"{config} is not valid TOML: {error}", example) from error
+    if not isinstance(sources, dict) or not all(isinstance(v, str) for v in sources.values()):
+        raise BadInput(f"{config}: [sources] must be a table of strings", example)
+    return sources

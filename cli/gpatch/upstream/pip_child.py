@@ -1,0 +1,121 @@
+"""A script that lists and downloads files with the indexes, credentials and certificates of pip.
+
+`pip download` will not do: it cannot name one file, and it runs an sdist's build code. pip has no
+public API, so this takes only its parsed options and its HTTP session, in a process of its own.
+It reads one JSON request from standard input, and prints one JSON answer.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+from urllib.request import url2pathname
+
+
+class _Links(HTMLParser):
+    def __init__(self, url: str, page: str) -> None:
+        super().__init__()
+        self._base = url
+        self.found: list[tuple[str, bool]] = []  # a URL, and whether it is yanked
+        self.feed(page)
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        attributes = dict(attrs)
+        url = urljoin(self._base, attributes.get("href"))
+        if tag == "base":
+            self._base = url
+        elif tag == "a":
+            self.found.append((url, "data-yanked" in attributes))
+
+
+def _links_at(session: Any, url: str) -> list[tuple[str, bool]]:
+    if url.startswith("file:"):
+        path = Path(url2pathname(urlsplit(url).path))
+        page = path / "index.html" if path.is_dir() else path
+        if page.suffix in (".html", ".htm") and page.is_file():
+            return _Links(page.as_uri(), page.read_text("utf-8", "replace")).found
+        files = sorted(path.iterdir()) if path.is_dir() else [path]
+        return [(file.as_uri(), False) for file in files if file.is_file()]
+    if urlsplit(url).path.endswith((".whl", ".tar.gz", ".zip")):
+        return [(url, False)]
+    response = session.get(url, headers={"Accept": "text/html"})
+    if response.status_code == 404:
+        return []
+    response.raise_for_status()
+    links = _Links(response.url, response.text).found
+    return [link for link in links if link[0].startswith(("https:", "http:"))]  # no local files
+
+
+def _list(session: Any, options: Any, project: str, index: str) -> dict[str, Any]:
+    indexes = [] if options.no_index else [options.index_url, *options.extra_index_urls]
+    places = [*options.find_links, *(f"{each.rstrip('/')}/{project}/" for each in indexes)]
+    links, failures = [], []
+    for place in places:
+        url = place if urlsplit(place).scheme else Path(place).expanduser().absolute().as_uri()
+        try:
+            if not index and not session.is_secure_origin(url):
+                raise OSError("it is neither HTTPS nor one of pip's trusted hosts")
+            links += _links_at(session, url)
+        except Exception as error:
+            failures.append(f"{url}: {_root_cause(error)}")
+    return {"links": links, "failures": failures}
+
+
+def _download(session: Any, url: str, path: str, limit: int) -> dict[str, Any]:
+    # A server must not unzip a .tar.gz on the way, or its hash would change.
+    response = session.get(url, headers={"Accept-Encoding": "identity"}, stream=True)
+    if response.status_code in (404, 410):
+        return {"missing": True}
+    response.raise_for_status()
+    with open(path, "wb") as file:
+        for chunk in response.raw.stream(1 << 20, decode_content=False):
+            if file.tell() > limit:
+                raise ValueError(f"it is larger than {limit >> 30} GiB")
+            try:
+                file.write(chunk)
+            except OSError as error:
+                return {"errno": error.errno}
+        if file.tell() < int(response.headers.get("Content-Length", 0)):
+            raise EOFError("the download was cut short")
+    return {}
+
+
+def _root_cause(error: BaseException) -> str:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return str(error) or type(error).__name__
+
+
+def _answer(request: dict[str, Any]) -> dict[str, Any]:
+    from pip._internal.commands import create_command
+
+    command: Any = create_command("download")
+    options, _ = command.parse_args(["--no-cache-dir", "--no-input"])
+    if index := request["index"]:
+        options.index_url, options.no_index = index, False
+        options.extra_index_urls, options.find_links = [], []
+    with command._build_session(options) as session:
+        if "project" in request:
+            return _list(session, options, request["project"], index)
+        return _download(session, request["url"], request["path"], request["limit"])
+
+
+def main() -> None:
+    # This file's neighbours must not be taken for modules that pip imports.
+    sys.path[:] = [each for each in sys.path if Path(each) != Path(__file__).resolve().parent]
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever pip prints is no part of the answer
+    with answers:
+        try:
+            json.dump(_answer(json.load(sys.stdin)), answers)
+        except Exception as error:
+            json.dump({"failure": _root_cause(error)}, answers)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,129 @@
+"""Upstreams on a package index. Every machine chooses the same file of a version."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote, urldefrag, urlsplit
+
+from packaging.tags import Tag
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from gpatch.errors import BadInput
+from gpatch.series.lock import Pin
+from gpatch.upstream.downloads import FileSource
+from gpatch.upstream.locations import local_path
+
+_PYTHONS = ("cp312", "cp311", "cp310", "cp313", "cp314")
+_SDIST = re.compile(r"(.+?)-(v?\d[^-]*)\.(tar\.gz|tgz|tar\.bz2|tar\.xz|zip)")
+_PURE, _LINUX, _SOURCE, _OTHER_PLATFORM = range(4)
+
+Rank = tuple[int, int, str]  # the lowest is chosen
+
+
+class _File(NamedTuple):
+    name: str
+    url: str
+    version: Version
+    rank: Rank
+    sha256: str
+    yanked: bool
+
+
+class PypiSource(FileSource):
+    """An empty `location` stands for the places that pip is set up with."""
+
+    def check_revision(self, revision: str) -> None:
+        with suppress(InvalidVersion):
+            if Version(revision) and revision == revision.strip():
+                return
+        raise self.bad_revision(revision, "a version, such as 1.2.0")
+
+    def can_move(self, revision: str) -> bool:
+        return False
+
+    def index(self) -> str:
+        return "" if local_path(self.location) else self.location
+
+    def fetch(self, wanted: Pin, scratch: Path) -> Pin:
+        files, failures = self._list()
+        if wanted.file:
+            fitting = [file for file in files if file.name == wanted.file]
+            fitting.sort(key=lambda file: (file.sha256 != wanted.sha256, bool(file.sha256)))
+        else:
+            fitting = [file for file in files if file.version == Version(wanted.revision)]
+            fitting.sort(key=lambda file: (file.yanked, file.rank, file.name))
+        if fitting:
+            file = fitting[0]
+            return self.fetch_file(wanted._replace(file=file.name), file.url, scratch, file.sha256)
+        if failures:
+            raise self.out_of_reach(failures[0])
+        raise self.lacks(wanted, [str(file.version) for file in files])
+
+    def versions(self, scratch: Path) -> list[str]:
+        files, _ = self._list()
+        return [str(each) for each in sorted({file.version for file in files if not file.yanked})]
+
+    def _list(self) -> tuple[list[_File], list[str]]:
+        """The project's files, and why some places gave no answer."""
+        project = canonicalize_name(self.upstream.location)
+        if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", project):
+            raise BadInput(
+                f"{self.upstream.location!r} is not the name of a PyPI project",
+                f"Correct `pypi` under [upstream.{self.upstream.name}] in series.toml.",
+            )
+        links, failures = self._links(project)
+        files = [file for url, yanked in links if (file := _parse(project, url, yanked))]
+        if not files:
+            where = self.location or "the indexes that pip is set up with"
+            raise self.out_of_reach(failures[0] if failures else f"no '{project}' in {where}")
+        return files, failures
+
+    def _links(self, project: str) -> tuple[list[tuple[str, bool]], list[str]]:
+        path = local_path(self.location)
+        if path and not (path / project).is_dir():
+            if not path.exists():
+                raise self.out_of_reach(f"{path} does not exist")
+            files = sorted(path.iterdir()) if path.is_dir() else [path]
+            return [(file.as_uri(), False) for file in files], []
+        if self.location and _parse(project, self.location, yanked=False):
+            return [(self.location, False)], []
+        answer = self.ask_pip(path.as_uri() if path else self.location, project=project)
+        return answer["links"], answer["failures"]
+
+
+def _parse(project: str, link: str, yanked: bool) -> _File | None:
+    url, fragment = urldefrag(link)
+    name = unquote(urlsplit(url).path).rpartition("/")[2]
+    try:
+        if sdist := _SDIST.fullmatch(name):
+            owner, version = canonicalize_name(sdist[1]), Version(sdist[2])
+            rank = (_SOURCE, 0, "")
+        else:
+            owner, version, _, tags = parse_wheel_filename(name)
+            rank = min(map(_rank, tags))
+    except ValueError:
+        return None
+    listed = re.fullmatch(r"sha256=([0-9a-f]{64})", fragment)
+    file = _File(name, url, version, rank, listed[1] if listed else "", yanked)
+    return file if owner == project else None
+
+
+def _rank(tag: Tag) -> Rank:
+    """Pure wheels, then Linux x86_64 wheels, then sdists, then what is left."""
+    if tag.platform == "any":
+        platform = _PURE
+    elif re.fullmatch(r"(many)?linux.*_x86_64", tag.platform):
+        platform = _LINUX
+    else:
+        platform = _OTHER_PLATFORM
+    if tag.interpreter.startswith(("py2", "cp2")):
+        return _OTHER_PLATFORM, len(_PYTHONS) + 1, tag.platform
+    if tag.interpreter.startswith("py3") or tag.abi == "abi3":
+        python = -1
+    else:
+        python = _PYTHONS.index(tag.abi) if tag.abi in _PYTHONS else len(_PYTHONS)
+    return platform, python, tag.platform.replace("manylinux", "0")  # portable ones first

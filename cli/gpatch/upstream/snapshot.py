@@ -1,0 +1,127 @@
+"""One revision of an upstream, in the forms that its users need. Each is built on demand."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path, PurePosixPath
+
+from gpatch.errors import BadInput
+from gpatch.series.lock import Pin
+from gpatch.series.model import Upstream
+from gpatch.upstream import git, packs
+from gpatch.upstream.entry import Entry
+from gpatch.upstream.folders import FolderFiles
+from gpatch.upstream.git_tree import GitTree
+from gpatch.upstream.unpack import Member, unpack, write_tree
+from gpatch.weave.blob import Blob
+
+Progress = Callable[[str], AbstractContextManager[object]]
+DOWNLOADED_FILE = "archive"
+
+
+def original(upstream: Upstream, pin: Pin) -> Entry:
+    """What was fetched: a commit's tree, or a file. It is cached by its hash alone."""
+    kind = "repositories" if upstream.kind == "git" else "downloads"
+    return Entry(kind, pin.identity, f"{upstream.name} {pin.revision}")
+
+
+class Snapshot(ABC):
+    """All forms start at the upstream's `subdir`, and none may be written to."""
+
+    def __init__(self, upstream: Upstream, pin: Pin, progress: Progress) -> None:
+        self.upstream = upstream
+        self.pin = pin
+        self._progress = progress
+        self._name = f"{upstream.name} {pin.revision}"
+        self._subdir = "/".join(PurePosixPath(upstream.subdir).parts)
+        self._original = original(upstream, pin).content
+        self._tree = Entry("trees", pin.identity, self._name)
+
+    def folder(self) -> Path:
+        """The unpacked files."""
+        return self._folder
+
+    def git_tree(self) -> tuple[Path, str]:
+        """A bare repository that holds just this tree, in pack files, and the tree's id."""
+        return self._repository, packs.tree_id(self._repository)
+
+    @abstractmethod
+    def files(self) -> Mapping[str, Blob]:
+        """The files by path, each read when it is asked for."""
+
+    @abstractmethod
+    def _unpack(self, into: Path) -> None: ...
+
+    @abstractmethod
+    def _pack(self, into: Path) -> None: ...
+
+    @cached_property
+    def _folder(self) -> Path:
+        def build(into: Path) -> None:
+            with self._progress(f"Unpacking {self._name}"):
+                self._unpack(into)
+
+        top = self._tree.ensure(build).resolve()
+        folder = top / self._subdir
+        if not folder.is_dir() or folder.resolve() != folder:
+            raise self._lacks_subdir()
+        return folder
+
+    @cached_property
+    def _repository(self) -> Path:
+        suffix = "-" + sha256(self._subdir.encode()).hexdigest()[:12] if self._subdir else ""
+        return Entry("repositories", self.pin.identity + suffix, self._name).ensure(self._pack)
+
+    def _lacks_subdir(self) -> BadInput:
+        return BadInput(
+            f"{self._name} has no folder '{self._subdir}'",
+            f"Correct `subdir` under [upstream.{self.upstream.name}] in series.toml.",
+        )
+
+
+class GitSnapshot(Snapshot):
+    def files(self) -> Mapping[str, Blob]:
+        return self._files
+
+    @cached_property
+    def _files(self) -> GitTree:
+        return GitTree(*self.git_tree())
+
+    def _unpack(self, into: Path) -> None:
+        write_tree(self._members(), into, self._name)
+
+    def _members(self) -> Iterator[Member]:
+        for path, blob in GitTree(self._original, packs.tree_id(self._original)).items():
+            yield Member(path, blob.git_mode, len(blob.data), [blob.data])
+
+    def _pack(self, into: Path) -> None:
+        subtree = f"{packs.tree_id(self._original)}:{self._subdir}"
+        if git.run(self._original, "cat-file", "-t", subtree, allow=(0, 128)) != b"tree\n":
+            raise self._lacks_subdir()
+        packs.pack_tree(self._original, subtree, into)
+
+
+class ArchiveSnapshot(Snapshot):
+    """A wheel, an sdist, or any other archive."""
+
+    def files(self) -> Mapping[str, Blob]:
+        return self._files
+
+    @cached_property
+    def _files(self) -> FolderFiles:
+        folder = self.folder()
+        prefix = self._subdir + "/" if self._subdir else ""
+        paths = (path[len(prefix) :] for path in self._tree.paths() if path.startswith(prefix))
+        return FolderFiles(folder, paths)
+
+    def _unpack(self, into: Path) -> None:
+        unpack(self._original / DOWNLOADED_FILE, into, self._name)
+
+    def _pack(self, into: Path) -> None:
+        folder = self.folder()
+        with self._progress(f"Indexing {self._name}"):
+            packs.pack_folder(folder, self._files, into)

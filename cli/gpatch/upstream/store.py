@@ -1,0 +1,183 @@
+"""A series' upstreams, from the cache where possible and from their sources where not."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpatch.errors import BadInput, BadUsage
+from gpatch.series.lock import Pin
+from gpatch.series.model import Series, Upstream
+from gpatch.upstream.answers import Answers, short_hash
+from gpatch.upstream.archive_source import ArchiveSource
+from gpatch.upstream.git_source import COMMIT_ID, GitSource
+from gpatch.upstream.locations import absolute, user_source, without_credentials
+from gpatch.upstream.snapshot import ArchiveSnapshot, GitSnapshot, Progress, Snapshot, original
+from gpatch.upstream.source import OutOfReach, Source
+
+if TYPE_CHECKING:
+    from packaging.version import Version
+
+__all__ = ["Progress", "Snapshot", "Store", "version_of"]
+
+
+def version_of(revision: str) -> Version | None:
+    from gpatch.upstream import versions
+
+    return versions.version_of(revision)
+
+
+class Store:
+    """`sources` are those of the command line. `progress` is entered around anything slow."""
+
+    def __init__(
+        self,
+        series: Series,
+        *,
+        sources: Mapping[str, str] = {},
+        offline: bool = False,
+        progress: Progress = nullcontext,
+    ) -> None:
+        self._series = series
+        self._sources = {
+            series.upstream(name).name: absolute(location, Path())
+            for name, location in sources.items()
+        }
+        self._offline = offline
+        self._progress = progress
+        # A branch stands for one commit for as long as a command runs.
+        self._snapshots: dict[tuple[str, Pin], Snapshot] = {}
+
+    def configured_source(self, name: str) -> str | None:
+        """What stands in for an upstream's own location: by flag, variable or config.toml."""
+        return self._sources.get(name) or user_source(name)
+
+    def get(
+        self, upstream: str, revision: str, pin: Pin | None = None, *, update: bool = False
+    ) -> Snapshot:
+        """A revision, as `pin` says if it is for that revision. `update` asks the source anew."""
+        source = self._source(upstream)
+        wanted = _wanted(source, revision, None if update else pin)
+        if update or (upstream, wanted) not in self._snapshots:
+
+            def is_cached(pin: Pin) -> bool:
+                return original(source.upstream, pin).is_whole() or (
+                    isinstance(source, GitSource) and source.take_from_history(pin)
+                )
+
+            found = self._obtain(source, wanted, is_cached, source.fetch, update=update)
+            kind = GitSnapshot if isinstance(source, GitSource) else ArchiveSnapshot
+            self._snapshots[upstream, wanted] = kind(source.upstream, found, self._progress)
+        return self._snapshots[upstream, wanted]
+
+    def versions(self, upstream: str) -> list[str]:
+        """The revisions that name a version, oldest first, pre-releases among them."""
+        source = self._source(upstream)
+        answers = self._answers(source.upstream)
+        try:
+            self._require_online(source, "the list of its versions")
+            with self._progress(f"Listing versions of {upstream}"), answers.asking() as scratch:
+                versions = source.versions(scratch)
+                answers.record_versions(versions)
+                return versions
+        except OutOfReach:
+            if (remembered := answers.versions()) is None:
+                raise
+            return remembered
+
+    def history(self, upstream: str, *revisions: str) -> tuple[Path, list[str]]:
+        """A bare repository with these revisions and all their ancestors, and their commit ids."""
+        source = self._source(upstream)
+        if not isinstance(source, GitSource):
+            raise BadUsage(
+                f"{upstream} has no commits, since it is not a git upstream",
+                f"Name its repository with `git` under [upstream.{upstream}] in series.toml.",
+            )
+        wanted = [_wanted(source, revision, None) for revision in revisions]
+        pins = [self._obtain(source, w, source.has_history, source.fetch_history) for w in wanted]
+        return source.history.content, [pin.identity for pin in pins]
+
+    def _obtain(
+        self,
+        source: Source,
+        wanted: Pin,
+        is_cached: Callable[[Pin], bool],
+        fetch: Callable[[Pin, Path], Pin],
+        *,
+        update: bool = False,
+    ) -> Pin:
+        answers = self._answers(source.upstream)
+
+        def remembered(said_by: str | None) -> Pin | None:
+            pin = None if update else answers.pin(wanted.revision, said_by)
+            return pin if pin and _is_complete(source.upstream, pin) and is_cached(pin) else None
+
+        def settled() -> Pin | None:
+            if wanted.identity:
+                return wanted if is_cached(wanted) else None
+            return None if source.can_move(wanted.revision) else remembered(source.location)
+
+        if pin := settled():
+            return pin
+        try:
+            self._require_online(source, f"revision '{wanted.revision}'")
+            doing = f"Fetching {source.upstream.name} {wanted.revision}"
+            with self._progress(doing), answers.asking() as scratch:
+                # Another process may have fetched it while this one waited.
+                pin = settled() or fetch(wanted, scratch)
+                if not wanted.identity or not answers.pin(wanted.revision):
+                    answers.record_pin(pin, source.location)
+                return pin
+        except OutOfReach:
+            if not wanted.identity and (pin := remembered(None)):
+                return pin
+            raise
+
+    def _require_online(self, source: Source, what: str) -> None:
+        if self._offline:
+            raise source.out_of_reach(f"--offline forbids asking for {what}")
+
+    def _source(self, name: str) -> Source:
+        upstream = self._series.upstream(name)
+        location = self.configured_source(name)
+        if upstream.kind == "pypi":
+            from gpatch.upstream.pypi_source import PypiSource
+
+            return PypiSource(upstream, location or "")
+        location = location or absolute(upstream.location, self._series.root)
+        if upstream.kind == "git":
+            return GitSource(upstream, location, self._project_key(upstream))
+        return ArchiveSource(upstream, location)
+
+    def _answers(self, upstream: Upstream) -> Answers:
+        return Answers(self._project_key(upstream), upstream.name)
+
+    def _project_key(self, upstream: Upstream) -> str:
+        """Names a project by where series.toml says it is, whichever source supplies it."""
+        if upstream.kind == "pypi":
+            return short_hash("pypi " + re.sub(r"[-_.]+", "-", upstream.location).lower())
+        home = without_credentials(absolute(upstream.location, self._series.root))
+        return short_hash(f"{upstream.kind} {home}")
+
+
+def _wanted(source: Source, revision: str, pin: Pin | None) -> Pin:
+    """All that is known of a revision before anything is asked."""
+    source.check_revision(revision)
+    is_git = source.upstream.kind == "git"
+    # A pin of another kind is from before the upstream changed its kind.
+    if pin and pin.revision == revision and (pin.commit if is_git else pin.sha256):
+        if not _is_complete(source.upstream, pin):
+            raise BadInput(
+                f"series.lock has a malformed pin for {source.upstream.name} {revision}",
+                "Run `gpatch lock --update`.",
+            )
+        return pin
+    return Pin(revision, commit=revision if is_git and COMMIT_ID.fullmatch(revision) else None)
+
+
+def _is_complete(upstream: Upstream, pin: Pin) -> bool:
+    digits = 40 if upstream.kind == "git" else 64
+    return bool(re.fullmatch(f"[0-9a-f]{{{digits}}}", str(pin.identity)))
