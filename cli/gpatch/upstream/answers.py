@@ -21,7 +21,7 @@ class Answers:
     """Sources are recorded as hashes, since a URL may hold a password."""
 
     def __init__(self, project_key: str, name: str) -> None:
-        self._folder = cache.cache_root() / "revisions" / project_key
+        self._folder = cache.item_folder("revisions", project_key)
         self._name = name
 
     def asking(self) -> AbstractContextManager[Path]:

@@ -29,7 +29,7 @@ class ArchiveSource(FileSource):
         if not re.fullmatch(_REVISION, revision):
             raise self.bad_revision(revision, "a version, such as 1.2.0")
 
-    def can_move(self, revision: str) -> bool:
+    def can_move(self, pin: Pin) -> bool:
         return bool(local_path(self.location)) or _PLACEHOLDER not in self.location
 
     def fetch(self, wanted: Pin, scratch: Path) -> Pin:

@@ -1,6 +1,7 @@
 """Where the cache is, and listing and clearing it.
 
-It is laid out as KIND/KEY. A marker in each such folder says that gpatch made it.
+It is laid out as KIND/KEY. It may share a folder with other files, so gpatch marks what it makes:
+each item of this package, and the folders of environments and logs as a whole.
 """
 
 from __future__ import annotations
@@ -14,9 +15,11 @@ from typing import NamedTuple
 
 from gpatch.errors import IOFailure
 from gpatch.series.files import locked
+from gpatch.upstream.folders import walk
 
-KINDS = ("downloads", "trees", "repositories", "histories", "revisions", "environments", "logs")
-_MARKER = ".gpatch-entry"
+_MARKED_AS_A_WHOLE = ("environments", "logs")
+KINDS = ("downloads", "trees", "repositories", "histories", "revisions", *_MARKED_AS_A_WHOLE)
+_MARKER = ".gpatch-entry"  # it holds the name that an item is listed under
 
 
 class CacheItem(NamedTuple):
@@ -27,17 +30,17 @@ class CacheItem(NamedTuple):
 
 
 def cache_root() -> Path:
-    if chosen := os.environ.get("GPATCH_CACHE_DIR"):
-        return Path(chosen).expanduser().absolute()
-    from platformdirs import user_cache_path
+    """The cache's folder, with `environments` and `logs` ready in it if it can be written to."""
+    root = _root()
+    for kind in _MARKED_AS_A_WHOLE:
+        with suppress(OSError):  # a folder that is already there may be someone else's
+            (root / kind).mkdir(parents=True)
+            (root / kind / _MARKER).touch()
+    return root
 
-    return user_cache_path("gpatch")
 
-
-def claim(folder: Path, name: str) -> None:
-    """Make the folder of a cache item, which is then listed under this name and can be cleared."""
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / _MARKER).write_text(name, encoding="utf-8", errors="replace")
+def item_folder(kind: str, key: str) -> Path:
+    return _root() / kind / key
 
 
 @contextmanager
@@ -45,7 +48,7 @@ def writing(folder: Path, name: str) -> Iterator[Path]:
     """Have a cache item to oneself. Gives an empty scratch folder on the same file system."""
     scratch = folder / "scratch"
     with _reporting_failures(), locked(folder):
-        claim(folder, name)
+        (folder / _MARKER).write_text(name, encoding="utf-8", errors="replace")
         remove(scratch)  # left by a process that was killed
         scratch.mkdir()
         try:
@@ -57,9 +60,9 @@ def writing(folder: Path, name: str) -> Iterator[Path]:
 def list_items() -> list[CacheItem]:
     with _reporting_failures():
         return [
-            CacheItem(kind, name, _size(folder), folder)
+            CacheItem(kind, name, _size(path), path)
             for kind in KINDS
-            for name, folder in sorted(_claimed(cache_root() / kind))
+            for name, path in sorted(_marked(_root() / kind))
         ]
 
 
@@ -68,35 +71,55 @@ def clear(*kinds: str) -> list[CacheItem]:
     items = [item for item in list_items() if not kinds or item.kind in kinds]
     with _reporting_failures():
         for item in items:
-            with locked(item.path):
-                # The marker goes last, so that an interrupted run can be finished.
-                for child in sorted(item.path.iterdir(), key=lambda path: path.name == _MARKER):
-                    remove(child)
-                item.path.rmdir()
+            _remove_item(item.path)
     return items
 
 
 def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
+    if _is_folder(path):
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
 
 
-def _claimed(parent: Path) -> Iterator[tuple[str, Path]]:
+def _root() -> Path:
+    if chosen := os.environ.get("GPATCH_CACHE_DIR"):
+        return Path(chosen).expanduser().absolute()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("gpatch")
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _marked(parent: Path) -> Iterator[tuple[str, Path]]:
+    if (parent / _MARKER).exists():
+        yield from ((path.name, path) for path in parent.iterdir() if path.name != _MARKER)
+        return
     for marker in parent.glob(f"*/{_MARKER}"):
-        if not marker.parent.is_symlink():
-            name = marker.read_text(encoding="utf-8", errors="replace")
-            yield name or marker.parent.name, marker.parent
+        if _is_folder(marker.parent):
+            yield marker.read_text(encoding="utf-8", errors="replace"), marker.parent
 
 
-def _size(folder: Path) -> int:
-    total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(FileNotFoundError):
-                total += os.lstat(os.path.join(parent, name)).st_size
-    return total
+def _remove_item(path: Path) -> None:
+    if not _is_folder(path):
+        path.unlink(missing_ok=True)
+        return
+    with locked(path):
+        # The marker goes last, so that an interrupted run can be finished.
+        for child in sorted(path.iterdir(), key=lambda child: child.name == _MARKER):
+            remove(child)
+        path.rmdir()
+
+
+def _size(path: Path) -> int:
+    with suppress(FileNotFoundError):  # another process is at work in it
+        if _is_folder(path):
+            return sum(status.st_size for _, status in walk(path))
+        return path.lstat().st_size
+    return 0
 
 
 @contextmanager
@@ -105,6 +128,6 @@ def _reporting_failures() -> Iterator[None]:
         yield
     except OSError as error:
         raise IOFailure(
-            f"cannot update the cache in {cache_root()}: {error}",
+            f"cannot update the cache in {_root()}: {error}",
             "Make room there, or set GPATCH_CACHE_DIR to a folder that you can write to.",
         ) from error

@@ -29,7 +29,7 @@ class _Facts(NamedTuple):
 
 class Entry:
     def __init__(self, kind: str, key: str, name: str) -> None:
-        self._folder = cache.cache_root() / kind / key
+        self._folder = cache.item_folder(kind, key)
         self._name = name
         self._seal = self._folder / "seal.json"
         # git may add to a repository, but a source tree must not grow.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,6 +22,9 @@ _BRANCHES = ("refs/heads/", "refs/remotes/origin/")
 _SEARCH_ORDER = ("", "refs/", "refs/tags/", *_BRANCHES, "refs/remotes/")
 _EVERYTHING = [f"+refs/{kind}/*:refs/seen/{kind}/*" for kind in ("heads", "tags", "remotes")]
 
+# A local clone may be another user's. Serving it runs nothing that it configures.
+_LOCAL_SERVER = "git -c 'safe.directory=*' -c uploadpack.allowFilter=true upload-pack"
+
 
 class GitSource(Source):
     def __init__(self, upstream: Upstream, location: str, project_key: str) -> None:
@@ -31,8 +35,8 @@ class GitSource(Source):
         if _NOT_IN_A_REF.search(revision):
             raise self.bad_revision(revision, "a tag, a branch or a commit id")
 
-    def can_move(self, revision: str) -> bool:
-        return not COMMIT_ID.fullmatch(revision)
+    def can_move(self, pin: Pin) -> bool:
+        return not (_SHORT_ID.fullmatch(pin.revision) and pin.identity.startswith(pin.revision))
 
     def fetch(self, wanted: Pin, scratch: Path) -> Pin:
         packs.init_bare(scratch)
@@ -40,7 +44,7 @@ class GitSource(Source):
         pin = Pin(wanted.revision, commit=commit)
         if not original(self.upstream, pin).is_whole() and not self.take_from_history(pin):
             self._try_fetch(scratch, "--depth=1", ref)
-            if _find_commit(scratch, commit):
+            if _holds(scratch, commit):
                 self._keep(pin, scratch)
             else:
                 self._extend_history(wanted, commit, ref)
@@ -52,12 +56,16 @@ class GitSource(Source):
         packs.init_bare(scratch)
         commit, ref = self._resolve(wanted, scratch)
         pin = Pin(wanted.revision, commit=commit)
-        if not self.has_history(pin):
+        if not self.has_history(pin) or self.history_is_shallow():
             self._extend_history(wanted, commit, ref)
         return pin
 
     def has_history(self, pin: Pin) -> bool:
-        return self.history.is_whole() and bool(_find_commit(self.history.content, pin.identity))
+        return self.history.is_whole() and _holds(self.history.content, pin.identity)
+
+    def history_is_shallow(self) -> bool:
+        """Whether some of it came from a shallow clone, so that another source may add to it."""
+        return (self.history.content / "shallow").exists()
 
     def take_from_history(self, pin: Pin) -> bool:
         found = self.has_history(pin)
@@ -82,27 +90,31 @@ class GitSource(Source):
         for prefix in _SEARCH_ORDER:
             if (ref := prefix + wanted.revision) in refs:
                 return refs[ref], ref
-        if _SHORT_ID.fullmatch(wanted.revision):
-            commit = self._extend_history(wanted, wanted.revision)
+        if _SHORT_ID.fullmatch(wanted.revision) and (commit := self._expand(wanted, scratch)):
             return commit, commit
         known = ("refs/tags/", *_BRANCHES)
         raise self.lacks(wanted, [name for kind in known for name in _names_under(refs, kind)])
 
-    def _extend_history(self, wanted: Pin, commit: str, ref: str | None = None) -> str:
-        """Fetch a commit with its ancestors, and return its full id."""
+    def _expand(self, short: Pin, scratch: Path) -> str | None:
+        """A short id's commit. Servers cannot be asked for that, so their commits are searched."""
+        commits = scratch / "commits"
+        packs.init_bare(commits)
+        self._ask(commits, "fetch", "--update-shallow", "--filter=tree:0", names=_EVERYTHING)
+        found = git.run(commits, "rev-parse", "-q", "--verify", f"{short.revision}^0", allow=(0, 1))
+        return found.decode().strip() or None
+
+    def _extend_history(self, wanted: Pin, commit: str, ref: str) -> None:
         with self.history.extending(packs.init_bare) as repository:
             for stale in [*repository.rglob("*.lock")]:  # left by a git that was killed
                 stale.unlink()
-            if ref:
-                self._try_fetch(repository, "--update-shallow", ref)
-            # Only a search finds a short id, or a commit on a server that serves refs alone.
-            if not _find_commit(repository, commit):
+            depth = "--unshallow" if self.history_is_shallow() else "--update-shallow"
+            self._try_fetch(repository, depth, ref)
+            if not _holds(repository, commit):
+                # Some servers give out refs alone, and not any commit that is asked for.
                 self._ask(repository, "fetch", "--update-shallow", "--prune", names=_EVERYTHING)
-            found = _find_commit(repository, commit)
-            if not found:
+            if not _holds(repository, commit):
                 raise self.lacks(wanted)
-            git.run(repository, "update-ref", f"refs/kept/{found}", found)
-        return found
+            git.run(repository, "update-ref", f"refs/kept/{commit}", commit)
 
     def _keep(self, pin: Pin, repository: Path) -> None:
         tree = f"{pin.commit}^{{tree}}"
@@ -110,16 +122,22 @@ class GitSource(Source):
 
     def _list_refs(self, scratch: Path) -> dict[str, str]:
         """Each ref's commit. An annotated tag's commit is listed after the tag, and wins."""
-        lines = self._ask(scratch, "ls-remote").decode(errors="replace").split("\n")[:-1]
+        path = local_path(self.location)
+        if path and path.is_file():  # a bundle does not list the commits of its tags
+            self._ask(scratch, "fetch", names=["+refs/*:refs/*"])
+            listing = git.run(scratch, "ls-remote", ".")
+        else:
+            listing = self._ask(scratch, "ls-remote")
+        lines = listing.decode(errors="replace").split("\n")[:-1]
         return {line.partition("\t")[2].removesuffix("^{}"): line[:40] for line in lines}
 
     def _try_fetch(self, repository: Path, option: str, ref: str) -> None:
         with suppress(git.GitFailure):
             git.run_remote(repository, *self._command("fetch", option), ref)
 
-    def _ask(self, repository: Path, *args: str, names: list[str] | None = None) -> bytes:
+    def _ask(self, repository: Path, *args: str, names: Sequence[str] = ()) -> bytes:
         try:
-            return git.run_remote(repository, *self._command(*args), *(names or ()))
+            return git.run_remote(repository, *self._command(*args), *names)
         except git.GitFailure as error:
             reason = error.stderr.split("\nfatal: Could not read from remote")[0]
             raise self.out_of_reach(reason.removeprefix("fatal: ").strip()) from error
@@ -128,11 +146,11 @@ class GitSource(Source):
         command = [name, *options]
         if name == "fetch":
             command += ["--quiet", "--keep", "--no-tags", "--no-write-fetch-head"]
-        if path := local_path(self.location):
-            if not path.exists():
-                raise self.out_of_reach(f"{path} does not exist")
-            # The clone may be another user's. Serving it runs nothing that it configures.
-            command.append("--upload-pack=git -c 'safe.directory=*' upload-pack")
+        path = local_path(self.location)
+        if path and not path.exists():
+            raise self.out_of_reach(f"{path} does not exist")
+        if path and path.is_dir():  # git filters a fetch from a URL, but not from a path
+            return [*command, f"--upload-pack={_LOCAL_SERVER}", "--", path.as_uri()]
         return [*command, "--", self.location]
 
 
@@ -140,11 +158,10 @@ def _names_under(refs: dict[str, str], prefix: str) -> list[str]:
     return [ref.removeprefix(prefix) for ref in refs if ref.startswith(prefix)]
 
 
-def _find_commit(repository: Path, prefix: str) -> str | None:
-    """The commit whose id starts so, if the repository has it with all its files."""
+def _holds(repository: Path, commit: str) -> bool:
+    """Whether the repository has a commit with all its files."""
     try:
-        listing = git.run(repository, "rev-list", "--objects", "--no-walk", f"{prefix}^0", "--")
+        listing = git.run(repository, "rev-list", "--objects", "--no-walk", commit, "--")
     except git.GitFailure:
-        return None
-    commit = listing[:40].decode()
-    return commit if commit.startswith(prefix.lower()) else None
+        return False
+    return listing.startswith(commit.encode())

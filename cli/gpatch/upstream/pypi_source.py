@@ -42,7 +42,7 @@ class PypiSource(FileSource):
                 return
         raise self.bad_revision(revision, "a version, such as 1.2.0")
 
-    def can_move(self, revision: str) -> bool:
+    def can_move(self, pin: Pin) -> bool:
         return False
 
     def index(self) -> str:

@@ -28,8 +28,8 @@ class Source(ABC):
         """Refuse a revision that could be taken for a path or an option."""
 
     @abstractmethod
-    def can_move(self, revision: str) -> bool:
-        """Whether the revision may stand for something else than when it was last fetched."""
+    def can_move(self, pin: Pin) -> bool:
+        """Whether a revision that once stood for this pin may now stand for another."""
 
     @abstractmethod
     def fetch(self, wanted: Pin, scratch: Path) -> Pin:

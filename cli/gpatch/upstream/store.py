@@ -96,8 +96,14 @@ class Store:
                 f"{upstream} has no commits, since it is not a git upstream",
                 f"Name its repository with `git` under [upstream.{upstream}] in series.toml.",
             )
-        wanted = [_wanted(source, revision, None) for revision in revisions]
-        pins = [self._obtain(source, w, source.has_history, source.fetch_history) for w in wanted]
+
+        def is_cached(pin: Pin) -> bool:
+            return source.has_history(pin) and (self._offline or not source.history_is_shallow())
+
+        pins = [
+            self._obtain(source, _wanted(source, revision, None), is_cached, source.fetch_history)
+            for revision in revisions
+        ]
         return source.history.content, [pin.identity for pin in pins]
 
     def _obtain(
@@ -113,12 +119,13 @@ class Store:
 
         def remembered(said_by: str | None) -> Pin | None:
             pin = None if update else answers.pin(wanted.revision, said_by)
-            return pin if pin and _is_complete(source.upstream, pin) and is_cached(pin) else None
+            return pin if pin and _is_complete(source.upstream, pin) else None
 
         def settled() -> Pin | None:
             if wanted.identity:
                 return wanted if is_cached(wanted) else None
-            return None if source.can_move(wanted.revision) else remembered(source.location)
+            pin = remembered(source.location)
+            return pin if pin and not source.can_move(pin) and is_cached(pin) else None
 
         if pin := settled():
             return pin
@@ -132,13 +139,13 @@ class Store:
                     answers.record_pin(pin, source.location)
                 return pin
         except OutOfReach:
-            if not wanted.identity and (pin := remembered(None)):
+            if not wanted.identity and (pin := remembered(None)) and is_cached(pin):
                 return pin
             raise
 
     def _require_online(self, source: Source, what: str) -> None:
         if self._offline:
-            raise source.out_of_reach(f"--offline forbids asking for {what}")
+            raise source.out_of_reach(f"--offline is set, and the cache cannot supply {what}")
 
     def _source(self, name: str) -> Source:
         upstream = self._series.upstream(name)
