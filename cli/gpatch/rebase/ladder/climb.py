@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
+from posixpath import dirname
 from types import MappingProxyType
 
 from gpatch.rebase.ladder.guards import check
+from gpatch.rebase.ladder.import_text import Binding
 from gpatch.rebase.ladder.markers import Labels
-from gpatch.rebase.ladder.merge import merge_text
+from gpatch.rebase.ladder.merge import TextMerge
+from gpatch.rebase.ladder.modules import Modules
+from gpatch.rebase.ladder.moves import (
+    Changed,
+    earlier_outline,
+    emigrants,
+    home_in,
+    same_but_for_imports,
+)
+from gpatch.rebase.ladder.outline import outline
 from gpatch.rebase.ladder.renames import Renames, renamed_by_fix
 from gpatch.rebase.ladder.result import Carried, Clash, Rule, Tree
 from gpatch.rebase.ladder.text import is_text
@@ -31,38 +43,49 @@ def carry(
     `memory.resolutions` returned for earlier conflicts. `labels` name the sides of a conflict in
     the order of its markers: the new release, the old one, the fix.
     """
-    if exact is not None and _passes(base, changed, onto, exact):
+    climb = _Climb(base, changed, onto, remembered, labels)
+    if exact is not None and climb.accepts(exact):
         return Carried("exact", dict(exact))
-    return _Climb(base, onto, remembered, labels).carry(changed)
-
-
-def _passes(base: Tree, changed: Changes, onto: Tree, exact: Changes) -> bool:
-    def data(tree: Changes, path: str) -> bytes:
-        blob = tree.get(path)
-        return blob.data if blob else b""
-
-    return not any(
-        check(
-            path, blob.data, onto=data(onto, path), fixed=data(changed, path), base=data(base, path)
-        )
-        for path, blob in exact.items()
-        if blob and is_text(blob) and blob != changed.get(path)
-    )
+    return climb.carry()
 
 
 class _Climb:
     def __init__(
-        self, base: Tree, onto: Tree, remembered: Mapping[str, bytes], labels: Labels
+        self,
+        base: Tree,
+        changed: Changes,
+        onto: Tree,
+        remembered: Mapping[str, bytes],
+        labels: Labels,
     ) -> None:
         self.base = base
+        self.changed = changed
         self.onto = onto
         self.remembered = remembered
         self.labels = labels
         self.renames = Renames(base, onto)
+        self.old_modules = Modules(base, changed)
+        self.new_modules = Modules(onto, changed)
         self.carried = Carried()
         self.upstream: list[str] = []
+        self.emigrants: list[tuple[Changed, str, str]] = []
 
-    def carry(self, changed: Changes) -> Carried:
+    def accepts(self, exact: Changes) -> bool:
+        return not any(
+            check(
+                path,
+                blob.data,
+                onto=_data(self.onto, path),
+                fixed=_data(self.changed, path),
+                base=_data(self.base, path),
+                lost=partial(self._is_lost, path),
+            )
+            for path, blob in exact.items()
+            if blob and is_text(blob)
+        )
+
+    def carry(self) -> Carried:
+        changed = self.changed
         renamed = renamed_by_fix(self.base, changed)
         for path, blob in sorted(changed.items()):
             if path in renamed:
@@ -75,7 +98,12 @@ class _Climb:
                 self._edit(path, blob)
             else:
                 self._add(path, blob)
+        for emigrant in self.emigrants:
+            self._merge_emigrant(*emigrant)
         return self._verdict()
+
+    def _is_lost(self, path: str, binding: Binding) -> bool:
+        return self.old_modules.offer(path, binding) and not self.new_modules.offer(path, binding)
 
     def _verdict(self) -> Carried:
         carried = self.carried
@@ -106,6 +134,8 @@ class _Climb:
             self.carried.notes.append(f"followed its folder: {path} -> {there}")
         if there in self.onto:
             self._merge(there, Blob(b"", self.onto[there].mode), blob, self.onto[there])
+        elif blob.data and is_text(blob):
+            self._merge_text(there, b"", blob.data, Blob(b"", blob.mode))
         else:
             self.carried.files[there] = blob
 
@@ -119,11 +149,30 @@ class _Climb:
             self._clash(there, "the fix deletes this file, which upstream changed")
 
     def _edit(self, path: str, blob: Blob) -> None:
-        if there := self._follow(path):
-            self._merge(there, self.base[path], blob, self.onto[there])
-        else:
+        there = self._follow(path)
+        base = self.base[path]
+        rest, moves = emigrants(path, there, blob, self.base, self.onto)
+        if there:
+            self._merge(there, base, rest, self.onto[there])
+        elif not moves or not same_but_for_imports(base.data, rest.data):
             self.carried.files[path] = blob
             self._clash(path, "upstream deleted this file, which the fix changes")
+            return
+        self.emigrants += [(changed, path, home) for changed, home in moves]
+
+    def _merge_emigrant(self, changed: Changed, origin: str, path: str) -> None:
+        """Make a definition's change where it moved to, after the fix's other changes there."""
+        name = changed.before.name
+        blob = self.carried.files.get(path) or self.onto[path]
+        file = outline(blob.data)
+        home = file and home_in(changed, file, earlier_outline(self.base, path))
+        if not file or not home:
+            self._clash(path, f"{name} moved here from {origin}, and still needs the fix's change")
+            return
+        base, fixed = map(b"".join, changed.staged(file, home))
+        self._merge_text(path, base, fixed, blob, origin)
+        self.carried.rules.append(Rule("moved", path))
+        self.carried.notes.append(f"followed {name}: {origin} -> {path}")
 
     def _rename(self, path: str, new_path: str, blob: Blob) -> None:
         there = self.renames.of_file(path)
@@ -141,23 +190,47 @@ class _Climb:
         mode = onto.mode if fixed.git_mode in (base.git_mode, onto.git_mode) else fixed.mode
         if fixed.is_symlink != onto.is_symlink and base != onto:
             self._clash(path, "it is a symlink on one side and a file on the other")
-        elif base.data == onto.data:
-            self.carried.files[path] = Blob(fixed.data, mode)
         elif fixed.data in (base.data, onto.data):
             self.carried.files[path] = Blob(onto.data, mode)
             self.upstream += [path] * (fixed.data != base.data)
         elif all(map(is_text, (base, fixed, onto))):
-            merged = merge_text(
-                path, base.data, fixed.data, onto.data, self.remembered, self.labels
-            )
-            self.carried.files[path] = Blob(merged.data, mode)
-            self.carried.rules += [Rule(name, path) for name in merged.rules]
-            self.carried.conflicts += [Clash(path, *conflict) for conflict in merged.conflicts]
-            self.upstream += [path] * merged.partly_upstream
+            self._merge_text(path, base.data, fixed.data, Blob(onto.data, mode))
+        elif base.data == onto.data:
+            self.carried.files[path] = Blob(fixed.data, mode)
         else:
             self._clash(
                 path, f"both changed this {'symlink' if onto.is_symlink else 'binary file'}"
             )
 
+    def _merge_text(
+        self, path: str, base: bytes, fixed: bytes, onto: Blob, origin: str = ""
+    ) -> None:
+        def offered(binding: Binding) -> bool:
+            # A relative import means something else in another folder.
+            same = dirname(origin or path) == dirname(path) or not binding.module.startswith(".")
+            return same and self.new_modules.offer(path, binding)
+
+        merged = TextMerge(
+            path,
+            base,
+            fixed,
+            onto.data,
+            self.remembered,
+            self.labels,
+            offered,
+            partial(self._is_lost, path),
+            _data(self.changed, origin) or None,
+        ).run()
+        self.carried.files[path] = Blob(merged.data, onto.mode)
+        self.carried.rules += [Rule(name, path) for name in merged.rules]
+        self.carried.notes += [f"{note} of {path}" for note in merged.notes]
+        self.carried.conflicts += merged.conflicts
+        self.upstream += [path] * merged.partly_upstream
+
     def _clash(self, path: str, reason: str) -> None:
         self.carried.conflicts.append(Clash(path, reason))
+
+
+def _data(tree: Changes, path: str) -> bytes:
+    blob = tree.get(path)
+    return blob.data if blob else b""

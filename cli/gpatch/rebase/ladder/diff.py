@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
 
-Lines = list[bytes]
+from gpatch.rebase.ladder.text import Lines, indent
 
 # difflib is quadratic, so it sees only gaps up to this product of lengths.
 _SMALL_GAP = 40_000
@@ -49,10 +49,6 @@ def likeness(one: Iterable[bytes], other: Iterable[bytes]) -> float:
     left, right = Counter(map(bytes.strip, one)), Counter(map(bytes.strip, other))
     total = _weight(left) + _weight(right)
     return 2 * _weight(left & right) / total if total else 0.0
-
-
-def indent(line: bytes) -> bytes:
-    return line[: len(line) - len(line.lstrip(b" \t"))]
 
 
 def matches(old: Sequence[bytes], new: Sequence[bytes], depth: int = 0) -> list[tuple[int, int]]:
@@ -127,14 +123,13 @@ def _best_place(old: Lines, edit: Edit, low: int, high: int) -> Edit:
     while end + down < high and old[end + down] == block[down % size]:
         down += 1
 
-    def awkwardness(shift: int) -> tuple[int, int]:
-        first = block[shift % size]
-        if first.strip():
-            return 2 * len(indent(first)) + first.lstrip().startswith(
-                (b")", b"]", b"}")
-            ) * 9, -shift
-        below = (block[(shift + n) % size] for n in range(min(size, 4)))
-        return 2 * len(indent(next(filter(bytes.strip, below), b""))) + 1, -shift
+    def awkwardness(shift: int) -> tuple[int, bool, int]:
+        turned = (block[(shift + n) % size] for n in range(min(size, 4)))
+        first = next(filter(bytes.strip, turned), b"")
+        above = old[start + shift - 1] if shift <= 0 < start + shift else block[(shift - 1) % size]
+        closes = first.lstrip().startswith((b")", b"]", b"}"))
+        apart = not above.strip() or not block[shift % size].strip()
+        return len(indent(first)) + 4 * closes, not apart, -shift
 
     shift = min(range(-up, down + 1), key=awkwardness)
     turn = shift % size

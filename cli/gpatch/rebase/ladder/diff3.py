@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from gpatch.rebase.ladder.diff import Edit, Lines, diff, patched
+from gpatch.rebase.ladder.diff import Edit, diff, patched
+from gpatch.rebase.ladder.text import Lines
 
 
 class Sides(NamedTuple):
@@ -27,6 +28,14 @@ class Region(NamedTuple):
     @property
     def onto_end(self) -> int:
         return self.onto_at + len(self.sides.onto)
+
+    @property
+    def base_end(self) -> int:
+        return self.base_at + len(self.sides.base)
+
+    @property
+    def fixed_end(self) -> int:
+        return self.fixed_at + len(self.sides.fixed)
 
     def edit(self, lines: Lines) -> Edit:
         """The edit of the new release's file that puts these lines here."""

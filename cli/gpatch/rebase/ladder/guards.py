@@ -5,15 +5,17 @@ from __future__ import annotations
 import ast
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from pyflakes import checker, messages
 
+from gpatch.rebase.ladder.import_text import Binding, bindings
+from gpatch.rebase.ladder.imports import runs
 from gpatch.rebase.ladder.markers import MARKER
 from gpatch.rebase.ladder.outline import DEFINITIONS, UNPARSABLE, Outline, is_python, outline
-from gpatch.rebase.ladder.strays import strays
+from gpatch.rebase.ladder.strays import repeats, strays
 from gpatch.weave.blob import split_lines
 
 _UNDEFINED = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport)
@@ -31,31 +33,53 @@ class Failure(NamedTuple):
 
 
 def check(
-    path: str, result: bytes, *, onto: bytes = b"", fixed: bytes = b"", base: bytes | None = None
+    path: str,
+    result: bytes,
+    *,
+    onto: bytes = b"",
+    fixed: bytes = b"",
+    base: bytes | None = None,
+    origin: bytes | None = None,
+    lost: Callable[[Binding], bool] = lambda binding: False,
 ) -> list[Failure]:
     """What is wrong with `result`, but with neither the new release's file nor the fixed old one.
 
-    Given the old release's file too, it also checks that each change kept to its definition.
-    Leave `base` out for a person's resolution, which may well move one.
+    That is all a person's resolution needs. Given `base`, the old release's file, this also
+    checks that each change kept to its definition. `origin` is the fixed file that a moved
+    definition came from, and `lost` tells whether only the old release can satisfy an import.
     """
     failures = _markers(result, onto, fixed)
     if failures or not is_python(path, result):
         return failures
     if broken := _compile_failure(result):
-        return [] if _compile_failure(onto) or _compile_failure(fixed) else [broken]
+        return [] if _compile_failure(onto) or _compile_failure(origin or fixed) else [broken]
     merged, theirs, ours = outline(result), outline(onto), outline(fixed)
     if not (merged and theirs and ours):
         return []
+    parents = (theirs, (origin and outline(origin)) or ours)
     for find in (_flaws, _defined_twice):
-        if found := list(find(merged)):
-            known = {failure.reason for parent in (theirs, ours) for failure in find(parent)}
-            failures += [failure for failure in found if failure.reason not in known]
+        found = list(find(merged))
+        for parent in parents:
+            known = {failure.reason for failure in find(parent)} if found else set()
+            found = [failure for failure in found if failure.reason not in known]
+        failures += found
+    failures += _missing_imports(merged, theirs, lost)
     if base is not None and (old := outline(base)):
-        failures += [
-            Failure("left-definition", reason, line)
-            for reason, line in strays(old, ours, theirs, merged)
-        ]
+        failures += [Failure("left-definition", *x) for x in strays(old, ours, theirs, merged)]
+        failures += [Failure("repeated", *x) for x in repeats(old, ours, theirs, merged)]
     return failures
+
+
+def _missing_imports(
+    result: Outline, onto: Outline, lost: Callable[[Binding], bool]
+) -> Iterator[Failure]:
+    known = {binding for run in runs(onto) for binding in run.bindings}
+    for node in (node for run in runs(result) for node in run.statements):
+        for binding in bindings(node):
+            if binding not in known and lost(binding):
+                source = f" from {binding.module}" if binding.module else ""
+                reason = f"this release has no '{binding.name}' to import{source}"
+                yield Failure("missing-import", reason, node.lineno, binding.name)
 
 
 def _markers(result: bytes, *parents: bytes) -> list[Failure]:
@@ -79,7 +103,7 @@ def _compile_failure(data: bytes) -> Failure | None:
     return None
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _flaws(file: Outline) -> list[Failure]:
     try:
         found = checker.Checker(file.tree, withDoctest=False).messages
@@ -99,7 +123,7 @@ def _flaws(file: Outline) -> list[Failure]:
 def _defined_twice(file: Outline) -> Iterator[Failure]:
     """Names that one run of statements defines twice. The arms of an `if` are separate runs."""
     for owner, block in file.blocks:
-        local = bool(owner) and not isinstance(file.named[owner][0].node, ast.ClassDef)
+        local = file.in_function(owner)
         bound = [(name, node) for node in block for name in _defined(node, local) if name != "_"]
         counts = Counter(name for name, _ in bound)
         for name, node in bound:

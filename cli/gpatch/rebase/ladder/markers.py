@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from gpatch.rebase.ladder.diff import Lines
 from gpatch.rebase.ladder.diff3 import Sides
+from gpatch.rebase.ladder.text import Lines
 
 Labels = tuple[str, str, str]
 

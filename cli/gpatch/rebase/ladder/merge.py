@@ -1,80 +1,130 @@
-"""Merge one text file: three ways, then by rule, then past the guards."""
+"""Merge one text file: three ways, then by rule, then from memory, and past the guards."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from gpatch.rebase.ladder.diff import Edit, Lines, patched
-from gpatch.rebase.ladder.diff3 import Region, Sides, plain, regions
+from gpatch.rebase.ladder.alignment import Version
+from gpatch.rebase.ladder.blame import blame
+from gpatch.rebase.ladder.diff import diff
+from gpatch.rebase.ladder.diff3 import Region
+from gpatch.rebase.ladder.draft import Draft, Remainder
 from gpatch.rebase.ladder.guards import Failure, check
+from gpatch.rebase.ladder.import_text import Binding
 from gpatch.rebase.ladder.markers import Labels, marked
 from gpatch.rebase.ladder.memory import recall
+from gpatch.rebase.ladder.needs import with_imports
+from gpatch.rebase.ladder.outline import is_python
+from gpatch.rebase.ladder.resolve import by_rules
+from gpatch.rebase.ladder.result import Clash
 from gpatch.rebase.ladder.text import lacks_newline, newline_of, whole_lines, with_newline
 
 
 @dataclass
 class Merged:
-    data: bytes = b""
-    rules: list[str] = field(default_factory=list)
-    conflicts: list[tuple[str, tuple[int, int] | None]] = field(default_factory=list)
-    partly_upstream: bool = False
+    data: bytes
+    rules: list[str]
+    notes: list[str]
+    partly_upstream: bool
+    conflicts: list[Clash] = field(default_factory=list)
 
 
-def merge_text(
-    path: str,
-    base: bytes,
-    fixed: bytes,
-    onto: bytes,
-    remembered: Mapping[str, bytes],
-    labels: Labels,
-) -> Merged:
-    merged = Merged()
-    newline = newline_of(onto or fixed)
-    if base and newline_of(base) == newline_of(fixed) != newline:
-        base, fixed = with_newline(base, newline), with_newline(fixed, newline)
-    file = Sides(whole_lines(onto), whole_lines(base), whole_lines(fixed))
-    found = regions(file)
-    settled: list[Lines | None] = []
-    for region in found:
-        lines = plain(region.sides)
-        if lines is None and (lines := recall(region.sides, remembered)) is not None:
-            merged.rules.append("remembered")
-        if lines is None:
-            merged.conflicts.append(("both changed these lines", _range(region, file)))
-        merged.partly_upstream |= lines == region.sides.onto
-        settled.append(lines)
+@dataclass
+class TextMerge:
+    """`origin` is the file that the fix was written in, where `fixed` is only a stand-in."""
 
-    def edits() -> list[Edit]:
-        return [
-            region.edit(marked(region.sides, labels, newline) if lines is None else lines)
-            for region, lines in zip(found, settled, strict=True)
-        ]
+    path: str
+    base: bytes
+    fixed: bytes
+    onto: bytes
+    remembered: Mapping[str, bytes]
+    labels: Labels
+    offered: Callable[[Binding], bool]
+    lost: Callable[[Binding], bool]
+    origin: bytes | None = None
 
-    if not merged.conflicts:
-        done = edits()
-        result = b"".join(patched(file.onto, done))
-        for failure in check(path, result, onto=onto, fixed=fixed, base=base):
-            at = _blamed(failure, done)
-            settled[at] = None
-            merged.conflicts.append((failure.reason, _range(found[at], file)))
-    merged.data = b"".join(patched(file.onto, edits()))
-    bare = lacks_newline(fixed if lacks_newline(base) != lacks_newline(fixed) else onto)
-    if bare and not merged.conflicts:
-        merged.data = merged.data.removesuffix(newline)
-    return merged
+    def run(self) -> Merged:
+        self._newline = newline_of(self.onto or self.fixed)
+        if self.base and newline_of(self.base) == newline_of(self.fixed) != self._newline:
+            self.base = with_newline(self.base, self._newline)
+            self.fixed = with_newline(self.fixed, self._newline)
+        python = is_python(self.path, self.onto)
+        versions = [Version(whole_lines(x), python) for x in (self.onto, self.base, self.fixed)]
+        draft = by_rules(Remainder(versions[0], versions[1], versions[2], wary=False))
+        self._recall(draft)
+        failures = self._guard(draft)
+        if any(failure.guard != "undefined-name" for failure in failures):
+            # Lines that merged cleanly may have landed badly: let the rules place them too.
+            second = by_rules(Remainder(versions[0], versions[1], versions[2], wary=True))
+            if not second.conflicts and not self._guard(second):
+                draft, failures = second, []
+        reasons = self._mark(draft, failures)
+        return self._finish(draft, reasons)
+
+    def _recall(self, draft: Draft) -> None:
+        for region in list(draft.conflicts):
+            if (lines := recall(region.sides, self.remembered)) is not None:
+                draft.conflicts.remove(region)
+                draft.edits.append(region.edit(lines))
+                draft.rules.append("remembered")
+
+    def _guard(self, draft: Draft) -> list[Failure]:
+        """What the guards object to, once any imports that the draft lacks are in it."""
+        if draft.conflicts:
+            return []
+        failures = self._check(draft)
+        names = {failure.name for failure in failures if failure.guard == "undefined-name"}
+        if names:
+            result = self._text(draft)
+            fixed = self.origin or self.fixed
+            mended = with_imports(result, names, onto=self.onto, fixed=fixed, offered=self.offered)
+            if mended != result:
+                draft.edits = diff(draft.left.onto.lines, whole_lines(mended))
+                draft.rules.append("needed-import")
+                return self._check(draft)
+        return failures
+
+    def _check(self, draft: Draft) -> list[Failure]:
+        # A person may move a change to another definition.
+        base = None if "remembered" in draft.rules else self.base
+        return check(
+            self.path,
+            self._text(draft),
+            onto=self.onto,
+            fixed=self.fixed,
+            base=base,
+            origin=self.origin,
+            lost=self.lost,
+        )
+
+    def _mark(self, draft: Draft, failures: list[Failure]) -> list[tuple[str, Region | None]]:
+        """Turn the edits that the guards object to into conflicts, unless memory settles them."""
+        reasons: list[tuple[str, Region | None]]
+        reasons = [("both changed these lines", region) for region in draft.conflicts]
+        if failures:
+            reasons = blame(draft, failures)
+            if all(recall(x.sides, self.remembered) is not None for x in draft.conflicts):
+                self._recall(draft)
+                reasons = blame(draft, self._guard(draft))
+        return reasons
+
+    def _text(self, draft: Draft) -> bytes:
+        return b"".join(draft.lines(lambda sides: marked(sides, self.labels, self._newline)))
+
+    def _finish(self, draft: Draft, reasons: list[tuple[str, Region | None]]) -> Merged:
+        data = self._text(draft)
+        fix_decides = lacks_newline(self.base) != lacks_newline(self.fixed)
+        if lacks_newline(self.fixed if fix_decides else self.onto) and not reasons:
+            data = data[: -2 if data.endswith(b"\r\n") else -1]
+        size = len(draft.left.onto.lines)
+        conflicts = [Clash(self.path, why, _range(region, size)) for why, region in reasons]
+        return Merged(data, draft.rules, draft.notes, draft.partly_upstream, conflicts)
 
 
-def _range(region: Region, file: Sides) -> tuple[int, int] | None:
-    last = min(max(region.onto_end, region.onto_at + 1), len(file.onto))
-    return (min(region.onto_at + 1, last), last) if last else None
-
-
-def _blamed(failure: Failure, edits: list[Edit]) -> int:
-    distances = []
-    shift = 0
-    for edit in edits:
-        first = edit.start + shift + 1
-        distances.append(max(first - failure.line, failure.line - first - len(edit.lines) + 1, 0))
-        shift += len(edit.lines) - (edit.end - edit.start)
-    return distances.index(min(distances))
+def _range(region: Region | None, size: int) -> tuple[int, int] | None:
+    """An empty region stands for the line after it, which git can give a history."""
+    if not region or not size:
+        return None
+    last = min(max(region.onto_end, region.onto_at + 1), size)
+    return min(region.onto_at + 1, last), last

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import ast
+import copy
+import re
 import warnings
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from gpatch.rebase.ladder.diff import Lines
-from gpatch.rebase.ladder.text import whole_lines
+from gpatch.rebase.ladder.text import Lines, indent, is_code, reindented, whole_lines
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+_BODIES = ("body", "handlers", "cases", "orelse", "finalbody")
+_LONG_STRING = re.compile(rb"\"{3}|'{3}|\\\r?\n")
 
 
 class Definition(NamedTuple):
@@ -22,6 +25,14 @@ class Definition(NamedTuple):
     start: int
     end: int
     node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+
+class Head(NamedTuple):
+    """A simple statement, or the header of a compound one, with the indexes of its lines."""
+
+    start: int
+    end: int
+    node: ast.stmt
 
 
 class Outline:
@@ -59,6 +70,65 @@ class Outline:
             owners[start:end] = [name] * (end - start)
         return owners
 
+    @cached_property
+    def heads(self) -> dict[int, Head]:
+        """For each line of a simple statement or of a block's header, that statement or header."""
+        heads = {}
+        for _, block in self.blocks:
+            for node in block:
+                start, end = span(node)
+                body = getattr(node, "body", None)
+                if isinstance(node, ast.Match):
+                    end = node.subject.end_lineno or end
+                elif body and self._starts_line(body[0]):
+                    end = span(body[0])[0]
+                    while end > start + 1 and not is_code(self.lines[end - 1]):
+                        end -= 1
+                if start not in heads:
+                    heads.update(dict.fromkeys(range(start, end), Head(start, end, node)))
+        return heads
+
+    @cached_property
+    def verbatim(self) -> set[int]:
+        """Lines whose indentation is part of a string's value. Docstrings do not count."""
+        return {
+            number
+            for head in set(self.heads.values())
+            if head.end > head.start + 1 and not is_docstring(head.node)
+            for node in ast.walk(header(head.node))
+            if isinstance(node, ast.Constant | ast.JoinedStr)
+            and _LONG_STRING.search(b"".join(self.lines[node.lineno - 1 : node.end_lineno]))
+            for number in range(node.lineno, node.end_lineno or 0)
+        }
+
+    def splits_statement(self, at: int) -> bool:
+        """Whether the gap before this line is within a statement, or after a decorator."""
+        return at in self.heads and self.heads[at].start < at
+
+    def in_function(self, owner: str) -> bool:
+        return bool(owner) and not isinstance(self.named[owner][0].node, ast.ClassDef)
+
+    def lead(self, node: ast.stmt) -> int:
+        """The index at which a statement starts, with the comment right above it."""
+        start = span(node)[0]
+        margin = indent(self.lines[start])
+        while start and self.lines[start - 1].startswith(margin + b"#"):
+            if start - 1 in self.heads or start == 1:
+                break
+            start -= 1
+        return start
+
+    def moved(self, start: int, end: int, margin: bytes) -> Lines:
+        """These lines, with the first at this margin and the others in step."""
+        was = indent(self.lines[start])
+        return [
+            line if was == margin or at in self.verbatim else reindented(line, was, margin)
+            for at, line in enumerate(self.lines[start:end], start)
+        ]
+
+    def _starts_line(self, node: ast.stmt) -> bool:
+        return not self.lines[node.lineno - 1][: node.col_offset].strip()
+
 
 def is_python(path: str, data: bytes) -> bool:
     if path.endswith((".py", ".pyi", ".pyw")):
@@ -66,7 +136,7 @@ def is_python(path: str, data: bytes) -> bool:
     return data.startswith(b"#!") and b"python" in data.partition(b"\n")[0]
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=8)
 def outline(data: bytes) -> Outline | None:
     """None if this interpreter cannot parse the file, or numbers its lines unlike a diff."""
     if data.count(b"\r") != data.count(b"\r\n"):
@@ -85,6 +155,28 @@ def span(node: ast.stmt) -> tuple[int, int]:
     return first - 1, node.end_lineno or node.lineno
 
 
+def header(node: ast.stmt) -> ast.stmt:
+    """A statement without the statements within it."""
+    bare = copy.copy(node)
+    for field in _BODIES:
+        if hasattr(bare, field):
+            setattr(bare, field, [])
+    return bare
+
+
+def is_docstring(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def bound_names(node: ast.stmt) -> list[str]:
+    """What a definition or an assignment gives a value to."""
+    if isinstance(node, DEFINITIONS):
+        return [node.name]
+    if isinstance(node, ast.Assign):
+        return [ast.unparse(target) for target in node.targets]
+    return [ast.unparse(node.target)] if isinstance(node, ast.AnnAssign) else []
+
+
 def _qualified(owner: str, name: str) -> str:
     return f"{owner}.{name}" if owner else name
 
@@ -95,7 +187,7 @@ def _blocks(root: ast.AST) -> Iterator[tuple[str, list[ast.stmt]]]:
     for owner, node in queue:
         if isinstance(node, DEFINITIONS):
             owner = _qualified(owner, node.name)
-        for field in ("body", "handlers", "cases", "orelse", "finalbody"):
+        for field in _BODIES:
             children = getattr(node, field, [])
             if children and isinstance(children[0], ast.stmt):
                 yield owner, children

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gpatch.rebase.ladder.outline import Outline
+from gpatch.rebase.ladder.text import is_code, is_trivial
 
 # For a line's text, the definitions that gained or lost it.
 Homes = dict[bytes, set[str]]
@@ -30,7 +31,7 @@ def strays(
             for found in sorted(homes - reported):
                 wanted = meant.get(text)
                 if wanted and not any(same(name, found) for name in wanted):
-                    if any(same(name, found) for name in touched) and _trivial(text):
+                    if any(same(name, found) for name in touched) and is_trivial(text):
                         continue
                     reason = f"a change to {_say(min(wanted))} landed in {_say(found)}"
                 elif not wanted and landed is gains and (robbed := _robbed(text, losses, result)):
@@ -43,6 +44,19 @@ def strays(
                     continue
                 reported.add(found)
                 yield reason, _line_of(text, found, result)
+
+
+def repeats(
+    base: Outline, fixed: Outline, onto: Outline, result: Outline
+) -> Iterator[tuple[str, int]]:
+    """Definitions that had all the fix's new lines from upstream, and got them again."""
+    old, theirs = _census(base), _census(onto)
+    added = _census(fixed) - old
+    again = (theirs - old) & (_census(result) - theirs)
+    for name in sorted({name for name, _ in added if name in base.named}):
+        texts = [text for owner, text in added if owner == name and not is_trivial(text)]
+        if texts and all((name, text) in again for text in texts):
+            yield f"upstream already added these lines to {name}", _line_of(texts[0], name, result)
 
 
 def _changes(before: Outline, after: Outline) -> tuple[Homes, Homes]:
@@ -58,7 +72,7 @@ def _changes(before: Outline, after: Outline) -> tuple[Homes, Homes]:
 def _census(file: Outline) -> Counter[tuple[str, bytes]]:
     """Comments do not count: one at the end of a function belongs to nothing."""
     lines = zip(file.owners, map(bytes.strip, file.lines), strict=True)
-    return Counter((owner, text) for owner, text in lines if text and not text.startswith(b"#"))
+    return Counter((owner, text) for owner, text in lines if is_code(text))
 
 
 def _robbed(text: bytes, losses: Homes, result: Outline) -> str | None:
@@ -67,11 +81,7 @@ def _robbed(text: bytes, losses: Homes, result: Outline) -> str | None:
 
 
 def _of(name: str, changes: Homes) -> Iterator[bytes]:
-    return (text for text, homes in changes.items() if name in homes and not _trivial(text))
-
-
-def _trivial(text: bytes) -> bool:
-    return not text.strip(b"()[]{},:\"'")
+    return (text for text, homes in changes.items() if name in homes and not is_trivial(text))
 
 
 def _line_of(text: bytes, name: str, result: Outline) -> int:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from gpatch.rebase.ladder.diff import Lines
+from collections.abc import Iterable
+
 from gpatch.weave.blob import Blob, split_lines
+
+Lines = list[bytes]
 
 
 def is_text(blob: Blob) -> bool:
@@ -26,3 +29,25 @@ def whole_lines(data: bytes) -> Lines:
 
 def with_newline(data: bytes, newline: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\n", newline)
+
+
+def indent(line: bytes) -> bytes:
+    return line[: len(line) - len(line.lstrip(b" \t"))]
+
+
+def is_code(line: bytes) -> bool:
+    return line.lstrip()[:1] not in (b"", b"#")
+
+
+def is_trivial(line: bytes) -> bool:
+    """Whether a line is too common to tell one place from another."""
+    return line.strip(b"()[]{},:;\"' \t\r\n") in (b"", b"else", b"try", b"pass", b"return")
+
+
+def squeezed(lines: Iterable[bytes]) -> Lines:
+    """The text alone, without indentation and blank lines."""
+    return [text for line in lines if (text := line.strip())]
+
+
+def reindented(line: bytes, old: bytes, new: bytes) -> bytes:
+    return new + line[len(old) :] if line.strip() and line.startswith(old) else line

@@ -1,0 +1,100 @@
+"""Run the rules over one file, from whole definitions down to single lines."""
+
+from __future__ import annotations
+
+from gpatch.rebase.ladder.additions import place_additions
+from gpatch.rebase.ladder.alignment import Version
+from gpatch.rebase.ladder.diff import Edit, diff, patched
+from gpatch.rebase.ladder.diff3 import Region, plain
+from gpatch.rebase.ladder.draft import Draft, Remainder, in_order
+from gpatch.rebase.ladder.imports import merge_imports
+from gpatch.rebase.ladder.lines import ALREADY_THERE, REINDENTED, Placed, Placer
+from gpatch.rebase.ladder.moves import moved_within
+from gpatch.rebase.ladder.reformatting import adopt_formatting
+from gpatch.rebase.ladder.text import Lines
+
+
+def three_way(left: Remainder) -> Draft:
+    """The merge with no rule at all."""
+    draft = Draft(left)
+    for region in left.regions:
+        if not _take_plain(draft, region):
+            draft.conflicts.append(region)
+    return draft
+
+
+def by_rules(left: Remainder) -> Draft:
+    draft = Draft(left)
+    for rule in (_follow_moves, place_additions, merge_imports, adopt_formatting):
+        if draft.left.troubled:
+            rule(draft)
+    _place_lines(draft)
+    return three_way(left) if draft.has_overlaps() else draft
+
+
+def _take_plain(draft: Draft, region: Region) -> bool:
+    lines = plain(region.sides)
+    if lines == region.sides.onto:
+        draft.partly_upstream = True
+    elif lines is not None:
+        draft.edits.append(region.edit(lines))
+    return lines is not None
+
+
+def _follow_moves(draft: Draft) -> None:
+    onto = draft.left.onto
+    for_later = []
+    for changed, home in moved_within(draft.left):
+        assert onto.outline
+        base, fixed = (Version(lines, True) for lines in changed.staged(onto.outline, home))
+        inner = by_rules(Remainder(onto, base, fixed, wary=False))
+        draft.edits += inner.edits
+        draft.conflicts += inner.conflicts
+        draft.rules += inner.rules
+        draft.partly_upstream |= inner.partly_upstream
+        draft.notes.append(f"followed {changed.before.name} to line {home.start + 1}")
+        for_later.append(changed.undo)
+    if for_later:
+        draft.settle("moved", fixed=for_later)
+
+
+def _place_lines(draft: Draft) -> None:
+    left = draft.left
+    for region in left.regions:
+        if _take_plain(draft, region):
+            continue
+        _, base, fixed = region.sides
+        placer = Placer(left.alignment, left.fixed)
+        placed = _place_all(placer, base, fixed, region.base_at, region.fixed_at)
+        placed = placed or _place_upstreams(left, region)
+        if not placed:
+            draft.conflicts.append(region)
+        for rule, edit in placed:
+            draft.partly_upstream |= rule == ALREADY_THERE
+            draft.rules.append(rule)
+            draft.edits += [edit] if edit else []
+
+
+def _place_all(placer: Placer, old: Lines, new: Lines, old_at: int, new_at: int) -> list[Placed]:
+    """A place for every edit from `old` to `new`, or for none."""
+    placed = []
+    for start, end, lines in diff(old, new):
+        found = placer.place(Edit(old_at + start, old_at + end, lines), new_at + start)
+        if found is None:
+            return []
+        placed.append(found)
+        new_at += len(lines) - (end - start)
+    return placed
+
+
+def _place_upstreams(left: Remainder, region: Region) -> list[Placed]:
+    """Where the fix re-indents lines that upstream changed, carry upstream's change instead."""
+    onto, base, _ = region.sides
+    placer = Placer(left.own_alignment, left.onto)
+    placed = _place_all(placer, base, onto, region.base_at, region.onto_at)
+    edits = in_order(edit for _, edit in placed if edit)
+    inside = all(region.fixed_at <= edit.start and edit.end <= region.fixed_end for edit in edits)
+    if not inside or all(rule != REINDENTED for rule, _ in placed):
+        return []
+    lines = patched(left.fixed.lines, edits, region.fixed_at, region.fixed_end)
+    return [Placed(REINDENTED, region.edit(lines))]
