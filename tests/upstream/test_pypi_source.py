@@ -78,6 +78,13 @@ def test_an_sdist_comes_from_pips_index_with_none_of_its_code_run(server, tmp_pa
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_login_in_find_links_reaches_the_files_on_that_host(server, monkeypatch):
+    server.login = "name:word"
+    index = publish(server, wheel(server.folder, "1.0")).replace("//", "//name:word@")
+    monkeypatch.setenv("PIP_FIND_LINKS", f"{index}/lib/")
+    assert store_for("pypi", "lib").get("lib", "1.0").pin.file == "lib-1.0-py3-none-any.whl"
+
+
 def test_a_download_must_match_its_index(server):
     index = publish(server, wheel(server.folder, "1.0"))
     server.faults += [lambda data: data[::-1]] * 3

@@ -54,6 +54,8 @@ def _config_path() -> Path:
 
 
 def _read_sources(config: Path) -> dict[str, str]:
+    if not os.path.exists(config):  # also in a container whose HOME is another user's
+        return {}
     if sys.version_info >= (3, 11):
         import tomllib
     else:
@@ -62,8 +64,6 @@ def _read_sources(config: Path) -> dict[str, str]:
     example = 'Write each source as NAME = "URL or path", under [sources].'
     try:
         sources = tomllib.loads(config.read_text(encoding="utf-8-sig")).get("sources", {})
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
     except OSError as error:
         raise IOFailure(
             f"cannot read {config}: {error.strerror}",

@@ -51,9 +51,23 @@ def _links_at(session: Any, url: str) -> list[tuple[str, bool]]:
     return [link for link in links if link[0].startswith(("https:", "http:"))]  # no local files
 
 
+def _indexes(options: Any) -> list[str]:
+    return [] if options.no_index else [options.index_url, *options.extra_index_urls]
+
+
+def _with_login(url: str, options: Any) -> str:
+    """pip reuses an index's login for the files on its host, once it has seen the index."""
+    parts = urlsplit(url)
+    for place in map(urlsplit, [*_indexes(options), *options.find_links]):
+        login, _, host = place.netloc.rpartition("@")
+        if login and (place.scheme, host) == (parts.scheme, parts.netloc):
+            return parts._replace(netloc=place.netloc).geturl()
+    return url
+
+
 def _list(session: Any, options: Any, project: str, index: str) -> dict[str, Any]:
-    indexes = [] if options.no_index else [options.index_url, *options.extra_index_urls]
-    places = [*options.find_links, *(f"{each.rstrip('/')}/{project}/" for each in indexes)]
+    pages = [f"{each.rstrip('/')}/{project}/" for each in _indexes(options)]
+    places = [*options.find_links, *pages]
     links, failures = [], []
     for place in places:
         url = place if urlsplit(place).scheme else Path(place).expanduser().absolute().as_uri()
@@ -102,7 +116,8 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
     with command._build_session(options) as session:
         if "project" in request:
             return _list(session, options, request["project"], index)
-        return _download(session, request["url"], request["path"], request["limit"])
+        url = _with_login(request["url"], options)
+        return _download(session, url, request["path"], request["limit"])
 
 
 def main() -> None:
