@@ -7,6 +7,8 @@ from hashlib import sha1
 REGULAR = 0o100644
 EXECUTABLE = 0o100755
 SYMLINK = 0o120000
+EMPTY_HASH = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+MAX_FILE_BYTES = 256 << 20
 
 
 class Blob:

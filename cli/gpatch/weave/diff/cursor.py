@@ -1,0 +1,33 @@
+"""A position in the lines of a patch file."""
+
+from __future__ import annotations
+
+from gpatch.errors import BadInput
+
+MAKE_AGAIN = "Make the patch again, with 'gpatch refresh' or 'git diff --binary'."
+
+
+class Cursor:
+    __slots__ = ("at", "lines", "markers", "origin")
+
+    def __init__(self, lines: list[bytes], origin: str) -> None:
+        self.lines = lines
+        self.markers = bytes([line[0] for line in lines])
+        self.origin = origin
+        self.at = 0
+
+    def peek(self, ahead: int = 0) -> bytes:
+        """A line with its newline, or nothing past the end."""
+        index = self.at + ahead
+        return self.lines[index] if index < len(self.lines) else b""
+
+    def take(self) -> bytes:
+        line = self.peek()
+        self.at += 1
+        return line
+
+    def at_file_names(self) -> bool:
+        return self.peek().startswith(b"--- ") and self.peek(1).startswith(b"+++ ")
+
+    def error(self, cause: str, hint: str = MAKE_AGAIN, line: int = 0) -> BadInput:
+        return BadInput(f"{self.origin}:{line or self.at + 1}: {cause}", hint)

@@ -1,0 +1,86 @@
+"""File names as diffs spell them."""
+
+from __future__ import annotations
+
+NO_FILE = "/dev/null"
+_ESCAPES = dict(zip(b'abtnvfr"\\', b'\a\b\t\n\v\f\r"\\', strict=True))
+
+
+def unquote(name: bytes) -> str:
+    """Undo git's C-style quoting. Raises ValueError for a broken escape."""
+    if name.startswith(b'"'):
+        if len(name) < 2 or not name.endswith(b'"'):
+            raise ValueError("a quote is not closed")
+        rest, name = name[1:-1], b""
+        while b"\\" in rest:
+            plain, _, rest = rest.partition(b"\\")
+            if rest[:1] and rest[0] in _ESCAPES:
+                byte, rest = _ESCAPES[rest[0]], rest[1:]
+            else:
+                byte, rest = int(rest[:3], 8), rest[3:]
+            name += plain + bytes([byte])
+        name += rest
+    return name.decode(errors="surrogateescape")
+
+
+def quote(path: str) -> bytes:
+    name = path.encode(errors="surrogateescape")
+    letters = {byte: letter for letter, byte in _ESCAPES.items()}
+    if all(32 <= byte < 127 and byte not in letters for byte in name):
+        return name
+    spelt = [
+        b"\\%c" % letters[byte]
+        if byte in letters
+        else bytes([byte])
+        if 32 <= byte < 127
+        else b"\\%03o" % byte
+        for byte in name
+    ]
+    return b'"' + b"".join(spelt) + b'"'
+
+
+def read_marked_name(line: bytes) -> tuple[str, bool]:
+    """The name on a `---` or `+++` line, and whether the line says that there is no such file."""
+    name, tab, stamp = line[4:].rstrip(b"\n").partition(b"\t")
+    if not tab:
+        name, stamp = _split_spaced_stamp(name)
+    path = unquote(name)
+    absent = stamp.startswith((b"1970-01-01 ", b"1969-12-31 ", b"(nonexistent)", b"(revision 0)"))
+    return path, absent or path == NO_FILE
+
+
+def _split_spaced_stamp(field: bytes) -> tuple[bytes, bytes]:
+    """Editors and web pages turn the tab before a timestamp into spaces."""
+    shape = field.translate(bytes.maketrans(b"123456789", b"0" * 9))
+    at = shape.rfind(b" 0000-00-00 00:00")
+    return (field.rstrip(b" "), b"") if at < 0 else (field[:at].rstrip(b" "), field[at + 1 :])
+
+
+def split_git_names(line: bytes) -> tuple[str, str] | None:
+    """The two names of a `diff --git` line, unless spaces in them leave that open."""
+    both = line[len(b"diff --git ") :].rstrip(b"\n")
+    middle = len(both) // 2
+    cuts = [at for at, byte in enumerate(both) if byte == ord(" ")]
+    for cut in sorted(cuts, key=lambda at: abs(at - middle)):
+        old, new = both[:cut], both[cut + 1 :]
+        if len(cuts) == 1 or old.partition(b"/")[2] == new.partition(b"/")[2] != b"" or old == new:
+            return unquote(old), unquote(new)
+    return None
+
+
+def prefix_depth(old: str, new: str) -> int | None:
+    """How many leading folders are not part of the path, if these two names tell."""
+    if NO_FILE in (old, new):
+        return None
+    (old_top, _, old_rest), (new_top, _, new_rest) = old.partition("/"), new.partition("/")
+    return int(bool(old_rest and new_rest) and old_top != new_top)
+
+
+def strip_prefix(name: str, depth: int | None) -> str:
+    if depth is None:
+        depth = int(name.startswith(("a/", "b/")))
+    for _ in range(depth):
+        name = name.partition("/")[2].lstrip("/") or name
+    while name.startswith("./"):
+        name = name[2:]
+    return name

@@ -1,0 +1,164 @@
+"""From a request and a tree to each fix's state, and the edits that would meet the request."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from gpatch.errors import BadInput, BadUsage
+from gpatch.weave.endings import with_file_endings
+from gpatch.weave.evidence import Drift
+from gpatch.weave.needs import bits
+from gpatch.weave.reading import Edits, Reading
+from gpatch.weave.stack import Stack
+from gpatch.weave.survey import Files
+
+APPLIED = "applied"
+UNAPPLIED = "unapplied"
+OUTDATED = "outdated"
+ORPHANED = "orphaned"
+DRIFTED = "drifted"
+NOT_NEEDED = "not-needed"
+EXIT_CODES = {APPLIED: 0, NOT_NEEDED: 0, UNAPPLIED: 1, OUTDATED: 1, ORPHANED: 1, DRIFTED: 2}
+
+
+class History:
+    """What gpatch remembers doing to a tree. It counts only where the bytes bear it out."""
+
+    def __init__(self, placed: Collection[str] = (), older: Stack | None = None) -> None:
+        self.placed = placed  # the fixes that gpatch put there, and may take out unasked
+        self.older = older  # the patches that it used, if they have changed since
+
+
+class Plan:
+    """`states` is every fix's state now. `fixes` are those that the request is about."""
+
+    def __init__(self, reading: Reading, fixes: int, start: int, goal: int, shown: int) -> None:
+        stack = self.stack = reading.stack
+        self.states = {
+            name: DRIFTED if bit & reading.drifted else APPLIED if bit & shown else UNAPPLIED
+            for name, bit in stack.bit.items()
+        }
+        self.drifts: dict[str, list[Drift]] = {
+            stack.names(bit)[0]: drifts for bit, drifts in reading.drifts.items()
+        }
+        self.fixes = stack.names(fixes)
+        self.goal = stack.names(goal)  # the fixes that are applied afterwards
+        self.placed: list[str] = []  # those of them that gpatch put there
+        self.files = reading.files
+        self._reading = reading
+        self._move = start, goal
+        self._edits: Edits | None = None
+
+    @property
+    def blocked(self) -> list[str]:
+        return [name for name in self.fixes if self.states[name] == DRIFTED]
+
+    @property
+    def exit_code(self) -> int:
+        """What `check` answers."""
+        return max((EXIT_CODES[self.states[name]] for name in self.fixes), default=0)
+
+    def edits(self) -> Edits:
+        if self._edits is None:
+            self._edits = {} if self.blocked else self._reading.edits(*self._move)
+        return self._edits
+
+
+def plan_apply(stack: Stack, files: Files, history: History, names: Collection[str]) -> Plan:
+    """Add these fixes and those they need. Outdated fixes are swapped, and orphans taken out."""
+    plan = _adding(_read(stack, files), names, history.placed)
+    return (history.older and _swapping(plan, history.older, names, history)) or plan
+
+
+def plan_revert(
+    stack: Stack, files: Files, history: History, names: Collection[str] | None
+) -> Plan:
+    """Take out these fixes, or every applied one, as they were when they went in."""
+    reading = _read(stack, files)
+    if history.older:
+        current = _adding(reading, (), history.placed)
+        if _swapping(current, history.older, (), history):
+            reading = _read(history.older, files)
+    stack = reading.stack
+    placed = stack.mask(history.placed)
+    state = placed if placed and reading.allows(placed) else reading.state
+    state &= ~reading.drifted
+    # Without a receipt, any fix that has drifted may be partly there.
+    there = state | reading.drifted & (placed or -1)
+    fixes = there if names is None else stack.mask(names)
+    if there & ~fixes and not fixes & reading.drifted:
+        _refuse_if_needed(reading, fixes & state, there & ~fixes)
+    plan = Plan(reading, fixes, state, state & ~fixes, state)
+    plan.placed = stack.names(placed & ~fixes)
+    return plan
+
+
+def _read(stack: Stack, files: Files) -> Reading:
+    return Reading(with_file_endings(stack, files), files)
+
+
+def _adding(reading: Reading, names: Collection[str], placed: Collection[str]) -> Plan:
+    stack = reading.stack
+    wanted, remembered = reading.with_needed(stack.mask(names)), stack.mask(placed)
+    # Where fixes cancel, several selections have these bytes: add to the likeliest.
+    start = next((guess for guess in (remembered, 0) if reading.allows(guess)), reading.state)
+    start &= ~reading.drifted
+    goal = start | wanted
+    if reading.allows(goal):
+        shown = start = goal = reading.state if not wanted & ~reading.state else goal
+    else:
+        shown = reading.state if wanted & ~reading.state else start
+    plan = Plan(reading, wanted, start, goal, shown)
+    plan.placed = stack.names(goal & (remembered | ~start) | remembered & reading.drifted)
+    return plan
+
+
+def _swapping(current: Plan, older: Stack, names: Collection[str], history: History) -> Plan | None:
+    """The plan that first takes out what the older patches put in, if any of that is stale."""
+    stack, files = current.stack, current.files
+    old = _read(older, files)
+    leaving = old.state & old.needs().with_dependents(older.mask(history.placed) & old.state)
+    revisions = {patch.name: patch.revision for patch in stack.patches}
+    stale = {
+        patch.name: OUTDATED if patch.name in revisions else ORPHANED
+        for patch in older.patches
+        if older.bit[patch.name] & leaving
+        and (revisions.get(patch.name) != patch.revision or current.states[patch.name] != APPLIED)
+    }
+    if not stale:
+        return None
+    returning = [name for name in older.names(leaving) if name in revisions]
+    try:
+        removal = old.edits(old.state, old.state & ~leaving)
+        plan = _adding(_read(stack, {**files, **removal}), [*names, *returning], ())
+        edits = removal | plan.edits()
+    except BadInput:
+        return None
+    edits = {path: blob for path, blob in edits.items() if blob != files.get(path)}
+    is_settled = all(current.states.get(name) == APPLIED for name in stale)
+    if is_settled if plan.blocked else not edits:
+        return None
+    for name in older.names(leaving):
+        if plan.states.get(name) != DRIFTED:
+            plan.states[name] = stale.get(name, APPLIED)
+    asked = {*current.fixes, *stale}
+    plan.fixes = [
+        name
+        for name, state in plan.states.items()
+        if name in asked or (name in plan.fixes and state != APPLIED)
+    ]
+    plan.files, plan._edits = files, {} if plan.blocked else edits
+    return plan
+
+
+def _refuse_if_needed(reading: Reading, leaving: int, staying: int) -> None:
+    stack = reading.stack
+    for bit in bits(leaving):
+        dependents = stack.names(reading.needs().with_dependents(bit) & staying)
+        if dependents:
+            together = reading.needs().with_dependents(leaving) & (leaving | staying)
+            raise BadUsage(
+                f"{stack.names(bit)[0]} cannot be reverted alone: "
+                f"{', '.join(dependents)} requires it",
+                f"Revert them together: {' '.join(stack.names(together))}",
+            )

@@ -1,0 +1,177 @@
+"""Which of a stack's fixes a tree has, and what the tree is at any other selection."""
+
+from __future__ import annotations
+
+from gpatch.errors import BadInput
+from gpatch.weave import evidence
+from gpatch.weave.blob import EXECUTABLE, REGULAR, SYMLINK, Blob
+from gpatch.weave.evidence import Drift, Fit
+from gpatch.weave.join import Account
+from gpatch.weave.needs import Needs, bits, is_prefix, position
+from gpatch.weave.stack import Stack
+from gpatch.weave.survey import Files, Survey
+from gpatch.weave.thread import Thread
+
+Edits = dict[str, Blob | None]  # None deletes the file
+
+
+class Reading:
+    """`files` holds the stack's paths. One that it lacks, or gives as None, is not there."""
+
+    def __init__(self, stack: Stack, files: Files) -> None:
+        self.stack = stack
+        self.files = files
+        self._survey = Survey(stack, files)
+        self._needs: Needs | None = None
+        self._is_quick = self._read(quick=True)
+        if not self._is_quick:
+            self._read(quick=False)
+        self._check_copies()
+
+    def _read(self, *, quick: bool) -> bool:
+        clues = self._survey.clues(quick=quick)
+        if clues is None:
+            return False
+        count = len(self.stack.patches)
+        in_text = Needs([0] * count) if quick else self._text_needs()
+        account = Account(clues, in_text, count)
+        state = account.state(in_text if quick else self.needs())
+        if quick and (account.drifted or not is_prefix(state)):
+            return False
+        self._account = account
+        self.state = state
+        self.drifted = account.drifted
+        self.drifts: dict[int, list[Drift]] = account.drifts
+        return True
+
+    def allows(self, state: int) -> bool:
+        """Whether this selection has the same bytes as `state`. It has where fixes cancel."""
+        if self._is_quick and not is_prefix(state):
+            self._is_quick = not self._read(quick=False)
+        return self._account.allows(state)
+
+    def needs(self) -> Needs:
+        """What each fix needs, whether declared or found in its text."""
+        self._needs = self._needs or self._text_needs().plus(self.stack.declared())
+        return self._needs
+
+    def with_needed(self, fixes: int) -> int:
+        return fixes if is_prefix(fixes) else self.needs().with_needed(fixes)
+
+    def edits(self, state: int, goal: int) -> Edits:
+        """The changes that take the tree from `state`, which it must allow, to `goal`.
+
+        Unless hashes vouch for it, the result is read back: it must show the goal, and undoing
+        it must give the bytes that are here now.
+        """
+        edits, is_vouched = self._edits(state, goal)
+        if edits and not is_vouched:
+            after = Reading(self.stack, {**self.files, **edits})
+            if after.drifted & ~self.drifted or not after.allows(goal):
+                raise self._unreadable(after.drifted & ~self.drifted or state ^ goal)
+            after.drifted |= self.drifted
+            undone = after._edits(goal, state)[0]
+            if any(
+                _data(undone.get(path, edits[path])) != _data(self.files.get(path))
+                for path in edits
+            ):
+                raise self._unreadable(state ^ goal)
+        return edits
+
+    def _edits(self, state: int, goal: int) -> tuple[Edits, bool]:
+        vacated: Edits = {}
+        written: Edits = {}
+        is_vouched = is_prefix(goal) and self._is_quick
+        for thread in self.stack.threads.all:
+            if not thread.fixes & (state ^ goal):
+                continue
+            here, there = thread.stay_in(state), thread.stay_in(goal)
+            if here:
+                vacated[here.path] = None
+            if there:
+                written[there.path], by_hash = self._blob_at(thread, state, goal)
+                is_vouched &= by_hash
+        edits = vacated | written
+        changed = {path: blob for path, blob in edits.items() if blob != self.files.get(path)}
+        return changed, is_vouched
+
+    def _blob_at(self, thread: Thread, state: int, goal: int) -> tuple[Blob, bool]:
+        """A thread's file at `goal`, and whether hashes vouch for it."""
+        here = thread.stay_in(state)
+        blob = self.files.get(here.path) if here else None
+        if not blob and thread.copied_from and not thread.fixes & state:
+            blob = self._copy_source(thread, state)
+        data = blob.data if blob else b""
+        mode = _mode_at(thread, goal, blob)
+
+        chain, done = self._survey.chain(thread, data), thread.steps_done_in(goal)
+        if chain and done is not None and thread.steps_done_in(state) in chain.matches:
+            return Blob(chain.version(done), mode), True
+        sighting = self._survey.sightings.get(here) if here else None
+        if not sighting and not thread.is_binary:
+            fixes = thread.fixes & ~self.drifted
+            sighting = self._survey.sight("", thread, data, Fit(fixes & state, fixes & ~state))
+        result = sighting.rewrite(state, goal, self.drifted) if sighting else None
+        if result is None:
+            raise self._unreadable(thread.fixes & (state ^ goal))
+        return Blob(result, mode), False
+
+    def _copy_source(self, thread: Thread, state: int) -> Blob:
+        assert thread.copied_from
+        return self._blob_at(thread.copied_from, state, thread.steps[0].bit - 1)[0]
+
+    def _check_copies(self) -> None:
+        for thread in self.stack.threads.all:
+            if thread.copied_from and not self._is_true_copy(thread, thread.copied_from):
+                bit = thread.steps[0].bit
+                self.state, self.drifted = self.state & ~bit, self.drifted | bit
+                self.drifts.setdefault(bit, [Drift(thread.stays[0].path, evidence.NOT_A_COPY)])
+
+    def _is_true_copy(self, thread: Thread, source: Thread) -> bool:
+        """A copy must come from its source's bytes, since reverting deletes it."""
+        home, bit = source.stay_in(self.state), thread.steps[0].bit
+        if (home and not self.files.get(home.path)) or source.fixes & (bit - 1) & self.drifted:
+            return False
+        try:
+            if not bit & self.state:
+                return bool(self._blob_at(thread, self.state, bit * 2 - 1))
+            unedited = self._blob_at(thread, self.state, 0)[0]
+            return unedited.data == self._copy_source(thread, self.state).data
+        except BadInput:
+            return False
+
+    def _text_needs(self) -> Needs:
+        """Fresh line numbers may show needs that stale ones hid."""
+        needs = self.stack.text_needs()
+        for stay, sighting in self._survey.sightings.items():
+            if sighting.braid is not self.stack.braid(stay.thread):
+                needs = needs.plus(sighting.braid.needs)
+        return needs
+
+    def _unreadable(self, fixes: int) -> BadInput:
+        patch = self.stack.patches[position(next(bits(fixes)))]
+        return BadInput(
+            f"{patch.origin}:{patch.changes[0].line}: with this selection of fixes the result "
+            "could not be read back exactly, so nothing was written",
+            "Run 'gpatch refresh' to renew the line numbers, or apply the whole series in order.",
+        )
+
+
+def _data(blob: Blob | None) -> bytes | None:
+    return blob.data if blob else None
+
+
+def _mode_at(thread: Thread, goal: int, blob: Blob | None) -> int:
+    """The file's own permissions, with only the execute bits that a patch changes."""
+    if thread.is_symlink:
+        return SYMLINK
+    steps = [step for step in thread.steps if step.change.old_mode != step.change.new_mode]
+    if blob and not any(step.change.changes_mode for step in steps):
+        return blob.mode
+    made = [step.change.new_mode for step in steps if step.bit & goal]
+    to_come = [step.change.old_mode for step in steps if not step.bit & goal]
+    wanted = made[-1] if made else to_come[0] if to_come else 0
+    mode = blob.mode if blob else REGULAR
+    if not wanted or (wanted == EXECUTABLE) == bool(mode & 0o100):
+        return mode
+    return mode | 0o100 | (mode & 0o044) >> 2 if wanted == EXECUTABLE else mode & ~0o111

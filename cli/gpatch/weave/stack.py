@@ -1,0 +1,76 @@
+"""A release's patches, in order, ready to be read against any tree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from gpatch.weave.needs import Needs, bits, position
+from gpatch.weave.patch import Patch
+from gpatch.weave.thread import Thread, Threads
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gpatch.weave.braid import Braid
+
+
+class Stack:
+    """`requires` is what series.toml declares. Names without a patch here are passed over."""
+
+    def __init__(
+        self, patches: list[Patch], requires: Mapping[str, Iterable[str]] | None = None
+    ) -> None:
+        self.patches = patches
+        self.requires = requires or {}
+        self.bit = {patch.name: 1 << index for index, patch in enumerate(patches)}
+        self.everything = (1 << len(patches)) - 1
+        self.threads = Threads(patches)
+        self._braids: dict[Thread, Braid] = {}
+        self._text_needs: Needs | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        return list(self.threads.by_path)
+
+    def mask(self, names: Iterable[str]) -> int:
+        return sum({self.bit[name] for name in names if name in self.bit})
+
+    def names(self, mask: int) -> list[str]:
+        return [self.patches[position(bit)].name for bit in bits(mask)]
+
+    def braid(self, thread: Thread) -> Braid:
+        from gpatch.weave.braid import Braid
+
+        if thread not in self._braids:
+            self._braids[thread] = Braid.of(thread.steps)
+        return self._braids[thread]
+
+    def text_needs(self) -> Needs:
+        """What each fix needs because of the lines and files that it touches."""
+        if not self._text_needs:
+            found: dict[int, int] = {}
+            for thread in self.threads.all:
+                shared = thread.fixes.bit_count() > 1 and not thread.is_binary
+                for needs in (thread.file_needs(), self.braid(thread).needs if shared else {}):
+                    for bit, needed in needs.items():
+                        found[bit] = found.get(bit, 0) | needed
+            self._text_needs = Needs([0] * len(self.patches)).plus(found)
+        return self._text_needs
+
+    def declared(self) -> dict[int, int]:
+        return {bit: self.mask(self.requires.get(name, ())) for name, bit in self.bit.items()}
+
+    def undeclared(self) -> dict[str, list[str]]:
+        """What `requires` lacks, leaving out whatever follows from the rest."""
+        in_text = self.text_needs()
+        declared = Needs([0] * len(self.patches)).plus(self.declared())
+        both = in_text.plus(self.declared())
+        lacking = {}
+        for index, patch in enumerate(self.patches):
+            rest = in_text.direct[index] & ~both.with_needed(declared.direct[index])
+            nearest = 0
+            while rest:
+                nearest |= 1 << position(rest)
+                rest &= ~both.with_needed(nearest)
+            if nearest:
+                lacking[patch.name] = self.names(nearest)
+        return lacking
