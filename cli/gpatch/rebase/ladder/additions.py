@@ -126,22 +126,25 @@ def _slot(first: int, last: int, block: Block, before: Block, there: Block) -> i
     """The index in `there` for the statements `block[first:last]`."""
     names = list(map(_identity, there))
     known = set(map(_identity, before))
-    final = {name: number for number, name in enumerate(names)}
-    above = [final.get(_identity(node)) for node in reversed(block[:first])]
-    below = [names.index(n) if n in final else None for n in map(_identity, block[last:][:50])]
-    if above and above[0] is not None:
-        slot = above[0] + 1
-        # What upstream added at the same place goes first.
-        end = below[0] if below else len(there)
-        both_added = end is not None and end > slot and known.isdisjoint(names[slot:end])
-        return end if both_added else slot
-    if below and below[0] is not None:
-        return below[0]
-    after = next((number + 1 for number in above if number is not None), None)
+    earliest = {name: number for number, name in reversed(list(enumerate(names)))}
+    latest = {name: number + 1 for number, name in enumerate(names)}
+    above = [latest.get(_identity(node)) for node in reversed(block[:first])]
+    below = [earliest.get(_identity(node)) for node in block[last:]] or [len(there)]
+    after = next((number for number in above if number is not None), None)
     until = next((number for number in below if number is not None), None)
-    if not below:
-        return len(there)
-    return until if after is None else after
+    if after is None or (above[0] is None and below[0] is not None):
+        return until
+    # What upstream added at the same place goes first, unless it runs code that may need ours.
+    while after < len(there) and names[after] not in known and bound_names(there[after]):
+        if below[0] is None and _is_renamed(block[last], there[after]):
+            break
+        after += 1
+    return after
+
+
+def _is_renamed(old: ast.stmt, new: ast.stmt) -> bool:
+    texts = (ast.unparse(node).encode().splitlines() for node in (old, new))
+    return likeness(*texts) >= _RENAMED
 
 
 def _removal(left: Remainder, start: int, end: int, is_first: bool) -> Edit:

@@ -93,9 +93,18 @@ class Alignment:
         """Whether a line that was not kept has turned up elsewhere."""
         return not is_trivial(self.old.lines[at]) and self.old.texts[at] in self._arrivals
 
+    def has_moved_nearby(self, at: int) -> bool:
+        """Whether it has turned up elsewhere in its own definition."""
+        return self.has_moved(at) and self.old.owner(at) in self._arrivals[self.old.texts[at]]
+
     @cached_property
-    def _arrivals(self) -> set[bytes]:
-        return {text for at, text in enumerate(self.new.texts) if at not in self.images}
+    def _arrivals(self) -> dict[bytes, set[str]]:
+        """For each text that is new in `new`, the definitions that gained it."""
+        arrivals: dict[bytes, set[str]] = {}
+        for at, text in enumerate(self.new.texts):
+            if at not in self.images:
+                arrivals.setdefault(text, set()).add(self.new.owner(at))
+        return arrivals
 
     def _is_unique(self, at: int) -> bool:
         text = self.old.texts[at]

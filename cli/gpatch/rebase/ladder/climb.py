@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
-from posixpath import dirname
 from types import MappingProxyType
 
 from gpatch.rebase.ladder.guards import check
-from gpatch.rebase.ladder.import_text import Binding
 from gpatch.rebase.ladder.markers import Labels
-from gpatch.rebase.ladder.merge import TextMerge
-from gpatch.rebase.ladder.modules import Modules
+from gpatch.rebase.ladder.merge import Origin, TextMerge
+from gpatch.rebase.ladder.modules import Releases
 from gpatch.rebase.ladder.moves import (
     Changed,
     earlier_outline,
@@ -64,8 +61,7 @@ class _Climb:
         self.remembered = remembered
         self.labels = labels
         self.renames = Renames(base, onto)
-        self.old_modules = Modules(base, changed)
-        self.new_modules = Modules(onto, changed)
+        self.releases = Releases(base, changed, onto)
         self.carried = Carried()
         self.upstream: list[str] = []
         self.emigrants: list[tuple[Changed, str, str]] = []
@@ -78,7 +74,7 @@ class _Climb:
                 onto=_data(self.onto, path),
                 fixed=_data(self.changed, path),
                 base=_data(self.base, path),
-                lost=partial(self._is_lost, path),
+                releases=self.releases,
             )
             for path, blob in exact.items()
             if blob and is_text(blob)
@@ -101,9 +97,6 @@ class _Climb:
         for emigrant in self.emigrants:
             self._merge_emigrant(*emigrant)
         return self._verdict()
-
-    def _is_lost(self, path: str, binding: Binding) -> bool:
-        return self.old_modules.offer(path, binding) and not self.new_modules.offer(path, binding)
 
     def _verdict(self) -> Carried:
         carried = self.carried
@@ -170,7 +163,7 @@ class _Climb:
             self._clash(path, f"{name} moved here from {origin}, and still needs the fix's change")
             return
         base, fixed = map(b"".join, changed.staged(file, home))
-        self._merge_text(path, base, fixed, blob, origin)
+        self._merge_text(path, base, fixed, blob, Origin(origin, _data(self.changed, origin)))
         self.carried.rules.append(Rule("moved", path))
         self.carried.notes.append(f"followed {name}: {origin} -> {path}")
 
@@ -203,23 +196,10 @@ class _Climb:
             )
 
     def _merge_text(
-        self, path: str, base: bytes, fixed: bytes, onto: Blob, origin: str = ""
+        self, path: str, base: bytes, fixed: bytes, onto: Blob, origin: Origin | None = None
     ) -> None:
-        def offered(binding: Binding) -> bool:
-            # A relative import means something else in another folder.
-            same = dirname(origin or path) == dirname(path) or not binding.module.startswith(".")
-            return same and self.new_modules.offer(path, binding)
-
         merged = TextMerge(
-            path,
-            base,
-            fixed,
-            onto.data,
-            self.remembered,
-            self.labels,
-            offered,
-            partial(self._is_lost, path),
-            _data(self.changed, origin) or None,
+            path, base, fixed, onto.data, self.remembered, self.labels, self.releases, origin
         ).run()
         self.carried.files[path] = Blob(merged.data, onto.mode)
         self.carried.rules += [Rule(name, path) for name in merged.rules]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from itertools import chain
 
 from gpatch.rebase.ladder.alignment import Version
 from gpatch.rebase.ladder.outline import bound_names, header, outline
@@ -16,7 +17,7 @@ def are_independent(onto: Version, start: int, end: int, ours: Lines) -> bool:
     theirs = onto.lines[start:end]
     if not onto.splits_statement(end):
         only_comments = not any(map(is_code, theirs)) or not any(map(is_code, ours))
-        return only_comments or _are_separate_assignments(theirs, ours)
+        return only_comments or _are_separate(theirs, ours)
     statement = header(onto.outline.heads[end].node)
     left, right = (_entries(statement, start, end, lines) for lines in (theirs, ours))
     return bool(left and right and left.isdisjoint(right))
@@ -53,12 +54,12 @@ def _parse(opening: bytes, lines: Lines, closing: bytes) -> ast.expr | None:
     return first.value if isinstance(first, ast.Expr) else None
 
 
-def _are_separate_assignments(theirs: Lines, ours: Lines) -> bool:
-    """Whether both only assign, and neither mentions what the other sets."""
+def _are_separate(theirs: Lines, ours: Lines) -> bool:
+    """Whether both only bind names, and neither mentions what the other binds."""
     parsed = outline(b"".join([b"if 1:\n", *(b" " + line for line in theirs + ours)]))
     if not parsed or not isinstance(block := parsed.tree.body[0], ast.If):
         return False
-    if not all(isinstance(node, ast.Assign | ast.AnnAssign) for node in block.body):
+    if not all(map(bound_names, block.body)):
         return False
     left = [node for node in block.body if node.lineno <= len(theirs) + 1]
     right = block.body[len(left) :]
@@ -69,4 +70,5 @@ def _ignores(readers: list[ast.stmt], writers: list[ast.stmt]) -> bool:
     parts = (part for node in readers for part in ast.walk(node) if isinstance(part, ast.expr))
     written = {name for node in writers for name in bound_names(node)}
     unpacks = any("," in name for name in written)
-    return not unpacks and written.isdisjoint(map(ast.unparse, parts))
+    mentioned = chain(map(ast.unparse, parts), *map(bound_names, readers))
+    return not unpacks and written.isdisjoint(mentioned)

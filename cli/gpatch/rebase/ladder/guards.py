@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import ast
+import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from pyflakes import checker, messages
 
-from gpatch.rebase.ladder.import_text import Binding, bindings
+from gpatch.rebase.ladder.import_text import bindings
 from gpatch.rebase.ladder.imports import runs
 from gpatch.rebase.ladder.markers import MARKER
+from gpatch.rebase.ladder.modules import Releases
 from gpatch.rebase.ladder.outline import DEFINITIONS, UNPARSABLE, Outline, is_python, outline
 from gpatch.rebase.ladder.strays import repeats, strays
 from gpatch.weave.blob import split_lines
@@ -21,6 +23,7 @@ from gpatch.weave.blob import split_lines
 _UNDEFINED = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport)
 _REPEATED_KEY = (messages.MultiValueRepeatedKeyLiteral, messages.MultiValueRepeatedKeyVariable)
 _REDEFINING_DECORATORS = {"overload", "setter", "getter", "deleter", "register"}
+_WORD = re.compile(rb"\w+")
 
 
 class Failure(NamedTuple):
@@ -40,13 +43,13 @@ def check(
     fixed: bytes = b"",
     base: bytes | None = None,
     origin: bytes | None = None,
-    lost: Callable[[Binding], bool] = lambda binding: False,
+    releases: Releases | None = None,
 ) -> list[Failure]:
     """What is wrong with `result`, but with neither the new release's file nor the fixed old one.
 
     That is all a person's resolution needs. Given `base`, the old release's file, this also
     checks that each change kept to its definition. `origin` is the fixed file that a moved
-    definition came from, and `lost` tells whether only the old release can satisfy an import.
+    definition came from, and `releases` lets it check what the file takes from other files.
     """
     failures = _markers(result, onto, fixed)
     if failures or not is_python(path, result):
@@ -63,20 +66,45 @@ def check(
             known = {failure.reason for failure in find(parent)} if found else set()
             found = [failure for failure in found if failure.reason not in known]
         failures += found
-    failures += _missing_imports(merged, theirs, lost)
+    if releases:
+        failures += _missing_imports(path, merged, theirs, releases)
     if base is not None and (old := outline(base)):
         failures += [Failure("left-definition", *x) for x in strays(old, ours, theirs, merged)]
         failures += [Failure("repeated", *x) for x in repeats(old, ours, theirs, merged)]
+        if releases:
+            failures += _missing_members(merged, base, onto, releases)
     return failures
 
 
+def _missing_members(
+    result: Outline, base: bytes, onto: bytes, releases: Releases
+) -> Iterator[Failure]:
+    """Attributes and keywords that this file used in the old release, and the new one lacks."""
+    was, now, merged = (set(_WORD.findall(x)) for x in (base, onto, b"".join(result.lines)))
+    suspects = {word.decode() for word in (was - now) & merged}
+    used: dict[str, int] = {}
+    for node in ast.walk(result.tree) if suspects else ():
+        match node:
+            case ast.Attribute(attr=name, ctx=ast.Load()) | ast.keyword(arg=str(name)):
+                used.setdefault(name, node.lineno)
+            case ast.Attribute(attr=name) | ast.arg(arg=name) | ast.Name(id=name, ctx=ast.Store()):
+                suspects.discard(name)
+            case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
+                suspects.discard(name)
+    for name in sorted(suspects & used.keys()):
+        if releases.lost_member(name):
+            yield Failure(
+                "missing-member", f"nothing in this release has '{name}'", used[name], name
+            )
+
+
 def _missing_imports(
-    result: Outline, onto: Outline, lost: Callable[[Binding], bool]
+    path: str, result: Outline, onto: Outline, releases: Releases
 ) -> Iterator[Failure]:
     known = {binding for run in runs(onto) for binding in run.bindings}
     for node in (node for run in runs(result) for node in run.statements):
         for binding in bindings(node):
-            if binding not in known and lost(binding):
+            if binding not in known and releases.lost_import(path, binding):
                 source = f" from {binding.module}" if binding.module else ""
                 reason = f"this release has no '{binding.name}' to import{source}"
                 yield Failure("missing-import", reason, node.lineno, binding.name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -97,7 +98,7 @@ class Placer:
                 return None
             rule, anchors = "both-added", [below]
         elif not {*squeezed(theirs)}.isdisjoint(_telling(edit.lines)) or any(
-            self.alignment.has_moved(at) for at in (above, below) if at not in anchors
+            self.alignment.has_moved_nearby(at) for at in (above, below) if at not in anchors
         ):
             return None
         if not anchors:
@@ -161,12 +162,25 @@ class Placer:
     def _same_block(self, edit: Edit, moved: Edit, depth: int, shift: int) -> bool:
         """Whether the edit is still under the same header, or under one that was only reworded."""
         was, now = self.old.parent(edit.start, depth), self.new.parent(moved.start, depth + shift)
-        if self.image.get(was) == now or shift:
+        if shift:
+            return not self._is_forked(now)
+        if self.image.get(was) == now:
             return True
         if was in self.image or now in self.alignment.images:
             return False
         first_words = {self.old.texts[was].split()[0], self.new.texts[now].split()[0]}
         return len(first_words) == 1 or self.old.splits_statement(edit.start)
+
+    def _is_forked(self, at: int) -> bool:
+        """Whether a new header is one arm of an `if`, whose other arm may need the fix too."""
+        heads = self.new.outline.heads if self.new.outline else {}
+        while at not in self.alignment.images:
+            if at in heads and isinstance(node := heads[at].node, ast.If) and node.orelse:
+                return True
+            if self.new.texts[at].startswith((b"else:", b"elif ")):
+                return True
+            at = self.new.parent(at, self.new.depth(at))
+        return False
 
     def _same_tail(self, edit: Edit, moved: Edit, depth: int, shift: int) -> bool:
         """Whether the code that follows is neither drawn into another block nor cut off."""

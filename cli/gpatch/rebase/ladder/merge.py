@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from posixpath import dirname
+from typing import NamedTuple
 
 from gpatch.rebase.ladder.alignment import Version
 from gpatch.rebase.ladder.blame import blame
@@ -14,11 +16,19 @@ from gpatch.rebase.ladder.guards import Failure, check
 from gpatch.rebase.ladder.import_text import Binding
 from gpatch.rebase.ladder.markers import Labels, marked
 from gpatch.rebase.ladder.memory import recall
+from gpatch.rebase.ladder.modules import Releases
 from gpatch.rebase.ladder.needs import with_imports
 from gpatch.rebase.ladder.outline import is_python
 from gpatch.rebase.ladder.resolve import by_rules
 from gpatch.rebase.ladder.result import Clash
 from gpatch.rebase.ladder.text import lacks_newline, newline_of, whole_lines, with_newline
+
+
+class Origin(NamedTuple):
+    """The fixed file that a moved definition came from."""
+
+    path: str
+    data: bytes
 
 
 @dataclass
@@ -32,17 +42,14 @@ class Merged:
 
 @dataclass
 class TextMerge:
-    """`origin` is the file that the fix was written in, where `fixed` is only a stand-in."""
-
     path: str
     base: bytes
     fixed: bytes
     onto: bytes
     remembered: Mapping[str, bytes]
     labels: Labels
-    offered: Callable[[Binding], bool]
-    lost: Callable[[Binding], bool]
-    origin: bytes | None = None
+    releases: Releases
+    origin: Origin | None = None
 
     def run(self) -> Merged:
         self._newline = newline_of(self.onto or self.fixed)
@@ -77,13 +84,20 @@ class TextMerge:
         names = {failure.name for failure in failures if failure.guard == "undefined-name"}
         if names:
             result = self._text(draft)
-            fixed = self.origin or self.fixed
-            mended = with_imports(result, names, onto=self.onto, fixed=fixed, offered=self.offered)
+            fixed = self.origin.data if self.origin else self.fixed
+            mended = with_imports(result, names, onto=self.onto, fixed=fixed, works=self._works)
             if mended != result:
                 draft.edits = diff(draft.left.onto.lines, whole_lines(mended))
                 draft.rules.append("needed-import")
                 return self._check(draft)
         return failures
+
+    def _works(self, binding: Binding) -> bool:
+        # A relative import means something else in another folder.
+        afar = self.origin and dirname(self.origin.path) != dirname(self.path)
+        if afar and binding.module.startswith("."):
+            return False
+        return self.releases.can_import(self.path, binding)
 
     def _check(self, draft: Draft) -> list[Failure]:
         # A person may move a change to another definition.
@@ -94,8 +108,8 @@ class TextMerge:
             onto=self.onto,
             fixed=self.fixed,
             base=base,
-            origin=self.origin,
-            lost=self.lost,
+            origin=self.origin.data if self.origin else None,
+            releases=self.releases,
         )
 
     def _mark(self, draft: Draft, failures: list[Failure]) -> list[tuple[str, Region | None]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import sys
+import ast
 from collections.abc import Callable
 
 from gpatch.rebase.ladder.diff import patched
@@ -13,23 +13,25 @@ from gpatch.rebase.ladder.outline import outline
 
 
 def with_imports(
-    result: bytes, names: set[str], *, onto: bytes, fixed: bytes, offered: Callable[[Binding], bool]
+    result: bytes, names: set[str], *, onto: bytes, fixed: bytes, works: Callable[[Binding], bool]
 ) -> bytes:
     """`result` with each name imported as a parent does it, where that is sure to work.
 
-    `offered` tells whether the new release's own modules have a name.
+    `works` tells that of an import of the fix's. A name that only annotations need is left to a
+    person, since the new release may well write its types another way.
     """
     for parent in (onto, fixed):
         file, source = outline(result), outline(parent)
         if not (file and source):
             break
+        running = _names_in_code(file.tree)
         edits = []
         for donor in runs(source):
             wanted = [
                 each
                 for each in donor.bindings
                 if each.local.partition(".")[0] in names
-                and (parent is onto or _is_standard(each) or offered(each))
+                and (parent is onto or (each.local.partition(".")[0] in running and works(each)))
             ]
             if wanted and donor.is_top_level and (run := counterpart(donor, runs(file))):
                 edits += edit_run(run, donor, wanted, set())
@@ -38,5 +40,9 @@ def with_imports(
     return result
 
 
-def _is_standard(binding: Binding) -> bool:
-    return (binding.module or binding.name).partition(".")[0] in sys.stdlib_module_names
+def _names_in_code(tree: ast.AST) -> set[str]:
+    nodes = [tree]
+    for node in nodes:
+        types = (getattr(node, "annotation", None), getattr(node, "returns", None))
+        nodes += [child for child in ast.iter_child_nodes(node) if child not in types]
+    return {node.id for node in nodes if isinstance(node, ast.Name)}

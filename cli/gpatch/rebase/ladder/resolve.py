@@ -10,7 +10,7 @@ from gpatch.rebase.ladder.draft import Draft, Remainder, in_order
 from gpatch.rebase.ladder.imports import merge_imports
 from gpatch.rebase.ladder.lines import ALREADY_THERE, REINDENTED, Placed, Placer
 from gpatch.rebase.ladder.moves import moved_within
-from gpatch.rebase.ladder.reformatting import adopt_formatting
+from gpatch.rebase.ladder.statements import adopt_formatting, merge_lists
 from gpatch.rebase.ladder.text import Lines
 
 
@@ -25,7 +25,7 @@ def three_way(left: Remainder) -> Draft:
 
 def by_rules(left: Remainder) -> Draft:
     draft = Draft(left)
-    for rule in (_follow_moves, place_additions, merge_imports, adopt_formatting):
+    for rule in (_follow_moves, place_additions, merge_imports, adopt_formatting, merge_lists):
         if draft.left.troubled:
             rule(draft)
     _place_lines(draft)
