@@ -134,17 +134,22 @@ def _slot(first: int, last: int, block: Block, before: Block, there: Block) -> i
     until = next((number for number in below if number is not None), None)
     if after is None or (above[0] is None and below[0] is not None):
         return until
+    if last == len(block) and not known.isdisjoint(names[after:]):
+        # The sibling has moved up, and what the fix put last stays last.
+        known = set()
     # What upstream added at the same place goes first, unless it runs code that may need ours.
-    while after < len(there) and names[after] not in known and bound_names(there[after]):
-        if below[0] is None and _is_renamed(block[last], there[after]):
-            break
-        after += 1
-    return after
+    end = after
+    while end < len(there) and names[end] not in known and bound_names(there[end]):
+        end += 1
+    if below[0] is not None:
+        return end
+    # The next sibling is gone, perhaps renamed.
+    scores = [_likeness(block[last], node) for node in there[after:end]]
+    return after + (scores.index(max(scores)) if max(scores, default=0) >= _RENAMED else 0)
 
 
-def _is_renamed(old: ast.stmt, new: ast.stmt) -> bool:
-    texts = (ast.unparse(node).encode().splitlines() for node in (old, new))
-    return likeness(*texts) >= _RENAMED
+def _likeness(old: ast.stmt, new: ast.stmt) -> float:
+    return likeness(*(ast.unparse(node).encode().splitlines() for node in (old, new)))
 
 
 def _removal(left: Remainder, start: int, end: int, is_first: bool) -> Edit:

@@ -73,11 +73,13 @@ class Alignment:
         self._kept = list(self.image)
         self.images = set(self.image.values())
 
+    def kept_above(self, at: int) -> int:
+        return self._kept[bisect_left(self._kept, at) - 1]
+
     def gap(self, start: int, end: int) -> tuple[int, int]:
         """What lies in `new` between the kept lines around `old[start:end]`."""
-        before = self._kept[bisect_left(self._kept, start) - 1]
         after = self._kept[bisect_left(self._kept, end)]
-        return self.image[before] + 1, self.image[after]
+        return self.image[self.kept_above(start)] + 1, self.image[after]
 
     def is_sure(self, at: int) -> bool:
         """Whether a kept line is surely the same line: it is unique, or so is its company."""

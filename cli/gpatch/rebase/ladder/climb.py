@@ -5,18 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from types import MappingProxyType
 
+from gpatch.rebase.ladder.emigrants import earlier_outline, emigrants, same_but_for_imports
 from gpatch.rebase.ladder.guards import check
 from gpatch.rebase.ladder.markers import Labels
 from gpatch.rebase.ladder.merge import Origin, TextMerge
 from gpatch.rebase.ladder.modules import Releases
-from gpatch.rebase.ladder.moves import (
-    Changed,
-    earlier_outline,
-    emigrants,
-    home_in,
-    same_but_for_imports,
-)
-from gpatch.rebase.ladder.outline import outline
+from gpatch.rebase.ladder.moves import Changed, home_in, staged
+from gpatch.rebase.ladder.outline import is_python, outline
+from gpatch.rebase.ladder.remarks import LOST_REMARK
 from gpatch.rebase.ladder.renames import Renames, renamed_by_fix
 from gpatch.rebase.ladder.result import Carried, Clash, Rule, Tree
 from gpatch.rebase.ladder.text import is_text
@@ -64,7 +60,7 @@ class _Climb:
         self.releases = Releases(base, changed, onto)
         self.carried = Carried()
         self.upstream: list[str] = []
-        self.emigrants: list[tuple[Changed, str, str]] = []
+        self.emigrants: dict[tuple[str, str], list[Changed]] = {}
 
     def accepts(self, exact: Changes) -> bool:
         return not any(
@@ -94,8 +90,8 @@ class _Climb:
                 self._edit(path, blob)
             else:
                 self._add(path, blob)
-        for emigrant in self.emigrants:
-            self._merge_emigrant(*emigrant)
+        for (origin, path), definitions in self.emigrants.items():
+            self._merge_emigrants(definitions, origin, path)
         return self._verdict()
 
     def _verdict(self) -> Carried:
@@ -105,6 +101,9 @@ class _Climb:
         }
         carried.rules = list(dict.fromkeys(carried.rules))
         carried.conflicts = list(dict.fromkeys(carried.conflicts))
+        for name, path in () if carried.files else carried.rules:
+            if name == LOST_REMARK:
+                self._clash(path, "the fix changes only remarks on code that is gone")
         if carried.conflicts:
             carried.method = "conflict"
         elif not carried.files:
@@ -112,7 +111,8 @@ class _Climb:
             return carried
         elif carried.rules:
             carried.method = "resolved"
-        carried.notes += [f"part is already upstream in {path}" for path in self.upstream]
+        for path in dict.fromkeys(self.upstream):
+            carried.notes.append(f"part is already upstream in {path}")
         return carried
 
     def _follow(self, path: str) -> str | None:
@@ -151,21 +151,27 @@ class _Climb:
             self.carried.files[path] = blob
             self._clash(path, "upstream deleted this file, which the fix changes")
             return
-        self.emigrants += [(changed, path, home) for changed, home in moves]
+        for changed, home in moves:
+            self.emigrants.setdefault((path, home), []).append(changed)
 
-    def _merge_emigrant(self, changed: Changed, origin: str, path: str) -> None:
-        """Make a definition's change where it moved to, after the fix's other changes there."""
-        name = changed.before.name
+    def _merge_emigrants(self, definitions: list[Changed], origin: str, path: str) -> None:
+        """Change definitions where they moved to, on top of the fix's other changes there."""
+        names = ", ".join(changed.before.name for changed in definitions)
         blob = self.carried.files.get(path) or self.onto[path]
-        file = outline(blob.data)
-        home = file and home_in(changed, file, earlier_outline(self.base, path))
-        if not file or not home:
-            self._clash(path, f"{name} moved here from {origin}, and still needs the fix's change")
+        file, earlier = outline(blob.data), earlier_outline(self.base, path)
+        moves = [(x, home) for x in definitions if file and (home := home_in(x, file, earlier))]
+        if not file or len({home.start for _, home in moves}) < len(definitions):
+            self._clash(path, f"the fix's change to {names} of {origin} is still to be made here")
             return
-        base, fixed = map(b"".join, changed.staged(file, home))
+        base, fixed = map(b"".join, staged(file, moves))
+        count = len(self.carried.conflicts)
         self._merge_text(path, base, fixed, blob, Origin(origin, _data(self.changed, origin)))
+        if blob != self.onto[path]:
+            # Their lines count the fix's other changes, which the new release does not have.
+            clashes = self.carried.conflicts
+            clashes[count:] = [clash._replace(lines=None) for clash in clashes[count:]]
         self.carried.rules.append(Rule("moved", path))
-        self.carried.notes.append(f"followed {name}: {origin} -> {path}")
+        self.carried.notes.append(f"followed {names}: {origin} -> {path}")
 
     def _rename(self, path: str, new_path: str, blob: Blob) -> None:
         there = self.renames.of_file(path)
@@ -204,6 +210,8 @@ class _Climb:
         self.carried.files[path] = Blob(merged.data, onto.mode)
         self.carried.rules += [Rule(name, path) for name in merged.rules]
         self.carried.notes += [f"{note} of {path}" for note in merged.notes]
+        if is_python(path, fixed) and not (outline(onto.data) and outline(fixed)):
+            self.carried.notes.append(f"{path} was not checked, since this Python cannot parse it")
         self.carried.conflicts += merged.conflicts
         self.upstream += [path] * merged.partly_upstream
 

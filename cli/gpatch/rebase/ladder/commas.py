@@ -6,6 +6,8 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
+from gpatch.rebase.ladder.diff import diff, patched
+
 _TOKEN = re.compile(
     rb"""\#[^\n]*|"{3}(?:\\.|[^\\])*?"{3}|'{3}(?:\\.|[^\\])*?'{3}"""
     rb"""|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|\S""",
@@ -15,25 +17,29 @@ _NAMED = re.compile(rb"""(\w+|"[^"]*"|'[^']*')\s*(?:=(?!=)|:)""")
 
 
 class Brackets(NamedTuple):
-    """A statement cut at a pair of brackets. `entries` holds each one's text by its tokens."""
+    """A statement cut at a pair of brackets. `keys` are the entries' tokens, without layout."""
 
     before: bytes
-    entries: dict[bytes, bytes]
+    entries: list[bytes]
     after: bytes
     lead: bytes
     separator: bytes
     tail: bytes
 
     @property
+    def keys(self) -> list[bytes]:
+        return list(map(_tokens, self.entries))
+
+    @property
     def frame(self) -> tuple[bytes, bytes]:
-        return _tokens(self.before), _tokens(self.after)
+        return _tokens(self.before), re.sub(rb" , ([)\]}])", rb" \1", _tokens(self.after))
 
 
 def merge_entries(onto: bytes, base: bytes, fixed: bytes) -> bytes | None:
-    """Upstream's statement with the entries that the fix adds, and without those that it drops.
+    """Upstream's statement with the entries that the fix adds, drops or rewrites.
 
-    Entries that one side rewrote are a conflict, and so are two new ones at one place whose
-    position gives them their meaning.
+    An entry that both touch is a conflict. So are new ones from both sides, where position gives
+    an entry its meaning.
     """
     old, ours, theirs = _brackets(base), _brackets(fixed), _brackets(onto)
     for was in old:
@@ -48,31 +54,23 @@ def merge_entries(onto: bytes, base: bytes, fixed: bytes) -> bytes | None:
 
 
 def _merged(now: Brackets, was: Brackets, mine: Brackets) -> list[bytes] | None:
-    added = []
-    for side in (now, mine):
-        kept = [key for key in side.entries if key in was.entries]
-        new = {key for key in side.entries if key not in was.entries}
-        if kept != [key for key in was.entries if key in side.entries]:
-            return None
-        if new and len(kept) < len(was.entries):
-            return None
-        added.append(new)
-    theirs, ours = added[0] - added[1], added[1] - added[0]
-    if not {*map(_name, theirs)}.isdisjoint(map(_name, ours)):
+    theirs = diff(was.keys, now.keys)
+    ours = [edit for edit in diff(was.keys, mine.keys) if edit not in theirs]
+    new_there, new_here = ([key for x in edits for key in x.lines] for edits in (theirs, ours))
+    if not {*map(_name, new_there)}.isdisjoint(map(_name, new_here)):
         return None
-    if theirs and ours and not all(_is_free(key, was) for key in theirs | ours):
+    both_grew = min(len(now.entries), len(mine.entries)) > len(was.entries)
+    if both_grew and not all(_is_free(key, was) for key in new_there + new_here):
         return None
-    keys = [key for key in now.entries if key in mine.entries or key not in was.entries]
-    at = len(keys)
-    for key in reversed(mine.entries):
-        if key in keys:
-            at = keys.index(key)
-        elif key in ours:
-            keys.insert(at, key)
-    if len(keys) < 2 and not re.search(rb"\w\s*\($|[\[{]$", now.before):
+    edits = sorted(theirs + ours, key=lambda edit: edit[:2])
+    if any(first.end > second.start for first, second in pairwise(edits)):
+        return None
+    keys = patched(was.keys, edits)
+    if len(keys) < 2 and not re.search(rb"\w\($|[\[{]$", now.before):
         # One thing in round brackets is no longer a tuple.
         return None
-    return [now.entries.get(key) or mine.entries[key] for key in keys]
+    texts = dict(zip(mine.keys + now.keys, mine.entries + now.entries, strict=True))
+    return [texts[key] for key in keys]
 
 
 def _is_free(key: bytes, brackets: Brackets) -> bool:
@@ -90,7 +88,7 @@ def _name(key: bytes) -> bytes:
 
 
 def _brackets(text: bytes) -> list[Brackets]:
-    """Each pair of brackets without comments or repeated entries, the innermost first."""
+    """Each pair of brackets that holds only entries, the innermost first."""
     found = []
     stack: list[list[int]] = []
     for token in _TOKEN.finditer(text):
@@ -109,14 +107,20 @@ def _cut(text: bytes, cuts: list[int]) -> Brackets | None:
     inside = text[cuts[0] : cuts[-1] - 1]
     pieces = [text[start : end - 1] for start, end in pairwise(cuts)]
     entries = [piece for piece in pieces if piece.strip()]
-    by_tokens = {_tokens(entry): entry.strip() for entry in entries}
-    if len(by_tokens) < len(entries) or re.search(rb"#|\b(?:lambda|for)\b", inside):
+    if re.search(rb"#|\b(?:lambda|for)\b", inside):
         return None
     lead = inside[: len(inside) - len(inside.lstrip())]
     last = entries[-1] if len(entries) > 1 else b" "
     separator = b"," + last[: len(last) - len(last.lstrip())]
     tail = inside[len(inside.rstrip().rstrip(b",")) :]
-    return Brackets(text[: cuts[0]], by_tokens, text[cuts[-1] - 1 :], lead, separator, tail)
+    return Brackets(
+        text[: cuts[0]],
+        list(map(bytes.strip, entries)),
+        text[cuts[-1] - 1 :],
+        lead,
+        separator,
+        tail,
+    )
 
 
 def _tokens(text: bytes) -> bytes:

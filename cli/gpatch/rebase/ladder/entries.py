@@ -59,16 +59,32 @@ def _are_separate(theirs: Lines, ours: Lines) -> bool:
     parsed = outline(b"".join([b"if 1:\n", *(b" " + line for line in theirs + ours)]))
     if not parsed or not isinstance(block := parsed.tree.body[0], ast.If):
         return False
-    if not all(map(bound_names, block.body)):
+    if not all(map(_only_binds, block.body)):
         return False
     left = [node for node in block.body if node.lineno <= len(theirs) + 1]
     right = block.body[len(left) :]
     return _ignores(left, right) and _ignores(right, left)
 
 
+def _only_binds(node: ast.stmt) -> bool:
+    if isinstance(node, ast.If):
+        return all(map(_only_binds, node.body + node.orelse))
+    return bool(bound_names(node))
+
+
+def _written(statements: list[ast.stmt]) -> set[str]:
+    return {
+        name
+        for node in statements
+        for name in (
+            _written(node.body + node.orelse) if isinstance(node, ast.If) else bound_names(node)
+        )
+    }
+
+
 def _ignores(readers: list[ast.stmt], writers: list[ast.stmt]) -> bool:
     parts = (part for node in readers for part in ast.walk(node) if isinstance(part, ast.expr))
-    written = {name for node in writers for name in bound_names(node)}
+    written = _written(writers)
     unpacks = any("," in name for name in written)
-    mentioned = chain(map(ast.unparse, parts), *map(bound_names, readers))
+    mentioned = chain(map(ast.unparse, parts), _written(readers))
     return not unpacks and written.isdisjoint(mentioned)

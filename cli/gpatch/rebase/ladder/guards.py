@@ -7,7 +7,8 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
+from posixpath import basename
 from typing import NamedTuple
 
 from pyflakes import checker, messages
@@ -60,7 +61,7 @@ def check(
     if not (merged and theirs and ours):
         return []
     parents = (theirs, (origin and outline(origin)) or ours)
-    for find in (_flaws, _defined_twice):
+    for find in (partial(_flaws, filename=basename(path)), _defined_twice):
         found = list(find(merged))
         for parent in parents:
             known = {failure.reason for failure in find(parent)} if found else set()
@@ -132,9 +133,9 @@ def _compile_failure(data: bytes) -> Failure | None:
 
 
 @lru_cache(maxsize=4)
-def _flaws(file: Outline) -> list[Failure]:
+def _flaws(file: Outline, filename: str) -> list[Failure]:
     try:
-        found = checker.Checker(file.tree, withDoctest=False).messages
+        found = checker.Checker(file.tree, filename, withDoctest=False).messages
     except RecursionError:
         return []
     flaws = []

@@ -20,7 +20,7 @@ def _by_kind(name: str) -> tuple[int, str]:
 def _source(binding: Binding) -> tuple[int, int, str]:
     path = binding.module or binding.name
     dots = len(path) - len(path.lstrip("."))
-    standard = path.partition(".")[0] in sys.stdlib_module_names
+    standard = binding.package in sys.stdlib_module_names
     return (0 if path == "__future__" else 1 if standard else 3 if dots else 2), dots, path.lower()
 
 

@@ -25,6 +25,15 @@ class Binding(NamedTuple):
         return self.alias or self.name
 
     @property
+    def variable(self) -> str:
+        return self.local.partition(".")[0]
+
+    @property
+    def package(self) -> str:
+        """Empty for a relative import."""
+        return (self.module or self.name).partition(".")[0]
+
+    @property
     def text(self) -> bytes:
         return (f"{self.name} as {self.alias}" if self.alias else self.name).encode()
 

@@ -51,16 +51,29 @@ class Placer:
 
     def _is_there(self, edit: Edit, removed: list[int]) -> bool:
         """Whether what the edit removes is gone, and what it adds stands in that place."""
-        if any(at in self.image or self.alignment.has_moved(at) for at in removed):
+        if any(at not in self.image and self.alignment.has_moved(at) for at in removed):
             return False
-        start, end = self.alignment.gap(edit.start, edit.end)
-        found = [line for line in self.new.lines[start:end] if line.strip()]
+        low, high = self.alignment.gap(edit.start, edit.end)
+        found = [at for at in range(low, high) if self.new.texts[at]]
         added = [line for line in edit.lines if line.strip()]
         if not added:
             return not found and all(map(self._has_home, removed))
-        return not all(map(is_trivial, added)) and b"\n" + b"".join(added) in b"".join(
-            [b"\n", *found]
-        )
+        kept = {self.image[at] for at in removed if at in self.image}
+        texts = squeezed(added)
+        shift = self.new.depth(low - 1) - self.old.depth(self.alignment.kept_above(edit.start))
+        for first in range(len(found) - len(added) + 1) if _telling(added) else ():
+            if self.new.texts[found[first]] == texts[0]:
+                run = found[first : first + len(added)]
+                shifts = {
+                    self.new.depth(n) - len(indent(x)) for n, x in zip(run, added, strict=True)
+                }
+                if (
+                    [self.new.texts[n] for n in run] == texts
+                    and shifts == {shift}
+                    and kept <= {*run}
+                ):
+                    return True
+        return False
 
     def _has_home(self, at: int) -> bool:
         """A deletion from a function that is gone may still be wanted wherever its code went."""
@@ -168,7 +181,7 @@ class Placer:
             return True
         if was in self.image or now in self.alignment.images:
             return False
-        first_words = {self.old.texts[was].split()[0], self.new.texts[now].split()[0]}
+        first_words = {_keyword(self.old.texts[was]), _keyword(self.new.texts[now])}
         return len(first_words) == 1 or self.old.splits_statement(edit.start)
 
     def _is_forked(self, at: int) -> bool:
@@ -196,6 +209,10 @@ class Placer:
 def _least_depth(lines: Lines) -> int:
     code = list(filter(is_code, lines)) or filter(bytes.strip, lines)
     return min(len(indent(line)) for line in code)
+
+
+def _keyword(header: bytes) -> bytes:
+    return header.removeprefix(b"async ").split()[0]
 
 
 def _telling(lines: Lines) -> Lines:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections import ChainMap
 from collections.abc import Mapping
 from functools import cached_property
@@ -32,7 +31,10 @@ class Releases:
             return True
         if self._fixed.offer(importer, binding):
             return not self._base.offer(importer, binding)
-        return (binding.module or binding.name).partition(".")[0] in sys.stdlib_module_names
+        # Another project's package is at hand if the new release imports it somewhere.
+        package = binding.package
+        pattern = rb"^(?:from|import) %s\b" % re.escape(package.encode())
+        return bool(package) and self._onto.search(package, pattern)
 
     def lost_import(self, importer: str, binding: Binding) -> bool:
         """Whether the old release has what this import asks for, and the new one does not."""

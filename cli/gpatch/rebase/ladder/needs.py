@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Callable
 
 from gpatch.rebase.ladder.diff import patched
@@ -17,8 +18,7 @@ def with_imports(
 ) -> bytes:
     """`result` with each name imported as a parent does it, where that is sure to work.
 
-    `works` tells that of an import of the fix's. A name that only annotations need is left to a
-    person, since the new release may well write its types another way.
+    `works` tells that of an import of the fix's.
     """
     for parent in (onto, fixed):
         file, source = outline(result), outline(parent)
@@ -30,14 +30,23 @@ def with_imports(
             wanted = [
                 each
                 for each in donor.bindings
-                if each.local.partition(".")[0] in names
-                and (parent is onto or (each.local.partition(".")[0] in running and works(each)))
+                if each.variable in names and (parent is onto or _is_sure(each, running, works))
             ]
             if wanted and donor.is_top_level and (run := counterpart(donor, runs(file))):
                 edits += edit_run(run, donor, wanted, set())
-                names = names - {each.local.partition(".")[0] for each in wanted}
+                names = names - {each.variable for each in wanted}
         result = b"".join(patched(file.lines, in_order(edits)))
     return result
+
+
+def _is_sure(binding: Binding, running: set[str], works: Callable[[Binding], bool]) -> bool:
+    """A project's own name that only annotations need is left to a person.
+
+    Importing it at run time may close a cycle, and the new release may write its types otherwise.
+    """
+    if binding.package in sys.stdlib_module_names:
+        return True
+    return binding.variable in running and works(binding)
 
 
 def _names_in_code(tree: ast.AST) -> set[str]:

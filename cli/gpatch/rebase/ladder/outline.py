@@ -34,6 +34,11 @@ class Head(NamedTuple):
     end: int
     node: ast.stmt
 
+    @property
+    def tree(self) -> str:
+        """What these lines say, whatever their layout."""
+        return ast.dump(self.node if self.end == self.node.end_lineno else header(self.node))
+
 
 class Outline:
     def __init__(self, data: bytes, tree: ast.Module) -> None:

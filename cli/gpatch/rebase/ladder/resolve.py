@@ -9,7 +9,8 @@ from gpatch.rebase.ladder.diff3 import Region, plain
 from gpatch.rebase.ladder.draft import Draft, Remainder, in_order
 from gpatch.rebase.ladder.imports import merge_imports
 from gpatch.rebase.ladder.lines import ALREADY_THERE, REINDENTED, Placed, Placer
-from gpatch.rebase.ladder.moves import moved_within
+from gpatch.rebase.ladder.moves import moved_within, staged
+from gpatch.rebase.ladder.remarks import LOST_REMARK, is_lost_remark
 from gpatch.rebase.ladder.statements import adopt_formatting, merge_lists
 from gpatch.rebase.ladder.text import Lines
 
@@ -23,9 +24,12 @@ def three_way(left: Remainder) -> Draft:
     return draft
 
 
-def by_rules(left: Remainder) -> Draft:
+def by_rules(left: Remainder, scope: str = "") -> Draft:
+    """`scope` starts the name of each definition that may still be followed."""
     draft = Draft(left)
-    for rule in (_follow_moves, place_additions, merge_imports, adopt_formatting, merge_lists):
+    if left.troubled:
+        _follow_moves(draft, scope)
+    for rule in (place_additions, merge_imports, adopt_formatting, merge_lists):
         if draft.left.troubled:
             rule(draft)
     _place_lines(draft)
@@ -41,21 +45,21 @@ def _take_plain(draft: Draft, region: Region) -> bool:
     return lines is not None
 
 
-def _follow_moves(draft: Draft) -> None:
+def _follow_moves(draft: Draft, scope: str) -> None:
     onto = draft.left.onto
-    for_later = []
-    for changed, home in moved_within(draft.left):
-        assert onto.outline
-        base, fixed = (Version(lines, True) for lines in changed.staged(onto.outline, home))
-        inner = by_rules(Remainder(onto, base, fixed, wary=False))
+    undone = []
+    for changed, home in moved_within(draft.left, scope):
+        assert onto.outline, "a move was found in it"
+        base, fixed = (Version(lines, True) for lines in staged(onto.outline, [(changed, home)]))
+        inner = by_rules(Remainder(onto, base, fixed, wary=False), changed.before.name + ".")
         draft.edits += inner.edits
         draft.conflicts += inner.conflicts
         draft.rules += inner.rules
         draft.partly_upstream |= inner.partly_upstream
         draft.notes.append(f"followed {changed.before.name} to line {home.start + 1}")
-        for_later.append(changed.undo)
-    if for_later:
-        draft.settle("moved", fixed=for_later)
+        undone.append(changed.undo)
+    if undone:
+        draft.settle("moved", fixed=undone)
 
 
 def _place_lines(draft: Draft) -> None:
@@ -67,7 +71,12 @@ def _place_lines(draft: Draft) -> None:
         placer = Placer(left.alignment, left.fixed)
         placed = _place_all(placer, base, fixed, region.base_at, region.fixed_at)
         placed = placed or _place_upstreams(left, region)
-        if not placed:
+        if not placed and is_lost_remark(left, region):
+            draft.rules.append(LOST_REMARK)
+            draft.notes.append(
+                f"left out a remark on code that is gone, at line {region.onto_at + 1}"
+            )
+        elif not placed:
             draft.conflicts.append(region)
         for rule, edit in placed:
             draft.partly_upstream |= rule == ALREADY_THERE

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpatch.rebase.ladder.commas import merge_entries
 from gpatch.rebase.ladder.diff import Edit, matches
 from gpatch.rebase.ladder.draft import Draft
-from gpatch.rebase.ladder.outline import Head, Outline, bound_names, header
+from gpatch.rebase.ladder.outline import Head, Outline, bound_names
 from gpatch.rebase.ladder.text import Lines, indent, whole_lines
 
 _COMMENT = re.compile(rb"#([^\n]*)")
@@ -32,10 +32,7 @@ class Statement(NamedTuple):
     @property
     def meaning(self) -> bytes:
         """The syntax tree, and whether it is an `elif`, which the tree leaves out."""
-        node = self.head.node
-        body = getattr(node, "body", None)
-        tree = ast.dump(node if body and body[0].lineno <= self.head.end else header(node))
-        return tree.encode() + b"elif" * self.lines[0].lstrip().startswith(b"elif")
+        return self.head.tree.encode() + b"elif" * self.lines[0].lstrip().startswith(b"elif")
 
     @property
     def subject(self) -> tuple[type, str]:

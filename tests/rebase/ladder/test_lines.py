@@ -1,0 +1,142 @@
+"""The line rules: neighbours, re-indenting, additions at one place, and what is already there."""
+
+import pytest
+
+
+def body(text):
+    """A function whose lines are separated by "|", with ">" for each further level."""
+    lines = ("    " + line.replace(">", "    ") for line in text.split("|"))
+    return "def f(x):\n" + "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("base", "fixed", "onto", "result", "rule"),
+    [
+        ("x.a(1)|x.b(1)", "x.a(2)|x.b(1)", "x.a(1)|x.b(2)", "x.a(2)|x.b(2)", "neighbours"),
+        ("x.a()|x.b(1)", "x.a()|x.n()|x.b(1)", "x.a()|x.b(2)", "x.a()|x.n()|x.b(2)", "neighbours"),
+        ("x.a()|x.b()", "x.a()|x.b()|x.n()", "x.a()", "x.a()|x.n()", "neighbours"),
+        ("x.a()|x.b(1)", "x.b(1)", "x.a()|x.b(2)", "x.b(2)", "neighbours"),
+        ("x.a()|x.b()|x.c()", "x.c()", "x.b()|x.c()", "x.c()", "neighbours"),
+        (
+            "x.first(1)|x.last(1)",
+            "x.first(1)|x.n()|x.last(1)",
+            "x.first(2)|x.last(2)",
+            "x.first(2)|x.n()|x.last(2)",
+            "neighbours",
+        ),
+        (
+            "x.a()|x.b(1)",
+            "x.a()|x.b(2)",
+            "with x:|>x.a()|>x.b(1)",
+            "with x:|>x.a()|>x.b(2)",
+            "reindented",
+        ),
+        (
+            "with x:|>x.a()|>x.b()",
+            "with x:|>x.a()|>x.n()|>x.b()",
+            "x.a()|x.b()",
+            "x.a()|x.n()|x.b()",
+            "reindented",
+        ),
+        (
+            "x.a()|x.b(1)|x.c()",
+            "with x:|>x.a()|>x.b(1)|>x.c()",
+            "x.a()|x.b(2)|x.c()",
+            "with x:|>x.a()|>x.b(2)|>x.c()",
+            "reindented",
+        ),
+        ("x.a()", "x.a()|x.m = 1", "x.a()|x.n = 2", "x.a()|x.n = 2|x.m = 1", "both-added"),
+        (
+            "x = [|>1,|]",
+            "x = [|>1,|>2,|]",
+            "x = [|>1,|>3,|]",
+            "x = [|>1,|>3,|>2,|]",
+            "both-added",
+        ),
+        (
+            "x = {|>1: 1,|}",
+            "x = {|>1: 1,|>2: 2,|}",
+            "x = {|>1: 1,|>3: 3,|}",
+            "x = {|>1: 1,|>3: 3,|>2: 2,|}",
+            "both-added",
+        ),
+        ("x(|>1,|)", "x(|>1,|>a=2,|)", "x(|>1,|>b=3,|)", "x(|>1,|>b=3,|>a=2,|)", "both-added"),
+    ],
+)
+def test_resolved(port, base, fixed, onto, result, rule):
+    port.gives(body(base), body(fixed), body(onto), body(result), rule)
+
+
+@pytest.mark.parametrize(
+    ("base", "fixed", "onto"),
+    [
+        pytest.param("return 1", "return 2", "return 3", id="one line"),
+        pytest.param("x.a()|x.b(1)", "x.a()", "x.a()|x.b(2)", id="deleted and changed"),
+        pytest.param("x.a()", "x.a()|x.m()", "x.a()|x.n()", id="calls whose order matters"),
+        pytest.param("x.a()", "x.a()|x.n = 1", "x.a()|x.n = 2", id="one target"),
+        pytest.param("x.a()", "x.a()|x.m = x.n", "x.a()|x.n = 2", id="one reads the other"),
+        pytest.param("x(|>1,|)", "x(|>1,|>2,|)", "x(|>1,|>3,|)", id="positional arguments"),
+        pytest.param("x = {|>1: 1,|}", "x = {|>1: 1,|>2: 2,|}", "x = {|>1: 1,|>2: 3,|}", id="key"),
+        pytest.param(
+            "if x.p:|>x.a()|if x.q:|>x.b()|x.c()",
+            "if x.p:|>x.a()|if x.q:|>x.b()|>x.n()|x.c()",
+            "if x.p:|>x.a()|x.c()",
+            id="its block is gone",
+        ),
+        pytest.param(
+            "x.open()|x.a()|x.b()|x.c()",
+            "x.open()|x.read()|x.a()|x.b()|x.c()",
+            "x.a()|x.b()|x.c()|x.open()",
+            id="its neighbour moved",
+        ),
+        pytest.param(
+            "x.a(1)", "x.a(2)", "if x.p:|>x.a(1)|else:|>x.old(1)", id="upstream forked the line"
+        ),
+        pytest.param(
+            "x.a()|x.b()", "x.a()|return x.b()", "x.a()|x.b()|x.n()", id="cuts off new code"
+        ),
+        pytest.param(
+            "if x.p:|>x.a()|if x.q:|>x.b()|x.c()",
+            "if x.p:|>x.a()|x.c()",
+            "if x.p:|>x.a()|if x.q:|>x.b()|>x.n()|x.c()",
+            id="would orphan new code",
+        ),
+        pytest.param(
+            "x.a()|x.b()",
+            "x.a()|x.b('''|text''')",
+            "with x:|>x.a()|>x.b()",
+            id="would re-indent a string",
+        ),
+    ],
+)
+def test_stays_a_conflict(port, base, fixed, onto):
+    port.refuses(body(base), body(fixed), body(onto))
+
+
+@pytest.mark.parametrize(
+    ("base", "fixed", "onto"),
+    [
+        ("x.a()", "x.a()|x.n()", "x.a()|x.m()|x.n()"),
+        ("x.a(1)|x.b(1)", "x.a(2)|x.b(1)", "x.a(2)|x.b(2)"),
+        ("x.a()|x.b()|x.c(1)", "x.a()|x.c(1)", "x.c(1)"),
+    ],
+)
+def test_a_change_among_upstreams_own_is_upstreamed(port, base, fixed, onto):
+    assert port.file(body(base), body(fixed), body(onto)).method == "upstreamed"
+
+
+def test_a_line_at_another_depth_is_not_the_same_change(port):
+    base = "for _ in x:|>x.a()"
+    carried = port.file(body(base), body(base + "|x.n()"), body(base + "|>x.n()"))
+    assert carried.method == "conflict"
+
+
+def test_other_languages_get_neighbouring_edits(port):
+    port.gives(
+        "a: 1\nb: 1\n", "a: 2\nb: 1\n", "a: 1\nb: 2\n", "a: 2\nb: 2\n", "neighbours", path="y"
+    )
+
+
+def test_other_languages_get_no_reindenting_and_no_guess_at_order(port):
+    port.refuses("a: 1\nb: 1\n", "a: 1\nb: 2\n", "k:\n  a: 1\n  b: 1\n", path="y")
+    port.refuses("a: 1\n", "a: 1\nb: 1\n", "a: 1\nc: 1\n", path="y")
