@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from gpatch.errors import BadInput
 from gpatch.weave import evidence
 from gpatch.weave.blob import EXECUTABLE, REGULAR, SYMLINK, Blob
@@ -33,7 +35,7 @@ class Reading:
         if clues is None:
             return False
         count = len(self.stack.patches)
-        in_text = Needs([0] * count) if quick else self._text_needs()
+        in_text = Needs([0] * count) if quick else self.text_needs()
         account = Account(clues, in_text, count)
         state = account.state(in_text if quick else self.needs())
         if quick and (account.drifted or not is_prefix(state)):
@@ -52,7 +54,7 @@ class Reading:
 
     def needs(self) -> Needs:
         """What each fix needs, whether declared or found in its text."""
-        self._needs = self._needs or self._text_needs().plus(self.stack.declared())
+        self._needs = self._needs or self.text_needs().plus(self.stack.declared())
         return self._needs
 
     def with_needed(self, fixes: int) -> int:
@@ -78,22 +80,37 @@ class Reading:
                 raise self._unreadable(state ^ goal)
         return edits
 
+    def layers(self, state: int, order: list[int]) -> Iterator[Edits]:
+        """What each of these fixes changes, when they are added to `state` in this order."""
+        threads: dict[int, list[Thread]] = {}
+        for thread in self.stack.threads.all:
+            for bit in bits(thread.fixes):
+                threads.setdefault(bit, []).append(thread)
+        files, reached = dict(self.files), state
+        for bit in order:
+            moved = self._move(threads[bit], state, reached, reached | bit)[0]
+            yield {path: blob for path, blob in moved.items() if blob != files.get(path)}
+            files |= moved
+            reached |= bit
+
     def _edits(self, state: int, goal: int) -> tuple[Edits, bool]:
+        moved, by_hash = self._move(self.stack.threads.all, state, state, goal)
+        changed = {path: blob for path, blob in moved.items() if blob != self.files.get(path)}
+        return changed, by_hash and is_prefix(goal) and self._is_quick
+
+    def _move(self, threads: list[Thread], state: int, start: int, goal: int) -> tuple[Edits, bool]:
+        """The paths that differ between two selections, and whether hashes vouch for them all."""
         vacated: Edits = {}
         written: Edits = {}
-        is_vouched = is_prefix(goal) and self._is_quick
-        for thread in self.stack.threads.all:
-            if not thread.fixes & (state ^ goal):
-                continue
-            here, there = thread.stay_in(state), thread.stay_in(goal)
-            if here:
-                vacated[here.path] = None
-            if there:
-                written[there.path], by_hash = self._blob_at(thread, state, goal)
-                is_vouched &= by_hash
-        edits = vacated | written
-        changed = {path: blob for path, blob in edits.items() if blob != self.files.get(path)}
-        return changed, is_vouched
+        is_vouched = True
+        for thread in threads:
+            if thread.fixes & (start ^ goal):
+                if here := thread.stay_in(start):
+                    vacated[here.path] = None
+                if there := thread.stay_in(goal):
+                    written[there.path], by_hash = self._blob_at(thread, state, goal)
+                    is_vouched &= by_hash
+        return vacated | written, is_vouched
 
     def _blob_at(self, thread: Thread, state: int, goal: int) -> tuple[Blob, bool]:
         """A thread's file at `goal`, and whether hashes vouch for it."""
@@ -140,8 +157,8 @@ class Reading:
         except BadInput:
             return False
 
-    def _text_needs(self) -> Needs:
-        """Fresh line numbers may show needs that stale ones hid."""
+    def text_needs(self) -> Needs:
+        """The needs in the patches' text. Fresh line numbers may show some that stale ones hid."""
         needs = self.stack.text_needs()
         for stay, sighting in self._survey.sightings.items():
             if sighting.braid is not self.stack.braid(stay.thread):

@@ -85,7 +85,8 @@ class Chain:
 
     def version(self, done: int) -> bytes:
         if done not in self._versions:
-            data = splice(self._versions[0], self._steps[:done])
+            nearest = max(known for known in self._versions if known < done)
+            data = splice(self._versions[nearest], self._steps[nearest:done])
             assert data is not None
             self._versions[done] = data
         return self._versions[done]

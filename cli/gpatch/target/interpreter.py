@@ -1,0 +1,113 @@
+"""The interpreter whose installed packages are the target."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from gpatch.errors import Unreachable
+from gpatch.target import probe
+from gpatch.target.folders import Target, import_root
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Interpreter:
+    """`overlay` is left off its path, so that the packages found are the installed ones."""
+
+    def __init__(self, command: str | None = None, overlay: str | None = None) -> None:
+        self.executable = _which(command or "python3")
+        self.path: list[str] = []
+        self.version = sys.version_info[:2]
+        self._skipped = os.path.realpath(overlay) if overlay else ""
+
+    def target(self, packages: tuple[str, ...], own: tuple[str, ...]) -> Target:
+        """The installed copies of these packages. One of `own` must be there, for the receipt."""
+        places = self._find(list(packages))
+        start = next((start for start in places if _name_of(start) in own), None)
+        if start is None:
+            raise self.lacks(own[0])
+        target = Target(import_root(start, places[start][0]), places)
+        target.packages = packages
+        target.label = f"the packages of {self.executable}"
+        target.python = None if self.version == sys.version_info[:2] else self.executable
+        return target
+
+    def look_into_namespaces(self, target: Target, paths: list[str]) -> None:
+        """Each part of a namespace package may be installed, or editable, somewhere else."""
+        asked: set[str] = set()
+        while parts := {part for path in paths if (part := _next_part(target, path))} - asked:
+            asked |= parts
+            target.places.update(self._find(sorted(parts)))
+
+    def lacks(self, package: str) -> Unreachable:
+        return Unreachable(
+            f"{self.executable} has no package '{package}' installed",
+            "Name the interpreter that has it with --python, or check `packages` in series.toml.",
+        )
+
+    def _find(self, names: list[str]) -> dict[str, list[str]]:
+        if self._is_this_process():
+            self.path = probe.search_path(self._skipped)
+            found = probe.find(names, self.path)
+        else:
+            answer = run_module(self.executable, probe.__name__, self._skipped, *names)
+            found, self.path, self.version = answer
+        return {
+            name.replace(".", "/") + ("" if os.path.isdir(places[0]) else ".py"): places
+            for name, places in found.items()
+        }
+
+    def _is_this_process(self) -> bool:
+        # The folder matters too: every virtual environment links to the same program.
+        same_folder = os.path.dirname(self.executable) == os.path.dirname(sys.executable)
+        has_flags = sys.flags.ignore_environment or sys.flags.no_site or sys.flags.no_user_site
+        return same_folder and not has_flags and os.path.samefile(self.executable, sys.executable)
+
+
+def run_module(executable: str, module: str, *arguments: str, stdin: bytes = b"") -> Any:
+    """Run a module's source in another interpreter, and give the tuple that it prints last."""
+    import subprocess
+    from ast import literal_eval
+
+    loader: Any = sys.modules[module].__loader__  # a bundle's modules are in no file
+    source = loader.get_source(module)
+    try:
+        command = [executable, "-B", "-c", source, *arguments]
+        done = subprocess.run(command, input=stdin, capture_output=True, check=False)
+        lines = (done.stderr if done.returncode else done.stdout).splitlines()
+        answer = lines[-1].decode(errors="replace") if lines else "it printed nothing"
+        if not done.returncode and answer.startswith("("):
+            return literal_eval(answer)
+    except OSError as error:
+        answer = error.strerror or str(error)
+    raise Unreachable(
+        f"{executable} does not run as a Python interpreter: {answer}",
+        "Name a working Python with --python.",
+    )
+
+
+def _which(command: str) -> str:
+    folders = [""] if os.sep in command else os.get_exec_path()
+    for folder in folders:
+        file = os.path.join(folder, command)
+        if os.path.isfile(file) and os.access(file, os.X_OK):
+            return os.path.abspath(file)
+
+    raise Unreachable(f"there is no interpreter '{command}'", "Name one with --python.")
+
+
+def _name_of(start: str) -> str:
+    return start.removesuffix(".py").replace("/", ".")
+
+
+def _next_part(target: Target, path: str) -> str | None:
+    """The package one level down this path, if the level above is a namespace."""
+    start = target.start_of(path)
+    part, is_folder, _ = path[len(start) + 1 :].partition("/")
+    if not start or not is_folder or not part.isidentifier():
+        return None
+    is_regular = os.path.exists(os.path.join(target.places[start][0], "__init__.py"))
+    return None if is_regular else _name_of(f"{start}/{part}")

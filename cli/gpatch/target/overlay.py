@@ -1,0 +1,115 @@
+"""Patched copies of installed packages, for a root that cannot be written to."""
+
+from __future__ import annotations
+
+import os
+
+from gpatch.errors import BadUsage
+from gpatch.target.folders import Target, is_within, read_file
+from gpatch.target.locking import FolderLock
+from gpatch.target.staging import write_like
+from gpatch.weave.blob import Blob, blob_hash
+
+_STAMP = ".gpatch-overlay"
+
+
+class Overlay:
+    """A folder for PYTHONPATH. Each copy has a stamp that says what it was copied from."""
+
+    def __init__(self, folder: str, installed: Target, paths: list[str]) -> None:
+        self.folder = os.path.realpath(folder)
+        self._installed = installed
+        # A namespace package is copied by its parts, and stays open to the rest.
+        starts = {installed.start_of(path) for path in paths}
+        self._sources = {start: installed.places[start] for start in sorted(starts) if start}
+        for places in self._sources.values():
+            for place in map(os.path.realpath, places):
+                if is_within(self.folder, place) or is_within(place, self.folder):
+                    raise BadUsage(
+                        f"the overlay {folder} overlaps the installed {place}",
+                        "Give --overlay a folder of its own.",
+                    )
+
+    @property
+    def exists(self) -> bool:
+        return any(os.path.lexists(self._copy(start)) for start in self._sources)
+
+    def is_current(self) -> bool:
+        return all(self._is_current(start) for start in self._sources)
+
+    def target(self) -> Target:
+        target = Target(self.folder)
+        target.label = f"the overlay {self.folder}, over {self._installed.label}"
+        target.packages, target.python = self._installed.packages, self._installed.python
+        return target
+
+    def build(self) -> None:
+        """Copy what is missing or stale."""
+        os.makedirs(self.folder, exist_ok=True)
+        with FolderLock([self.folder], exclusive=True):
+            self._build()
+
+    def _build(self) -> None:
+        for start, places in self._sources.items():
+            copy, stamp = self._copy(start), self._stamp(start)
+            if self._is_current(start):
+                continue
+            if os.path.lexists(copy) and not os.path.lexists(stamp):
+                raise BadUsage(
+                    f"{copy} was not made by gpatch", "Give --overlay a folder of its own."
+                )
+            draft, fingerprint = os.path.join(self.folder, _STAMP + ".new"), _fingerprint(places)
+            write_like(stamp, Blob(b""), self.folder)
+            _remove(draft)
+            for place in reversed(places):
+                _copy(place, draft)
+            _remove(copy)
+            os.makedirs(os.path.dirname(copy), exist_ok=True)
+            os.rename(draft, copy)
+            write_like(draft, Blob(fingerprint), self.folder)
+            os.rename(draft, stamp)
+
+    def _is_current(self, start: str) -> bool:
+        stamp = read_file(self._stamp(start))
+        if not stamp or not os.path.lexists(self._copy(start)):
+            return False
+        return stamp.data == _fingerprint(self._sources[start])
+
+    def _copy(self, start: str) -> str:
+        return Target(self.folder).locate(start)
+
+    def _stamp(self, start: str) -> str:
+        return os.path.join(self.folder, f"{_STAMP}-{start.replace('/', '.')}")
+
+
+def _fingerprint(places: list[str]) -> bytes:
+    files = [place for place in places if not os.path.isdir(place)]
+    for place in places:
+        for folder, folders, names in os.walk(place):
+            folders[:] = [name for name in folders if name != "__pycache__"]
+            files += [os.path.join(folder, name) for name in names]
+    facts = [(file, (s := os.lstat(file)).st_size, s.st_mtime_ns) for file in sorted(files)]
+    return blob_hash(ascii(facts).encode()).encode()
+
+
+def _copy(place: str, copy: str) -> None:
+    import shutil
+
+    if not os.path.isdir(place):
+        shutil.copy2(place, copy)
+        return
+    without_bytecode = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(
+        place, copy, ignore=without_bytecode, ignore_dangling_symlinks=True, dirs_exist_ok=True
+    )
+    for folder, _, _ in os.walk(copy):
+        os.chmod(folder, os.stat(folder).st_mode | 0o700)
+
+
+def _remove(path: str) -> None:
+    import shutil
+
+    if os.path.isdir(path) and not os.path.islink(path):
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        os.unlink(path)

@@ -1,0 +1,139 @@
+"""Checking, applying and reverting one release's fixes in a target."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection
+from functools import partial
+
+from gpatch.errors import BadInput, IOFailure
+from gpatch.target.folders import Target
+from gpatch.target.locking import FolderLock
+from gpatch.target.paths import PENDING, in_packages
+from gpatch.target.receipt import Receipt
+from gpatch.weave.blob import Blob
+from gpatch.weave.patch import Patch
+from gpatch.weave.plan import History, Plan, plan_apply, plan_revert
+from gpatch.weave.stack import Stack
+
+
+class Shipment:
+    """All that a target needs to know of a series, for one release."""
+
+    def __init__(self, key: str, release: str, stack: Stack) -> None:
+        self.key = key  # names the receipt
+        self.release = release
+        self.stack = stack
+        # An unnamed series may share its receipt, so it takes out only fixes that it knows.
+        self.only_removes: Collection[str] | None = None
+        self.compiles: Callable[[], Collection[str]] = frozenset  # hashes that need no compiling
+
+
+class Patcher:
+    """`notes` gathers what the user should be told on the side."""
+
+    def __init__(self, target: Target, shipment: Shipment) -> None:
+        self.target = target
+        self.notes: list[str] = []
+        self.is_interrupted = False  # an earlier command was, and nothing has undone it yet
+        self._shipment = shipment
+
+    def apply(self, names: Collection[str], *, write: bool) -> Plan:
+        self._check_something_is_left(names)
+        return self._run(partial(plan_apply, names=names), write, is_apply=True)
+
+    def revert(self, names: Collection[str] | None, *, write: bool) -> Plan:
+        return self._run(partial(plan_revert, names=names), write, is_apply=False)
+
+    def _run(self, planner: Callable[..., Plan], write: bool, *, is_apply: bool) -> Plan:
+        try:
+            with FolderLock(self.target.roots, exclusive=write):
+                self._recover(write)
+                receipt = Receipt(self.target, self._shipment.key)
+                stack = self._within_packages(self._shipment.stack)
+                files = self._read(stack)
+                history = self._history(receipt, files)
+                plan = planner(stack, files, history)
+                if write and plan.edits():
+                    from gpatch.target.writing import write_plan
+
+                    write_plan(self.target, self._shipment, plan, receipt, is_apply=is_apply)
+                return plan
+        except OSError as error:
+            raise self._failure(error, write) from error
+
+    def _recover(self, write: bool) -> None:
+        folder = self.target.state_folder
+        if write and os.path.isdir(folder):
+            from gpatch.target.journal import recover
+
+            if recover(self.target):
+                self.notes.append("undid the changes of a command that was interrupted")
+        elif os.path.lexists(os.path.join(folder, PENDING)):
+            self.is_interrupted = True
+            self.notes.append("a command was interrupted here: apply or revert will mend that")
+
+    def _read(self, stack: Stack) -> dict[str, Blob | None]:
+        return {
+            path: self.target.read(path, as_link=any(stay.thread.is_symlink for stay in stays))
+            for path, stays in stack.threads.by_path.items()
+        }
+
+    def _history(self, receipt: Receipt, files: dict[str, Blob | None]) -> History:
+        """Also adds to `files` the paths that only the receipt's patches have."""
+        shipment = self._shipment
+        if shipment.only_removes is not None:
+            receipt.placed = [name for name in receipt.placed if name in shipment.only_removes]
+        if receipt.placed and receipt.release != shipment.release and not self._is_intact(receipt):
+            # The package was upgraded. Lines that look like an old fix's are upstream's own.
+            receipt.placed, receipt.modes, receipt.record_rows = [], {}, {}
+        older = None
+        if not receipt.is_current(shipment.stack.patches) and (kept := receipt.patches()):
+            older = self._within_packages(Stack(*kept))
+            files.update(self._read(older))
+        if receipt.is_damaged:
+            self.notes.append(f"ignored a damaged receipt in {self.target.state_folder}")
+        return History(receipt.placed, older)
+
+    def _is_intact(self, receipt: Receipt) -> bool:
+        blobs = {path: self.target.read(path, as_link=True) for path in receipt.files}
+        return receipt.files == {path: blob.hash if blob else "" for path, blob in blobs.items()}
+
+    def _within_packages(self, stack: Stack) -> Stack:
+        if not any(self._outside(patch) for patch in stack.patches):
+            return stack
+        patches = []
+        for patch in stack.patches:
+            outside = set(self._outside(patch))
+            kept = [change for change in patch.changes if not outside.issuperset(change.paths)]
+            if crossing := [change for change in kept if outside.intersection(change.paths)]:
+                raise BadInput(
+                    f"{patch.origin}:{crossing[0].line}: {crossing[0].path} is moved into or out "
+                    "of the installed packages",
+                    "Write that change as a deletion and a new file.",
+                )
+            if kept:
+                patches.append(patch.with_changes(kept))
+        return Stack(patches, stack.requires)
+
+    def _check_something_is_left(self, names: Collection[str]) -> None:
+        for patch in self._shipment.stack.patches:
+            outside = self._outside(patch)
+            if outside and patch.name in names:
+                if len(outside) == len(patch.paths):
+                    raise BadInput(
+                        f"{patch.name} changes no installed file, only {', '.join(outside)}",
+                        "Mark it `optional`, name the other fixes, or use --target on a checkout.",
+                    )
+                self.notes.append(f"{patch.name}: left out, as not installed: {', '.join(outside)}")
+
+    def _outside(self, patch: Patch) -> list[str]:
+        packages = self.target.packages
+        return [] if packages is None else [p for p in patch.paths if not in_packages(p, packages)]
+
+    def _failure(self, error: OSError, write: bool) -> IOFailure:
+        file = error.filename2 or error.filename or self.target.root
+        hint = "Mend that, then run the command again."
+        if write and self.target.packages is not None:
+            hint = "Run it as a user who can write there, or build a copy with --overlay DIR."
+        return IOFailure(f"{error.strerror or error}: {file}", hint)

@@ -1,0 +1,111 @@
+"""What gpatch put in a target, kept in `.gpatch/`. docs/formats.md gives the format."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+
+from gpatch.errors import BadInput
+from gpatch.target.folders import Target, read_file
+from gpatch.weave.blob import Blob, blob_hash
+from gpatch.weave.patch import Patch
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_FORMAT = 1
+
+
+class Receipt:
+    """One series' receipt. One that is missing or damaged is empty, as the bytes are the truth."""
+
+    def __init__(self, target: Target, key: str) -> None:
+        self._file = os.path.join(target.state_folder, f"{key}.receipt.json")
+        self._patches_file = os.path.join(target.state_folder, f"{key}.patches.json")
+        self.release = ""
+        self.placed: list[str] = []
+        self.digests: dict[str, str] = {}  # of the patch files, by fix
+        self.files: dict[str, str] = {}  # the hash that each path was left with
+        self.modes: dict[str, int] = {}  # permissions from before a deletion or a change of mode
+        self.record_rows: dict[str, int] = {}
+        self.is_damaged = False
+        try:
+            self._load()
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            self.is_damaged = True
+
+    def _load(self) -> None:
+        content = self._read(self._file)
+        if content is not None:
+            self.digests = {str(name): str(digest) for name, digest in content["patches"].items()}
+            self.files = {str(path): str(known) for path, known in content["files"].items()}
+            self.modes = {str(path): int(mode) & 0o777 for path, mode in content["modes"].items()}
+            self.record_rows = {str(path): int(row) for path, row in content["record_rows"].items()}
+            self.release = str(content["release"])
+            self.placed = [str(name) for name in content["applied"]]
+
+    def is_current(self, patches: list[Patch]) -> bool:
+        """Whether every fix that it placed still has the same patch file."""
+        texts = {patch.name: patch.text for patch in patches}
+        return all(
+            name in texts and blob_hash(texts[name]) == self.digests.get(name)
+            for name in self.placed
+        )
+
+    def patches(self) -> tuple[list[Patch], dict[str, list[str]]] | None:
+        """The release's patches as they were, and their `requires`."""
+        from gpatch.weave.diff.reader import read_patch
+
+        try:
+            fixes = self._read(self._patches_file)["fixes"]
+            patches = [
+                read_patch(str(fix["name"]), fix["patch"].encode("latin-1"), self._patches_file)
+                for fix in fixes
+            ]
+            return patches, {fix["name"]: list(map(str, fix["requires"])) for fix in fixes}
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError, BadInput):
+            self.is_damaged = True
+            return None
+
+    def writes(
+        self, patches: list[Patch], requires: Mapping[str, Iterable[str]]
+    ) -> dict[str, Blob | None]:
+        """Its files as it now stands. Every patch is kept, as each is written on those before."""
+        if not self.placed:
+            return {
+                file: None for file in (self._file, self._patches_file) if os.path.lexists(file)
+            }
+        digests = {patch.name: blob_hash(patch.text) for patch in patches}
+        content = {
+            "format": _FORMAT,
+            "release": self.release,
+            "applied": self.placed,
+            "patches": digests,
+            "files": self.files,
+            "modes": self.modes,
+            "record_rows": self.record_rows,
+        }
+        fixes = [
+            {
+                "name": patch.name,
+                "requires": list(requires.get(patch.name, ())),
+                "patch": patch.text.decode("latin-1"),
+            }
+            for patch in patches
+        ]
+        return {
+            self._file: Blob(json.dumps(content, sort_keys=True).encode() + b"\n"),
+            self._patches_file: Blob(json.dumps({"format": _FORMAT, "fixes": fixes}).encode()),
+        }
+
+    def _read(self, file: str) -> Any:
+        blob = read_file(file)
+        content = json.loads(blob.data) if blob else None
+        if content is not None and content["format"] > _FORMAT:
+            raise BadInput(
+                f"{file} has format {content['format']}, which a newer gpatch wrote",
+                "Upgrade gpatch.",
+            )
+        return content

@@ -1,0 +1,137 @@
+"""A target as the user names it: folders, an interpreter's packages, or an overlay on those."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Sequence
+
+from gpatch.errors import BadUsage
+from gpatch.target.folders import Target
+from gpatch.target.interpreter import Interpreter
+from gpatch.target.metadata import installed_version
+from gpatch.target.patcher import Patcher, Shipment
+from gpatch.target.paths import package_of
+from gpatch.weave.plan import Plan
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gpatch.target.overlay import Overlay
+
+
+class Supplier:
+    """What finding an upstream's files takes. `project` is its name on PyPI, if it has one."""
+
+    def __init__(self, name: str, project: str, packages: Sequence[str], subdir: str) -> None:
+        self.name = name
+        self.project = project
+        self.packages = tuple(packages) or ((project or name).lower().replace("-", "_"),)
+        self.subdir = subdir
+
+
+class Site:
+    """With no `folders`, it is what `python` has installed. The first supplier is the main one."""
+
+    def __init__(
+        self,
+        suppliers: list[Supplier],
+        folders: Sequence[str],
+        python: str | None = None,
+        overlay: str | None = None,
+    ) -> None:
+        self._suppliers = suppliers
+        self._overlay = overlay
+        self.interpreter = None if folders else Interpreter(python, overlay)
+        if self.interpreter:
+            packages = tuple(package for each in suppliers for package in each.packages)
+            self.target = self.interpreter.target(packages, suppliers[0].packages)
+        else:
+            self.target = _in_folders(suppliers, folders)
+        self._installed = self.target  # which an overlay may come to stand over
+        self.notes: list[str] = []
+        self.needs_mending = False  # `apply` would write, whatever the fixes' states
+
+    def version(self) -> str | None:
+        main = self._suppliers[0]
+        path = self.interpreter.path if self.interpreter else []
+        return installed_version(self.target, [main.name, main.project], main.packages, path)
+
+    def load(self, shipment: Shipment) -> None:
+        self._shipment = shipment
+        if self.interpreter:
+            paths = shipment.stack.paths
+            for path in paths:
+                package = package_of(path, self.target.packages or ())
+                if package and not self.target.start_of(path):
+                    raise self.interpreter.lacks(package)
+            self.interpreter.look_into_namespaces(self.target, paths)
+
+    def apply(self, names: Collection[str], *, write: bool) -> Plan:
+        overlay = self._open_overlay()
+        if overlay and not overlay.is_current():
+            plan = self._run(Patcher.apply, names, write=False)
+            if not write or plan.blocked or not (plan.edits() or overlay.exists):
+                if overlay.exists:
+                    self.needs_mending = True
+                    self.notes.append("the overlay is of other packages than are installed now")
+                return plan
+            overlay.build()
+        self.target = overlay.target() if overlay else self.target
+        return self._run(Patcher.apply, names, write=write)
+
+    def revert(self, names: Collection[str] | None, *, write: bool) -> Plan:
+        if overlay := self._open_overlay():
+            if not overlay.is_current():
+                raise BadUsage(
+                    f"{self._overlay} holds no overlay of the installed packages",
+                    "Delete that folder, or build it anew with apply.",
+                )
+            self.target = overlay.target()
+        return self._run(Patcher.revert, names, write=write)
+
+    def _run(self, action: Callable[..., Plan], names: Collection[str] | None, write: bool) -> Plan:
+        patcher = Patcher(self.target, self._shipment)
+        plan = action(patcher, names, write=write)
+        self.notes, self.needs_mending = patcher.notes, patcher.is_interrupted
+        return plan
+
+    def _open_overlay(self) -> Overlay | None:
+        if not self._overlay:
+            return None
+        from gpatch.target.overlay import Overlay
+
+        return Overlay(self._overlay, self._installed, self._shipment.stack.paths)
+
+
+def _in_folders(suppliers: list[Supplier], given: Sequence[str]) -> Target:
+    by_name = {supplier.name: supplier for supplier in suppliers}
+    folders = {}
+    for each in given:
+        name, is_pair, folder = each.partition("=")
+        if not is_pair or name not in by_name:
+            name, folder = suppliers[0].name, each
+        if not os.path.isdir(os.path.expanduser(folder)):
+            raise BadUsage(
+                f"the target {folder} is not a folder",
+                f"Give --target DIR, or --target UPSTREAM=DIR with one of {', '.join(by_name)}.",
+            )
+        if name in folders:
+            raise BadUsage(f"{name} is given two targets", "Run gpatch once for each.")
+        folders[name] = os.path.expanduser(folder)
+    if suppliers[0].name not in folders:
+        raise BadUsage(f"{suppliers[0].name} is given no target", "Add a --target DIR for it.")
+    target = Target(_below_subdir(suppliers[0], folders[suppliers[0].name]))
+    target.label = " and ".join(folders.values())
+    for supplier in suppliers[1:]:
+        if supplier.name in folders:
+            top = os.path.realpath(_below_subdir(supplier, folders[supplier.name]))
+            for package in supplier.packages:
+                start = package.replace(".", "/")
+                start += "" if os.path.isdir(os.path.join(top, start)) else ".py"
+                target.places[start] = [os.path.join(top, start)]
+    return target
+
+
+def _below_subdir(supplier: Supplier, folder: str) -> str:
+    """A checkout has upstream's `subdir`. A site-packages, or that subdir itself, has not."""
+    inner = os.path.join(folder, supplier.subdir)
+    return inner if os.path.isdir(inner) else folder
