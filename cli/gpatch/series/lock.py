@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from gpatch.series.model import Release, Series
+from gpatch.series.toml import FORMAT, Table
+
+_MEND = "Restore it from version control, or delete it and run 'gpatch lock' and 'gpatch verify'."
 
 
 class Pin(NamedTuple):
@@ -16,3 +22,122 @@ class Pin(NamedTuple):
     @property
     def identity(self) -> str:
         return self.commit or self.sha256 or ""
+
+
+class Proof(NamedTuple):
+    """The verdict of `verify` on one fix and release, and what it was reached with."""
+
+    verdict: str
+    inputs: dict[str, str]  # digests: the proof is stale once one of them changes
+    at: dict[str, str]  # the stand-ins, by upstream
+
+
+class Compiled(NamedTuple):
+    """The patched files of a release that are known to compile."""
+
+    python: str  # the oldest version that they were compiled with
+    hashes: tuple[str, ...]
+
+
+class Lock:
+    """Pins and proofs are keyed by release, and then by upstream or fix."""
+
+    def __init__(self) -> None:
+        self.pins: dict[str, dict[str, Pin]] = {}
+        self.proofs: dict[str, dict[str, Proof]] = {}
+        self.compiled: dict[str, Compiled] = {}
+
+    def pin(self, release: Release, upstream: str) -> Pin | None:
+        pin = self.pins.get(release.name, {}).get(upstream)
+        return pin if pin and pin.revision == release.revisions[upstream] else None
+
+    def is_pinned(self, release: Release) -> bool:
+        return all(self.pin(release, upstream) for upstream in release.revisions)
+
+    def compiles(self, release: str, python: tuple[int, ...]) -> frozenset[str]:
+        """The hashes that need no compiling. What a newer Python accepts, an older may not."""
+        known = self.compiled.get(release)
+        if not known or python < tuple(map(int, known.python.split("."))):
+            return frozenset()
+        return frozenset(known.hashes)
+
+    def record_compiled(self, release: str, now: Compiled | None) -> None:
+        """The same files under a newer Python are no news, and must not churn the lock."""
+        if not now:
+            return
+        python = tuple(map(int, now.python.split(".")))
+        if not now.hashes:
+            self.compiled.pop(release, None)
+        elif self.compiles(release, python) != set(now.hashes):
+            self.compiled[release] = now
+
+    def prune(self, series: Series) -> None:
+        """Forget the releases, upstreams and fixes that the series no longer has."""
+        for records in (self.pins, self.proofs, self.compiled):
+            for release in records.keys() - series.releases.keys():
+                del records[release]
+        for cells, names in ((self.pins, series.upstreams), (self.proofs, series.fixes)):
+            for row in cells.values():
+                for name in row.keys() - names.keys():
+                    del row[name]
+
+    def to_toml(self) -> bytes:
+        import tomlkit
+
+        content = {
+            "format": FORMAT,
+            "pin": _plain(self.pins),
+            "proof": _plain(self.proofs),
+            "compiled": _plain(self.compiled),
+        }
+        text = tomlkit.dumps({key: value for key, value in content.items() if value})
+        return f"# Written by gpatch lock and gpatch verify.\n{text}".encode()
+
+
+def _plain(value: Any) -> Any:
+    """As TOML's own types, sorted, and with nothing that is empty."""
+    import tomlkit
+
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        items = ((key, _plain(value[key])) for key in sorted(value))
+        return {key: item for key, item in items if item}
+    if isinstance(value, tuple):
+        lines = tomlkit.array().multiline(True)
+        lines.extend(sorted(value))
+        return lines
+    return value
+
+
+def read_lock(series: Series) -> Lock:
+    lock = Lock()
+    try:
+        data = series.lock_path.read_bytes()
+    except FileNotFoundError:
+        return lock
+    top = Table.parse(series.lock_path, data, _MEND)
+    for release, upstream, table in _cells(top.table("pin")):
+        revision, *rest = (table.text(field) for field in Pin._fields)
+        lock.pins.setdefault(release, {})[upstream] = Pin(revision or "", *rest)
+    for release, fix, table in _cells(top.table("proof")):
+        inputs, at = (_strings(table.table(field)) for field in ("inputs", "at"))
+        lock.proofs.setdefault(release, {})[fix] = Proof(table.text("verdict") or "", inputs, at)
+    compiled = top.table("compiled")
+    for release in compiled.values:
+        table = compiled.table(release)
+        python = table.text("python") or ""
+        if not all(map(str.isdecimal, python.split("."))):
+            raise table.error("python", "expected a version such as 3.10", _MEND)
+        lock.compiled[release] = Compiled(python, table.texts("hashes"))
+    return lock
+
+
+def _cells(table: Table) -> Iterator[tuple[str, str, Table]]:
+    for release in table.values:
+        row = table.table(release)
+        yield from ((release, name, row.table(name)) for name in row.values)
+
+
+def _strings(table: Table) -> dict[str, str]:
+    return {key: table.text(key) or "" for key in table.values}

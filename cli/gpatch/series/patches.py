@@ -1,0 +1,96 @@
+"""A release's patch files, and which fixes a command is about."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+
+from gpatch.errors import BadInput, BadUsage, did_you_mean
+from gpatch.series.lock import read_lock
+from gpatch.series.model import Fix, Series
+from gpatch.target.patcher import Shipment
+from gpatch.target.paths import unsafe_because
+from gpatch.weave.diff.reader import MAX_PATCH_BYTES, read_patch, too_large
+from gpatch.weave.patch import Patch
+from gpatch.weave.stack import Stack
+
+
+def load_patch(series: Series, release: str, fix: str) -> Patch | None:
+    """None if the file is missing."""
+    file = series.patch_path(release, fix)
+    try:
+        with open(file, "rb", buffering=0) as stream:
+            if os.fstat(stream.fileno()).st_size > MAX_PATCH_BYTES:
+                raise too_large(str(file))
+            patch = read_patch(fix, stream.read(), str(file))
+    except FileNotFoundError:
+        return None
+    check_paths(patch)
+    return patch
+
+
+def check_paths(patch: Patch) -> None:
+    for change in patch.changes:
+        for path in change.paths:
+            if reason := unsafe_because(path):
+                raise BadInput(
+                    f"{patch.origin}:{change.line}: the path '{path}' is refused: {reason}",
+                    "Make the patch's paths start at the top of the upstream tree.",
+                )
+
+
+def load_stack(series: Series, release: str, *, allow_missing: bool = False) -> Stack:
+    patches = []
+    for fix in series.fixes.values():
+        if fix.has_patch_for(release):
+            if patch := load_patch(series, release, fix.name):
+                patches.append(patch)
+            elif not allow_missing:
+                raise missing_patch(series, release, fix.name)
+    return stack_of(series, patches)
+
+
+def stack_of(series: Series, patches: list[Patch]) -> Stack:
+    """A fix that has no patch here passes on what it requires to those that require it."""
+    present = {patch.name for patch in patches}
+    requires: dict[str, list[str]] = {}
+    for name, fix in series.fixes.items():
+        each = ([other] if other in present else requires[other] for other in fix.requires)
+        requires[name] = list(dict.fromkeys(other for some in each for other in some))
+    return Stack(patches, requires)
+
+
+def missing_patch(series: Series, release: str, fix: str) -> BadInput:
+    return BadInput(
+        f"{series.patch_path(release, fix)} is missing: {fix} has no patch for {release}",
+        f"Write it with 'gpatch refresh {fix}', carry it over with 'gpatch rebase --from RELEASE "
+        f"--to {release}', or say why it is `not_needed`.",
+    )
+
+
+def shipment(series: Series, release: str) -> Shipment:
+    key = series.name or f"_{series.first_upstream.name}"
+    result = Shipment(key, release, load_stack(series, release))
+    result.only_removes = None if series.name else series.fixes
+    result.compiles = lambda: read_lock(series).compiles(release, sys.version_info[:2])
+    return result
+
+
+def named_fixes(series: Series, names: Sequence[str], profile: str | None) -> list[Fix] | None:
+    """Those that FIX... and --profile name, in the series' order. None if neither is given."""
+    if profile is not None and profile not in series.profiles:
+        hint = did_you_mean(profile, list(series.profiles))
+        raise BadUsage(f"the series has no profile '{profile}'", hint)
+    if not names and profile is None:
+        return None
+    chosen = {series.fix(name).name for name in (*names, *series.profiles.get(profile or "", ()))}
+    return [fix for fix in series.fixes.values() if fix.name in chosen]
+
+
+def with_requires(series: Series, fixes: Iterable[Fix]) -> list[Fix]:
+    chosen = {fix.name for fix in fixes}
+    for fix in reversed(series.fixes.values()):
+        if fix.name in chosen:
+            chosen.update(fix.requires)
+    return [fix for fix in series.fixes.values() if fix.name in chosen]
