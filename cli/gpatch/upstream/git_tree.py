@@ -32,7 +32,7 @@ class GitTree(Mapping[str, Blob]):
 
     def __getitem__(self, path: str) -> Blob:
         mode, object_id = self.entries[path]
-        return Blob(_read(self._folder, object_id, path), mode)
+        return Blob(read_object(self._folder, object_id, path), mode)
 
     def __contains__(self, path: object) -> bool:
         return path in self.entries
@@ -71,7 +71,8 @@ _readers: dict[Path, _Reader] = {}  # the most recently used comes last
 _turn = threading.Lock()
 
 
-def _read(folder: Path, object_id: str, path: str) -> bytes:
+def read_object(folder: Path, object_id: str, path: str) -> bytes:
+    """A blob's bytes. `path` is for messages."""
     with _turn:
         # A second try gets a new reader: the repository may have been rebuilt under the old one.
         for _ in range(2):

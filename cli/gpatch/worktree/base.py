@@ -1,0 +1,56 @@
+"""A work tree's first commit: the release as upstream has it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from gpatch.upstream.git_tree import GitTree
+from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.worktree.repository import Repository
+
+
+class Base(NamedTuple):
+    commit: str
+    revisions: dict[str, str]  # of the upstreams that it holds
+    identities: dict[str, str]  # what those revisions stood for
+
+    def is_of(self, upstream: ReleaseTree) -> bool:
+        """Asks no source: a tree on a branch stays where it is until it is reset."""
+        for name in {*self.revisions, *upstream.included}:
+            revision = upstream.at.get(name) or upstream.release.revisions.get(name)
+            if self.revisions.get(name) != revision:
+                return False
+            pin = None if name in upstream.at else upstream.lock.pin(upstream.release, name)
+            if pin and pin.identity != self.identities[name]:
+                return False
+        return True
+
+
+def commit_base(repository: Repository, upstream: ReleaseTree) -> Base:
+    snapshots = {name: upstream.snapshot(name) for name in upstream.included}
+    trees = {}
+    for name, snapshot in snapshots.items():
+        source, trees[name] = snapshot.git_tree()
+        repository.adopt(source)
+    revisions = {name: snapshot.pin.revision for name, snapshot in snapshots.items()}
+    tree = _joined(repository, upstream, trees) if len(trees) > 1 else next(iter(trees.values()))
+    subject = ", ".join(f"{name} {revision}" for name, revision in revisions.items())
+    identities = {name: snapshot.pin.identity for name, snapshot in snapshots.items()}
+    return Base(repository.commit_tree(tree, subject), revisions, identities)
+
+
+def _joined(repository: Repository, upstream: ReleaseTree, trees: dict[str, str]) -> str:
+    entries = [
+        f"{mode:o} {object_id}\t{path}\0"
+        for name, tree in trees.items()
+        for path, (mode, object_id) in GitTree(repository.folder, tree).entries.items()
+        if upstream.series.upstream_of(path).name == name
+    ]
+    index = repository.git_folder / "base-index"
+    index.unlink(missing_ok=True)
+    env = {"GIT_INDEX_FILE": str(index)}
+    listing = "".join(entries).encode(errors="surrogateescape")
+    repository.run("update-index", "-z", "--index-info", stdin=listing, env=env)
+    tree = repository.run("write-tree", env=env)
+    index.unlink()
+    return tree

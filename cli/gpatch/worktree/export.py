@@ -1,0 +1,88 @@
+"""Writing a release's layers to its patch files, and what they need to `requires`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from gpatch.errors import BadInput, BadUsage
+from gpatch.series.change import SeriesChange
+from gpatch.series.model import Series
+from gpatch.series.patches import check_paths, load_patch, stack_of
+from gpatch.weave.blob import split_lines
+from gpatch.weave.diff.writer import write_changes
+from gpatch.weave.patch import Patch
+from gpatch.worktree.layers import Layer, Tree
+from gpatch.worktree.render import render
+
+# "restacked": the same revision, with other line numbers, hashes or context.
+Outcome = Literal["created", "changed", "restacked", "unchanged"]
+
+
+class Exported(NamedTuple):
+    patch: Patch
+    outcome: Outcome
+    now_requires: list[str]
+
+
+def export(
+    change: SeriesChange,
+    release: str,
+    base: Tree,
+    layers: list[Layer],
+    headers: Mapping[str, bytes] | None = None,
+) -> list[Exported]:
+    """`layers` are all the release's fixes, in order. `headers` replace those of the files."""
+    series = change.result()
+    for layer in layers:
+        if not layer.edits:
+            raise BadUsage(
+                f"{layer.fix} would change nothing in {release}, so no patch was written",
+                f"If upstream has it, run 'gpatch retire {layer.fix} -r {release} --why TEXT'. "
+                f"To be rid of it, run 'gpatch drop {layer.fix}'.",
+            )
+    contexts = {layer.fix: series.fixes[layer.fix].context for layer in layers}
+    written: list[tuple[Patch, Outcome]] = []
+    for patch in render(base, layers, contexts):
+        file = series.patch_path(release, patch.name)
+        old = _readable_patch(series, release, patch.name)
+        header = (headers or {}).get(patch.name) or (old.header if old else b"")
+        patch.origin = str(file)
+        patch.header = _as_message(header) or _subject(series, patch.name)
+        patch.text = patch.header + write_changes(patch.changes)
+        check_paths(patch)
+        change.write(file, patch.text)
+        written.append((patch, _outcome(old, patch)))
+    lacking = stack_of(series, [patch for patch, _ in written]).undeclared()
+    for name, needed in lacking.items():
+        change.document.add_to(name, "requires", needed)
+    return [Exported(patch, outcome, lacking.get(patch.name, [])) for patch, outcome in written]
+
+
+def _readable_patch(series: Series, release: str, fix: str) -> Patch | None:
+    with suppress(BadInput):
+        return load_patch(series, release, fix)
+    return None
+
+
+def _outcome(old: Patch | None, new: Patch) -> Outcome:
+    if not old:
+        return "created"
+    if old.text == new.text:
+        return "unchanged"
+    return "restacked" if old.revision == new.revision else "changed"
+
+
+def _subject(series: Series, fix: str) -> bytes:
+    return f"Subject: {' '.join(series.fixes[fix].summary.split()) or fix}\n\n".encode()
+
+
+def _as_message(header: bytes) -> bytes:
+    """Without the lines that led into another tool's diff, and with any quoted diff indented."""
+    lines = split_lines(header)
+    while lines and lines[-1].startswith((b"diff ", b"Index: ", b"===")):
+        lines.pop()
+    starts = (b"diff --git ", b"--- ", b"+++ ", b"@@ -", b"Binary files ")
+    message = b"".join(b" " + line if line.startswith(starts) else line for line in lines)
+    return message.removesuffix(b"\n") + b"\n" if message.strip() else b""

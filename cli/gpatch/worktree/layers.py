@@ -1,0 +1,78 @@
+"""A release as a pile: upstream's files, and over them what each fix changes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from gpatch.errors import Conflict
+from gpatch.weave.blob import Blob
+from gpatch.weave.endings import with_file_endings
+from gpatch.weave.needs import is_prefix
+from gpatch.weave.reading import Edits, Reading
+from gpatch.weave.stack import Stack
+
+Tree = Mapping[str, Blob]
+
+
+class Layer(NamedTuple):
+    fix: str
+    edits: Edits
+
+
+class Layered(Mapping[str, Blob]):
+    """A tree with edits over it. Nothing is read from below until it is asked for."""
+
+    def __init__(self, base: Tree, edits: Edits | None = None) -> None:
+        self.base = base
+        self.edits = edits or {}
+
+    def plus(self, edits: Edits) -> Layered:
+        return Layered(self.base, self.edits | edits)
+
+    def __getitem__(self, path: str) -> Blob:
+        blob = self.edits[path] if path in self.edits else self.base[path]
+        if blob is None:
+            raise KeyError(path)
+        return blob
+
+    def __contains__(self, path: object) -> bool:
+        return self.edits[str(path)] is not None if path in self.edits else path in self.base
+
+    def __iter__(self) -> Iterator[str]:
+        yield from (path for path in self.base if path not in self.edits)
+        yield from (path for path, blob in self.edits.items() if blob)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def files_of(tree: Tree, paths: Iterable[str]) -> dict[str, Blob | None]:
+    """With git's modes, so that files compare equal wherever they were read from."""
+    blobs = ((path, tree.get(path)) for path in paths)
+    return {path: blob and Blob(blob.data, blob.git_mode) for path, blob in blobs}
+
+
+def layers_of(stack: Stack, base: Tree, names: Iterable[str] | None = None) -> list[Layer]:
+    """Apply these fixes, or all, in the order given. One that `base` has already is empty."""
+    files = files_of(base, stack.paths)
+    reading = Reading(with_file_endings(stack, files), files)
+    order = list(stack.bit if names is None else names)
+    state = reached = (0 if reading.allows(0) else reading.state) & ~reading.drifted
+    for name in order:
+        bit = stack.bit[name]
+        if bit & reading.drifted:
+            drift = reading.drifts[bit][0]
+            raise Conflict(
+                f"{name} does not fit its upstream: {drift.path}: {drift.reason}",
+                f"Carry it over again with 'gpatch rebase {name} --from RELEASE --to RELEASE'.",
+            )
+        reached |= bit
+        if not is_prefix(reached) and (lacking := reading.text_needs().with_needed(bit) & ~reached):
+            raise Conflict(
+                f"{name} cannot stand without {', '.join(stack.names(lacking))} before it, as "
+                "it builds on the same lines",
+                "Keep those fixes, and keep them ahead of it.",
+            )
+    bits = [stack.bit[name] for name in order]
+    return list(map(Layer, order, reading.layers(state, bits)))

@@ -1,0 +1,129 @@
+"""Writing a release back to its patch files."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from gpatch.errors import BadUsage, Conflict
+from gpatch.series.change import SeriesChange
+from gpatch.series.model import Series
+from gpatch.series.patches import load_stack, missing_patch
+from gpatch.upstream.git_tree import GitTree
+from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.worktree.export import Exported, export
+from gpatch.worktree.layers import layers_of
+from gpatch.worktree.restack import Side, restack
+from gpatch.worktree.tree import WorkTree
+from gpatch.worktree.work import Piece, read_work
+
+
+class Refreshed(NamedTuple):
+    exported: list[Exported]
+    applied: list[str]  # the fixes that the work tree should have afterwards
+
+
+def refresh(change: SeriesChange, tree: WorkTree, named: str | None) -> Refreshed:
+    """Put the edits into `change`. Writing them, and then `rebuild`, are left to the caller."""
+    series, release = tree.series, tree.release
+    stack = load_stack(series, release, allow_missing=True)
+    current = Side(tree.base_files(stack), stack)
+    if not tree.state:
+        _require_patches(series, release, set(stack.bit))
+        return Refreshed(export(change, release, current.base, layers_of(stack, current.base)), [])
+
+    tree.require_settled()
+    built = Side(GitTree(tree.folder, tree.base.commit), tree.built_stack())
+    pieces = read_work(tree, built.base, named)
+    _take_in_new_fixes(change, tree, pieces)
+    _follow_commit_order(change, tree, pieces)
+    series = change.result()
+    wanted = [name for name, fix in series.fixes.items() if fix.has_patch_for(release)]
+    layers = restack(built, pieces, current, _with_dropped(wanted, pieces))
+    for layer in layers:
+        if layer.edits and layer.fix not in wanted:
+            raise Conflict(
+                f"the work tree changes {layer.fix}, which {release} no longer has",
+                "Put the fix back in series.toml, or set the work aside with 'gpatch reset'.",
+            )
+    # A fix that was started and never edited stays as it is, with no patch.
+    layers = [layer for layer in layers if layer.edits or layer.fix in stack.bit]
+    applied = [name for name in wanted if any(piece.fix == name for piece in pieces)]
+    _require_patches(series, release, {*applied, *stack.bit})
+    _restack_other_releases(change, tree)
+    return Refreshed(export(change, release, current.base, layers), applied)
+
+
+def rebuild(
+    tree: WorkTree, series: Series, names: list[str], *, refetch: bool = False
+) -> str | None:
+    """Build the tree from the patch files, with these fixes and those that they need."""
+    tree.upstream.series = series
+    stack = load_stack(series, tree.release, allow_missing=True)
+    needs = stack.text_needs().plus(stack.declared())
+    started = [
+        n for n in names if n in series.fixes and series.fixes[n].has_patch_for(tree.release)
+    ]
+    selection = {*started, *stack.names(needs.with_needed(stack.mask(names)))}
+    return tree.build(stack, selection, refetch=refetch)
+
+
+def _require_patches(series: Series, release: str, known: set[str]) -> None:
+    for name, fix in series.fixes.items():
+        if fix.has_patch_for(release) and name not in known:
+            raise missing_patch(series, release, name)
+
+
+def _take_in_new_fixes(change: SeriesChange, tree: WorkTree, pieces: list[Piece]) -> None:
+    release = tree.release
+    subjects: dict[str, str] = {}
+    for piece in pieces:
+        subjects.setdefault(piece.fix, piece.subject)
+    for name, subject in subjects.items():
+        fix = tree.series.fixes.get(name)
+        if name in tree.built.applied or (fix and fix.has_patch_for(release)):
+            continue
+        if not fix:
+            change.document.add_fix(name, summary=subject, releases=[release])
+        elif release in fix.not_needed:
+            raise BadUsage(
+                f"series.toml says that {release} does not need {name}",
+                "Take the release out of that fix's `not_needed` first.",
+            )
+        else:
+            change.document.add_to(name, "releases", [release])
+
+
+def _follow_commit_order(change: SeriesChange, tree: WorkTree, pieces: list[Piece]) -> None:
+    """If the user moved commits, or put a new one among them, the series follows."""
+    listed = list(change.result().fixes)
+    order = [piece.fix for piece in pieces if not piece.is_amendment and piece.fix in listed]
+    as_built = [name for name in tree.built.applied if name in order]
+    if order[: len(as_built)] != as_built:
+        change.document.reorder(order)
+
+
+def _with_dropped(wanted: list[str], pieces: list[Piece]) -> list[str]:
+    """A fix that left the series keeps its commit's place, to show if it was edited."""
+    order, at = list(wanted), 0
+    for piece in pieces:
+        if piece.fix not in order:
+            order.insert(at, piece.fix)
+        at = order.index(piece.fix) + 1
+    return order
+
+
+def _restack_other_releases(change: SeriesChange, tree: WorkTree) -> None:
+    """Every release's patches are written in the series' order, so a new order rewrites them."""
+    old, new = tree.series, change.result()
+    if [name for name in new.fixes if name in old.fixes] == list(old.fixes):
+        return
+    for release in old.releases.values():
+        stack = load_stack(old, release.name, allow_missing=True)
+        order = [name for name in new.fixes if name in stack.bit]
+        rank = {stack.bit[name]: index for index, name in enumerate(order)}
+        ranks = ([rank[step.bit] for step in thread.steps] for thread in stack.threads.all)
+        if release.name != tree.release and any(each != sorted(each) for each in ranks):
+            upstream = ReleaseTree(old, release, tree.upstream.store, tree.upstream.lock, {})
+            base = WorkTree(upstream).base_files(stack)
+            upstream.require_own_revisions()
+            export(change, release.name, base, layers_of(stack, base, order))

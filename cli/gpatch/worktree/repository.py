@@ -1,0 +1,146 @@
+"""The git plumbing under a work tree."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from gpatch.upstream import git
+from gpatch.upstream.git_tree import read_object
+from gpatch.weave.blob import Blob
+from gpatch.weave.diff.names import quote
+from gpatch.weave.reading import Edits
+
+TRAILER = "Gpatch-Fix"
+_SCRATCH_REF = "refs/gpatch/scratch"
+_EMAIL = "gpatch@localhost"
+_SUBMODULE = 0o160000
+# These outweigh upstream's own .gitattributes, and stand in for its .gitignore.
+_ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff !merge\n"
+_EXCLUDES = (
+    "__pycache__/ *.pyc *.egg-info/ .gpatch/ .hypothesis/ .mypy_cache/ .pytest_cache/ "
+    ".ruff_cache/ .venv/ .coverage .idea/ .vscode/ .DS_Store .*.sw[a-p] *~ *.orig *.rej"
+)
+_UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+
+
+class Commit(NamedTuple):
+    subject: str
+    fix: str | None  # from its trailer
+    edits: Edits
+    is_gpatchs: bool = True  # gpatch is its author, though someone may have amended it
+
+
+class Repository:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.git_folder = folder / ".git"
+
+    def run(self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
+        return os.fsdecode(git.run(self.folder, *args, stdin=stdin, env=env)).rstrip("\n")
+
+    def create(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.run("init", "--quiet")
+        info = self.git_folder / "info"
+        info.mkdir(exist_ok=True)
+        (info / "attributes").write_text(_ATTRIBUTES)
+        (info / "exclude").write_text(_EXCLUDES.replace(" ", "\n") + "\n")
+
+    def adopt(self, other: Path) -> None:
+        """Take a bare repository's objects, so that nothing is lost when the cache is cleared."""
+        for pack in sorted((other / "objects" / "pack").iterdir(), reverse=True):
+            mine = self.git_folder / "objects" / "pack" / pack.name
+            if not mine.exists():
+                try:
+                    os.link(pack, mine)
+                except OSError:
+                    Path(shutil.copy(pack, mine.with_name("incoming"))).replace(mine)
+
+    def commit(self, parent: str | None, commits: Iterable[Commit]) -> list[str]:
+        """Write a row of commits, and give their ids. The same row always has the same ids."""
+        stream = b"".join(_import_stream(parent, commits))
+        options = ("--quiet", "--force", "--depth=0")
+        return self.run("-c", "pack.compression=1", "fast-import", *options, stdin=stream).split()
+
+    def commit_tree(self, tree: str, message: str, parent: str | None = None) -> str:
+        return self.run("commit-tree", tree, "-m", message, *(("-p", parent) if parent else ()))
+
+    def history(self, base: str, tip: str) -> list[Commit] | None:
+        """The commits from `base` up to `tip`. None if `tip` does not stand on `base`."""
+        fields = f"%x01%P%x02%ae%x02%s%x02%(trailers:key={TRAILER},valueonly,separator=%x02)%x02"
+        options = ("--first-parent", "--reverse", "--raw", "--no-abbrev", "--no-renames", "-z")
+        commits: list[Commit] = []
+        records = iter(
+            self.run("log", *options, f"--format={fields}", f"{base}..{tip}").split("\0")
+        )
+        for record in records:
+            if record.startswith("\x01"):
+                parents, author, subject, fix, *_ = record[1:].split("\x02")
+                if not commits and parents.split()[:1] != [base]:
+                    return None
+                commits.append(Commit(subject, fix.strip() or None, {}, author == _EMAIL))
+            elif record.lstrip("\n").startswith(":"):
+                _, mode, _, object_id, _ = record.split()
+                path = next(records)
+                if int(mode, 8) != _SUBMODULE:
+                    commits[-1].edits[path] = self._blob(path, int(mode, 8), object_id)
+        return commits
+
+    def snapshot(self) -> str:
+        """A commit of the files as they stand: HEAD itself, if they are its. Nothing is staged."""
+        with tempfile.TemporaryDirectory() as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            if (self.git_folder / "index").exists():
+                shutil.copy2(self.git_folder / "index", env["GIT_INDEX_FILE"])
+            self._stage_everything(env)
+            tree = self.run("write-tree", env=env)
+        head, head_tree = self.run("rev-parse", "HEAD", "HEAD^{tree}").split()
+        return head if tree == head_tree else self.commit_tree(tree, "Uncommitted edits", head)
+
+    def switch(self, commit: str, *, is_clean: bool) -> None:
+        """Make the branch and the files those of a commit, whatever they were."""
+        if not is_clean:
+            self._stage_everything()
+        self.run("reset", "--quiet", "--hard", commit)
+
+    def keep_backup(self, commit: str) -> str:
+        listed = self.run("for-each-ref", "--format=%(refname:lstrip=3)", "refs/gpatch/backup/")
+        number = max((int(each) for each in listed.split() if each.isdigit()), default=0) + 1
+        self.run("update-ref", f"refs/gpatch/backup/{number}", commit)
+        return f"refs/gpatch/backup/{number}"
+
+    def unfinished(self) -> list[Path]:
+        """The marks of a git command that is waiting for --continue."""
+        return [self.git_folder / n for n in _UNFINISHED if (self.git_folder / n).exists()]
+
+    def _stage_everything(self, env: dict[str, str] | None = None) -> None:
+        excludes = f"--exclude-from={self.git_folder / 'info' / 'exclude'}"
+        self.run("add", "--update", env=env)
+        if new := self.run("ls-files", "-z", "--others", excludes, env=env):
+            self.run("update-index", "--add", "-z", "--stdin", stdin=os.fsencode(new), env=env)
+
+    def _blob(self, path: str, mode: int, object_id: str) -> Blob | None:
+        return Blob(read_object(self.folder.resolve(), object_id, path), mode) if mode else None
+
+
+def _import_stream(parent: str | None, commits: Iterable[Commit]) -> Iterator[bytes]:
+    yield f"reset {_SCRATCH_REF}\n".encode() + (f"from {parent}\n".encode() if parent else b"")
+    for mark, commit in enumerate(commits, 1):
+        trailer = f"\n{TRAILER}: {commit.fix}\n" if commit.fix else ""
+        message = f"{commit.subject}\n{trailer}".encode(errors="surrogateescape")
+        yield f"commit {_SCRATCH_REF}\nmark :{mark}\n".encode()
+        yield f"committer gpatch <{_EMAIL}> 946684800 +0000\n".encode()
+        yield b"data %d\n%s\n" % (len(message), message)
+        for path, blob in sorted(commit.edits.items(), key=lambda edit: bool(edit[1])):
+            if blob:
+                yield b"M %o inline %s\ndata %d\n" % (blob.git_mode, quote(path), len(blob.data))
+                yield blob.data
+            else:
+                yield b"D %s" % quote(path)
+            yield b"\n"
+        yield b"\nget-mark :%d\n" % mark

@@ -1,0 +1,113 @@
+"""Merging the work in a work tree with the patch files, which may have changed meanwhile.
+
+At each fix there are three trees: what gpatch built, what the user made of it, and what the patch
+files give now. Merging the three there covers amended commits, fixes that are not applied, and
+a pull, all in one way.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from gpatch.errors import Conflict
+from gpatch.weave.blob import Blob
+from gpatch.weave.reading import Edits
+from gpatch.weave.stack import Stack
+from gpatch.worktree.layers import Layer, Layered, Tree, files_of, layers_of
+from gpatch.worktree.merge import Overlap, merge
+from gpatch.worktree.work import Piece
+
+Delta = dict[str, tuple[Blob | None, Blob | None]]  # by path: before and after
+
+
+class _Step(NamedTuple):
+    piece: Piece
+    alone: Delta  # what this piece changes
+    so_far: Delta  # how the tree, up to this piece, differs from what gpatch built
+
+
+class Side(NamedTuple):
+    base: Tree
+    stack: Stack
+
+
+def restack(built: Side, pieces: list[Piece], current: Side, order: list[str]) -> list[Layer]:
+    """The layer of each fix in `order`. Fixes that the series has dropped are in it too."""
+    steps = _steps(built, pieces)
+    rank = {name: index for index, name in enumerate(order)}
+    filed = dict(
+        layers_of(current.stack, current.base, [n for n in order if n in current.stack.bit])
+    )
+    pulled = _paths_of_changed_patches(built.stack, current.stack)
+    in_files, result, layers = Layered(current.base), Layered(current.base), []
+    edited: set[str] = set()
+    for name in order:
+        in_files = in_files.plus(filed.get(name, {}))
+        merged: Edits = {}
+        for delta in _deltas_through(steps, rank, rank[name]):
+            for path, (before, after) in delta.items():
+                other = merged[path] if path in merged else files_of(in_files, [path])[path]
+                try:
+                    merged[path] = merge(before, after, other, share_spots=path not in pulled)
+                except Overlap as overlap:
+                    raise _clash(name, path, overlap.line, path in pulled) from None
+        edited |= merged.keys()
+        files = files_of(in_files, edited | filed.get(name, {}).keys()) | merged
+        before_fix = files_of(result, files)
+        layers.append(Layer(name, {p: blob for p, blob in files.items() if blob != before_fix[p]}))
+        result = result.plus(layers[-1].edits)
+    return layers
+
+
+def _steps(built: Side, pieces: list[Piece]) -> list[_Step]:
+    own = [piece.fix for piece in pieces if not piece.is_amendment and piece.fix in built.stack.bit]
+    original = dict(layers_of(built.stack, built.base, own))
+    was, now = Layered(built.base), Layered(built.base)
+    steps: list[_Step] = []
+    for piece in pieces:
+        expected = {} if piece.is_amendment else original.get(piece.fix, {})
+        alone = {path: (now.get(path), blob) for path, blob in piece.edits.items()}
+        was, now = was.plus(expected), now.plus(piece.edits)
+        paths = {*expected, *piece.edits, *(steps[-1].so_far if steps else ())}
+        pairs = ((path, (was.get(path), now.get(path))) for path in paths)
+        steps.append(
+            _Step(piece, alone, {path: pair for path, pair in pairs if pair[0] != pair[1]})
+        )
+    return steps
+
+
+def _deltas_through(steps: list[_Step], rank: dict[str, int], limit: int) -> list[Delta]:
+    """The work that belongs to the fixes up to this rank."""
+    count = next((at for at, s in enumerate(steps) if rank[s.piece.fix] > limit), len(steps))
+    deltas = [steps[count - 1].so_far] if count else []
+    for previous, step in zip(steps[count:], steps[count + 1 :], strict=False):
+        if rank[step.piece.fix] <= limit:
+            if step.piece.is_amendment:
+                deltas.append(step.alone)
+            elif step.so_far != previous.so_far:
+                raise Conflict(
+                    f"the commit of {step.piece.fix} was amended, and series.toml has since "
+                    "changed the order of the fixes",
+                    "Put the commits in the series' order, with 'git rebase -i upstream'.",
+                )
+    return deltas
+
+
+def _paths_of_changed_patches(built: Stack, current: Stack) -> set[str]:
+    old, new = ({patch.text: patch for patch in stack.patches} for stack in (built, current))
+    return {path for text in old.keys() ^ new.keys() for path in (old | new)[text].paths}
+
+
+def _clash(fix: str, path: str, line: int, was_pulled: bool) -> Conflict:
+    place = f"{path}:{line}" if line else path
+    if was_pulled:
+        return Conflict(
+            f"{place}: the work tree and the patch files have both changed this, at {fix}; "
+            "nothing was written",
+            "Run 'gpatch reset', which keeps your work under a backup ref, and redo the edit.",
+        )
+    return Conflict(
+        f"{place}: at {fix}, the edit clashes with the lines of another fix; nothing was written",
+        "Give the edit to the last fix whose lines it changes. If that fix is not applied, run "
+        "'git stash', 'gpatch apply FIX' and 'git stash pop' first.",
+    )

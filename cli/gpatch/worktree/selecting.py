@@ -1,0 +1,57 @@
+"""Checking, applying and reverting in a work tree."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from gpatch.target.folders import Target
+from gpatch.weave.blob import Blob
+from gpatch.weave.plan import History, Plan, plan_apply, plan_revert
+from gpatch.weave.stack import Stack
+from gpatch.worktree.layers import files_of
+from gpatch.worktree.tree import WorkTree
+
+
+def check(tree: WorkTree, stack: Stack, names: Collection[str]) -> Plan:
+    return plan_apply(stack, *_as_it_stands(tree, stack), names)
+
+
+def is_behind(tree: WorkTree, stack: Stack) -> bool:
+    """Whether `apply` would rebuild it, whatever its fixes' states."""
+    tree.upstream.include(paths=stack.paths)
+    return tree.built.is_switching or not tree.base.is_of(tree.upstream)
+
+
+def apply(tree: WorkTree, stack: Stack, names: Collection[str], *, write: bool) -> Plan:
+    """The plan tells the states from before."""
+    tree.require_settled()
+    standing = check(tree, stack, names) if tree.state and not is_behind(tree, stack) else None
+    if standing and (standing.blocked or not standing.edits()) and tree.has_unexported():
+        return standing
+    tree.require_exported()
+    kept = [name for name in tree.state.applied if name in stack.bit] if tree.state else []
+    files = files_of(tree.base_files(stack), stack.paths)
+    fresh = plan_apply(stack, files, History(), [*names, *kept])
+    if fresh.blocked:
+        return fresh
+    if write:
+        tree.build(stack, fresh.fixes)
+    return standing if standing and not standing.blocked else fresh
+
+
+def revert(tree: WorkTree, stack: Stack, names: Collection[str] | None, *, write: bool) -> Plan:
+    plan = plan_revert(stack, *_as_it_stands(tree, stack), names)
+    if not plan.blocked and set(plan.fixes) & set(tree.built.applied):
+        tree.require_exported()
+        if write:
+            staying = set(tree.built.applied) - set(plan.fixes)
+            tree.build(stack, staying & stack.bit.keys())
+    return plan
+
+
+def _as_it_stands(tree: WorkTree, stack: Stack) -> tuple[dict[str, Blob | None], History]:
+    older = None if tree.is_built_from(stack) else tree.built_stack()
+    target = Target(str(tree.folder))
+    paths = {*stack.paths, *(older.paths if older else ())}
+    files = {path: target.read(path, as_link=True) for path in paths}
+    return files, History(tree.built.applied, older)

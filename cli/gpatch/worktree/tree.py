@@ -1,0 +1,167 @@
+"""A release's work tree: upstream as one commit, and over it one commit for each applied fix."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from gpatch.errors import BadUsage, Conflict
+from gpatch.series.files import locked
+from gpatch.series.model import Series
+from gpatch.upstream.git_tree import GitTree
+from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.weave.diff.reader import read_patch
+from gpatch.weave.stack import Stack
+from gpatch.worktree.base import Base, commit_base
+from gpatch.worktree.layers import Tree, layers_of
+from gpatch.worktree.repository import Commit, Repository
+from gpatch.worktree.state import State, read_state, write_state
+
+
+class WorkTree:
+    """`upstream` is the release as asked for now, with the stand-ins that the tree remembers."""
+
+    def __init__(self, upstream: ReleaseTree) -> None:
+        self.release = upstream.release.name
+        self.folder = upstream.series.work_root / self.release
+        self.repository = Repository(self.folder)
+        self.state = read_state(self.folder)
+        self.upstream = upstream
+        if self.state:
+            upstream.fall_back_on(self.state.at)
+            upstream.include(self.base.revisions.keys() & upstream.series.upstreams)
+
+    @property
+    def series(self) -> Series:
+        return self.upstream.series
+
+    @property
+    def built(self) -> State:
+        if not self.state:
+            raise BadUsage(
+                f"{self.release} has no work tree",
+                f"Make one with 'gpatch apply -r {self.release}', or name a --target or "
+                "--installed.",
+            )
+        return self.state
+
+    @property
+    def base(self) -> Base:
+        return Base(**self.built.base)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep other gpatch processes out, and finish what a killed one began."""
+        with locked(self.folder.parent):
+            ignore = self.folder.parent / ".gitignore"
+            if not ignore.exists():
+                ignore.write_text("*\n")
+            self.state = read_state(self.folder)
+            if self.state and self.state.is_switching:
+                (self.repository.git_folder / "index.lock").unlink(missing_ok=True)
+                self.repository.keep_backup(self.repository.snapshot())
+                self._switch(self.state, is_clean=False)
+            yield
+
+    def base_files(self, stack: Stack) -> Tree:
+        """Upstream's files: the tree's own copy, unless the release is now something else."""
+        self.upstream.include(paths=stack.paths)
+        if self.state and self.base.is_of(self.upstream):
+            return GitTree(self.folder, self.base.commit)
+        return self.upstream
+
+    def built_stack(self) -> Stack:
+        """The patches as they were when the tree was last built."""
+        return Stack(
+            [read_patch(name, text.encode("latin-1")) for name, text in self.built.patches]
+        )
+
+    def is_built_from(self, stack: Stack) -> bool:
+        return self.built.patches == _texts(stack)
+
+    def has_unexported(self) -> bool:
+        """Whether it holds edits or commits that the patch files do not."""
+        if not self.state:
+            return False
+        return bool(self.repository.unfinished()) or self.repository.snapshot() != self.state.head
+
+    def require_settled(self) -> None:
+        if self.state and self.state.rebase:
+            raise Conflict(
+                f"a rebase is waiting in {self.folder}",
+                "Finish it with 'gpatch rebase --continue', or give it up with --abort.",
+            )
+        if self.state and self.repository.unfinished():
+            raise Conflict(
+                f"a git command is unfinished in {self.folder}",
+                "Run 'git status' there, and continue or abort it.",
+            )
+
+    def require_exported(self) -> None:
+        self.require_settled()
+        if self.has_unexported():
+            raise Conflict(
+                f"{self.folder} has work that is not in the patch files",
+                f"Write it to them with 'gpatch refresh -r {self.release}', or set it aside with "
+                f"'gpatch reset -r {self.release}'.",
+            )
+
+    def build(self, stack: Stack, names: Collection[str], *, refetch: bool = False) -> str | None:
+        """Make the tree upstream with these fixes. One that has no patch gets an empty commit.
+
+        Gives the ref that keeps whatever unexported work was there.
+        """
+        files = self.base_files(stack)
+        files = self.upstream if refetch else files
+        edits = dict(layers_of(stack, files, [name for name in stack.bit if name in names]))
+        commits = [
+            Commit(fix.summary.partition("\n")[0] or name, name, edits.get(name, {}))
+            for name, fix in self.series.fixes.items()
+            if name in names
+        ]
+        repository = self.repository if self.state else self._draft()
+        base = commit_base(repository, self.upstream) if files is self.upstream else self.base
+        head = [base.commit, *repository.commit(base.commit, commits)][-1]
+        applied = [str(commit.fix) for commit in commits]
+        state = State(base._asdict(), head, applied, self.upstream.at, _texts(stack))
+        if not self.state:
+            repository.switch(head, is_clean=True)
+            repository.run("update-ref", "refs/tags/upstream", base.commit)
+            write_state(repository.folder, state)
+            repository.folder.rename(self.folder)
+            self.state = state
+            return None
+        snapshot = repository.snapshot()
+        backup = None if snapshot in (self.state.head, head) else repository.keep_backup(snapshot)
+        if snapshot != head or state != self.state or repository.unfinished():
+            self._switch(state, is_clean=not backup)
+        return backup
+
+    def save(self, state: State) -> None:
+        write_state(self.folder, state)
+        self.state = state
+
+    def _switch(self, state: State, *, is_clean: bool) -> None:
+        self.save(state._replace(is_switching=True))
+        for mark in self.repository.unfinished():
+            if mark.is_dir():  # git's reset clears the others
+                shutil.rmtree(mark)
+        self.repository.switch(state.head, is_clean=is_clean)
+        self.repository.run("update-ref", "refs/tags/upstream", state.base["commit"])
+        self.save(state._replace(is_switching=False))
+
+    def _draft(self) -> Repository:
+        """A new tree is made beside its place, so that a half-made one is never taken for it."""
+        if self.folder.exists() and any(self.folder.iterdir()):
+            raise BadUsage(
+                f"{self.folder} is in the way, and gpatch did not make it", "Move it elsewhere."
+            )
+        draft = Repository(self.folder.with_name(f".{self.release}.new"))
+        shutil.rmtree(draft.folder, ignore_errors=True)
+        draft.create()
+        return draft
+
+
+def _texts(stack: Stack) -> list[list[str]]:
+    return [[patch.name, patch.text.decode("latin-1")] for patch in stack.patches]
