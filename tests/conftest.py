@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.project import with_three_fixes
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -29,3 +31,8 @@ def isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GPATCH_CACHE_DIR", str(home / "cache"))
     monkeypatch.setenv("COLUMNS", "80")
     return home
+
+
+@pytest.fixture
+def project(tmp_path):
+    return with_three_fixes(tmp_path)

@@ -1,0 +1,104 @@
+from __future__ import annotations
+
+from contextlib import nullcontext
+
+import click
+
+from gpatch.commands import options, states
+from gpatch.commands.output import note, short_path
+from gpatch.commands.selection import Selection, select
+from gpatch.commands.session import Session
+from gpatch.commands.targets import open_site, require_a_use_for_python
+from gpatch.errors import BadUsage
+
+
+@options.command(
+    "apply",
+    "gpatch apply --installed",
+    "gpatch apply bad-words-index -r v0.26.0 --target ~/vllm-gaudi",
+)
+@options.fixes
+@options.release
+@options.target
+@click.option("--dry-run", is_flag=True, help="Print the diff, and write nothing.")
+@click.option("--check", "only_check", is_flag=True, help="The same as 'gpatch check'.")
+@click.option("--test", "then_test", is_flag=True, help="Then run the fixes' tests.")
+@options.upstream
+@options.json
+def command(
+    session: Session,
+    fixes: tuple[str, ...],
+    profile: str | None,
+    dry_run: bool,
+    only_check: bool,
+    then_test: bool,
+) -> int:
+    """Apply fixes to a work tree, a folder or installed packages.
+
+    With no FIX, it applies every fix that is not optional. Every file is changed, or none.
+    """
+    if dry_run + only_check + then_test > 1:
+        raise BadUsage("--dry-run, --check and --test exclude one another", "Give one of them.")
+    if not then_test:
+        require_a_use_for_python(session)
+    if only_check:
+        from gpatch.commands.check import check
+
+        return check(session, fixes, profile)
+
+    apply = _at_site if session.has_target else _in_work_tree
+    report, selection = apply(session, fixes, profile, write=not dry_run)
+    selection.tell_what_was_pulled_in(report.plan)
+    if report.plan.blocked:
+        return states.refuse(report, as_json=session.as_json, mend=_mend(session))
+    if dry_run:
+        states.show_dry_run(report, as_json=session.as_json)
+        return 0
+    report.mark_applied()
+    code = 0
+    if then_test:
+        from gpatch.commands.test import test_applied
+
+        code = test_applied(session, report)
+    else:
+        states.show([report], as_json=session.as_json)
+    if session.overlay:
+        note(f"run with PYTHONPATH={session.overlay} to use the patched packages")
+    elif not session.has_target:
+        note(f"the work tree is {report.place}; to patch installed packages, add --installed")
+    return code
+
+
+def _at_site(
+    session: Session, fixes: tuple[str, ...], profile: str | None, *, write: bool
+) -> tuple[states.Report, Selection]:
+    site, release = open_site(session)
+    selection = select(session.series, release.name, fixes, profile)
+    plan = site.apply(selection.names, write=write)
+    for each in site.notes:
+        note(each)
+    return states.Report(plan, release.name, site.target.label, selection.not_needed), selection
+
+
+def _in_work_tree(
+    session: Session, fixes: tuple[str, ...], profile: str | None, *, write: bool
+) -> tuple[states.Report, Selection]:
+    from gpatch.series.patches import load_stack
+    from gpatch.worktree import selecting
+
+    tree = session.work_tree(session.release())
+    selection = select(session.series, tree.release, fixes, profile)
+    stack = load_stack(session.series, tree.release)
+    with tree.held() if write else nullcontext():
+        plan = selecting.apply(tree, stack, selection.names, write=write)
+    place = short_path(tree.folder)
+    return states.Report(plan, tree.release, place, selection.not_needed), selection
+
+
+def _mend(session: Session) -> str:
+    if session.has_target:
+        return "Restore those files, or check that the target is of this release."
+    return (
+        "If you edited the work tree, run 'gpatch refresh' or 'gpatch reset'. If upstream has "
+        "changed, carry the fixes over with 'gpatch rebase'."
+    )

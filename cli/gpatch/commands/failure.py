@@ -1,0 +1,65 @@
+"""Turning whatever went wrong into text and an exit code. Standard library only."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+
+from gpatch import __version__
+from gpatch.commands.output import hint, short_path, styled, tell
+from gpatch.errors import GpatchError, IOFailure
+
+INTERRUPTED = 130
+
+
+def exit_code_of(command: Callable[[], int]) -> int:
+    """Run a command. No exception gets out, since Python would exit 1, which means not applied."""
+    try:
+        code = command()
+        sys.stdout.flush()
+        return code
+    except KeyboardInterrupt:
+        tell("interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:
+        _silence_stdout()
+        return IOFailure.exit_code
+    except GpatchError as error:
+        return report(error)
+    except OSError as error:
+        if not error.filename:
+            _silence_stdout()
+        where = f": {error.filename}" if error.filename else ""
+        return report(IOFailure(f"{error.strerror or error}{where}", "Mend that, and try again."))
+    except Exception as error:
+        return report(GpatchError(f"a bug in gpatch: {error!r}", _log_of_bug()))
+
+
+def report(error: GpatchError) -> int:
+    tell(styled("error: ", "red"), short_path(error.cause))
+    for each in error.hints:
+        hint(each)
+    return error.exit_code
+
+
+def _silence_stdout() -> None:
+    """If it cannot be written to, Python would fail again at exit, and change the code."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _log_of_bug() -> str:
+    import tempfile
+    import traceback
+
+    text = f"gpatch {__version__}, Python {sys.version}\n\n{traceback.format_exc()}"
+    try:
+        with tempfile.NamedTemporaryFile("w", prefix="gpatch-", suffix=".log", delete=False) as log:
+            log.write(ascii(text)[1:-1].replace("\\n", "\n"))
+    except OSError:
+        tell(text)
+        return "Please report it, with the text above."
+    return f"Please report it, and attach {log.name}."

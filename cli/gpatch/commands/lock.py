@@ -1,0 +1,46 @@
+from __future__ import annotations
+
+import click
+
+from gpatch.commands import options
+from gpatch.commands.failure import report
+from gpatch.commands.output import note, say_json, styled, table
+from gpatch.commands.session import Session
+from gpatch.errors import Unreachable
+from gpatch.series.change import changing
+from gpatch.worktree.pinning import compiled, pins_of
+
+
+@options.command("lock", "gpatch lock", "gpatch lock --update -r v0.30.0")
+@options.release
+@click.option("--update", is_flag=True, help="Ask again what pinned revisions stand for.")
+@options.upstream
+@options.json
+def command(session: Session, update: bool) -> int:
+    """Pin each release's upstreams, by commit or hash, in series.lock.
+
+    A release that is out of reach is left as it was, and the others are still pinned.
+    """
+    session.series.require_writable()
+    rows, code = [], 0
+    for release in session.releases():
+        upstream = session.upstream(release)
+        for name in upstream.at:
+            note(f"{name} is left as it was: a stand-in never becomes a pin")
+        try:
+            pins = pins_of(upstream, update=update)
+        except Unreachable as error:
+            code = report(error)
+            continue
+        known = compiled(upstream, pins)
+        with changing(session.series) as change:
+            change.lock.pins[release.name] = pins
+            change.lock.record_compiled(release.name, known)
+            change.lock.prune(session.series)
+        rows += [(release.name, name, pin) for name, pin in pins.items()]
+    if session.as_json:
+        pinned = [{"release": r, "upstream": name, **pin._asdict()} for r, name, pin in rows]
+        say_json([], pins=pinned)
+    else:
+        table((r, name, pin.revision, styled(pin.identity[:12], "dim")) for r, name, pin in rows)
+    return code

@@ -1,0 +1,114 @@
+"""Printing. Standard library only, since a bundle carries it and `check` must start quickly."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+# Text from patches and upstreams must not be able to steer the terminal, or turn its direction.
+_UNSAFE = (
+    *range(9),
+    *range(11, 32),
+    *range(127, 160),
+    *range(0x202A, 0x202F),
+    *range(0x2066, 0x206A),
+)
+_ESCAPES = {code: ascii(chr(code))[1:-1] for code in _UNSAFE}
+_ESCAPES |= {0xDC00 + byte: f"\\x{byte:02x}" for byte in range(128, 256)}
+
+
+class Styled(str):
+    """Text with a colour, which shows only on a terminal."""
+
+    style = ""
+
+
+def styled(text: str, style: str) -> Styled:
+    result = Styled(text)
+    result.style = style
+    return result
+
+
+def say(*parts: str) -> None:
+    """A line of the result, on standard output."""
+    _print(parts, to_stderr=False)
+
+
+def tell(*parts: str) -> None:
+    """A line of anything else, on standard error."""
+    _print(parts, to_stderr=True)
+
+
+def note(text: str) -> None:
+    tell(styled("note: ", "cyan"), text)
+
+
+def warn(text: str) -> None:
+    tell(styled("warning: ", "yellow"), text)
+
+
+def hint(text: str) -> None:
+    tell(styled("hint: ", "cyan"), text)
+
+
+def table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
+    """Rows in columns, on standard output. A row's last cell may be of any length."""
+    rows = list(rows)
+    widths: dict[int, int] = {}
+    for row in rows:
+        for column, cell in enumerate(row[:-1]):
+            widths[column] = max(widths.get(column, 0), len(cell))
+    for row in rows:
+        parts = [indent]
+        for column, cell in enumerate(row):
+            is_last = not any(row[column + 1 :])
+            parts += [cell, "" if is_last else " " * (widths[column] - len(cell) + 2)]
+        say(*parts)
+
+
+def say_json(fixes: Iterable[object], **more: object) -> None:
+    import json
+
+    print(json.dumps({"format": 1, "fixes": list(fixes), **more}, indent=2))
+
+
+def say_diff(diff: bytes) -> None:
+    """A diff keeps its bytes, so that it can be applied, unless they could steer a terminal."""
+    text = diff.decode(errors="surrogateescape")
+    if not sys.stdout.isatty() and "\x1b" not in text and "\x07" not in text:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(diff)
+        return
+    for line in text.split("\n")[:-1]:
+        is_header = line.startswith(("diff --git ", "--- ", "+++ "))
+        style = "bold" if is_header else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")
+        say(styled(line, style))
+
+
+def short_path(path: object) -> str:
+    """Relative to the current folder, if it is inside it."""
+    return str(path).removeprefix(_here())
+
+
+def _here() -> str:
+    try:
+        return os.getcwd().rstrip("/") + "/"
+    except FileNotFoundError:
+        return "/"
+
+
+def _print(parts: Sequence[str], *, to_stderr: bool) -> None:
+    stream = sys.stderr if to_stderr else sys.stdout
+    wants_colour = stream.isatty() and os.environ.get("TERM") != "dumb"
+    has_colour = (wants_colour or os.environ.get("FORCE_COLOR")) and not os.environ.get("NO_COLOR")
+    line = ""
+    for part in parts:
+        code = _CODES.get(part.style) if has_colour and isinstance(part, Styled) else None
+        text = part.translate(_ESCAPES)
+        line += f"\x1b[{code}m{text}\x1b[0m" if code else text
+    if to_stderr:
+        sys.stdout.flush()
+    encoding = stream.encoding or "utf-8"
+    stream.write(line.encode(encoding, "backslashreplace").decode(encoding) + "\n")

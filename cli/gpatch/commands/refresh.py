@@ -1,0 +1,100 @@
+from __future__ import annotations
+
+from contextlib import nullcontext
+
+import click
+
+from gpatch.commands import options
+from gpatch.commands.output import hint, note, say, say_json, short_path, styled, table
+from gpatch.commands.session import Session
+from gpatch.series.change import SeriesChange, changing
+from gpatch.worktree.export import Exported
+from gpatch.worktree.refresh import rebuild, refresh
+from gpatch.worktree.tree import WorkTree
+
+_STYLES = {"created": "green", "changed": "green", "restacked": "yellow", "unchanged": "dim"}
+
+
+@options.command("refresh", "gpatch refresh", "gpatch refresh bad-words-index -r v0.26.0")
+@click.argument("fix", required=False, shell_complete=options.completing("fixes"))
+@options.release
+@click.option("--check", is_flag=True, help="Write nothing, and exit 1 if a file would change.")
+@options.upstream
+@options.json
+def command(session: Session, fix: str | None, check: bool) -> int:
+    """Write the work in work trees back to the patch files.
+
+    Uncommitted edits go to FIX, or to the one fix whose lines they touch. Amended, reordered and
+    added commits are followed. With no work tree, patches are rewritten against their upstream.
+    """
+    if fix:
+        session.series.fix(fix)
+    releases = session.releases()
+    releases = [release for release in releases if session.work_tree(release).state] or releases
+    results: dict[str, list[Exported]] = {}
+    is_stale = False
+    for release in releases:
+        tree = session.work_tree(release)
+        if check:
+            results[release.name], would_change = _check(tree, fix)
+            is_stale |= would_change
+        else:
+            results[release.name] = _write(session, tree, fix)
+        if not session.as_json:
+            show(release.name, results[release.name])
+    if session.as_json:
+        say_json(
+            {"name": each.patch.name, "release": release, "patch": each.outcome}
+            for release, exported in results.items()
+            for each in exported
+        )
+    if is_stale:
+        hint("Nothing was written. Run 'gpatch refresh' to bring the files up to date.")
+    return int(is_stale)
+
+
+def _check(tree: WorkTree, fix: str | None) -> tuple[list[Exported], bool]:
+    change = SeriesChange(tree.series)
+    exported = refresh(change, tree, fix).exported
+    upstream = tree.upstream
+    if upstream.lock.is_pinned(upstream.release) and not upstream.at:
+        return exported, bool(change.differences())
+    # A branch moves under its patches, so their numbers and hashes are bound to be behind.
+    return exported, any(each.outcome in ("created", "changed") for each in exported)
+
+
+def _write(session: Session, tree: WorkTree, fix: str | None) -> list[Exported]:
+    session.series.require_writable()
+    with tree.held() if tree.state else nullcontext():
+        with changing(tree.series) as change:
+            refreshed = refresh(change, tree, fix)
+            if change.differences():
+                tree.upstream.require_own_revisions()
+        session.reload()
+        if tree.state:
+            rebuild(tree, session.series, refreshed.applied)
+    written = {each.patch.name for each in refreshed.exported}
+    for name in refreshed.applied:
+        if name not in written:
+            note(f"{name} has no edits yet: make them in {short_path(tree.folder)}")
+    return refreshed.exported
+
+
+def show(release: str, exported: list[Exported]) -> None:
+    say(styled(release, "bold"))
+    rows = [
+        (
+            each.patch.name,
+            styled(each.outcome, _STYLES[each.outcome]),
+            f"now requires {', '.join(each.now_requires)}" if each.now_requires else "",
+        )
+        for each in exported
+    ]
+    table(rows or [("no patches",)], indent="  ")
+    for each in exported:
+        twins = [c.path for c in each.patch.changes if any(hunk.twin for hunk in c.hunks)]
+        if twins and each.outcome != "unchanged":
+            note(
+                f"{each.patch.name} has a hunk with a twin in {twins[0]}, so it lands only on "
+                "this very file; a larger `context` may tell them apart"
+            )

@@ -1,0 +1,34 @@
+from __future__ import annotations
+
+from gpatch.commands import options
+from gpatch.commands.output import hint, say, say_json, short_path
+from gpatch.commands.selection import select
+from gpatch.commands.session import Session
+from gpatch.worktree.refresh import rebuild
+
+
+@options.command("reset", "gpatch reset -r v0.26.0")
+@options.release
+@options.upstream
+@options.json
+def command(session: Session) -> None:
+    """Rebuild a work tree from the patch files.
+
+    Work that is not in them is kept under a backup ref. A tree on a branch of upstream moves to
+    that branch's newest commit.
+    """
+    tree = session.work_tree(session.release())
+    with tree.held():
+        default = select(session.series, tree.release, (), None).names
+        names = tree.state.applied if tree.state else default
+        backup = rebuild(tree, session.series, names, refetch=True)
+    place = short_path(tree.folder)
+    if session.as_json:
+        rows = [
+            {"name": n, "release": tree.release, "state": "applied"} for n in tree.built.applied
+        ]
+        say_json(rows, backup=backup)
+    else:
+        say(f"Rebuilt {place}" + (f"; what was there is kept as {backup}" if backup else ""))
+    if backup:
+        hint(f"See it with 'git -C {place} diff HEAD {backup}'.")
