@@ -1,3 +1,5 @@
+from random import Random
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -26,3 +28,9 @@ def test_scattered_edits_in_a_long_file_stay_apart():
 def test_likeness_ignores_order_and_indentation():
     assert likeness([b"a\n", b"b\n"], [b"  b\n", b"a\n"]) == 1
     assert likeness([b"a\n"], [b"b\n"]) == 0
+
+
+def test_a_long_file_without_one_unique_line():
+    old = [b"%d\n" % digit for digit in Random(1).choices(range(3), k=5000)]
+    new = [*old[:10], b"x\n", *old[10:4990], b"y\n", *old[4990:]]
+    assert diff(old, new) == [Edit(10, 10, [b"x\n"]), Edit(4990, 4990, [b"y\n"])]

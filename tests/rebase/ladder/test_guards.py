@@ -127,3 +127,9 @@ def test_an_attribute_that_the_new_release_lacks(port, others, method):
         {"m.py": base.replace("size", "length"), "n.py": others},
     )
     assert carried.method == method
+
+
+def test_a_line_that_the_fix_removes_and_upstream_moved(port):
+    onto = "def f(x):\n    x.b()\n    x.c()\n    x.a()\n"
+    carried = port.refuses(BASE, BASE.replace("    x.a()\n", ""), onto, "removes is still in f")
+    assert carried.conflicts[0].lines == (4, 4)

@@ -111,3 +111,9 @@ def test_a_projects_own_name_is_imported_only_if_it_is_there_and_runs(port, use,
         {"p/m.py": lines("import re||a = re||b = 1"), "p/helpers.py": helpers},
     )
     assert carried.method == method
+
+
+def test_the_fixs_order_and_comments_are_never_dropped(port):
+    base, onto = lines("from a import x|import b"), lines("from a import w, x|import b, c")
+    port.refuses(base, lines("import b|from a import x, y"), onto)
+    port.refuses(base, lines("from a import x, y|import b  # slow"), onto)

@@ -131,6 +131,13 @@ def test_a_line_at_another_depth_is_not_the_same_change(port):
     assert carried.method == "conflict"
 
 
+def test_a_blank_line_is_given_up_unless_it_is_in_a_string(port):
+    code = "a = 1\nb = 1\n\nc = 1\n"
+    fixed, onto = "a = 1\n\nb = 1\n\nc = 2\n", code.replace("b = 1", "b = 2")
+    port.gives(code, fixed, onto, "a = 1\nb = 2\n\nc = 2\n", "neighbours")
+    port.refuses(*(f"s = '''\n{text}'''\n" for text in (code, fixed, onto)))
+
+
 def test_other_languages_get_neighbouring_edits(port):
     port.gives(
         "a: 1\nb: 1\n", "a: 2\nb: 1\n", "a: 1\nb: 2\n", "a: 2\nb: 2\n", "neighbours", path="y"

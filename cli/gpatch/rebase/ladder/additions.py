@@ -34,7 +34,8 @@ def place_additions(draft: Draft) -> None:
             if not left.troubles_fixed(start, end):
                 continue
             # A name that upstream gave to something else stays in, for the guards to report.
-            present = {ast.dump(node) for node in there if _identity(node) in map(_identity, run)}
+            names = set(map(_identity, run))
+            present = {ast.dump(node) for node in there if _identity(node) in names}
             missing = [node for node in run if ast.dump(node) not in present]
             edits = _insertions(missing, block, before, there, fixed, onto)
             if edits is not None:
@@ -136,13 +137,13 @@ def _slot(first: int, last: int, block: Block, before: Block, there: Block) -> i
         return until
     if last == len(block) and not known.isdisjoint(names[after:]):
         # The sibling has moved up, and what the fix put last stays last.
-        known = set()
+        after = max(number + 1 for number, name in enumerate(names) if name in known)
     # What upstream added at the same place goes first, unless it runs code that may need ours.
     end = after
     while end < len(there) and names[end] not in known and bound_names(there[end]):
         end += 1
     if below[0] is not None:
-        return end
+        return end if below[0] >= end else after
     # The next sibling is gone, perhaps renamed.
     scores = [_likeness(block[last], node) for node in there[after:end]]
     return after + (scores.index(max(scores)) if max(scores, default=0) >= _RENAMED else 0)

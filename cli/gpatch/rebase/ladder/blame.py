@@ -7,24 +7,42 @@ import re
 from gpatch.rebase.ladder.diff import Edit
 from gpatch.rebase.ladder.diff3 import Region, Sides
 from gpatch.rebase.ladder.draft import Draft, in_order
-from gpatch.rebase.ladder.guards import Failure
+from gpatch.rebase.ladder.guards import NOT_REMOVED, Failure
 from gpatch.rebase.ladder.text import Lines
 
 
-def blame(draft: Draft, failures: list[Failure]) -> list[tuple[str, Region | None]]:
+def blame(draft: Draft, failures: list[Failure]) -> list[tuple[str, Region]]:
     """Move the edits at fault to the draft's conflicts, and give each reason its conflict."""
     onto = draft.left.onto.lines
     edits = in_order(draft.edits)
-    if not edits:
-        return [(failure.reason, None) for failure in failures]
-    culprits = [_culprit(failure, edits, onto) for failure in failures]
-    regions = {number: _as_conflict(edits[number], onto) for number in culprits}
-    draft.edits = [edit for number, edit in enumerate(edits) if number not in regions]
-    draft.conflicts += regions.values()
-    return [(x.reason, regions[number]) for x, number in zip(failures, culprits, strict=True)]
+    regions = []
+    for failure in failures:
+        at = _untouched(failure.line - 1, edits)
+        # A line that should have gone is in no edit, so offer its removal.
+        if at is not None and (failure.guard == NOT_REMOVED or not edits):
+            edit = Edit(at, at + 1, [])
+        else:
+            edit = _culprit(failure, edits, onto)
+        regions.append(_as_conflict(edit, onto))
+    blamed = [region.edit(region.sides.fixed) for region in regions]
+    draft.edits = [edit for edit in edits if edit not in blamed]
+    draft.conflicts += {(x.onto_at, x.onto_end, *x.sides.fixed): x for x in regions}.values()
+    return [(failure.reason, region) for failure, region in zip(failures, regions, strict=True)]
 
 
-def _culprit(failure: Failure, edits: list[Edit], onto: Lines) -> int:
+def _untouched(at: int, edits: list[Edit]) -> int | None:
+    """The index before the edits of a line of the result, unless an edit wrote it."""
+    shift = 0
+    for start, end, lines in edits:
+        if at < start + shift:
+            break
+        if at < start + shift + len(lines):
+            return None
+        shift += len(lines) - (end - start)
+    return at - shift
+
+
+def _culprit(failure: Failure, edits: list[Edit], onto: Lines) -> Edit:
     """The nearest edit that mentions the name at stake, or else the nearest."""
     word = re.compile(rb"\b" + re.escape(failure.name.encode()) + rb"\b")
     ranks = []
@@ -35,7 +53,7 @@ def _culprit(failure: Failure, edits: list[Edit], onto: Lines) -> int:
         silent = bool(failure.name) and not word.search(b"".join(onto[start:end] + lines))
         ranks.append((silent, distance))
         shift += len(lines) - (end - start)
-    return ranks.index(min(ranks))
+    return edits[ranks.index(min(ranks))]
 
 
 def _as_conflict(edit: Edit, onto: Lines) -> Region:

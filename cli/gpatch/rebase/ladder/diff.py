@@ -14,6 +14,7 @@ from gpatch.rebase.ladder.text import Lines, indent
 # difflib is quadratic, so it sees only gaps up to this product of lengths.
 _SMALL_GAP = 40_000
 _DEEPEST = 30
+_PASSAGE = 12
 
 
 class Edit(NamedTuple):
@@ -68,9 +69,11 @@ def _middle(old: Sequence[bytes], new: Sequence[bytes], depth: int) -> list[tupl
     if not old or not new:
         return []
     anchors = _anchors(old, new) if depth < _DEEPEST else []
-    if not anchors:
-        if len(old) * len(new) > _SMALL_GAP:
+    if not anchors and len(old) * len(new) > _SMALL_GAP:
+        anchors = _anchors(_passages(old), _passages(new)) if depth < _DEEPEST else []
+        if not anchors:
             return []
+    if not anchors:
         blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
         return [(i + n, j + n) for i, j, size in blocks for n in range(size)]
     pairs = []
@@ -80,6 +83,11 @@ def _middle(old: Sequence[bytes], new: Sequence[bytes], depth: int) -> list[tupl
             pairs += [(i + 1 + a, j + 1 + b) for a, b in gap]
         pairs.append((next_i, next_j))
     return pairs[:-1]
+
+
+def _passages(lines: Sequence[bytes]) -> Lines:
+    """Where no line is unique, a line with those that follow it may be."""
+    return [b"\0".join(lines[at : at + _PASSAGE]) for at in range(len(lines))]
 
 
 def _anchors(old: Sequence[bytes], new: Sequence[bytes]) -> list[tuple[int, int]]:

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import ast
-import re
 
 from gpatch.rebase.ladder.diff import patched
 from gpatch.rebase.ladder.import_text import Import
 from gpatch.rebase.ladder.moves import Changed, changed_definitions, home_in
 from gpatch.rebase.ladder.outline import Outline, is_python, outline
 from gpatch.rebase.ladder.result import Tree
-from gpatch.rebase.ladder.text import (
-    lacks_newline,
-)
+from gpatch.rebase.ladder.text import is_trivial, lacks_newline, squeezed
 from gpatch.weave.blob import Blob
 
 
@@ -29,15 +26,18 @@ def emigrants(
     before, after, file = outline(base[path].data), outline(fixed.data), outline(stayed)
     if not (before and after and file):
         return fixed, []
-    moves: list[tuple[Changed, str]] = []
+    gone: list[Changed] = []
+    stayers: list[Changed] = []
     for changed in changed_definitions(before, after):
         name = changed.before.name
         if name in file.named or before.in_function(name.rpartition(".")[0]):
             continue
-        if home_in(changed, file, before) or any(outer.holds(changed) for outer, _ in moves):
-            continue
-        if home := _find_elsewhere(changed, there, base, onto):
-            moves.append((changed, home))
+        if not any(outer.holds(changed) for outer in stayers):
+            (stayers if home_in(changed, file, before) else gone).append(changed)
+    moves: list[tuple[Changed, str]] = []
+    for changed, homes in zip(gone, _homes(gone, there, base, onto), strict=True):
+        if len(homes) == 1 and not any(outer.holds(changed) for outer, _ in moves):
+            moves.append((changed, homes[0]))
     if not moves:
         return fixed, []
     rest = b"".join(patched(after.lines, sorted(changed.undo for changed, _ in moves)))
@@ -53,17 +53,25 @@ def same_but_for_imports(one: bytes, other: bytes) -> bool:
     return code(one) == code(other)
 
 
-def _find_elsewhere(changed: Changed, path: str | None, base: Tree, onto: Tree) -> str | None:
-    """The one other file that gained this definition. This reads every Python file."""
-    name = changed.before.node.name.encode()
-    opening = re.compile(rb"(?:def|class)\s+" + re.escape(name) + rb"\b")
-    found = []
-    for other in onto:
-        if other != path and other.endswith(".py") and name in (data := onto[other].data):
-            file = outline(data) if opening.search(data) else None
+def _homes(gone: list[Changed], path: str | None, base: Tree, onto: Tree) -> list[list[str]]:
+    """For each definition, the other files that gained it. This reads every Python file, once."""
+    homes: list[list[str]] = [[] for _ in gone]
+    for other in onto if gone else ():
+        if other == path or not other.endswith(".py"):
+            continue
+        data = onto[other].data
+        for changed, found in zip(gone, homes, strict=True):
+            name = changed.before.node.name.encode()
+            if b"def " + name not in data and b"class " + name not in data:
+                continue
+            # Common names are in many files, so parse only those that share the body too.
+            body = {text for text in squeezed(changed.lines) if not is_trivial(text)}
+            if 3 * sum(text in data for text in body) < len(body):
+                continue
+            file = outline(data)
             if file and home_in(changed, file, earlier_outline(base, other)):
                 found.append(other)
-    return found[0] if len(found) == 1 else None
+    return homes
 
 
 def earlier_outline(base: Tree, path: str) -> Outline | None:

@@ -18,12 +18,14 @@ from gpatch.rebase.ladder.imports import runs
 from gpatch.rebase.ladder.markers import MARKER
 from gpatch.rebase.ladder.modules import Releases
 from gpatch.rebase.ladder.outline import DEFINITIONS, UNPARSABLE, Outline, is_python, outline
-from gpatch.rebase.ladder.strays import repeats, strays
+from gpatch.rebase.ladder.strays import repeats, strays, survivors
 from gpatch.weave.blob import split_lines
 
+NOT_REMOVED = "not-removed"
 _UNDEFINED = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport)
 _REPEATED_KEY = (messages.MultiValueRepeatedKeyLiteral, messages.MultiValueRepeatedKeyVariable)
 _REDEFINING_DECORATORS = {"overload", "setter", "getter", "deleter", "register"}
+_COMPARISONS = {"left-definition": strays, "repeated": repeats, NOT_REMOVED: survivors}
 _WORD = re.compile(rb"\w+")
 
 
@@ -70,8 +72,8 @@ def check(
     if releases:
         failures += _missing_imports(path, merged, theirs, releases)
     if base is not None and (old := outline(base)):
-        failures += [Failure("left-definition", *x) for x in strays(old, ours, theirs, merged)]
-        failures += [Failure("repeated", *x) for x in repeats(old, ours, theirs, merged)]
+        for guard, compare in _COMPARISONS.items():
+            failures += [Failure(guard, *found) for found in compare(old, ours, theirs, merged)]
         if releases:
             failures += _missing_members(merged, base, onto, releases)
     return failures

@@ -12,7 +12,7 @@ from gpatch.rebase.ladder.draft import Draft
 from gpatch.rebase.ladder.import_order import name_slot, statement_slot
 from gpatch.rebase.ladder.import_text import Binding, Import, bindings, rewritten
 from gpatch.rebase.ladder.outline import Outline, span
-from gpatch.rebase.ladder.text import Lines, indent, reindented
+from gpatch.rebase.ladder.text import Lines, comments, indent, reindented
 
 
 class Run(NamedTuple):
@@ -91,13 +91,31 @@ def merge_imports(draft: Draft) -> None:
         # The fix takes a name from elsewhere, or drops it, and upstream changed its source.
         if {each.local for each in removed - present} & {x.local for x in present - {*added}}:
             continue
+        if _is_reordered(base, ours):
+            continue
         missing = [each for each in added if each not in present]
-        draft.partly_upstream |= missing != added
-        for run in peers:
-            merged += edit_run(run, ours, missing if run is theirs else [], removed)
-        undone.append(Edit(*ours.extent, base.lines))
+        edits = [
+            edit
+            for run in peers
+            for edit in edit_run(run, ours, missing if run is theirs else [], removed)
+        ]
+        written = theirs.lines + [line for edit in edits for line in edit.lines]
+        if comments(ours.lines) <= comments(base.lines + written):
+            draft.partly_upstream |= missing != added
+            merged += edits
+            undone.append(Edit(*ours.extent, base.lines))
     if undone:
         draft.settle("imports", onto=merged, fixed=undone)
+
+
+def _is_reordered(base: Run, fixed: Run) -> bool:
+    """Whether the fix changes the order in which modules load, which a set cannot tell."""
+    kept = set(base.bindings) & set(fixed.bindings)
+    before, after = (
+        list(dict.fromkeys(each.module or each.name for each in run.bindings if each in kept))
+        for run in (base, fixed)
+    )
+    return before != after
 
 
 def edit_run(run: Run, donor: Run, added: list[Binding], removed: set[Binding]) -> list[Edit]:

@@ -39,7 +39,9 @@ class Placer:
         """`edited_at` is where the edit's lines start in the edited file."""
         removed = [at for at in range(edit.start, edit.end) if self.old.texts[at]]
         if not removed and not squeezed(edit.lines):
-            return Placed("neighbours")
+            # Blank lines mean nothing to Python, except within a string.
+            file = self.old.outline
+            return Placed("neighbours") if file and edit.start not in file.verbatim else None
         if self._is_there(edit, removed):
             return Placed(ALREADY_THERE)
         placed = self._replace(edit, removed) if removed else self._insert(edit)

@@ -42,6 +42,8 @@ class Merged:
 
 @dataclass
 class TextMerge:
+    """One file's merge. For a moved definition, `base` and `fixed` are staged in its new file."""
+
     path: str
     base: bytes
     fixed: bytes
@@ -112,9 +114,8 @@ class TextMerge:
             releases=self.releases,
         )
 
-    def _mark(self, draft: Draft, failures: list[Failure]) -> list[tuple[str, Region | None]]:
+    def _mark(self, draft: Draft, failures: list[Failure]) -> list[tuple[str, Region]]:
         """Turn the edits that the guards object to into conflicts, unless memory settles them."""
-        reasons: list[tuple[str, Region | None]]
         reasons = [("both changed these lines", region) for region in draft.conflicts]
         if failures:
             reasons = blame(draft, failures)
@@ -126,7 +127,7 @@ class TextMerge:
     def _text(self, draft: Draft) -> bytes:
         return b"".join(draft.lines(lambda sides: marked(sides, self.labels, self._newline)))
 
-    def _finish(self, draft: Draft, reasons: list[tuple[str, Region | None]]) -> Merged:
+    def _finish(self, draft: Draft, reasons: list[tuple[str, Region]]) -> Merged:
         data = self._text(draft)
         fix_decides = lacks_newline(self.base) != lacks_newline(self.fixed)
         if lacks_newline(self.fixed if fix_decides else self.onto) and not reasons:
@@ -136,9 +137,9 @@ class TextMerge:
         return Merged(data, draft.rules, draft.notes, draft.partly_upstream, conflicts)
 
 
-def _range(region: Region | None, size: int) -> tuple[int, int] | None:
+def _range(region: Region, size: int) -> tuple[int, int] | None:
     """An empty region stands for the line after it, which git can give a history."""
-    if not region or not size:
+    if not size:
         return None
     last = min(max(region.onto_end, region.onto_at + 1), size)
     return min(region.onto_at + 1, last), last

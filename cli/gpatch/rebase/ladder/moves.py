@@ -8,13 +8,7 @@ from typing import NamedTuple
 from gpatch.rebase.ladder.diff import Edit, likeness, patched
 from gpatch.rebase.ladder.draft import Remainder
 from gpatch.rebase.ladder.outline import Definition, Outline
-from gpatch.rebase.ladder.text import (
-    Lines,
-    indent,
-    is_trivial,
-    newline_of,
-    with_newline,
-)
+from gpatch.rebase.ladder.text import Lines, indent, is_trivial, newline_of, with_newline
 
 _ALIKE = 0.6
 
@@ -63,10 +57,10 @@ def changed_definitions(base: Outline, fixed: Outline) -> Iterator[Changed]:
                 yield Changed(base, before, fixed, after)
 
 
-def moved_within(left: Remainder, scope: str) -> list[tuple[Changed, Definition]]:
+def moved_within(left: Remainder, scopes: tuple[str, ...]) -> list[tuple[Changed, Definition]]:
     """The troubled definitions that are no longer where the lines around them are.
 
-    Only those count whose qualified name starts with `scope`.
+    Only those count whose qualified name starts with one of `scopes`.
     """
     if not left.outlines:
         return []
@@ -74,10 +68,10 @@ def moved_within(left: Remainder, scope: str) -> list[tuple[Changed, Definition]
     moves: list[tuple[Changed, Definition]] = []
     for changed in changed_definitions(base, fixed):
         name, start, end, _ = changed.before
-        if not name.startswith(scope) or not left.troubles_base(start, end):
+        if not name.startswith(scopes) or not left.troubles_base(start, end):
             continue
         home = home_in(changed, onto, base)
-        if not home or any(outer.holds(changed) or taken is home for outer, taken in moves):
+        if not home or any(outer.holds(changed) or _overlap(taken, home) for outer, taken in moves):
             continue
         low, high = left.alignment.gap(start, end)
         own = (at for at in range(start, end) if not is_trivial(base.lines[at]))
@@ -103,6 +97,10 @@ def home_in(changed: Changed, file: Outline, earlier: Outline | None) -> Definit
         and not (earlier and definition.name in earlier.named)
     )
     return _most_alike(changed, file, arrivals)
+
+
+def _overlap(one: Definition, other: Definition) -> bool:
+    return one.start < other.end and other.start < one.end
 
 
 def _most_alike(changed: Changed, file: Outline, among: Iterable[Definition]) -> Definition | None:

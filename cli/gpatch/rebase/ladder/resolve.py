@@ -24,11 +24,11 @@ def three_way(left: Remainder) -> Draft:
     return draft
 
 
-def by_rules(left: Remainder, scope: str = "") -> Draft:
-    """`scope` starts the name of each definition that may still be followed."""
+def by_rules(left: Remainder, scopes: tuple[str, ...] = ("",)) -> Draft:
+    """A moved definition is followed only if its name starts with one of `scopes`."""
     draft = Draft(left)
     if left.troubled:
-        _follow_moves(draft, scope)
+        _follow_moves(draft, scopes)
     for rule in (place_additions, merge_imports, adopt_formatting, merge_lists):
         if draft.left.troubled:
             rule(draft)
@@ -45,21 +45,21 @@ def _take_plain(draft: Draft, region: Region) -> bool:
     return lines is not None
 
 
-def _follow_moves(draft: Draft, scope: str) -> None:
+def _follow_moves(draft: Draft, scopes: tuple[str, ...]) -> None:
+    """Merge each moved definition as if the old release had had it in its new place."""
     onto = draft.left.onto
-    undone = []
-    for changed, home in moved_within(draft.left, scope):
-        assert onto.outline, "a move was found in it"
-        base, fixed = (Version(lines, True) for lines in staged(onto.outline, [(changed, home)]))
-        inner = by_rules(Remainder(onto, base, fixed, wary=False), changed.before.name + ".")
-        draft.edits += inner.edits
-        draft.conflicts += inner.conflicts
-        draft.rules += inner.rules
-        draft.partly_upstream |= inner.partly_upstream
-        draft.notes.append(f"followed {changed.before.name} to line {home.start + 1}")
-        undone.append(changed.undo)
-    if undone:
-        draft.settle("moved", fixed=undone)
+    moves = moved_within(draft.left, scopes)
+    if not moves or not onto.outline:
+        return
+    base, fixed = (Version(lines, python=True) for lines in staged(onto.outline, moves))
+    within = tuple(changed.before.name + "." for changed, _ in moves)
+    inner = by_rules(Remainder(onto, base, fixed, wary=False), within)
+    draft.conflicts += inner.conflicts
+    draft.rules += inner.rules
+    draft.partly_upstream |= inner.partly_upstream
+    draft.notes += [f"followed {x.before.name} to line {home.start + 1}" for x, home in moves]
+    draft.notes += inner.notes
+    draft.settle("moved", onto=inner.edits, fixed=[changed.undo for changed, _ in moves])
 
 
 def _place_lines(draft: Draft) -> None:

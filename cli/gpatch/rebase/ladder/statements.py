@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import ast
-import re
 from typing import NamedTuple
 
 from gpatch.rebase.ladder.commas import merge_entries
 from gpatch.rebase.ladder.diff import Edit, matches
 from gpatch.rebase.ladder.draft import Draft
 from gpatch.rebase.ladder.outline import Head, Outline, bound_names
-from gpatch.rebase.ladder.text import Lines, indent, whole_lines
-
-_COMMENT = re.compile(rb"#([^\n]*)")
+from gpatch.rebase.ladder.text import Lines, comments, indent, whole_lines
 
 
 class Statement(NamedTuple):
@@ -27,7 +24,7 @@ class Statement(NamedTuple):
 
     @property
     def comments(self) -> set[bytes]:
-        return {found.strip() for found in _COMMENT.findall(b"".join(self.lines))}
+        return comments(self.lines)
 
     @property
     def meaning(self) -> bytes:

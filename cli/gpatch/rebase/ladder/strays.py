@@ -1,4 +1,4 @@
-"""Find changes that landed outside the definition that the fix made them in."""
+"""Compare, definition by definition, what the fix changes with what the merge changed."""
 
 from __future__ import annotations
 
@@ -57,6 +57,25 @@ def repeats(
         texts = [text for owner, text in added if owner == name and not is_trivial(text)]
         if texts and all((name, text) in again for text in texts):
             yield f"upstream already added these lines to {name}", _line_of(texts[0], name, result)
+
+
+def survivors(
+    base: Outline, fixed: Outline, onto: Outline, result: Outline
+) -> Iterator[tuple[str, int]]:
+    """Definitions that still have a line which the fix takes out, because upstream moved it."""
+    ours, theirs, merged = _census(fixed), _census(onto), _census(result)
+    reported = set()
+    for key in _census(base):
+        name, text = key
+        # An import stays for as long as upstream uses it.
+        if key in ours or is_trivial(text) or text.startswith((b"import ", b"from ")):
+            continue
+        if merged[key] >= theirs[key] > 0 and name not in reported:
+            line = _line_of(text, name, result)
+            head = result.heads.get(line - 1)
+            if head and head.start == line - 1:
+                reported.add(name)
+                yield f"a line that the fix removes is still in {_say(name)}", line
 
 
 def _changes(before: Outline, after: Outline) -> tuple[Homes, Homes]:

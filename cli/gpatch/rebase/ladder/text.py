@@ -44,6 +44,11 @@ def is_trivial(line: bytes) -> bool:
     return line.strip(b"()[]{},:;\"' \t\r\n") in (b"", b"else", b"try", b"pass", b"return")
 
 
+def comments(lines: Iterable[bytes]) -> set[bytes]:
+    """Errs toward too many, since a "#" within a string counts."""
+    return {line.partition(b"#")[2].strip() for line in lines if b"#" in line}
+
+
 def squeezed(lines: Iterable[bytes]) -> Lines:
     """The text alone, without indentation and blank lines."""
     return [text for line in lines if (text := line.strip())]
