@@ -63,7 +63,7 @@ def command(
     else:
         states.show([report], as_json=session.as_json)
     if session.overlay:
-        note(f"run with PYTHONPATH={session.overlay} to use the patched packages")
+        states.tell_of_overlay(session.overlay)
     elif not session.has_target:
         note(f"the work tree is {report.place}; to patch installed packages, add --installed")
     return code
@@ -97,7 +97,7 @@ def _in_work_tree(
 
 def _mend(session: Session) -> str:
     if session.has_target:
-        return "Restore those files, or check that the target is of this release."
+        return states.MEND_FOR_TARGET
     return (
         "If you edited the work tree, run 'gpatch refresh' or 'gpatch reset'. If upstream has "
         "changed, carry the fixes over with 'gpatch rebase'."

@@ -36,6 +36,13 @@ def exit_code_of(command: Callable[[], int]) -> int:
         return report(GpatchError(f"a bug in gpatch: {error!r}", _log_of_bug()))
 
 
+def undo_on_sigterm() -> None:
+    """A container is stopped with SIGTERM, and a change under way must be undone first."""
+    import signal
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
 def report(error: GpatchError) -> int:
     tell(styled("error: ", "red"), short_path(error.cause))
     for each in error.hints:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -10,7 +9,7 @@ import click
 
 from gpatch import __version__
 from gpatch.commands import options
-from gpatch.commands.failure import exit_code_of
+from gpatch.commands.failure import exit_code_of, undo_on_sigterm
 from gpatch.commands.session import Session
 from gpatch.errors import BadUsage, did_you_mean
 
@@ -59,8 +58,7 @@ def group() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    # A container is stopped with SIGTERM, and a change under way must be undone first.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    undo_on_sigterm()
     return exit_code_of(lambda: _dispatch(arguments))
 
 

@@ -30,8 +30,7 @@ def command(session: Session, fixes: tuple[str, ...], profile: str | None, dry_r
     revert = _at_site if session.has_target else _in_work_tree
     report = revert(session, names, write=not dry_run)
     if report.plan.blocked:
-        mend = "Restore those files from upstream, or name the other fixes to revert them alone."
-        return states.refuse(report, as_json=session.as_json, mend=mend)
+        return states.refuse(report, as_json=session.as_json, mend=states.MEND_FOR_REVERT)
     if dry_run:
         states.show_dry_run(report, as_json=session.as_json)
     else:

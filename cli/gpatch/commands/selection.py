@@ -1,21 +1,26 @@
-"""The fixes that apply and check are about, in one release."""
+"""The fixes that apply and check are about, in one release. A bundle carries this file."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from gpatch.commands.output import note
-from gpatch.errors import BadUsage
-from gpatch.series.model import Series
-from gpatch.series.patches import named_fixes, with_requires
+from gpatch.errors import BadUsage, did_you_mean
+from gpatch.weave.needs import with_required
 from gpatch.weave.plan import ORPHANED, OUTDATED, Plan
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gpatch.series.model import Series
 
-class Selection(NamedTuple):
-    asked: list[str]
-    names: list[str]  # those with a patch, and those that they require
-    not_needed: dict[str, str]
+_UNDECLARED = "a selected fix builds on its lines ('gpatch refresh' writes that into `requires`)"
+
+
+class Selection:
+    def __init__(self, asked: list[str], names: list[str], not_needed: dict[str, str]) -> None:
+        self.asked = asked
+        self.names = names  # those with a patch, and those that they require
+        self.not_needed = not_needed
 
     def tell_what_was_pulled_in(self, plan: Plan) -> None:
         known = {*self.asked, *self.not_needed}
@@ -25,23 +30,62 @@ class Selection(NamedTuple):
                 note(f"{name} is pulled in: {why}")
 
 
-_UNDECLARED = "a selected fix builds on its lines ('gpatch refresh' writes that into `requires`)"
+class Choices:
+    """A series' fixes, as one release has them. `requires` has them all, in order."""
+
+    def __init__(
+        self,
+        release: str,
+        requires: dict[str, tuple[str, ...]],
+        patched: list[str],
+        not_needed: dict[str, str],
+    ) -> None:
+        self.release = release
+        self.requires = requires
+        self.patched = patched
+        self.not_needed = not_needed
+
+    @classmethod
+    def of(cls, series: Series, release: str) -> Choices:
+        fixes = series.fixes.values()
+        return cls(
+            release,
+            {fix.name: fix.requires for fix in fixes},
+            [fix.name for fix in fixes if fix.has_patch_for(release)],
+            {fix.name: fix.not_needed[release] for fix in fixes if release in fix.not_needed},
+        )
+
+    def require(self, names: Sequence[str]) -> None:
+        """A fix that is named must have a patch here, or a reason to have none."""
+        covered = {*self.patched, *self.not_needed}
+        for name in names:
+            if name not in self.requires:
+                hint = did_you_mean(name, list(self.requires))
+                raise BadUsage(f"the series has no fix '{name}'", hint)
+            if name not in covered:
+                raise BadUsage(
+                    f"{name} has no patch for {self.release}",
+                    f"Carry it there with 'gpatch rebase {name} --from RELEASE "
+                    f"--to {self.release}'.",
+                )
+
+    def select(self, asked: list[str]) -> Selection:
+        patched = set(self.patched)
+        names = with_required(self.requires, patched.intersection(asked))
+        return Selection(
+            asked,
+            [name for name in names if name in patched],
+            {name: self.not_needed[name] for name in asked if name in self.not_needed},
+        )
 
 
 def select(series: Series, release: str, names: Sequence[str], profile: str | None) -> Selection:
     """By default, every fix that is not optional."""
-    for name in names:
-        if not series.fix(name).covers(release):
-            raise BadUsage(
-                f"{name} has no patch for {release}",
-                f"Carry it there with 'gpatch rebase {name} --from RELEASE --to {release}'.",
-            )
+    from gpatch.series.patches import named_fixes
+
+    choices = Choices.of(series, release)
+    choices.require(names)
     asked = named_fixes(series, names, profile)
     if asked is None:
         asked = [fix for fix in series.fixes.values() if not fix.optional]
-    fixes = with_requires(series, [fix for fix in asked if fix.has_patch_for(release)])
-    return Selection(
-        [fix.name for fix in asked],
-        [fix.name for fix in fixes if fix.has_patch_for(release)],
-        {fix.name: fix.not_needed[release] for fix in asked if release in fix.not_needed},
-    )
+    return choices.select([fix.name for fix in asked])

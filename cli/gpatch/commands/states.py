@@ -17,6 +17,8 @@ _AFTER_APPLY = {
     OUTDATED: (APPLIED, "in place of an older revision"),
     ORPHANED: (UNAPPLIED, "taken out, as the series no longer has it"),
 }
+MEND_FOR_TARGET = "Restore those files, or check that the target is of this release."
+MEND_FOR_REVERT = "Restore those files from upstream, or name the other fixes to revert them alone."
 _MOST_DRIFTS = 5  # shown for one fix
 _LINES_AROUND = 3
 
@@ -117,6 +119,10 @@ def refuse(report: Report, *, as_json: bool, mend: str) -> int:
     tell(styled("error: ", "red"), f"nothing was written, because of the drift in {blocked}")
     hint(mend)
     return 2
+
+
+def tell_of_overlay(folder: str) -> None:
+    note(f"run with PYTHONPATH={folder} to use the patched packages")
 
 
 def _require_context(plan: Plan, name: str) -> None:

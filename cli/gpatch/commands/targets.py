@@ -7,7 +7,6 @@ from gpatch.commands.session import Session
 from gpatch.errors import BadUsage
 from gpatch.series.model import Release, Series
 from gpatch.series.patches import shipment
-from gpatch.target.metadata import names_version
 from gpatch.target.site import Site, Supplier
 
 
@@ -18,7 +17,7 @@ def open_site(session: Session) -> tuple[Site, Release]:
     if session.overlay and not session.installed:
         raise BadUsage("--overlay copies installed packages", "Add --installed.")
     site = Site(suppliers(series), session.target_flags, session.python, session.overlay)
-    release = _release_of(session, site.version())
+    release = _release_of(session, site)
     site.load(shipment(series, release.name))
     return site, release
 
@@ -32,31 +31,21 @@ def suppliers(series: Series) -> list[Supplier]:
     ]
 
 
-def _release_of(session: Session, version: str | None) -> Release:
+def spellings(series: Series, release: Release) -> tuple[str, ...]:
+    """The names by which an installed version may stand for a release."""
+    return release.name, release.revisions[series.first_upstream.name]
+
+
+def _release_of(session: Session, site: Site) -> Release:
     series = session.series
-    upstream = series.first_upstream.name
-    matching = [
-        release
-        for release in series.releases.values()
-        if version
-        and any(
-            names_version(each, version) for each in (release.name, release.revisions[upstream])
-        )
-    ]
+    each = {name: spellings(series, release) for name, release in series.releases.items()}
     if session.release_flag:
         release = session.release()
-        if version and release not in matching:
-            warn(f"the target has {upstream} {version}, which is not {release.name}; going on")
+        if mismatch := site.mismatch(release.name, each[release.name]):
+            warn(mismatch)
         return release
-    if not version:
-        return session.release()
-    if len(matching) != 1:
-        how_many = "several releases" if matching else "no release"
-        raise BadUsage(
-            f"the target has {upstream} {version}, which names {how_many} of the series",
-            session.choose_a_release(),
-        )
-    return matching[0]
+    name = site.release_among(each, "the series", session.choose_a_release())
+    return series.releases[name] if name else session.release()
 
 
 def require_a_use_for_python(session: Session) -> None:

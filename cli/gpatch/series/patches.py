@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 from gpatch.errors import BadInput, BadUsage, did_you_mean
 from gpatch.series.lock import read_lock
 from gpatch.series.model import Fix, Series
-from gpatch.target.patcher import Shipment
 from gpatch.target.paths import unsafe_because
+from gpatch.target.shipment import Shipment
 from gpatch.weave.diff.reader import MAX_PATCH_BYTES, read_patch, too_large
+from gpatch.weave.needs import with_required
 from gpatch.weave.patch import Patch
 from gpatch.weave.stack import Stack
 
@@ -89,8 +90,5 @@ def named_fixes(series: Series, names: Sequence[str], profile: str | None) -> li
 
 
 def with_requires(series: Series, fixes: Iterable[Fix]) -> list[Fix]:
-    chosen = {fix.name for fix in fixes}
-    for fix in reversed(series.fixes.values()):
-        if fix.name in chosen:
-            chosen.update(fix.requires)
-    return [fix for fix in series.fixes.values() if fix.name in chosen]
+    requires = {name: fix.requires for name, fix in series.fixes.items()}
+    return [series.fixes[name] for name in with_required(requires, (fix.name for fix in fixes))]

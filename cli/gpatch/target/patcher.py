@@ -4,29 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection
-from functools import partial
 
 from gpatch.errors import BadInput, IOFailure
 from gpatch.target.folders import Target
 from gpatch.target.locking import FolderLock
 from gpatch.target.paths import PENDING, in_packages
 from gpatch.target.receipt import Receipt
+from gpatch.target.shipment import Shipment
 from gpatch.weave.blob import Blob
 from gpatch.weave.patch import Patch
 from gpatch.weave.plan import History, Plan, plan_apply, plan_revert
 from gpatch.weave.stack import Stack
-
-
-class Shipment:
-    """All that a target needs to know of a series, for one release."""
-
-    def __init__(self, key: str, release: str, stack: Stack) -> None:
-        self.key = key  # names the receipt
-        self.release = release
-        self.stack = stack
-        # An unnamed series may share its receipt, so it takes out only fixes that it knows.
-        self.only_removes: Collection[str] | None = None
-        self.compiles: Callable[[], Collection[str]] = frozenset  # hashes that need no compiling
+from gpatch.weave.survey import Files
 
 
 class Patcher:
@@ -40,12 +29,14 @@ class Patcher:
 
     def apply(self, names: Collection[str], *, write: bool) -> Plan:
         self._check_something_is_left(names)
-        return self._run(partial(plan_apply, names=names), write, is_apply=True)
+        return self._run(lambda *tree: plan_apply(*tree, names), write, is_apply=True)
 
     def revert(self, names: Collection[str] | None, *, write: bool) -> Plan:
-        return self._run(partial(plan_revert, names=names), write, is_apply=False)
+        return self._run(lambda *tree: plan_revert(*tree, names), write, is_apply=False)
 
-    def _run(self, planner: Callable[..., Plan], write: bool, *, is_apply: bool) -> Plan:
+    def _run(
+        self, planner: Callable[[Stack, Files, History], Plan], write: bool, *, is_apply: bool
+    ) -> Plan:
         try:
             with FolderLock(self.target.roots, exclusive=write):
                 self._recover(write)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from gpatch.errors import BadUsage
 from gpatch.target.folders import Target
 from gpatch.target.interpreter import Interpreter
-from gpatch.target.metadata import installed_version
-from gpatch.target.patcher import Patcher, Shipment
+from gpatch.target.metadata import installed_version, names_version
+from gpatch.target.patcher import Patcher
 from gpatch.target.paths import package_of
+from gpatch.target.shipment import Shipment
 from gpatch.weave.plan import Plan
 
 TYPE_CHECKING = False
@@ -49,11 +50,34 @@ class Site:
         self._installed = self.target  # which an overlay may come to stand over
         self.notes: list[str] = []
         self.needs_mending = False  # `apply` would write, whatever the fixes' states
+        main, path = suppliers[0], self.interpreter.path if self.interpreter else []
+        self._version = installed_version(
+            self.target, [main.name, main.project], main.packages, path
+        )
 
     def version(self) -> str | None:
-        main = self._suppliers[0]
-        path = self.interpreter.path if self.interpreter else []
-        return installed_version(self.target, [main.name, main.project], main.packages, path)
+        return self._version
+
+    def release_among(
+        self, spellings: Mapping[str, Sequence[str]], whose: str, hint: str
+    ) -> str | None:
+        """The one release that the target's version names. None if it has no version."""
+        if not self._version:
+            return None
+        matching = [name for name, each in spellings.items() if not self.mismatch(name, each)]
+        if len(matching) != 1:
+            how_many = "several releases" if matching else "no release"
+            raise BadUsage(f"{self._has_version()}, which names {how_many} of {whose}", hint)
+        return matching[0]
+
+    def mismatch(self, release: str, spellings: Sequence[str]) -> str | None:
+        """A warning, if the target's version is not that of the release chosen for it."""
+        if not self._version or any(names_version(each, self._version) for each in spellings):
+            return None
+        return f"{self._has_version()}, which is not {release}; going on"
+
+    def _has_version(self) -> str:
+        return f"the target has {self._suppliers[0].name} {self._version}"
 
     def load(self, shipment: Shipment) -> None:
         self._shipment = shipment

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from gpatch.errors import BadInput
 from gpatch.target import journal
 from gpatch.target.folders import Target
-from gpatch.target.patcher import Shipment
 from gpatch.target.receipt import Receipt
 from gpatch.target.record import record_writes
+from gpatch.target.shipment import Shipment
 from gpatch.target.syntax import syntax_errors
 from gpatch.weave.blob import Blob
 from gpatch.weave.plan import Plan

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from hashlib import sha1
-
 REGULAR = 0o100644
 EXECUTABLE = 0o100755
 SYMLINK = 0o120000
 EMPTY_HASH = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 MAX_FILE_BYTES = 256 << 20
+
+# Loading OpenSSL takes as long as Python's own, slower SHA-1 takes for about this many bytes.
+_bytes_until_openssl = 1 << 20
 
 
 class Blob:
@@ -45,9 +46,17 @@ class Blob:
 
 def blob_hash(data: bytes) -> str:
     """The name that git gives these bytes, as in a patch's `index` line."""
+    global _bytes_until_openssl
+    _bytes_until_openssl -= len(data)
+    try:
+        sha1 = __import__("_sha1" if _bytes_until_openssl > 0 else "hashlib").sha1
+    except ImportError:
+        from hashlib import sha1
+
+        _bytes_until_openssl = 0
     digest = sha1(b"blob %d\0" % len(data), usedforsecurity=False)
     digest.update(data)
-    return digest.hexdigest()
+    return str(digest.hexdigest())
 
 
 def split_lines(data: bytes) -> list[bytes]:

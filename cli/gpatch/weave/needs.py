@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 
 def bits(mask: int) -> Iterator[int]:
@@ -18,6 +18,15 @@ def position(bit: int) -> int:
 
 def is_prefix(mask: int) -> bool:
     return mask & (mask + 1) == 0
+
+
+def with_required(requires: Mapping[str, Iterable[str]], names: Iterable[str]) -> list[str]:
+    """These fixes and all that they require, by name. `requires` is in the series' order."""
+    chosen = set(names)
+    for name in reversed(list(requires)):
+        if name in chosen:
+            chosen.update(requires[name])
+    return [name for name in requires if name in chosen]
 
 
 class Needs:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from hashlib import sha256
-
 from gpatch.weave.blob import SYMLINK
 
 KEPT, ADDED, REMOVED = b" +-"
@@ -123,6 +121,8 @@ class Patch:
     @property
     def revision(self) -> str:
         """A digest of the paths, definitions and changed lines, and of no offset or context."""
+        from hashlib import sha256
+
         digest = sha256()
         for change in sorted(self.changes, key=lambda change: change.path):
             mode = change.new_mode if change.changes_mode or not change.old_path else 0
