@@ -49,7 +49,7 @@ def export(
         old = _readable_patch(series, release, patch.name)
         header = (headers or {}).get(patch.name) or (old.header if old else b"")
         patch.origin = str(file)
-        patch.header = _as_message(header) or _subject(series, patch.name)
+        patch.header = as_message(header) or _subject(series, patch.name)
         patch.text = patch.header + write_changes(patch.changes)
         check_paths(patch)
         change.write(file, patch.text)
@@ -78,7 +78,7 @@ def _subject(series: Series, fix: str) -> bytes:
     return f"Subject: {' '.join(series.fixes[fix].summary.split()) or fix}\n\n".encode()
 
 
-def _as_message(header: bytes) -> bytes:
+def as_message(header: bytes) -> bytes:
     """Without the lines that led into another tool's diff, and with any quoted diff indented."""
     lines = split_lines(header)
     while lines and lines[-1].startswith((b"diff ", b"Index: ", b"===")):
