@@ -1,0 +1,86 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from gpatch.commands import options
+from gpatch.commands.output import note, say, say_json, short_path
+from gpatch.commands.selection import select
+from gpatch.commands.session import Session
+from gpatch.errors import BadUsage
+from gpatch.exchange.exporting import Outgoing, as_mailbox, as_quilt, outgoing
+from gpatch.exchange.mail import NOBODY
+from gpatch.exchange.quilt import write_quilt
+from gpatch.series.files import write_atomically
+
+_PATH = click.Path(path_type=Path, readable=False)
+
+
+@options.command(
+    "export",
+    "gpatch export -r v0.26.0 --quilt debian/patches",
+    "gpatch export -r v0.26.0 --mbox fix.mbox bad-words-index",
+)
+@options.fixes
+@options.release
+@click.option("--quilt", metavar="DIR", type=_PATH, help="Write a series for 'quilt push -a'.")
+@click.option("--mbox", metavar="FILE", type=_PATH, help="Write a mailbox for 'git am'.")
+@options.upstream
+@options.json
+def command(
+    session: Session,
+    fixes: tuple[str, ...],
+    profile: str | None,
+    quilt: Path | None,
+    mbox: Path | None,
+) -> None:
+    """Write fixes as a quilt series or a mailbox.
+
+    By default, every fix of the release. Each patch is written anew on top of only those exported
+    before it, so any selection applies exactly.
+    """
+    if bool(quilt) == bool(mbox):
+        raise BadUsage("export writes one format", "Give either --quilt DIR or --mbox FILE.")
+    if quilt and quilt.is_file():
+        raise BadUsage(f"{quilt} is a file", "Give --quilt a folder.")
+    if mbox and mbox.exists() and not mbox.is_file():
+        raise BadUsage(f"{mbox} is not a regular file", "Give --mbox the name of a file.")
+    release = session.release().name
+    patches = _selected(session, fixes, profile)
+    if quilt:
+        write_quilt(quilt, as_quilt(patches))
+    if mbox:
+        write_atomically(mbox, as_mailbox(patches))
+        if anonymous := sum(not each.message.author for each in patches):
+            note(f"the author of {anonymous} is given as {NOBODY}")
+            note("to name one, put a 'From:' line at the top of the fix's patch file")
+    if session.as_json:
+        say_json({"name": each.name, "release": release} for each in patches)
+    else:
+        count = f"{len(patches)} patch{'es' * (len(patches) > 1)}"
+        say(f"Wrote {count} for {release} to {short_path(quilt or mbox)}")
+
+
+def _selected(session: Session, fixes: tuple[str, ...], profile: str | None) -> list[Outgoing]:
+    series, release = session.series, session.release()
+    if not fixes and profile is None:
+        fixes = tuple(name for name, fix in series.fixes.items() if fix.covers(release.name))
+    selection = select(series, release.name, fixes, profile)
+    tree = session.work_tree(release)
+    if tree.has_unexported():
+        note(f"work in {short_path(tree.folder)} is left out until 'gpatch refresh'")
+    patches = outgoing(tree.upstream, selection.names)
+    names = [each.name for each in patches]
+    for name in names:
+        if name not in selection.asked:
+            note(f"{name} is pulled in: a selected fix needs it")
+    for name in selection.asked:
+        if name not in names:
+            note(f"{name} is left out: {release.name} does not need it")
+    if not patches:
+        raise BadUsage(
+            f"there is no patch to export for {release.name}",
+            "Run 'gpatch status' to see which fixes it has.",
+        )
+    return patches

@@ -1,0 +1,172 @@
+"""What another tool's patch does to a tree."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from gpatch.errors import BadInput, Conflict
+from gpatch.exchange.placing import Misfit, place_hunks
+from gpatch.weave.blob import REGULAR, Blob, blob_hash
+from gpatch.weave.diff.binary import apply_payload
+from gpatch.weave.endings import with_file_endings
+from gpatch.weave.patch import Change, Hunk, Patch
+from gpatch.weave.reading import Edits
+from gpatch.weave.stack import Stack
+from gpatch.worktree.layers import Layered, Tree, files_of
+
+_MISFIT_HINTS = (
+    "Nothing was imported. Each patch goes on top of the series' fixes and the patches before it.",
+    "Check that -r names the release that it was made for, or mend the patch.",
+)
+_PATH_HINTS = (
+    _MISFIT_HINTS[0],
+    "Check that -r names the release that it was made for, and that -p strips the right folders.",
+)
+_OPPOSITE = {b"+": b"-", b"-": b"+", b" ": b" "}
+
+
+class Adjustment(NamedTuple):
+    """A hunk that did not stand where its patch said."""
+
+    path: str
+    hunk: int  # counted from 1 in its file
+    offset: int
+    fuzz: int
+
+
+class Applied(NamedTuple):
+    edits: Edits
+    adjustments: list[Adjustment]
+
+
+def apply_loosely(patch: Patch, tree: Tree) -> Applied:
+    """With offsets and fuzz. A patch that is in the tree already is refused."""
+    if patch.was_crlf:
+        [patch] = with_file_endings(Stack([patch]), files_of(tree, patch.paths)).patches
+    try:
+        applied = _apply(patch, tree)
+    except Conflict:
+        _refuse_if_present(patch, tree)
+        raise
+    if any(each.fuzz for each in applied.adjustments):
+        _refuse_if_present(patch, tree)  # fuzz would let it add its lines a second time
+    return applied
+
+
+def reversed_patch(patch: Patch) -> Patch:
+    return patch.with_changes([_reversed(change) for change in reversed(patch.changes)])
+
+
+def _reversed(change: Change) -> Change:
+    hunks, growth = [], 0
+    for hunk in change.hunks:
+        lines = [_OPPOSITE[line[:1]] + line[1:] for line in hunk.lines]
+        hunks.append(Hunk(hunk.start + growth, lines, hunk.new_count, hunk.old_count, hunk.line))
+        growth += hunk.new_count - hunk.old_count
+    result = change.copy(hunks)
+    result.old_path, result.new_path = change.new_path, change.old_path
+    result.old_mode, result.new_mode = change.new_mode, change.old_mode
+    result.old_hash, result.new_hash = change.new_hash, change.old_hash
+    result.binary = change.binary and (change.binary[1], change.binary[0])
+    result.is_copy = False
+    return result
+
+
+def _refuse_if_present(patch: Patch, tree: Tree) -> None:
+    try:
+        undone = _apply(reversed_patch(patch), tree)
+    except (Conflict, BadInput):
+        return
+    if undone.edits and not any(each.fuzz for each in undone.adjustments):
+        raise Conflict(
+            f"{patch.origin}: its changes are there already, from upstream or an earlier fix",
+            "Nothing was imported. Leave that patch out, and import the rest.",
+        )
+
+
+def _apply(patch: Patch, before: Tree) -> Applied:
+    edits: Edits = {}
+    adjustments: list[Adjustment] = []
+    # In a git diff, renames and copies start from the tree before the patch, in any order.
+    renamed = {c.old_path for c in patch.changes if len(c.paths) == 2 and not c.is_copy}
+    for change in patch.changes:
+        where = f"{patch.origin}:{change.line}"
+        now = Layered(before, edits)
+        is_move = len(change.paths) == 2
+        old = before.get(change.old_path) if is_move else None
+        old = old or (now.get(change.old_path) if change.old_path else None)
+        if change.old_path and not old and not _can_create(change):
+            raise Conflict(f"{where}: there is no file {change.old_path}", *_PATH_HINTS)
+        if change.new_path and change.new_path != change.old_path:
+            in_the_way = None if change.new_path in renamed else now.get(change.new_path)
+            if in_the_way and in_the_way.data:
+                raise Conflict(f"{where}: {change.new_path} is there already", *_MISFIT_HINTS)
+        data = _patched(patch, change, old.data if old else b"", adjustments)
+        if not change.new_path:
+            if data:
+                raise Conflict(f"{where}: {change.path} has more than it deletes", *_MISFIT_HINTS)
+            edits[change.old_path] = None
+            continue
+        if is_move and not change.is_copy and not _is_refilled(change, patch, edits):
+            edits[change.old_path] = None
+        keeps_mode = old and not change.changes_mode
+        mode = old.git_mode if old and keeps_mode else change.new_mode or REGULAR
+        edits[change.new_path] = Blob(data, mode)
+    _require_real_folders(patch, Layered(before, edits))
+    was = files_of(before, edits)
+    return Applied({path: blob for path, blob in edits.items() if blob != was[path]}, adjustments)
+
+
+def _can_create(change: Change) -> bool:
+    """A plain diff need not say that its file is new."""
+    return [(hunk.start, hunk.old_count) for hunk in change.hunks] == [(0, 0)]
+
+
+def _is_refilled(rename: Change, patch: Patch, edits: Edits) -> bool:
+    """Whether the patch has by now put another file where this one was."""
+    path = rename.old_path
+    return path in edits and any(c.new_path == path != c.old_path for c in patch.changes)
+
+
+def _patched(patch: Patch, change: Change, old: bytes, adjustments: list[Adjustment]) -> bytes:
+    if change.binary:
+        return _patched_binary(f"{patch.origin}:{change.line}", change, change.binary[0], old)
+    try:
+        new, placements = place_hunks(old, change.hunks)
+    except Misfit as misfit:
+        raise Conflict(
+            f"{patch.origin}:{misfit.hunk.line}: hunk {change.hunks.index(misfit.hunk) + 1} "
+            f"does not fit {change.path}, even with fuzz",
+            *_MISFIT_HINTS,
+        ) from None
+    adjustments += [
+        Adjustment(change.path, number, *placement)
+        for number, placement in enumerate(placements, 1)
+        if any(placement)
+    ]
+    return new
+
+
+def _patched_binary(where: str, change: Change, payload: list[bytes], old: bytes) -> bytes:
+    if not blob_hash(old).startswith(change.old_hash):
+        raise Conflict(f"{where}: it is for another version of {change.path}", *_MISFIT_HINTS)
+    try:
+        new = apply_payload(payload, old)
+        if not blob_hash(new).startswith(change.new_hash):
+            raise ValueError("its result has the wrong hash")
+    except ValueError as error:
+        raise BadInput(
+            f"{where}: the binary patch of {change.path} is damaged: {error}",
+            "Get the whole patch again.",
+        ) from None
+    return new
+
+
+def _require_real_folders(patch: Patch, after: Layered) -> None:
+    for change in patch.changes:
+        folder = change.new_path if change.new_path in after.edits else ""
+        while folder := folder.rpartition("/")[0]:
+            if folder in after and after.edits[change.new_path]:
+                raise Conflict(
+                    f"{patch.origin}:{change.line}: {folder} is not a folder", *_PATH_HINTS
+                )

@@ -1,0 +1,75 @@
+"""A selection of fixes as patches for other tools, each written on top of just those before it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from gpatch.exchange.mail import write_mail
+from gpatch.exchange.message import Message, read_message
+from gpatch.exchange.subdir import from_top
+from gpatch.series.patches import load_stack
+from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.weave.blob import split_lines
+from gpatch.weave.diff.binary import apply_payload
+from gpatch.weave.diff.writer import write_changes
+from gpatch.weave.patch import Change, Hunk
+from gpatch.worktree.export import as_message
+from gpatch.worktree.layers import layers_of
+from gpatch.worktree.render import render
+
+_USUAL_CONTEXT = 3
+
+
+class Outgoing(NamedTuple):
+    name: str
+    message: Message
+    header: bytes
+    changes: list[Change]
+
+
+def outgoing(upstream: ReleaseTree, names: Collection[str]) -> list[Outgoing]:
+    """These fixes and those that they need, but for any that upstream has already."""
+    series = upstream.series
+    stack = load_stack(series, upstream.release.name)
+    needed = stack.text_needs().plus(stack.declared()).with_needed(stack.mask(names))
+    layers = [layer for layer in layers_of(stack, upstream, stack.names(needed)) if layer.edits]
+    # git am takes no hunk that has no context.
+    contexts = {name: fix.context or _USUAL_CONTEXT for name, fix in series.fixes.items()}
+    headers = {patch.name: patch.header for patch in stack.patches}
+    result = []
+    for patch in render(upstream, layers, contexts):
+        header = headers[patch.name]
+        message = read_message(header)
+        subject = " ".join(series.fixes[patch.name].summary.split()) or message.subject
+        if subject != message.subject or not subject:
+            message = message._replace(subject=subject or patch.name)
+            header = message.as_header()
+        result.append(Outgoing(patch.name, message, header, from_top(series, patch).changes))
+    return result
+
+
+def as_mailbox(patches: list[Outgoing]) -> bytes:
+    return b"".join(
+        write_mail(each.message, write_changes(each.changes), number, len(patches))
+        for number, each in enumerate(patches, 1)
+    )
+
+
+def as_quilt(patches: list[Outgoing]) -> dict[str, bytes]:
+    return {
+        f"{each.name}.patch": as_message(each.header)
+        + write_changes([_as_lines(change) for change in each.changes])
+        for each in patches
+    }
+
+
+def _as_lines(change: Change) -> Change:
+    """GNU patch refuses git's binary patches, but takes any bytes as lines."""
+    if not change.binary:
+        return change
+    new, old = (split_lines(apply_payload(literal, b"")) for literal in change.binary)
+    lines = [b"-" + line for line in old] + [b"+" + line for line in new]
+    result = change.copy([Hunk(0, lines, len(old), len(new))])
+    result.binary = None
+    return result

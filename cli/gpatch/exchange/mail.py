@@ -1,0 +1,120 @@
+"""Mailboxes, as `git format-patch` writes them and `git am` reads them."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from email import message_from_bytes
+from email.header import Header
+from email.utils import format_datetime, formataddr, parsedate_to_datetime
+from typing import NamedTuple
+
+from unidiff.patch import PatchSet
+
+from gpatch.exchange.message import Message, as_text, decoded, read_message
+
+NOBODY = "gpatch <gpatch@localhost>"
+# The standard library's mailbox would also split at a sentence that starts with "From".
+_ENVELOPE = re.compile(rb"^From \S+ .*\d:\d\d.* \d{4}.*\n(?=[\w-]+:)", re.MULTILINE)
+_HEADERS = re.compile(rb"(?:[\w-]+:.*\n(?:[ \t]+\S.*\n)*)+")
+_IN_BODY = re.compile(r"\A\s*(From|Subject|Date): ")
+_ENDS_MESSAGE = re.compile(r"^(?=---(\s|$)|diff -|Index: )", re.MULTILINE)
+_NEEDS_ENCODING = re.compile(rb"[\0\r]|^From .*\d:\d\d", re.MULTILINE)
+
+
+class Mail(NamedTuple):
+    heading: Message  # from its headers, so with no body
+    content: bytes  # the message and the diff, decoded from how they were sent
+    charset: str | None
+
+    def message(self, above_diff: bytes) -> Message:
+        text = re.split(r"(?m)^---$", as_text(above_diff, self.charset))[0]
+        if not _IN_BODY.match(text):
+            return read_message(self.heading.as_header() + text.lstrip("\n").encode())
+        # Whoever sends another's patch repeats its headers at the top of the body.
+        top, _, body = text.lstrip().partition("\n\n")
+        own = read_message(f"{top}\nSubject: {self.heading.subject}\n".encode())
+        author, date = own.author or self.heading.author, own.date or self.heading.date
+        return Message(own.subject, author, date, body.strip("\n"))
+
+
+def is_mailbox(data: bytes) -> bool:
+    """A patch with DEP-3 fields looks much like a mail, but was never sent."""
+    headers = _HEADERS.match(data)
+    sent = rb"(?im)^(content-type|content-transfer-encoding|message-id|received):"
+    return bool(_ENVELOPE.match(data.lstrip()) or (headers and re.search(sent, headers[0])))
+
+
+def read_mails(data: bytes) -> Iterator[Mail]:
+    for raw in filter(bytes.strip, _ENVELOPE.split(data)):
+        if raw.partition(b"\n")[0].endswith(b"\r"):
+            raw = raw.replace(b"\r\n", b"\n")
+        mail = message_from_bytes(raw)
+        parts = [part for part in mail.walk() if part.get_content_type() != "text/html"]
+        payloads = [(part, part.get_payload(decode=True)) for part in parts]
+        texts = [(part, text) for part, text in payloads if isinstance(text, bytes) and text]
+        if attached := [text for _, text in texts if _ENVELOPE.match(text)]:
+            for text in attached:
+                yield from read_mails(text)
+            continue
+        fields = {
+            name.lower(): decoded(as_text(value.encode("ascii", "surrogateescape")))
+            for name, value in mail.raw_items()
+        }
+        heading = Message(*(fields.get(name, "") for name in ("subject", "from", "date")))
+        content = b"".join(text.removesuffix(b"\n") + b"\n" for _, text in texts)
+        charset = texts[0][0].get_content_charset() if texts else None
+        yield Mail(read_message(heading.as_header()), content, charset)
+
+
+def write_mail(message: Message, diff: bytes, number: int, total: int) -> bytes:
+    body = _ENDS_MESSAGE.sub(" ", message.body)
+    body = f" {body}" if _IN_BODY.match(body) else body
+    content = (f"{body}\n" if body else "").encode() + b"---\n" + _diffstat(diff) + b"\n" + diff
+    # git am drops a bare CR, and starts a new mail at a line that looks like an envelope.
+    is_encoded = bool(_NEEDS_ENCODING.search(content))
+    subject = message.subject
+    if not subject.isascii() or "=?" in subject:
+        subject = Header(subject, "utf-8").encode()
+    fields = {
+        "From": _mailbox_name(message.author or NOBODY),
+        "Date": _mail_date(message.date),
+        "Subject": f"[PATCH {number}/{total}] {subject}" if total > 1 else f"[PATCH] {subject}",
+        "MIME-Version": "1.0",
+        "Content-Type": "text/plain; charset=UTF-8",
+        "Content-Transfer-Encoding": "base64" if is_encoded else "8bit",
+    }
+    top = "".join(f"{name}: {value}\n" for name, value in fields.items() if value)
+    content = base64.encodebytes(content) if is_encoded else content
+    return f"From {'0' * 40} Mon Sep 17 00:00:00 2001\n{top}\n".encode() + content + b"\n"
+
+
+def _mailbox_name(author: str) -> str:
+    """git am needs an address, and people write theirs in many ways, or not at all."""
+    found = re.search(r"[!#-'*+\--9=?A-Z^-~\[\]]+@[\w.-]+", author, re.ASCII)
+    before, address, after = author.partition(found[0]) if found else (author, "", "")
+    name = before.strip(" <") or after.strip(" <>()")
+    if name.startswith('"') and name.endswith('"'):
+        name = re.sub(r"\\(.)", r"\1", name[1:-1])
+    return formataddr((name, address or "unknown@localhost"))
+
+
+def _mail_date(date: str) -> str:
+    with suppress(ValueError, OverflowError):
+        return format_datetime(parsedate_to_datetime(date))
+    return ""
+
+
+def _diffstat(diff: bytes) -> bytes:
+    # Latin-1, split on LF alone, is the one way that unidiff sees every byte as it is.
+    files = PatchSet(f"{line}\n" for line in diff.decode("latin-1").split("\n")[:-1])
+    width = max(len(file.path) for file in files)
+    rows = [
+        f" {file.path:{width}} | {'Bin' if file.is_binary_file else file.added + file.removed}\n"
+        for file in files
+    ]
+    changed = f"{len(files)} file{'s' * (len(files) > 1)} changed"
+    total = f" {changed}, {files.added} insertions(+), {files.removed} deletions(-)\n"
+    return "".join([*rows, total]).encode("latin-1")
