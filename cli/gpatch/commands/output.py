@@ -77,10 +77,13 @@ def say_json(fixes: Iterable[object], **more: object) -> None:
 def say_diff(diff: bytes) -> None:
     """A diff keeps its bytes, so that it can be applied, unless they could steer a terminal."""
     text = diff.decode(errors="surrogateescape")
-    if not sys.stdout.isatty() and "\x1b" not in text and "\x07" not in text:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(diff)
-        return
+    if not sys.stdout.isatty():
+        # A pipe may well end at a terminal, where CRLF and form feeds do no harm.
+        if set(map(chr, _UNSAFE)).isdisjoint(text.replace("\r\n", "").replace("\f", "")):
+            sys.stdout.flush()
+            sys.stdout.buffer.write(diff)
+            return
+        warn("the diff has control characters, shown escaped, so it cannot be applied as it is")
     for line in text.split("\n")[:-1]:
         is_header = line.startswith(("diff --git ", "--- ", "+++ "))
         style = "bold" if is_header else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")
