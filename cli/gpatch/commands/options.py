@@ -16,8 +16,11 @@ Decorator = Callable[[F], F]
 
 def command(name: str, *examples: str) -> Callable[[Callable[..., int | None]], click.Command]:
     """A command whose function takes the Session first, and returns its exit code."""
-    epilog = "\b\nExample:\n" + "\n".join(f"  {example}" for example in examples)
-    return lambda function: click.command(name, epilog=epilog)(click.pass_obj(function))
+    return lambda function: click.command(name, epilog=epilog(*examples))(click.pass_obj(function))
+
+
+def epilog(*examples: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  {example}" for example in examples)
 
 
 def _stored(*names: str, **settings: Any) -> Decorator[F]:

@@ -47,12 +47,12 @@ class Session:
     def store(self) -> Store:
         from gpatch.upstream.store import Store
 
-        sources = self._by_upstream("--source", "LOCATION", self.source_flags)
+        sources = self.by_upstream("--source", "LOCATION", self.source_flags)
         return Store(self.series, sources=sources, offline=self.offline, progress=progress)
 
     @property
     def at(self) -> dict[str, str]:
-        return self._by_upstream("--at", "REV", self.at_flags)
+        return self.by_upstream("--at", "REV", self.at_flags)
 
     @property
     def has_target(self) -> bool:
@@ -99,7 +99,7 @@ class Session:
 
         return WorkTree(self.upstream(release))
 
-    def _by_upstream(self, flag: str, what: str, values: tuple[str, ...]) -> dict[str, str]:
+    def by_upstream(self, flag: str, what: str, values: tuple[str, ...]) -> dict[str, str]:
         pairs = {}
         for value in values:
             name, _, rest = value.partition("=")

@@ -21,7 +21,7 @@ def find_series(given: str | None) -> Series:
     given = given or os.environ.get("GPATCH_SERIES")
     if given and given.startswith(BUILTIN):
         return load_series(_builtin(given.removeprefix(BUILTIN)))._replace(builtin=True)
-    path = Path(os.path.abspath(given)) if given else nearest_series_file()
+    path = Path(os.path.abspath(os.path.expanduser(given))) if given else nearest_series_file()
     if path and path.is_dir():
         path /= FILE_NAME
     if not path or not path.is_file():
