@@ -16,7 +16,7 @@ _LONGEST = 2000
 Row = tuple[str, int, bytes]  # "both", "patch" or "file"; the line's number in the file; its text
 
 
-def beside_nearest(hunk: Hunk, data: bytes) -> tuple[bool, list[Row]]:
+def beside_nearest(hunk: Hunk, data: bytes, was_applied: bool) -> tuple[bool, list[Row]]:
     """Whether the file is nearer to the patched lines, and those lines against the file's."""
     text, lines = Text(data), split_lines(data)
     spans = text.definitions.get(hunk.scope, ()) if hunk.scope else ()
@@ -29,7 +29,8 @@ def beside_nearest(hunk: Hunk, data: bytes) -> tuple[bool, list[Row]]:
         _align(side[:_LONGEST], lines, _likeliest_start(side, places, hunk.start))
         for side in (hunk.old_lines(), hunk.new_lines())
     )
-    is_patched = _likeness(new) > _likeness(old)
+    # Where as many lines match either way, what gpatch last did is the better guess.
+    is_patched = _likeness(new) + was_applied > _likeness(old)
     return is_patched, new if is_patched else old
 
 

@@ -152,7 +152,8 @@ def _starts(window: Window, walker: Walker) -> list[int] | None:
         if places is not None:
             starts.update(places)
         elif index == stop:
-            return None
+            if lines:
+                return None
         else:
             run = walker.runs[index]
             openings.append((index + 1, lines + run.text))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from gpatch.rebase.ladder.diff import diff, patched
 from gpatch.weave.blob import Blob, split_lines
+from gpatch.weave.line_diff import diff, patched
 
 
 class Overlap(Exception):

@@ -14,7 +14,7 @@ from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.weave.diff.reader import read_patch
 from gpatch.weave.stack import Stack
 from gpatch.worktree.base import Base, commit_base
-from gpatch.worktree.layers import Tree, layers_of
+from gpatch.worktree.layers import Layer, Tree, layers_of
 from gpatch.worktree.repository import Commit, Repository
 from gpatch.worktree.state import State, read_state, write_state
 
@@ -73,9 +73,8 @@ class WorkTree:
 
     def built_stack(self) -> Stack:
         """The patches as they were when the tree was last built."""
-        return Stack(
-            [read_patch(name, text.encode("latin-1")) for name, text in self.built.patches]
-        )
+        texts = self.built.patches
+        return Stack([read_patch(name, text.encode("latin-1")) for name, text in texts])
 
     def is_built_from(self, stack: Stack) -> bool:
         return self.built.patches == _texts(stack)
@@ -115,15 +114,20 @@ class WorkTree:
         files = self.base_files(stack)
         files = self.upstream if refetch else files
         edits = dict(layers_of(stack, files, [name for name in stack.bit if name in names]))
+        layers = [Layer(name, edits.get(name, {})) for name in self.series.fixes if name in names]
+        return self.lay_out(files, layers, stack)
+
+    def lay_out(self, files: Tree, layers: list[Layer], stack: Stack) -> str | None:
+        """Like `build`, from layers over `files`, which is `base_files` or `upstream`."""
+        summaries = {name: fix.summary for name, fix in self.series.fixes.items()}
         commits = [
-            Commit(fix.summary.partition("\n")[0] or name, name, edits.get(name, {}))
-            for name, fix in self.series.fixes.items()
-            if name in names
+            Commit(summaries.get(name, "").partition("\n")[0] or name, name, edits)
+            for name, edits in layers
         ]
         repository = self.repository if self.state else self._draft()
         base = commit_base(repository, self.upstream) if files is self.upstream else self.base
         head = [base.commit, *repository.commit(base.commit, commits)][-1]
-        applied = [str(commit.fix) for commit in commits]
+        applied = [layer.fix for layer in layers]
         state = State(base._asdict(), head, applied, self.upstream.at, _texts(stack))
         if not self.state:
             repository.switch(head, is_clean=True)
@@ -132,10 +136,15 @@ class WorkTree:
             repository.folder.rename(self.folder)
             self.state = state
             return None
-        snapshot = repository.snapshot()
-        backup = None if snapshot in (self.state.head, head) else repository.keep_backup(snapshot)
-        if snapshot != head or state != self.state or repository.unfinished():
-            self._switch(state, is_clean=not backup)
+        return self.go_to(state)
+
+    def go_to(self, state: State) -> str | None:
+        """Check out a state, and give the ref that keeps whatever unexported work was there."""
+        repository, snapshot = self.repository, self.repository.snapshot()
+        is_clean = snapshot in (self.built.head, state.head)
+        backup = None if is_clean else repository.keep_backup(snapshot)
+        if snapshot != state.head or state != self.state or repository.unfinished():
+            self._switch(state, is_clean=is_clean)
         return backup
 
     def save(self, state: State) -> None:

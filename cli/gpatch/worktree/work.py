@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from gpatch.errors import BadUsage, Conflict
@@ -100,8 +101,8 @@ def _touched(base: Tree, pieces: list[Piece], edits: Edits) -> str:
     for thread in stack.threads.all:
         braid = stack.braid(thread)
         changed_lines |= braid.needs.get(mine, 0)
-        for above, below in zip(braid.runs, braid.runs[1:], strict=False):
-            if mine in (above.adder, below.adder) and not mine & (above.remover | below.remover):
+        for above, below in pairwise(run for run in braid.runs if not run.remover):
+            if mine in (above.adder, below.adder):
                 beside |= above.adder | below.adder
     fixes = sorted(set(stack.names(changed_lines & ~mine or beside & ~mine)))
     if len(fixes) == 1:

@@ -3,7 +3,7 @@ from random import Random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpatch.rebase.ladder.diff import Edit, diff, likeness, patched
+from gpatch.weave.line_diff import Edit, diff, likeness, patched
 
 lines = st.lists(st.sampled_from([b"a\n", b"b\n", b"c\n", b"\n", b"  d\n", b")\n"]), max_size=14)
 

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Iterator
 from itertools import groupby
 
-from gpatch.rebase.ladder.diff import Edit, likeness
 from gpatch.rebase.ladder.draft import Draft, Remainder
 from gpatch.rebase.ladder.outline import DEFINITIONS, Outline, bound_names, header, span
-from gpatch.rebase.ladder.text import indent, squeezed
+from gpatch.rebase.ladder.text import squeezed
+from gpatch.weave.line_diff import Edit, indent, likeness
 
 _RENAMED = 0.5
 Block = list[ast.stmt]

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 
-from gpatch.rebase.ladder.diff import matches
 from gpatch.rebase.ladder.outline import Outline, outline
-from gpatch.rebase.ladder.text import Lines, indent, is_code, is_trivial
+from gpatch.rebase.ladder.text import is_code, is_trivial
+from gpatch.weave.line_diff import Lines, indent, matches
 
 
 class Version:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 
-from gpatch.rebase.ladder.diff import Edit
 from gpatch.rebase.ladder.diff3 import Region, Sides
 from gpatch.rebase.ladder.draft import Draft, in_order
 from gpatch.rebase.ladder.guards import NOT_REMOVED, Failure
-from gpatch.rebase.ladder.text import Lines
+from gpatch.weave.line_diff import Edit, Lines
 
 
 def blame(draft: Draft, failures: list[Failure]) -> list[tuple[str, Region]]:

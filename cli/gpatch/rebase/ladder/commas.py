@@ -6,7 +6,7 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from gpatch.rebase.ladder.diff import diff, patched
+from gpatch.weave.line_diff import diff, patched
 
 _TOKEN = re.compile(
     rb"""\#[^\n]*|"{3}(?:\\.|[^\\])*?"{3}|'{3}(?:\\.|[^\\])*?'{3}"""

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from gpatch.rebase.ladder.diff import Edit, diff, patched
-from gpatch.rebase.ladder.text import Lines
+from gpatch.weave.line_diff import Edit, Lines, diff, patched
 
 
 class Sides(NamedTuple):

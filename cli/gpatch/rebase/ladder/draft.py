@@ -7,10 +7,9 @@ from functools import cached_property
 from itertools import pairwise
 
 from gpatch.rebase.ladder.alignment import Alignment, Version
-from gpatch.rebase.ladder.diff import Edit, patched
 from gpatch.rebase.ladder.diff3 import Region, Sides, plain, regions
 from gpatch.rebase.ladder.outline import Outline
-from gpatch.rebase.ladder.text import Lines, indent
+from gpatch.weave.line_diff import Edit, Lines, indent, patched
 
 
 class Remainder:

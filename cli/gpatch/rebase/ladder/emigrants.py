@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 
-from gpatch.rebase.ladder.diff import patched
 from gpatch.rebase.ladder.import_text import Import
 from gpatch.rebase.ladder.moves import Changed, changed_definitions, home_in
 from gpatch.rebase.ladder.outline import Outline, is_python, outline
 from gpatch.rebase.ladder.result import Tree
 from gpatch.rebase.ladder.text import is_trivial, lacks_newline, squeezed
 from gpatch.weave.blob import Blob
+from gpatch.weave.line_diff import patched
 
 
 def emigrants(

@@ -7,7 +7,8 @@ from itertools import chain
 
 from gpatch.rebase.ladder.alignment import Version
 from gpatch.rebase.ladder.outline import bound_names, header, outline
-from gpatch.rebase.ladder.text import Lines, is_code, is_trivial, squeezed
+from gpatch.rebase.ladder.text import is_code, is_trivial, squeezed
+from gpatch.weave.line_diff import Lines
 
 
 def are_independent(onto: Version, start: int, end: int, ours: Lines) -> bool:

@@ -7,7 +7,8 @@ import re
 from typing import NamedTuple
 
 from gpatch.rebase.ladder.outline import Outline, span
-from gpatch.rebase.ladder.text import Lines, indent, newline_of
+from gpatch.rebase.ladder.text import newline_of
+from gpatch.weave.line_diff import Lines, indent
 
 Import = ast.Import | ast.ImportFrom
 _WIDTH = 88

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
-from gpatch.rebase.ladder.diff import Edit
 from gpatch.rebase.ladder.draft import Draft
 from gpatch.rebase.ladder.import_order import name_slot, statement_slot
 from gpatch.rebase.ladder.import_text import Binding, Import, bindings, rewritten
 from gpatch.rebase.ladder.outline import Outline, span
-from gpatch.rebase.ladder.text import Lines, comments, indent, reindented
+from gpatch.rebase.ladder.text import comments, reindented
+from gpatch.weave.line_diff import Edit, Lines, indent
 
 
 class Run(NamedTuple):

@@ -7,9 +7,9 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from gpatch.rebase.ladder.alignment import Alignment, Version
-from gpatch.rebase.ladder.diff import Edit
 from gpatch.rebase.ladder.entries import are_independent
-from gpatch.rebase.ladder.text import Lines, indent, is_code, is_trivial, reindented, squeezed
+from gpatch.rebase.ladder.text import is_code, is_trivial, reindented, squeezed
+from gpatch.weave.line_diff import Edit, Lines, indent
 
 ALREADY_THERE = "already-there"
 REINDENTED = "reindented"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from gpatch.rebase.ladder.diff3 import Sides
-from gpatch.rebase.ladder.text import Lines
+from gpatch.weave.line_diff import Lines
 
 Labels = tuple[str, str, str]
 

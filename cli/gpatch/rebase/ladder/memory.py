@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from hashlib import sha256
 
-from gpatch.rebase.ladder.diff import matches
 from gpatch.rebase.ladder.diff3 import Sides
 from gpatch.rebase.ladder.markers import MARKER, unmarked
-from gpatch.rebase.ladder.text import Lines, whole_lines
+from gpatch.rebase.ladder.text import whole_lines
+from gpatch.weave.line_diff import Lines, matches
 
 
 def resolutions(conflicted: bytes, resolved: bytes) -> dict[str, bytes]:

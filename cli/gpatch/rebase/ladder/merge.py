@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from gpatch.rebase.ladder.alignment import Version
 from gpatch.rebase.ladder.blame import blame
-from gpatch.rebase.ladder.diff import diff
 from gpatch.rebase.ladder.diff3 import Region
 from gpatch.rebase.ladder.draft import Draft, Remainder
 from gpatch.rebase.ladder.guards import Failure, check
@@ -22,6 +21,7 @@ from gpatch.rebase.ladder.outline import is_python
 from gpatch.rebase.ladder.resolve import by_rules
 from gpatch.rebase.ladder.result import Clash
 from gpatch.rebase.ladder.text import lacks_newline, newline_of, whole_lines, with_newline
+from gpatch.weave.line_diff import diff
 
 
 class Origin(NamedTuple):

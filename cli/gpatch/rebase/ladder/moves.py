@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from gpatch.rebase.ladder.diff import Edit, likeness, patched
 from gpatch.rebase.ladder.draft import Remainder
 from gpatch.rebase.ladder.outline import Definition, Outline
-from gpatch.rebase.ladder.text import Lines, indent, is_trivial, newline_of, with_newline
+from gpatch.rebase.ladder.text import is_trivial, newline_of, with_newline
+from gpatch.weave.line_diff import Edit, Lines, indent, likeness, patched
 
 _ALIKE = 0.6
 

@@ -6,11 +6,11 @@ import ast
 import sys
 from collections.abc import Callable
 
-from gpatch.rebase.ladder.diff import patched
 from gpatch.rebase.ladder.draft import in_order
 from gpatch.rebase.ladder.import_text import Binding
 from gpatch.rebase.ladder.imports import counterpart, edit_run, runs
 from gpatch.rebase.ladder.outline import outline
+from gpatch.weave.line_diff import patched
 
 
 def with_imports(

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from gpatch.rebase.ladder.text import Lines, indent, is_code, reindented, whole_lines
+from gpatch.rebase.ladder.text import is_code, reindented, whole_lines
+from gpatch.weave.line_diff import Lines, indent
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from gpatch.rebase.ladder.diff import diff
 from gpatch.rebase.ladder.diff3 import Region
 from gpatch.rebase.ladder.draft import Remainder
 from gpatch.rebase.ladder.outline import Outline, is_docstring
-from gpatch.rebase.ladder.text import indent, is_code, is_trivial
+from gpatch.rebase.ladder.text import is_code, is_trivial
+from gpatch.weave.line_diff import diff, indent
 
 LOST_REMARK = "lost-remark"
 

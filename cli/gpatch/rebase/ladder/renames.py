@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from posixpath import basename, dirname, join, splitext
 
-from gpatch.rebase.ladder.diff import likeness
 from gpatch.rebase.ladder.result import Tree
 from gpatch.rebase.ladder.text import is_text
 from gpatch.weave.blob import Blob, split_lines
+from gpatch.weave.line_diff import likeness
 
 _ALIKE = 0.5
 _CLEAR_LEAD = 0.1

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from gpatch.rebase.ladder.additions import place_additions
 from gpatch.rebase.ladder.alignment import Version
-from gpatch.rebase.ladder.diff import Edit, diff, patched
 from gpatch.rebase.ladder.diff3 import Region, plain
 from gpatch.rebase.ladder.draft import Draft, Remainder, in_order
 from gpatch.rebase.ladder.imports import merge_imports
@@ -12,7 +11,7 @@ from gpatch.rebase.ladder.lines import ALREADY_THERE, REINDENTED, Placed, Placer
 from gpatch.rebase.ladder.moves import moved_within, staged
 from gpatch.rebase.ladder.remarks import LOST_REMARK, is_lost_remark
 from gpatch.rebase.ladder.statements import adopt_formatting, merge_lists
-from gpatch.rebase.ladder.text import Lines
+from gpatch.weave.line_diff import Edit, Lines, diff, patched
 
 
 def three_way(left: Remainder) -> Draft:

@@ -6,10 +6,10 @@ import ast
 from typing import NamedTuple
 
 from gpatch.rebase.ladder.commas import merge_entries
-from gpatch.rebase.ladder.diff import Edit, matches
 from gpatch.rebase.ladder.draft import Draft
 from gpatch.rebase.ladder.outline import Head, Outline, bound_names
-from gpatch.rebase.ladder.text import Lines, comments, indent, whole_lines
+from gpatch.rebase.ladder.text import comments, whole_lines
+from gpatch.weave.line_diff import Edit, Lines, indent, matches
 
 
 class Statement(NamedTuple):

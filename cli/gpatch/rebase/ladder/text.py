@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from gpatch.weave.blob import Blob, split_lines
-
-Lines = list[bytes]
+from gpatch.weave.line_diff import Lines
 
 
 def is_text(blob: Blob) -> bool:
@@ -29,10 +28,6 @@ def whole_lines(data: bytes) -> Lines:
 
 def with_newline(data: bytes, newline: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\n", newline)
-
-
-def indent(line: bytes) -> bytes:
-    return line[: len(line) - len(line.lstrip(b" \t"))]
 
 
 def is_code(line: bytes) -> bool:

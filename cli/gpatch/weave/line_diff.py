@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
 
-from gpatch.rebase.ladder.text import Lines, indent
+Lines = list[bytes]
 
 # difflib is quadratic, so it sees only gaps up to this product of lengths.
 _SMALL_GAP = 40_000
@@ -146,3 +146,7 @@ def _best_place(old: Lines, edit: Edit, low: int, high: int) -> Edit:
 
 def _weight(lines: Counter[bytes]) -> int:
     return sum(len(line) * count for line, count in lines.items())
+
+
+def indent(line: bytes) -> bytes:
+    return line[: len(line) - len(line.lstrip(b" \t"))]

@@ -1,0 +1,103 @@
+"""Showing what became of the fixes in a rebase or a pick."""
+
+from __future__ import annotations
+
+from gpatch.commands.output import hint, note, say, short_path, styled, table
+from gpatch.rebase.carrying import HELD, Outcome
+from gpatch.rebase.job import Result
+from gpatch.rebase.origins import Source
+from gpatch.rebase.review import commits_behind, difference
+from gpatch.worktree.tree import WorkTree
+
+METHOD_STYLES = {
+    "exact": "green",
+    "merged": "green",
+    "upstreamed": "cyan",
+    "resolved": "yellow",
+    "conflict": "red",
+    HELD: "dim",
+}
+
+
+def rules_of(outcome: Outcome) -> list[str]:
+    return (
+        list(dict.fromkeys(rule.name for rule in outcome.carried.rules)) if outcome.carried else []
+    )
+
+
+def as_json(result: Result, source: Source, tree: WorkTree) -> list[dict[str, object]]:
+    return [
+        {
+            "name": outcome.fix,
+            "release": tree.release,
+            "method": outcome.method,
+            "rules": rules_of(outcome),
+            "notes": outcome.carried.notes if outcome.carried else [],
+            "held_by": list(outcome.held_by),
+            "conflicts": [
+                {
+                    "path": clash.path,
+                    "reason": clash.reason,
+                    "commits": commits_behind(clash, outcome, source, tree.upstream),
+                }
+                for clash in (outcome.carried.conflicts if outcome.carried else ())
+            ],
+        }
+        for outcome in result.outcomes
+    ]
+
+
+def show(result: Result, source: Source, tree: WorkTree) -> None:
+    say(styled(f"{source.label} -> {tree.release}", "bold"))
+    rows = [
+        (each.fix, styled(each.method, METHOD_STYLES[each.method]), styled(_remark(each), "dim"))
+        for each in result.outcomes
+    ]
+    table(rows or [(f"nothing to carry: {tree.release} lacks no fix",)], indent="  ")
+    for outcome in result.outcomes:
+        if rules_of(outcome) == ["by-hand"]:
+            continue
+        if outcome.carried and (
+            outcome.carried.notes or outcome.method in ("resolved", "conflict")
+        ):
+            _show_details(outcome, result, source, tree)
+
+
+def tell_next_step(result: Result, tree: WorkTree) -> None:
+    if not result.is_written and any(each.was_there for each in result.outcomes):
+        note(f"no patch is written until the fixes that {tree.release} has fit again")
+    hint(
+        f"Settle {result.job.waiting} in {short_path(tree.folder)}, then run "
+        "'gpatch rebase --continue'. To give it up, run 'gpatch rebase --abort'."
+    )
+
+
+def _remark(outcome: Outcome) -> str:
+    if outcome.method == HELD:
+        return f"waits for {', '.join(outcome.held_by)}"
+    if outcome.method == "upstreamed":
+        return "not needed here"
+    if outcome.method == "resolved" and rules_of(outcome) != ["by-hand"]:
+        return f"review it: {', '.join(rules_of(outcome))}"
+    return ", ".join(rules_of(outcome)) if outcome.method == "resolved" else ""
+
+
+def _show_details(outcome: Outcome, result: Result, source: Source, tree: WorkTree) -> None:
+    assert outcome.carried
+    say()
+    say(styled(outcome.fix, "bold"))
+    for each in outcome.carried.notes:
+        say(f"  {each}")
+    for clash in outcome.carried.conflicts:
+        say(f"  {clash.path}", f":{clash.lines[0]}" if clash.lines else "", f": {clash.reason}")
+        for commit in commits_behind(clash, outcome, source, tree.upstream):
+            say(styled(f"    upstream: {commit}", "dim"))
+    if outcome.method != "resolved":
+        return
+    for rule in outcome.carried.rules:
+        say(f"  {rule.path}: {rule.name}")
+    old, new = outcome.origin and outcome.origin.patch, result.patches.get(outcome.fix)
+    if old and new:
+        say(styled("  the old patch (-) against the new (+):", "dim"))
+        for row in difference(old, new):
+            say(styled(f"    {row}", {"-": "red", "+": "green"}.get(row[:1], "")))

@@ -1,0 +1,101 @@
+"""Where the fixes that are being carried come from."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from functools import cached_property
+from typing import NamedTuple
+
+from gpatch.errors import Conflict
+from gpatch.series.change import SeriesChange
+from gpatch.weave.needs import Needs
+from gpatch.weave.patch import Patch
+from gpatch.weave.reading import Edits
+from gpatch.weave.stack import Stack
+from gpatch.worktree.layers import Layered, Tree, layers_of
+
+
+class Origin(NamedTuple):
+    """A fix as a change to a tree, and as a patch if it has one."""
+
+    before: Tree
+    edits: Edits
+    patch: Patch | None = None
+
+
+class Source(ABC):
+    label: str  # names it in conflict markers and reports
+    revisions: dict[str, str]  # by upstream: what the fixes were written against, where known
+
+    @abstractmethod
+    def origin(self, fix: str, absent: Collection[str]) -> Origin:
+        """`absent` are the fixes that the new release goes without."""
+
+    @abstractmethod
+    def needs(self, fix: str) -> list[str]:
+        """The fixes that this one cannot be carried ahead of."""
+
+    @abstractmethod
+    def header(self, fix: str) -> bytes:
+        """For the top of its new patch file."""
+
+    @abstractmethod
+    def enrol(self, change: SeriesChange, fix: str, release: str) -> None:
+        """Make series.toml say that the fix is for this release."""
+
+
+class ReleaseSource(Source):
+    """A release's patches, over its upstream."""
+
+    def __init__(self, label: str, base: Tree, stack: Stack, revisions: dict[str, str]) -> None:
+        self.label = label
+        self.revisions = revisions
+        self.base = base
+        self.stack = stack
+        self._patches = {patch.name: patch for patch in stack.patches}
+        self._origins: dict[frozenset[str], dict[str, Origin]] = {}
+
+    def origin(self, fix: str, absent: Collection[str]) -> Origin:
+        """Without the absent fixes' lines, which would only be noise in the merge."""
+        stack, paths = self.stack, set(self._patches[fix].paths)
+        nearby = [
+            name
+            for name in absent
+            if name in stack.bit and name != fix and paths.intersection(self._patches[name].paths)
+        ]
+        try:
+            return self._with(stack.everything & ~stack.mask(nearby), fix)[fix]
+        except Conflict:
+            # Some other fix does not fit this upstream, and this one may not need it.
+            return self._with(0, fix)[fix]
+
+    def needs(self, fix: str) -> list[str]:
+        bit = self.stack.bit[fix]
+        return self.stack.names(self._needs.with_needed(bit) & ~bit)
+
+    def header(self, fix: str) -> bytes:
+        return self._patches[fix].header
+
+    def enrol(self, change: SeriesChange, fix: str, release: str) -> None:
+        listed = change.result().fixes[fix]
+        if listed.releases is not None and release not in listed.releases:
+            change.document.add_to(fix, "releases", [release])
+        if release in listed.not_needed:
+            change.document.set_not_needed(fix, release, None)
+
+    @cached_property
+    def _needs(self) -> Needs:
+        return self.stack.text_needs().plus(self.stack.declared())
+
+    def _with(self, wanted: int, fix: str) -> dict[str, Origin]:
+        stack, in_text = self.stack, self.stack.text_needs()
+        wanted &= ~in_text.with_dependents(stack.everything & ~wanted)
+        names = stack.names(in_text.with_needed(wanted | stack.bit[fix]))
+        if frozenset(names) not in self._origins:
+            origins, before = {}, Layered(self.base)
+            for name, edits in layers_of(stack, self.base, names):
+                origins[name] = Origin(before, edits, self._patches[name])
+                before = before.plus(edits)
+            self._origins[frozenset(names)] = origins
+        return self._origins[frozenset(names)]

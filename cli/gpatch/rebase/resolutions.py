@@ -1,0 +1,31 @@
+"""The conflict resolutions that a series remembers: one file each, under resolutions/."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from gpatch.rebase.ladder.memory import resolutions
+from gpatch.series.change import SeriesChange
+from gpatch.series.model import Series
+from gpatch.weave.reading import Edits
+
+
+def remembered(series: Series) -> dict[str, bytes]:
+    return {file.stem: file.read_bytes() for file in _folder(series).glob("*.txt")}
+
+
+def learn(conflicted: Edits, settled: Edits) -> dict[str, bytes]:
+    learnt: dict[str, bytes] = {}
+    for path, blob in conflicted.items():
+        if blob and (after := settled.get(path)):
+            learnt |= resolutions(blob.data, after.data)
+    return learnt
+
+
+def keep(change: SeriesChange, series: Series, learnt: dict[str, bytes]) -> None:
+    for key, text in learnt.items():
+        change.write(_folder(series) / f"{key}.txt", text)
+
+
+def _folder(series: Series) -> Path:
+    return series.root / "resolutions"

@@ -1,0 +1,177 @@
+"""Carrying fixes between releases, from the command line."""
+
+import pytest
+
+from support.project import contents, git, write
+
+CARRY = ("rebase", "--from", "v1", "--to", "v2", "--no-verify")
+
+
+def calc(project, release="v2"):
+    return (project.work(release) / "pkg/calc.py").read_text()
+
+
+def methods(project, *args, code=0):
+    return project.run(*args, "--json", code=code).by_fix("method")
+
+
+def settle(project, line, release="v2"):
+    text = calc(project, release)
+    start, end = text.index("<<<<<<<"), text.index("\n", text.index(">>>>>>>")) + 1
+    write(project.work(release), {"pkg/calc.py": text[:start] + line + text[end:]})
+
+
+@pytest.fixture
+def clashing(project):
+    """In v2, upstream has changed the line that `plus` mends, and `more` builds on."""
+    project.add_fix("more", {"pkg/calc.py": ("a + b", "a + b + 0")})
+    project.add_release("v2", {"pkg/calc.py": ("a - b", "int(a) * int(b)")})
+    return project
+
+
+def test_exact_merged_and_upstreamed(project):
+    project.add_fix("readme", {"README": "Better.\n"}, releases=["v1"])
+    project.add_fix("version", {"pkg/__init__.py": "V = 1\n"}, releases=["v1"])
+    write(project.upstream, {"pkg/calc.py": ("Of a circle", "Of a disc")})
+    project.add_release("v2", {"README": "Better.\n"})
+    before = contents(project.root)
+    expected = dict.fromkeys(["plus", "label", "version"], "exact")
+    expected |= {"pi": "merged", "readme": "upstreamed"}
+    assert methods(project, *CARRY, "--dry-run") == expected
+    assert contents(project.root) == before
+
+    assert methods(project, *CARRY) == expected
+    readme, version = project.config["fix"][3:]
+    assert "v2" in readme["not_needed"]
+    assert not project.patch("readme", "v2").exists()
+    assert version["releases"] == ["v1", "v2"]
+    project.run("apply", "-r", "v2", "--target", project.stock("v2"))
+    project.run("refresh", "-r", "v2", "--check")
+    assert methods(project, *CARRY) == {}
+
+
+def test_a_resolved_fix_is_marked_for_review_with_the_difference(project):
+    project.add_release("v2", {"pkg/calc.py": ("radius * radius", "radius**2")})
+    shown = project.run(*CARRY).out
+    assert "pi     resolved  review it" in shown
+    assert "+     squared = radius**2" in shown
+
+
+def test_a_conflict_holds_back_only_the_fixes_that_need_it(clashing):
+    result = clashing.run(*CARRY, "--json", code=2)
+    assert result.by_fix("method") == {
+        "plus": "conflict",
+        "label": "resolved",
+        "pi": "exact",
+        "more": "held",
+    }
+    assert "Release v2" in result.by_fix("conflicts")["plus"][0]["commits"][0]
+    assert "gpatch rebase --continue" in result.err
+    assert sorted(path.stem for path in clashing.patch("pi", "v2").parent.iterdir()) == [
+        "label",
+        "pi",
+    ]
+    assert "||||||| v1" in calc(clashing)
+    assert "rebase is waiting" in clashing.run("refresh", "-r", "v2", code=2).err
+    assert "pkg/calc.py:7" in clashing.run("rebase", "--continue", code=2).err
+
+    settle(clashing, "    total = a + b\n")
+    assert methods(clashing, "rebase", "--continue") == {"plus": "resolved", "more": "exact"}
+    assert 'total = a + b + 0\n    label = "total"' in calc(clashing)
+    clashing.run("check", "-r", "v2")
+    clashing.run("refresh", "-r", "v2", "--check")
+    clashing.run("rebase", "--continue", code=64)
+
+
+@pytest.mark.parametrize("line", ["    total = (a +\n", "    total = a + c\n"])
+def test_a_broken_resolution_is_refused(clashing, line):
+    clashing.run(*CARRY, code=2)
+    settle(clashing, line)
+    clashing.run("rebase", "--continue", code=2)
+    assert not clashing.patch("plus", "v2").exists()
+
+
+def test_a_resolution_is_reused_for_the_next_release(clashing):
+    clashing.run(*CARRY, code=2)
+    settle(clashing, "    total = a + b\n")
+    clashing.run("rebase", "--continue")
+    clashing.add_release("v3", {"README": "Three.\n"})
+    result = clashing.run("rebase", "--from", "v1", "--to", "v3", "--no-verify", "--json")
+    assert result.by_fix("rules")["plus"] == ["remembered"]
+    assert calc(clashing, "v3") == calc(clashing)
+
+
+def test_abort_keeps_what_was_carried_and_backs_up_the_rest(clashing):
+    clashing.run(*CARRY, code=2)
+    settle(clashing, "    total = half_done\n")
+    backup = clashing.run("rebase", "--abort", "--json").json["backup"]
+    assert "half_done" in git(clashing.work("v2"), "show", f"{backup}:pkg/calc.py")
+    assert not git(clashing.work("v2"), "status", "--porcelain")
+    assert methods(clashing, *CARRY, code=2) == {"plus": "conflict", "more": "held"}
+
+
+def test_a_named_fix_is_replaced_and_later_ones_are_restacked(project):
+    project.add_release("v2", {"README": "Two.\n"})
+    project.run(*CARRY)
+    write(project.work("v2"), {"pkg/calc.py": ("math.pi", "3")})
+    assert "gpatch refresh" in project.run(*CARRY, "plus", code=2).err
+    project.run("refresh", "-r", "v2")
+
+    project.run("apply", "-r", "v1")
+    write(project.work(), {"pkg/calc.py": ("a + b", "b + a")})
+    project.run("refresh", "-r", "v1")
+    assert methods(project, *CARRY, "plus")["plus"] == "exact"
+    assert 'b + a\n    label = "total"' in calc(project)
+    assert "return 3 * squared" in calc(project)
+
+
+def test_nothing_is_written_while_a_fix_that_the_release_has_would_break(project):
+    project.add_release("v2", {"README": "Two.\n"})
+    project.run(*CARRY)
+    project.append({"fix": [{"name": "later", "releases": ["v2"]}]})
+    project.write_patch("later", {"README": "Two, by hand.\n"}, "v2")
+    project.write_patch("pi", {"pkg/calc.py": ("math.e", "math.pi"), "NEWS": "pi\n"})
+    project.write_patch("later", {"NEWS": "later\n"}, "v2")
+    before = contents(project.root / "patches")
+    assert methods(project, *CARRY, "pi", code=2) == {"pi": "exact", "later": "conflict"}
+    assert contents(project.root / "patches") == before
+    write(project.work("v2"), {"NEWS": "pi\nlater\n"})
+    project.run("rebase", "--continue")
+    assert (project.work("v2") / "NEWS").read_text() == "pi\nlater\n"
+    assert project.config["fix"][-1]["requires"] == ["pi"]
+
+
+def test_a_stand_in_is_remembered_and_never_pinned(project):
+    write(project.upstream, {"README": "Nightly.\n"})
+    git(project.upstream, "commit", "-qam", "Nightly")
+    project.append({"release": {"v2": {"lib": "not-cut-yet"}}})
+    project.run(*CARRY, code=69)
+    project.run(*CARRY, "--at", "lib=line-v1")
+    project.run("refresh", "-r", "v2", "--check")
+    assert not (project.root / "series.lock").exists()
+
+
+def test_a_release_whose_branch_moved_is_carried_onto_itself(project):
+    project.run("apply")
+    write(project.upstream, {"pkg/calc.py": ("a - b", "a * b")})
+    git(project.upstream, "commit", "-qam", "Move the tag")
+    git(project.upstream, "tag", "-f", "v1")
+    onto_itself = ("rebase", "--from", "v1", "--to", "v1", "--no-verify")
+    before = contents(project.root)
+    project.run(*onto_itself, code=2)
+    project.run("rebase", "--abort")
+    assert contents(project.root) == before
+
+    project.run(*onto_itself, code=2)
+    settle(project, "    total = a + b\n", "v1")
+    project.run("rebase", "--continue")
+    project.run("apply", "--target", project.stock())
+
+
+def test_a_conflict_with_no_markers_is_not_settled_by_leaving_it(project):
+    project.add_fix("no-readme", {"README": None})
+    project.add_release("v2", {"README": "Two.\n"})
+    project.run(*CARRY, code=2)
+    assert "has changed since" in project.run("rebase", "--continue", code=2).err
+    write(project.work("v2"), {"README": None})
+    assert methods(project, "rebase", "--continue") == {"no-readme": "resolved"}
