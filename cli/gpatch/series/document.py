@@ -2,32 +2,26 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import tomlkit
+from tomlkit.items import InlineTable
 
 from gpatch.errors import BadInput
-from gpatch.series.toml import decode, loads_or_none
+from gpatch.series.blocks import Block, split
+from gpatch.series.toml import decode
 
 _BOM = b"\xef\xbb\xbf"
-_FIX_HEADER = re.compile(r"""\s*\[\[\s*["']?fix["']?\s*\]\]""")
-_OTHER_HEADER = re.compile(r"""\s*\[(?!\s*["']?fix["']?\s*\.)""")
 
 
 class Document:
-    """The file as blocks of text: one for each [[fix]] with the comments above it, and the rest.
-
-    tomlkit would give those comments to the table before, and so leave them behind in a move.
-    """
-
     def __init__(self, data: bytes) -> None:
         text = decode(data)
         self._original = data
         self._bom = _BOM if data.startswith(_BOM) else b""
         self._newline = "\r\n" if "\r\n" in text else "\n"
-        self._blocks = _split(text.replace("\r\n", "\n"))
+        self._blocks = split(text.replace("\r\n", "\n"))
         self._unedited = self._text()
 
     def to_bytes(self) -> bytes:
@@ -67,7 +61,49 @@ class Document:
         table = {"name": name} | {key: value for key, value in keys.items() if value}
         fixes = [at for at, block in enumerate(self._blocks) if block.fix]
         at = fixes[-1] + 1 if fixes else len(self._blocks)
-        self._blocks.insert(at, _Block(f"[[fix]]\n{tomlkit.dumps(table)}", name, "\n"))
+        self._blocks.insert(at, Block(f"\n[[fix]]\n{tomlkit.dumps(table)}"))
+
+    def remove_from(self, fix: str, key: str, name: str) -> None:
+        """An empty list goes too, but for `releases`, whose absence stands for all."""
+        table = self._block(fix).table
+        _replace(table, key, name, None)
+        if key != "releases" and not table.get(key):
+            table.pop(key, None)
+
+    def rename_fix(self, old: str, new: str) -> None:
+        block = self._block(old)
+        block.table["name"] = block.fix = new
+        for other in self._mentioning(old):
+            for key in ("requires", "after"):
+                _replace(other.table, key, old, new)
+        self._replace_in_profiles(old, new)
+
+    def remove_fix(self, name: str) -> None:
+        """With the comments above it, and its mentions in `after` and in profiles."""
+        self._remove(self._block(name))
+        for other in self._mentioning(name):
+            self.remove_from(str(other.fix), "after", name)
+        self._replace_in_profiles(name, None)
+
+    def add_release(self, name: str, revisions: Mapping[str, str]) -> None:
+        """After the last one."""
+        last = self._holding("release")[-1]
+        if isinstance(releases := last.document["release"], InlineTable):
+            releases[name] = dict(revisions)
+        else:
+            text = f"\n[release.{tomlkit.string(name).as_string()}]\n{tomlkit.dumps(revisions)}"
+            self._blocks.insert(self._blocks.index(last) + 1, Block(text))
+
+    def remove_release(self, name: str) -> None:
+        """With the comments above it, and its mentions in fixes."""
+        for block in self._holding("release"):
+            if block.header in (f"release.{name}{end}" for end in ("", ".test", ".test.env")):
+                self._remove(block)
+            else:
+                _remove_dotted(block.document["release"], name, is_table=True)
+        for block in self._mentioning(name.partition(".")[0]):
+            self.remove_from(str(block.fix), "releases", name)
+            self.set_not_needed(str(block.fix), name, None)
 
     def reorder(self, names: Sequence[str]) -> None:
         """Put these fixes in this order, in the places that they now hold between them."""
@@ -77,7 +113,26 @@ class Document:
         for at, block, gap in zip(places, moved, gaps, strict=True):
             self._blocks[at], block.gap = block, gap
 
-    def _block(self, fix: str) -> _Block:
+    def _replace_in_profiles(self, old: str, new: str | None) -> None:
+        for block in self._holding("profile"):
+            profiles: Any = block.document["profile"]
+            for profile in list(profiles):
+                _replace(profiles, profile, old, new)
+
+    def _holding(self, key: str) -> list[Block]:
+        return [block for block in self._blocks if key in block.values]
+
+    def _mentioning(self, word: str) -> list[Block]:
+        """The fixes that may hold it. Parsing them all would be slow in a long series."""
+        return [block for block in self._blocks if block.fix and word in block.text]
+
+    def _remove(self, block: Block) -> None:
+        at = self._blocks.index(block)
+        del self._blocks[at]
+        for following in self._blocks[at : at + 1]:
+            following.gap = max(following.gap, block.gap) if at else block.gap
+
+    def _block(self, fix: str) -> Block:
         for block in self._blocks:
             if block.fix == fix:
                 return block
@@ -90,69 +145,32 @@ class Document:
         return "".join(block.gap + block.text for block in self._blocks)
 
 
-class _Block:
-    def __init__(self, text: str, fix: str | None, gap: str) -> None:
-        self.fix = fix
-        self.gap = gap  # the blank lines above it
-        self._text = text
-        self._parsed: tomlkit.TOMLDocument | None = None
-
-    @property
-    def document(self) -> tomlkit.TOMLDocument:
-        if self._parsed is None:
-            self._parsed = tomlkit.parse(self._text)
-        return self._parsed
-
-    @property
-    def table(self) -> Any:
-        return self.document["fix"][0]
-
-    @property
-    def text(self) -> str:
-        return self._text if self._parsed is None else self._parsed.as_string().rstrip("\n") + "\n"
+def _spelt(item: Any) -> str:
+    """A name as it was typed: the release 0.30 may have no quotes."""
+    return str(item if isinstance(item, str) else item.as_string())
 
 
-def _split(text: str) -> list[_Block]:
-    pieces: list[list[str]] = [[]]
-    for line in text.removesuffix("\n").split("\n"):
-        piece = pieces[-1]
-        is_fix = any(map(_FIX_HEADER.match, piece))
-        starts_piece = _FIX_HEADER.match(line) or (is_fix and _OTHER_HEADER.match(line))
-        # A line inside a string or a list may look like a header.
-        if starts_piece and _parse(piece) is not None:
-            cut = len(piece)
-            while (
-                cut
-                and piece[cut - 1].lstrip().startswith("#")
-                and _parse(piece[: cut - 1]) is not None
-            ):
-                cut -= 1
-            while cut and not piece[cut - 1].strip():
-                cut -= 1
-            pieces[-1:] = piece[:cut], piece[cut:]
-        pieces[-1].append(line)
-    blocks = []
-    for piece in filter(None, pieces):
-        whole = "\n".join(piece) + "\n"
-        body = whole.lstrip("\n")
-        is_fix = any(map(_FIX_HEADER.match, piece))
-        fixes = (_parse(piece) or {}).get("fix") if is_fix else None
-        name = str(fixes[0].get("name")) if fixes else None
-        blocks.append(_Block(body, name, whole[: len(whole) - len(body)]))
-    return blocks
+def _replace(table: Any, key: str, old: str, new: str | None) -> None:
+    """In a list of names, which may be missing or written as one string. None removes."""
+    names = table.get(key, [])
+    if not isinstance(names, list):
+        if _spelt(names) == old:
+            table[key] = [] if new is None else new
+        return
+    for at in reversed([at for at, name in enumerate(names) if _spelt(name) == old]):
+        if new is None:
+            del names[at]
+        else:
+            names[at] = new
 
 
-def _parse(lines: list[str]) -> dict[str, Any] | None:
-    return loads_or_none("\n".join(lines))
-
-
-def _remove_dotted(table: Any, name: str) -> None:
+def _remove_dotted(table: Any, name: str, *, is_table: bool = False) -> None:
     """Remove a key that has dots in it, whether or not it was quoted."""
-    if name in table and not isinstance(table[name], dict):
+    if name in table and isinstance(table[name], dict) == is_table:
         del table[name]
         return
     head, dot, rest = name.partition(".")
     if dot and isinstance(table.get(head), dict):
-        _remove_dotted(table[head], rest)
-        if not table[head]:
+        _remove_dotted(table[head], rest, is_table=is_table)
+        if head in table and not table[head]:
             del table[head]

@@ -21,13 +21,13 @@ from gpatch.upstream.layout import find_layout
 from gpatch.upstream.store import Store
 
 _TEMPLATE = """\
-# Fixes to {upstream}, kept by gpatch. Start one with 'gpatch new NAME'.
+# Fixes to {upstream}, kept by gpatch.
+# Add a fix with 'gpatch new NAME', and a release with 'gpatch release add'.
 format = 1
-name = {name}  # keeps this series apart from others in a patched install
+name = {name}  # tells it from other series in one install
 
 [upstream.{upstream}]
 {source}
-# Each release has its own patches. Add one with 'gpatch release add'.
 [release.{release}]
 {upstream} = {revision}
 

@@ -1,0 +1,62 @@
+from __future__ import annotations
+
+import click
+from rich.filesize import decimal
+
+from gpatch.commands import options
+from gpatch.commands.output import say, say_json, styled, table
+from gpatch.commands.session import Session
+from gpatch.upstream import cache
+
+
+@options.command("list", "gpatch cache list")
+@options.json
+def list_items(session: Session) -> None:
+    """List what the cache holds, with sizes."""
+    items = cache.list_items()
+    if session.as_json:
+        _say_json(items)
+    else:
+        table((item.kind, f"{decimal(item.size):>9}", item.name) for item in items)
+        say(styled(f"{_total(items)} in {cache.cache_root()}", "bold"))
+
+
+@options.command("clear", "gpatch cache clear", "gpatch cache clear environments")
+@click.argument("kinds", metavar="[KIND]...", nargs=-1, type=click.Choice(cache.KINDS))
+@options.json
+def clear(session: Session, kinds: tuple[str, ...]) -> None:
+    """Delete the items of these kinds, or of all.
+
+    The kinds are those that 'gpatch cache list' shows. Work trees do not depend on the cache.
+    """
+    items = cache.clear(*kinds)
+    if session.as_json:
+        _say_json(items)
+    else:
+        say(f"Cleared {_total(items)} from {cache.cache_root()}")
+
+
+def _total(items: list[cache.CacheItem]) -> str:
+    return decimal(sum(item.size for item in items))
+
+
+def _say_json(items: list[cache.CacheItem]) -> None:
+    rows = [item._asdict() | {"path": str(item.path)} for item in items]
+    say_json([], cache=str(cache.cache_root()), items=rows)
+
+
+@click.group(
+    "cache",
+    commands=[list_items, clear],
+    invoke_without_command=True,
+    epilog=options.epilog("gpatch cache", "gpatch cache clear environments"),
+)
+@options.json
+@click.pass_context
+def command(context: click.Context) -> None:
+    """List or clear the downloads and test environments.
+
+    GPATCH_CACHE_DIR says where they are kept. With no command, it lists them.
+    """
+    if not context.invoked_subcommand:
+        context.invoke(list_items)

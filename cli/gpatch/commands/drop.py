@@ -1,0 +1,28 @@
+from __future__ import annotations
+
+import click
+
+from gpatch.commands import options
+from gpatch.commands.keeping import every_tree, report
+from gpatch.commands.output import note
+from gpatch.commands.session import Session
+from gpatch.series.suite import named_paths
+from gpatch.worktree.keeping import drop
+
+
+@options.command("drop", "gpatch drop swap-allowed-ids")
+@click.argument("name", metavar="FIX", shell_complete=options.completing("fixes"))
+@options.upstream
+@options.json
+def command(session: Session, name: str) -> None:
+    """Take a fix out of the series, with all its patches.
+
+    Later patches to the same files are restacked. Its test and its notes are left for you to
+    delete. To take it out of one release only, see 'gpatch retire'.
+    """
+    series = session.series
+    fix = series.fix(name)
+    report(session, f"Dropped {name}", drop(every_tree(session), name), name=name)
+    files = dict.fromkeys(filter(None, (*named_paths(fix), fix.notes)))
+    if kept := [path for path in files if (series.root / path).is_file()]:
+        note(f"kept {' and '.join(kept)}")

@@ -1,0 +1,83 @@
+from __future__ import annotations
+
+import click
+
+from gpatch.commands import options
+from gpatch.commands.keeping import tell_of_trees
+from gpatch.commands.output import hint, note, say, say_json, short_path, table
+from gpatch.commands.session import Session
+from gpatch.commands.targets import open_site, require_a_use_for_python
+from gpatch.series.model import Series
+from gpatch.worktree.capture import capture
+from gpatch.worktree.keeping import follow
+from gpatch.worktree.new_fix import require_room, start_in_tree
+
+
+@options.command(
+    "new",
+    'gpatch new size-overflow -m "Round a size before choosing its unit"',
+    "gpatch new penalty-rows --upstream vllm",
+    "gpatch new night-fix --installed",
+)
+@click.argument("name")
+@click.option("-m", "--summary", metavar="TEXT", default="", help="What the fix does, in a line.")
+@click.option(
+    "--upstream",
+    "upstreams",
+    metavar="NAME",
+    multiple=True,
+    shell_complete=options.completing("upstreams"),
+    help="A further upstream that the fix changes.",
+)
+@options.release
+@options.target
+@options.upstream
+@options.json
+def command(session: Session, name: str, summary: str, upstreams: tuple[str, ...]) -> None:
+    """Start a fix for the current release, with a test and a notes page.
+
+    Edit the work tree, then run 'gpatch refresh'. Edits that are there already become the new
+    fix's. With --installed or --target, the edits made there become its patch.
+    """
+    require_a_use_for_python(session)
+    further = [session.series.upstream(each).name for each in upstreams]
+    start = _from_target if session.has_target else _in_work_tree
+    start(session, name, summary, further)
+
+
+def _in_work_tree(session: Session, name: str, summary: str, further: list[str]) -> None:
+    tree = session.work_tree(session.release())
+    series, edits_go_to = start_in_tree(tree, name, summary, further)
+    _report(session, series, name, tree.release, work_tree=tree.folder)
+    if edits_go_to:
+        note(f"the edits that the work tree has go to {edits_go_to}")
+    hint(f"Edit {short_path(tree.folder)}, then run 'gpatch refresh'.")
+
+
+def _from_target(session: Session, name: str, summary: str, further: list[str]) -> None:
+    site, release = open_site(session)
+    require_room(session.series, release.name, name)
+    named = (flag.partition("=")[0] for flag in session.target_flags if "=" in flag)
+    further += [each for each in named if each in session.series.upstreams]
+    tree, plan = session.work_tree(release), site.apply((), write=False)
+    series, exported = capture(tree, site.target, plan, name, summary, further)
+    _report(session, series, name, release.name, patch=series.patch_path(release.name, name))
+    for path in exported.patch.paths:
+        note(f"took {path}")
+    if exported.now_requires:
+        note(f"{name} requires {', '.join(exported.now_requires)}, whose lines it builds on")
+    for each in series.upstreams.keys() - tree.upstream.included:
+        note(f"{each} was not looked at; --upstream {each} would take its edits too")
+    if tree.state:
+        tell_of_trees(follow([tree], series, added=[name]))
+    hint(f"Write its test, then run 'gpatch verify {name}'.")
+
+
+def _report(session: Session, series: Series, name: str, release: str, **places: object) -> None:
+    fix = series.fixes[name]
+    places |= {"test": series.root / fix.test[0], "notes": series.root / str(fix.notes)}
+    if session.as_json:
+        say_json([{"name": name, "release": release} | {k: str(v) for k, v in places.items()}])
+    else:
+        say(f"Started {name} for {release}")
+        table(((key.replace("_", " "), short_path(path)) for key, path in places.items()), "  ")

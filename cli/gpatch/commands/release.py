@@ -1,0 +1,63 @@
+from __future__ import annotations
+
+import click
+
+from gpatch.commands import options
+from gpatch.commands.output import hint, note, say, say_json, short_path, table
+from gpatch.commands.session import Session
+from gpatch.worktree.releases import add_release, drop_release, remove_work_tree
+
+
+@options.command(
+    "add", "gpatch release add 4.10.0", "gpatch release add releases/v0.31.0 vllm=0.31.1"
+)
+@click.argument("name")
+@click.argument("revisions", metavar="[UPSTREAM=REV]...", nargs=-1)
+@click.option("--no-pin", is_flag=True, help="Fetch nothing, and leave it unpinned.")
+@options.fetching
+@options.json
+def add(session: Session, name: str, revisions: tuple[str, ...], no_pin: bool) -> None:
+    """Add a release, and pin it.
+
+    An upstream that is given no revision gets NAME. The release has no patches until
+    'gpatch rebase' carries them over.
+    """
+    series = session.series
+    given = session.by_upstream("release add", "REV", revisions)
+    release = add_release(series, name, given, None if no_pin else session.store)
+    if session.as_json:
+        say_json([], release=release.name, revisions=release.revisions)
+    else:
+        say(f"Added {release.name}")
+        table(release.revisions.items(), indent="  ")
+    for source in reversed(series.releases):
+        if any(series.patch_path(source, fix).exists() for fix in series.fixes):
+            hint(f"Carry the fixes over with 'gpatch rebase --from {source} --to {release.name}'.")
+            break
+
+
+@options.command("drop", "gpatch release drop v0.26.0")
+@click.argument("name", shell_complete=options.completing("releases"))
+@options.json
+def drop(session: Session, name: str) -> None:
+    """Drop a release, with its patches, pins, proofs and work tree."""
+    tree = session.work_tree(session.series.release(name))
+    series = drop_release(tree)
+    had = [fix.name for fix in tree.series.fixes.values() if fix.has_patch_for(tree.release)]
+    if session.as_json:
+        say_json(({"name": fix, "release": tree.release} for fix in had), release=tree.release)
+    else:
+        say(f"Dropped {tree.release}")
+    if tree.state and not remove_work_tree(tree):
+        note(f"kept {short_path(tree.folder)}, which has stashes, branches or backups")
+    for fix in had:
+        if not any(map(series.fixes[fix].has_patch_for, series.releases)):
+            hint(f"No release has a patch of {fix} now: be rid of it with 'gpatch drop {fix}'.")
+
+
+command = click.Group(
+    "release",
+    [add, drop],
+    help="Add a release to the series, or drop one.",
+    epilog=options.epilog("gpatch release add 4.10.0", "gpatch release drop 4.9.0"),
+)

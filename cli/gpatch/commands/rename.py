@@ -1,0 +1,22 @@
+from __future__ import annotations
+
+import click
+
+from gpatch.commands import options
+from gpatch.commands.keeping import every_tree, report
+from gpatch.commands.session import Session
+from gpatch.worktree.keeping import rename
+
+
+@options.command("rename", "gpatch rename overflow size-overflow")
+@click.argument("fix", shell_complete=options.completing("fixes"))
+@click.argument("name")
+@options.json
+def command(session: Session, fix: str, name: str) -> None:
+    """Give a fix another name.
+
+    Its patches, proofs and commits follow, as do `requires`, `after` and profiles. Its test and
+    its notes keep their file names.
+    """
+    aftermath = rename(every_tree(session), fix, name)
+    report(session, f"Renamed {fix} to {name}", aftermath, name=name, was=fix)

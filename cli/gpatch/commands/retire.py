@@ -1,0 +1,29 @@
+from __future__ import annotations
+
+import click
+
+from gpatch.commands import options
+from gpatch.commands.keeping import report
+from gpatch.commands.output import hint
+from gpatch.commands.session import Session
+from gpatch.weave.plan import NOT_NEEDED
+from gpatch.worktree.keeping import retire
+
+
+@options.command("retire", 'gpatch retire async-discard -r v0.30.0 --why "Upstream mended it"')
+@click.argument("name", metavar="FIX", shell_complete=options.completing("fixes"))
+@options.release
+@click.option("--why", metavar="TEXT", required=True, help="The reason, for `not_needed`.")
+@options.upstream
+@options.json
+def command(session: Session, name: str, why: str) -> None:
+    """Record that a release does not need a fix.
+
+    Its patch for that release is deleted, and later patches to the same files are restacked.
+    """
+    fix, tree = session.series.fix(name), session.work_tree(session.release())
+    aftermath = retire(tree, name, why)
+    done = f"Retired {name} from {tree.release}"
+    report(session, done, aftermath, name=name, release=tree.release, state=NOT_NEEDED)
+    if fix.test or fix.test_command:
+        hint(f"Prove that it is not needed with 'gpatch verify {name} -r {tree.release}'.")

@@ -1,0 +1,78 @@
+from __future__ import annotations
+
+from textwrap import wrap
+
+import click
+
+from gpatch.commands import options
+from gpatch.commands.output import say, say_json, styled, table
+from gpatch.commands.session import Session
+from gpatch.exchange.diffstat import FileStat, diffstat
+from gpatch.exchange.docs import notes_of
+from gpatch.exchange.facts import Facts, facts_of
+from gpatch.series.standing import GOOD_VERDICTS, Inputs, Standing, standings_in
+
+_WIDTH = 60  # of a fact, beside its heading
+
+
+@options.command("show", "gpatch show bad-words-index")
+@click.argument("name", metavar="FIX", shell_complete=options.completing("fixes"))
+@options.release
+@options.json
+def command(session: Session, name: str) -> None:
+    """Show a fix's facts, its patches and proofs, and its notes."""
+    series = session.series
+    fix = series.fix(name)
+    facts, notes, inputs = facts_of(series, fix), notes_of(series, fix), Inputs(series)
+    standings = {
+        release.name: standings_in(inputs, session.lock, release)[name]
+        for release in session.releases()
+        if fix.covers(release.name)
+    }
+    stats = {release: diffstat(patch) for release, patch in facts.patches.items() if patch}
+    if session.as_json:
+        rows = (
+            {
+                "name": name,
+                "release": release,
+                "proof": standing.word,
+                "files": [stat._asdict() for stat in stats.get(release, ())],
+            }
+            for release, standing in standings.items()
+        )
+        say_json(rows, fix=fix._asdict(), notes=notes)
+        return
+    _say_facts(facts)
+    for release, standing in standings.items():
+        _say_release(release, standing, stats.get(release, []))
+    if notes:
+        say(f"\n{notes}")
+
+
+def _say_facts(facts: Facts) -> None:
+    say(styled(facts.fix.name, "bold"))
+    rows = []
+    for heading, lines in facts.rows.items():
+        wrapped = [
+            part
+            for line in lines
+            for part in wrap("".join(line), _WIDTH, break_long_words=False, break_on_hyphens=False)
+        ]
+        rows += [(styled("" if at else heading, "dim"), part) for at, part in enumerate(wrapped)]
+    table(rows, indent="  ")
+
+
+def _say_release(release: str, standing: Standing, stats: list[FileStat]) -> None:
+    word = styled(standing.word, "green" if standing.word in GOOD_VERDICTS else "yellow")
+    stand_ins = "".join(f" at {name}={revision[:12]}" for name, revision in standing.at.items())
+    say("\n", styled(release, "bold"), "  ", word, stand_ins)
+    rows = (
+        (
+            stat.path,
+            styled(f"+{stat.added}", "green"),
+            styled(f"-{stat.removed}", "red"),
+            stat.remark,
+        )
+        for stat in stats
+    )
+    table(rows, indent="  ")

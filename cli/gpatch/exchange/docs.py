@@ -1,0 +1,84 @@
+"""The facts table on each fix's page, and the index of all fixes."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+from gpatch.errors import BadInput
+from gpatch.exchange import markdown
+from gpatch.exchange.facts import Code, Facts, Line, Link, facts_of
+from gpatch.series.model import Fix, Series
+from gpatch.series.scaffold import notes_folder
+
+_FACTS, _INDEX = "facts", "index"
+
+
+def stale_pages(series: Series) -> dict[Path, bytes]:
+    """Each page that is not as it should be, with what it should be."""
+    every = [facts_of(series, fix) for fix in series.fixes.values()]
+    by_page: dict[Path, list[Facts]] = {}
+    for facts in every:
+        if facts.fix.notes:
+            by_page.setdefault(page_of(series, facts.fix), []).append(facts)
+    pages = {}
+    for file, some in by_page.items():
+        tables = [line for facts in some for line in ("", *_facts_table(facts))]
+        page = _read(file) or f"# {markdown.text(some[0].fix.name)}\n"
+        pages[file] = markdown.with_part(page, _FACTS, [*tables, ""], file=file, at_top=True)
+    file = series.root / notes_folder(series) / "README.md"
+    page = pages.get(file) or _read(file) or "# Fixes\n"
+    index = ["", *_index(series, every, file.parent), ""]
+    pages[file] = markdown.with_part(page, _INDEX, index, file=file, at_top=False)
+    changed = (file for file, page in pages.items() if page != _read(file))
+    return {file: pages[file].encode(errors="surrogateescape") for file in changed}
+
+
+def notes_of(series: Series, fix: Fix) -> str:
+    """What people wrote on its page."""
+    if not fix.notes:
+        return ""
+    file = page_of(series, fix)
+    page = markdown.without_part(_read(file), _FACTS, file)
+    return page.replace("\r\n", "\n").lstrip("\ufeff").removeprefix(f"# {fix.name}\n").strip()
+
+
+def page_of(series: Series, fix: Fix) -> Path:
+    file = Path(os.path.normpath(series.root / str(fix.notes)))
+    if not file.is_relative_to(series.root) or file.suffix.lower() not in (".md", ".markdown"):
+        raise BadInput(
+            f"the notes of {fix.name}, '{fix.notes}', are not a Markdown page inside the series",
+            "Set `notes` to a .md file below the folder of series.toml.",
+        )
+    return file
+
+
+def _read(file: Path) -> str:
+    return file.read_bytes().decode(errors="surrogateescape") if file.exists() else ""
+
+
+def _facts_table(facts: Facts) -> list[str]:
+    rows = [(heading, _cell(lines)) for heading, lines in facts.rows.items()]
+    return markdown.table([("Fix", markdown.code(facts.fix.name)), *rows])
+
+
+def _index(series: Series, every: list[Facts], folder: Path) -> list[str]:
+    rows: list[tuple[str, ...]] = [("Fix", "Summary", "Releases", "Upstream status")]
+    for fix, patches, _ in every:
+        name = markdown.code(fix.name)
+        if fix.notes:
+            name = f"[{name}]({quote(os.path.relpath(page_of(series, fix), folder))})"
+        releases = ", ".join(release for release, patch in patches.items() if patch)
+        texts = (fix.summary, releases, fix.upstream_status or "not recorded")
+        rows.append((name, *map(markdown.text, texts)))
+    return markdown.table(rows)
+
+
+def _cell(lines: list[Line]) -> str:
+    def written(part: str) -> str:
+        if isinstance(part, Link):
+            return markdown.url(part)
+        return markdown.code(part) if isinstance(part, Code) else markdown.text(part)
+
+    return "<br>".join("".join(map(written, line)) for line in lines)

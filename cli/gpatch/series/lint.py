@@ -1,0 +1,152 @@
+"""What is wrong with a series, or worth a second look, as far as its own files tell."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from gpatch.errors import BadInput
+from gpatch.series import standing
+from gpatch.series.cancelling import cancelling
+from gpatch.series.lock import Lock
+from gpatch.series.model import Release, Series
+from gpatch.series.patches import load_patch, missing_patch, stack_of
+from gpatch.series.suite import named_paths
+from gpatch.weave.stack import Stack
+
+_ERRORS = ("stray-patch", "missing-patch", "broken-patch", "undeclared-dependency", "twin")
+
+
+class Finding(NamedTuple):
+    rule: str
+    message: str
+    hint: str
+    file: Path
+    line: int = 0  # 0 for the file as a whole
+    name: str | None = None  # of the fix
+    release: str | None = None
+
+    @property
+    def level(self) -> Literal["error", "warning"]:
+        return "error" if self.rule in _ERRORS else "warning"
+
+
+def lint(series: Series, lock: Lock, releases: Sequence[Release]) -> list[Finding]:
+    """The errors come first."""
+    linter = _Linter(series, lock)
+    findings = [*linter.strays(releases), *linter.fixes()]
+    for release in releases:
+        findings += (each._replace(release=release.name) for each in linter.release(release))
+    return sorted(findings, key=lambda finding: finding.level)
+
+
+class _Linter:
+    def __init__(self, series: Series, lock: Lock) -> None:
+        self._series = series
+        self._lock = lock
+        self._inputs = standing.Inputs(series)
+        self._lines = {
+            found[1]: number
+            for number, line in enumerate(series.path.read_bytes().split(b"\n"), 1)
+            if (found := re.match(rb"""\s*name\s*=\s*["']([^"']+)""", line))
+        }
+
+    def strays(self, releases: Sequence[Release]) -> Iterator[Finding]:
+        series = self._series
+        top = series.root / "patches"
+        skipped = series.releases.keys() - {release.name for release in releases}
+        for file in sorted({*top.rglob("*.patch"), *top.glob("*/*.patch")}):
+            release, fix = str(file.parent.relative_to(top)), series.fixes.get(file.stem)
+            if release not in series.releases:
+                why, mend = "it is in no release's folder", "move it into one"
+            elif not fix:
+                why, mend = f"the series has no fix {file.stem}", "add a [[fix]] table for it"
+            elif not fix.has_patch_for(release):
+                why, mend = f"{fix.name} is not for {release}", "mend `releases` or `not_needed`"
+            else:
+                continue
+            if release not in skipped:
+                yield Finding(
+                    "stray-patch", f"never applied: {why}", f"Delete it, or {mend}.", file
+                )
+
+    def fixes(self) -> Iterator[Finding]:
+        for name, fix in self._series.fixes.items():
+            if not fix.test and not fix.test_command:
+                hint = "Give it a `test` that fails without it."
+                yield self._of_fix("no-test", name, f"{name} has no test", hint)
+            for path in dict.fromkeys(filter(None, (*named_paths(fix), fix.notes))):
+                if not (self._series.root / path).exists():
+                    message = f"{name} names {path}, which is missing"
+                    yield self._of_fix("missing-file", name, message, "Write it, or mend the path.")
+
+    def release(self, release: Release) -> Iterator[Finding]:
+        series, patches, is_whole = self._series, [], True
+        for name in (n for n, fix in series.fixes.items() if fix.has_patch_for(release.name)):
+            try:
+                patch = load_patch(series, release.name, name)
+            except BadInput as error:
+                is_whole = False
+                yield _broken(error, series.patch_path(release.name, name), name)
+                continue
+            if patch:
+                patches.append(patch)
+            else:
+                hint = missing_patch(series, release.name, name).hints[-1]
+                message = f"{name} has no patch for {release.name}"
+                yield self._of_fix("missing-patch", name, message, hint)
+        if is_whole:
+            try:
+                yield from self._in_stack(stack_of(series, patches), release.name)
+            except BadInput as error:
+                yield Finding("broken-patch", error.cause, error.hints[-1], series.path)
+        yield from self._in_lock(release)
+
+    def _in_stack(self, stack: Stack, release: str) -> Iterator[Finding]:
+        for name, needed in stack.undeclared().items():
+            yield self._of_fix(
+                "undeclared-dependency",
+                name,
+                f"in {release}, {name} builds on {', '.join(needed)}, which `requires` lacks",
+                f"Run 'gpatch refresh -r {release}', which writes it in.",
+            )
+        for patch in stack.patches:
+            for change in patch.changes:
+                for hunk in (hunk for hunk in change.hunks if hunk.twin):
+                    yield Finding(
+                        "twin",
+                        f"this hunk matches twice in {change.path}, so it lands only by hash",
+                        f"Raise the `context` of {patch.name}, and run 'gpatch refresh'.",
+                        self._series.patch_path(release, patch.name),
+                        hunk.line,
+                        patch.name,
+                    )
+        for *undone, last in cancelling(stack):
+            message = f"in {release}, {last} undoes {', '.join(undone)}"
+            yield self._of_fix("cancelling", last, message, "Drop them, unless they are history.")
+
+    def _in_lock(self, release: Release) -> Iterator[Finding]:
+        if not self._lock.is_pinned(release):
+            hint = f"Run 'gpatch lock -r {release.name}', unless it is meant to move."
+            yield Finding("unpinned", f"{release.name} is not pinned", hint, self._series.path)
+        for name, each in standing.standings_in(self._inputs, self._lock, release).items():
+            fix, subject = self._series.fixes[name], f"the proof of {name} on {release.name}"
+            hint = f"Run 'gpatch verify -r {release.name}'."
+            if each.word == standing.STALE:
+                yield self._of_fix("stale-proof", name, f"{subject} is stale ({each.reason})", hint)
+            elif each.proof and each.word not in standing.GOOD_VERDICTS:
+                yield self._of_fix("unproven", name, f"{subject} says {each.word}", hint)
+            elif each.word == standing.UNPROVEN and (fix.test or fix.test_command):
+                yield self._of_fix("unproven", name, f"{name} has no proof on {release.name}", hint)
+
+    def _of_fix(self, rule: str, name: str, message: str, hint: str) -> Finding:
+        line = self._lines.get(name.encode(), 0)
+        return Finding(rule, message, hint, self._series.path, line, name)
+
+
+def _broken(error: BadInput, file: Path, name: str) -> Finding:
+    place = re.match(rf"{re.escape(str(file))}:(?:(\d+):)? ", error.cause)
+    message, line = (error.cause[place.end() :], int(place[1] or 0)) if place else (error.cause, 0)
+    return Finding("broken-patch", message, error.hints[-1], file, line, name)
