@@ -1,5 +1,7 @@
 """Carrying fixes between releases, from the command line."""
 
+import sys
+
 import pytest
 
 from support.project import contents, git, write
@@ -175,3 +177,18 @@ def test_a_conflict_with_no_markers_is_not_settled_by_leaving_it(project):
     assert "has changed since" in project.run("rebase", "--continue", code=2).err
     write(project.work("v2"), {"README": None})
     assert methods(project, "rebase", "--continue") == {"no-readme": "resolved"}
+
+
+@pytest.mark.parametrize(
+    ("upstream", "verdict", "code"),
+    [
+        (("import math", "import math, os"), "proven", 0),
+        (("import math", "import math\nmath.e = math.pi"), "no-effect", 1),
+    ],
+)
+def test_it_ends_by_verifying_what_it_carried(project, upstream, verdict, code):
+    test = "from pkg.calc import area\n\n\ndef test_area():\n    assert area(1) > 3\n"
+    write(project.root, {"test_pi.py": test, "series.toml": ('"pi"', '"pi"\ntest = "test_pi.py"')})
+    project.add_release("v2", {"pkg/calc.py": upstream})
+    result = project.run(*CARRY[:-1], "--python", sys.executable, "--json", code=code)
+    assert result.by_fix("verdict") == {"plus": "untested", "label": "untested", "pi": verdict}

@@ -5,12 +5,14 @@ from contextlib import nullcontext
 import click
 
 from gpatch.commands import carried, options
+from gpatch.commands.failure import report
 from gpatch.commands.output import note, say, say_json, short_path
 from gpatch.commands.session import Session, progress
-from gpatch.errors import BadUsage
+from gpatch.errors import BadUsage, Unreachable
 from gpatch.rebase.job import Job, Result, abandon, fixes_to_carry, run, settle
 from gpatch.rebase.opening import facts_of, open_source
 from gpatch.rebase.origins import Source
+from gpatch.series.patches import load_stack
 from gpatch.worktree.tree import WorkTree
 
 _release = options.completing("releases")
@@ -24,6 +26,7 @@ _release = options.completing("releases")
 @click.option("--abort", is_flag=True, help="Give up the fixes that still wait.")
 @click.option("--no-verify", is_flag=True, help="Do not prove the carried fixes.")
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and write nothing.")
+@options.python
 @options.upstream
 @options.json
 def command(
@@ -99,7 +102,21 @@ def finish(
 def _verify(
     session: Session, tree: WorkTree, names: list[str], rows: list[dict[str, object]]
 ) -> int:
-    raise NotImplementedError
+    from gpatch.commands.proving import prove
+    from gpatch.commands.verdicts import exit_code
+
+    stack = load_stack(session.series, tree.release, allow_missing=True)
+    upstream = session.work_tree(session.series.release(tree.release)).upstream
+    if not session.as_json:
+        say()
+    try:
+        findings = prove(session, upstream, names, stack=stack)
+    except Unreachable as error:
+        note(f"the fixes are carried, but not proven: run 'gpatch verify -r {tree.release}'")
+        return report(error)
+    for row in rows:
+        row.update({"verdict": each.verdict for each in findings if each.fix == row["name"]})
+    return exit_code([each.verdict for each in findings])
 
 
 def _waiting_tree(session: Session, name: str | None) -> WorkTree:
