@@ -1,0 +1,189 @@
+"""Time gpatch against git, patch and quilt.
+
+    python bench/speed.py VLLM_GAUDI_CLONE
+
+Each figure is the median CPU time of whole processes, which take turns on fresh trees. gpatch is
+installed into a clean virtual environment, and every tool's resulting tree is compared. It needs
+quilt, GNU patch and GNU time.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import speed_inputs as inputs
+from timing import Command, Contender, race, run, same_as
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+class Bench:
+    def __init__(self, clone: Path, folder: Path, rounds: int) -> None:
+        self.clone = clone
+        self.folder = folder
+        self.rounds = rounds
+        self.python, self.gpatch = folder / "venv/bin/python", folder / "venv/bin/gpatch"
+        run([sys.executable, "-m", "venv", folder / "venv"], folder)
+        run([self.python, "-m", "pip", "install", ROOT], folder)
+        os.environ["PATH"] = f"{self.python.parent}{os.pathsep}{os.environ['PATH']}"
+
+    def race(
+        self, title: str, contenders: dict[str, Contender], times: int = 1
+    ) -> dict[str, float]:
+        costs = race(contenders, self.folder / "tree", self.rounds * times)
+        unit = next(iter(costs.values())).seconds
+        print(f"\n{title}")
+        for name, (seconds, megabytes) in costs.items():
+            print(
+                f"  {name:44} {seconds * 1000:8.0f} ms {seconds / unit:6.2f}x {megabytes:5.0f} MB"
+            )
+        return {name: cost.seconds for name, cost in costs.items()}
+
+    def on(self, series: Path, *arguments: str) -> Command:
+        return [self.gpatch, "--series", series, *arguments]
+
+    def history(self, count: int) -> None:
+        given = inputs.history(self.clone, count, self.folder / str(count), self.gpatch)
+        moved, moved_final, how_many = inputs.shifted(given, self.folder / f"{count}-shifted")
+        apply, check = (self.on(given.series, verb, "--target", ".") for verb in ("apply", "check"))
+        right, right_in_text = same_as(given.final), same_as(given.final, *given.binaries)
+        loop = 'while read -r f; do patch -p1 -s --no-backup-if-mismatch -i "$0/$f" || exit; done'
+        quilt = {"QUILT_PATCHES": str(given.text_diffs)}
+        took = self.race(
+            f"{count} patches ({how_many} files shifted)",
+            {
+                "git apply": Contender(["git", "apply", *given.mails], given.stock, inspect=right),
+                "patch loop": Contender(
+                    ["sh", "-c", f'{loop} < "$0/series"', given.text_diffs],
+                    given.stock,
+                    inspect=right_in_text,
+                ),
+                "git am": Contender(
+                    ["git", "am", "--keep-cr", *given.mails], given.repository, inspect=right
+                ),
+                "quilt push -a": Contender(
+                    ["quilt", "push", "-aq"], given.stock, env=quilt, inspect=right_in_text
+                ),
+                "python -c pass": Contender([self.python, "-c", "pass"]),
+                "apply": Contender(apply, given.stock, inspect=right),
+                "check, unapplied": Contender(check, given.stock, exit_code=1),
+                "check, applied": Contender(check, given.final),
+                "apply, shifted": Contender(apply, moved, inspect=same_as(moved_final)),
+                "check, unapplied, shifted": Contender(check, moved, exit_code=1),
+                "check, applied, shifted": Contender(check, moved_final),
+            },
+        )
+        if count == 50:
+            aim = (took["git apply"] + took["python -c pass"]) / took["git am"]
+            judge(took, "apply", "git am", 0.5, aim)
+        else:
+            judge(took, "apply", "patch loop", 1, took["git apply"] / 2 / took["patch loop"])
+        for name in ("check, unapplied", "check, applied"):
+            judge(took, name, "apply", 1, 0.5)
+        for name in ("apply", "check, unapplied", "check, applied"):
+            judge(took, f"{name}, shifted", name, 5, 2)
+        if count == 50:
+            self.work_tree(given)
+
+    def work_tree(self, given: inputs.History) -> None:
+        work = given.series / "work"
+        script = 'git clone -qn "$0" . && git checkout -q "$1" && shift && git am --keep-cr "$@"'
+        right = same_as(given.final)
+        took = self.race(
+            "A new work tree, 50 patches, warm cache",
+            {
+                "git clone, git am": Contender(
+                    ["sh", "-c", script, self.clone, given.base, *given.mails], inspect=right
+                ),
+                "apply": Contender(
+                    self.on(given.series, "apply"),
+                    prepare=partial(shutil.rmtree, work, ignore_errors=True),
+                    inspect=lambda _: right(next(work.glob("[!.]*"))),
+                ),
+            },
+        )
+        judge(took, "apply", "git clone, git am", 1, 0.5)
+
+    def start_up(self) -> None:
+        site = next(self.folder.glob("venv/lib/*/site-packages"))
+        stock = inputs.unpack(self.clone, "v0.26.0", self.folder / "gaudi")
+        shutil.copytree(stock / "vllm_gaudi", site / "vllm_gaudi")
+        (site / "vllm_gaudi-0.26.0.dist-info").mkdir()
+        (site / "vllm_gaudi-0.26.0.dist-info/METADATA").write_text("Version: 0.26.0\n")
+        gaudi, bundle = Path("builtin:vllm-gaudi"), self.folder / "fixes.pyz"
+        run(self.on(gaudi, "apply", "--installed"), self.folder)
+        run(self.on(gaudi, "bundle", "-r", "v0.26.0", "-o", str(bundle)), self.folder)
+        toml = "tomllib" if sys.version_info >= (3, 11) else "tomli"
+        took = self.race(
+            "Start-up, on the Gaudi series",
+            {
+                "import click, tomllib": Contender([self.python, "-c", f"import click, {toml}"]),
+                "check --installed": Contender(self.on(gaudi, "check", "--installed")),
+                "status": Contender(self.on(gaudi, "status")),
+                "python -c pass": Contender([self.python, "-c", "pass"]),
+                "bundle --check": Contender([self.python, bundle, "--check"]),
+            },
+            times=8,
+        )
+        judge(took, "check --installed", "import click, tomllib", 1.5, 1.1)
+        judge(took, "status", "import click, tomllib", 1.5, 1.1)
+        judge(took, "bundle --check", "python -c pass", 3, 2)
+
+    def growth(self) -> None:
+        shapes = {
+            "{0} fixes in {1} files": ((500, 50, 500), (5000, 500, 500), False),
+            "{0} fixes in a file of {2} lines": ((20, 1, 10_000), (20, 1, 100_000), False),
+            "{0} fixes in one file, every second applied": ((20, 1, 1000), (200, 1, 10_000), True),
+        }
+        for number, (title, (small, large, half)) in enumerate(shapes.items()):
+            contenders = {}
+            for size in (small, large):
+                made = inputs.synthetic(self.folder / f"{number}-{size}", *size, half=half)
+                contenders[title.format(*size)] = Contender(
+                    self.on(made.series, "apply", "--target", "."),
+                    made.start,
+                    inspect=same_as(made.final),
+                )
+            self.race("apply, at ten times the size", contenders)
+
+
+def judge(took: dict[str, float], name: str, against: str, must: float, aim: float) -> None:
+    ratio = took[name] / took[against]
+    verdict = "aim reached" if ratio <= aim else "reached" if ratio <= must else "NOT REACHED"
+    print(f"  => {name} / {against} = {ratio:.2f} (must {must}, aim {aim:.2f}): {verdict}")
+
+
+def main() -> None:
+    parts = ("50", "500", "start-up", "growth")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clone", type=Path, help="a local clone of vllm-gaudi")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", choices=parts, action="append")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        identity = "[user]\nname = Bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n"
+        (folder / "gitconfig").write_text(identity)
+        os.environ["GIT_CONFIG_GLOBAL"] = str(folder / "gitconfig")
+        os.environ["GPATCH_CACHE_DIR"] = str(folder / "cache")
+        bench = Bench(arguments.clone.resolve(), folder, arguments.rounds)
+        steps: tuple[Callable[[], None], ...] = (
+            partial(bench.history, 50),
+            partial(bench.history, 500),
+            bench.start_up,
+            bench.growth,
+        )
+        for part, step in zip(parts, steps, strict=True):
+            if part in (arguments.only or parts):
+                step()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""The series that bench/speed.py times: real history, and synthetic ones at two sizes."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from timing import run
+
+from gpatch.series.change import changing
+from gpatch.series.find import find_series
+from gpatch.series.patches import load_stack
+from gpatch.weave.blob import blob_hash, split_lines
+
+LAST_COMMIT = "091bbadda10bee4fd3f6d0efc1844d2610dd2707"
+
+
+class History(NamedTuple):
+    """The last commits of a repository, as every tool takes them."""
+
+    base: str
+    stock: Path
+    final: Path
+    repository: Path  # `stock`, committed
+    mails: list[Path]
+    text_diffs: Path  # a quilt series; patch and quilt cannot apply git's binary patches
+    binaries: list[str]
+    series: Path
+
+
+def unpack(clone: Path, revision: str, folder: Path) -> Path:
+    folder.mkdir(parents=True)
+    run(["tar", "x"], folder, run(["git", "archive", revision], clone))
+    return folder
+
+
+def history(clone: Path, count: int, folder: Path, gpatch: Path) -> History:
+    base = run(["git", "rev-parse", f"{LAST_COMMIT}~{count}"], clone).decode().strip()
+    stock, repository = (unpack(clone, base, folder / name) for name in ("stock", "repository"))
+    for step in (["init"], ["add", "-Af"], ["commit", "-m", "Stock"]):
+        run(["git", *step], repository)
+    # Without their messages, in which a quoted diff would lead the peers astray.
+    span, texts = f"{base}..{LAST_COMMIT}", folder / "text"
+    for options, into in ((["--binary"], folder / "mails"), (["--no-binary"], texts)):
+        run(["git", "format-patch", *options, "--no-stat", "-o", into, span], clone)
+        for mail in into.iterdir():
+            head, _, rest = mail.read_bytes().partition(b"\n\n")
+            mail.write_bytes(head + b"\n\n---\n" + rest[(b"\n" + rest).index(b"\ndiff --git ") :])
+    binaries = set()
+    for mail in sorted(texts.iterdir()):
+        parts = re.split(rb"(?m)^(?=diff --git )", mail.read_bytes())
+        dropped = [part for part in parts if b"\nBinary files " in part]
+        binaries |= {part.split(b"\n")[0].rpartition(b"/")[2].decode() for part in dropped}
+        mail.write_bytes(b"".join(part for part in parts if part not in dropped))
+        if len(parts) == len(dropped) + 1:
+            mail.unlink()
+    names = sorted(mail.name for mail in texts.iterdir())
+    (texts / "series").write_text("".join(f"{name}\n" for name in names))
+
+    series = folder / "series"
+    series.mkdir()
+    run([gpatch, "import", folder / "mails", "--git", clone, "-r", base], series)
+    _widen_twins(series, gpatch)
+    final, mails = unpack(clone, LAST_COMMIT, folder / "final"), (folder / "mails").iterdir()
+    return History(base, stock, final, repository, sorted(mails), texts, sorted(binaries), series)
+
+
+def _widen_twins(folder: Path, gpatch: Path) -> None:
+    """A twin lands only by hash. Do as refresh advises, so that the shifted files can be read."""
+    series = find_series(str(folder))
+    with changing(series) as change:
+        for patch in load_stack(series, *series.releases).patches:
+            if any(hunk.twin for each in patch.changes for hunk in each.hunks):
+                change.document.set(patch.name, "context", 8)
+    run([gpatch, "refresh"], folder)
+
+
+def shifted(given: History, folder: Path) -> tuple[Path, Path, str]:
+    """The stock tree with a blank line in each patched file, at the first place no hunk shows.
+
+    Also gives what git makes of that tree, and how many files had such a place.
+    """
+    folder.mkdir()
+    stock, final = folder / "stock", folder / "final"
+    run(["cp", "-a", given.stock, stock], folder)
+    series = find_series(str(given.series))
+    stack = load_stack(series, *series.releases)
+    threads = [t for t in stack.threads.all if not t.stays[0].opener and not t.is_binary]
+    count = 0
+    for thread in threads:
+        runs, file = stack.braid(thread).runs, stock / thread.stays[0].path
+        if gaps := [index for index, each in enumerate(runs) if each.unseen]:
+            at = sum(each.text.count(b"\n") for each in runs[: gaps[0]] if not each.adder)
+            lines = split_lines(file.read_bytes())
+            file.write_bytes(b"".join([*lines[:at], b"\n", *lines[at:]]))
+            count += 1
+    run(["cp", "-a", stock, final], folder)
+    for patch in stack.patches:
+        run(["git", "apply", patch.origin], final)
+    return stock, final, f"{count} of {len(threads)}"
+
+
+class Synthetic(NamedTuple):
+    series: Path
+    start: Path
+    final: Path
+
+
+def synthetic(folder: Path, fixes: int, files: int, lines: int, *, half: bool = False) -> Synthetic:
+    """Each fix changes one line. With `half`, the start has every second fix already."""
+    made = Synthetic(folder / "series", folder / "start", folder / "final")
+    patches = made.series / "patches" / "v1"
+    for each in (patches, made.start, made.final):
+        each.mkdir(parents=True)
+    toml = '[upstream.u]\narchive = "../start"\n[release.v1]\nu = "1"\n'
+    for number in range(files):
+        name = f"file{number}.txt"
+        now = [b"line %d of %d\n" % (line, number) for line in range(lines)]
+        start, step = now.copy(), lines // (fixes // files + 1)
+        for nth in range(fixes // files):
+            at, before, fix = (nth + 1) * step, b"".join(now), f"fix-{number}-{nth}"
+            old = now[at - 3 : at + 4]
+            now[at] = b"fixed by %s\n" % fix.encode()
+            if half and nth % 2:
+                start[at] = now[at]
+            body = [b" " + line for line in old]
+            body[3:4] = b"-" + old[3], b"+" + now[at]
+            hashes = f"{blob_hash(before)}..{blob_hash(b''.join(now))}"
+            head = f"diff --git a/{name} b/{name}\nindex {hashes} 100644\n--- a/{name}\n"
+            head += f"+++ b/{name}\n@@ -{at - 2},7 +{at - 2},7 @@\n"
+            (patches / f"{fix}.patch").write_bytes(head.encode() + b"".join(body))
+            toml += f'[[fix]]\nname = "{fix}"\n'
+        (made.start / name).write_bytes(b"".join(start))
+        (made.final / name).write_bytes(b"".join(now))
+    (made.series / "series.toml").write_text(toml)
+    return made
