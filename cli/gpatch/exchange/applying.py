@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from gpatch.errors import BadInput, Conflict
 from gpatch.exchange.placing import Misfit, place_hunks
-from gpatch.weave.blob import REGULAR, Blob, blob_hash
+from gpatch.weave.blob import REGULAR, Blob, blob_hash, split_lines
 from gpatch.weave.diff.binary import apply_payload
+from gpatch.weave.diff.names import read_marked_name, strip_prefix
 from gpatch.weave.endings import with_file_endings
 from gpatch.weave.patch import Change, Hunk, Patch
 from gpatch.weave.reading import Edits
@@ -43,6 +44,7 @@ def apply_loosely(patch: Patch, tree: Tree) -> Applied:
     """With offsets and fuzz. A patch that is in the tree already is refused."""
     if patch.was_crlf:
         [patch] = with_file_endings(Stack([patch]), files_of(tree, patch.paths)).patches
+    patch = patch.with_changes([_with_present_name(patch, each, tree) for each in patch.changes])
     try:
         applied = _apply(patch, tree)
     except Conflict:
@@ -70,6 +72,22 @@ def _reversed(change: Change) -> Change:
     result.binary = change.binary and (change.binary[1], change.binary[0])
     result.is_copy = False
     return result
+
+
+def _with_present_name(patch: Patch, change: Change, tree: Tree) -> Change:
+    """A plain diff's two names may differ, and then its file is the one that is there."""
+    if change.old_path != change.new_path or change.path in tree:
+        return change
+    names = split_lines(patch.text.replace(b"\r\n", b"\n"))[change.line - 1 :][:2]
+    if not names[0].startswith(b"--- "):
+        return change
+    old, new = (read_marked_name(line)[0] for line in names)
+    depth = new.count("/") - change.path.count("/")
+    for path in (strip_prefix(old, depth), strip_prefix(new, depth)):
+        if path in tree:
+            change = change.copy()
+            change.old_path = change.new_path = path
+    return change
 
 
 def _refuse_if_present(patch: Patch, tree: Tree) -> None:
@@ -112,8 +130,9 @@ def _apply(patch: Patch, before: Tree) -> Applied:
         keeps_mode = old and not change.changes_mode
         mode = old.git_mode if old and keeps_mode else change.new_mode or REGULAR
         edits[change.new_path] = Blob(data, mode)
-    _require_real_folders(patch, Layered(before, edits))
     was = files_of(before, edits)
+    created = {path for path, blob in edits.items() if blob and not was[path]}
+    _require_room(patch, created, Layered(before, edits))
     return Applied({path: blob for path, blob in edits.items() if blob != was[path]}, adjustments)
 
 
@@ -162,11 +181,13 @@ def _patched_binary(where: str, change: Change, payload: list[bytes], old: bytes
     return new
 
 
-def _require_real_folders(patch: Patch, after: Layered) -> None:
-    for change in patch.changes:
-        folder = change.new_path if change.new_path in after.edits else ""
+def _require_room(patch: Patch, created: set[str], after: Tree) -> None:
+    """One name cannot be both a file and a folder."""
+    starts = tuple(f"{path}/" for path in created)
+    below = [path for path in after if path.startswith(starts)] if created else []
+    for path in sorted([*created, *below]):
+        folder = path
         while folder := folder.rpartition("/")[0]:
-            if folder in after and after.edits[change.new_path]:
-                raise Conflict(
-                    f"{patch.origin}:{change.line}: {folder} is not a folder", *_PATH_HINTS
-                )
+            if folder in after:
+                cause = "is a folder" if folder in created else "is not a folder"
+                raise Conflict(f"{patch.origin}: {folder} {cause}", *_PATH_HINTS)

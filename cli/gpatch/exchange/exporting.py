@@ -51,7 +51,7 @@ def outgoing(upstream: ReleaseTree, names: Collection[str]) -> list[Outgoing]:
 
 def as_mailbox(patches: list[Outgoing]) -> bytes:
     return b"".join(
-        write_mail(each.message, write_changes(each.changes), number, len(patches))
+        write_mail(each.message, each.changes, number, len(patches))
         for number, each in enumerate(patches, 1)
     )
 

@@ -13,13 +13,17 @@ from typing import NamedTuple
 
 from unidiff.patch import PatchSet
 
-from gpatch.exchange.message import Message, as_text, decoded, read_message
+from gpatch.exchange.message import Message, as_text, decoded, description_in, read_message
+from gpatch.weave.blob import split_lines
+from gpatch.weave.diff.names import quote
+from gpatch.weave.diff.writer import write_changes
+from gpatch.weave.patch import Change
 
 NOBODY = "gpatch <gpatch@localhost>"
 # The standard library's mailbox would also split at a sentence that starts with "From".
 _ENVELOPE = re.compile(rb"^From \S+ .*\d:\d\d.* \d{4}.*\n(?=[\w-]+:)", re.MULTILINE)
 _HEADERS = re.compile(rb"(?:[\w-]+:.*\n(?:[ \t]+\S.*\n)*)+")
-_IN_BODY = re.compile(r"\A\s*(From|Subject|Date): ")
+_IN_BODY = re.compile(r"\n*(From: .*@|Subject: )")
 _ENDS_MESSAGE = re.compile(r"^(?=---(\s|$)|diff -|Index: )", re.MULTILINE)
 _NEEDS_ENCODING = re.compile(rb"[\0\r]|^From .*\d:\d\d", re.MULTILINE)
 
@@ -30,14 +34,18 @@ class Mail(NamedTuple):
     charset: str | None
 
     def message(self, above_diff: bytes) -> Message:
-        text = re.split(r"(?m)^---$", as_text(above_diff, self.charset))[0]
+        # A description may have rules of its own, so it is the last one that ends it.
+        description, rule, _ = (b"\n" + above_diff).rpartition(b"\n---\n")
+        text = as_text(description if rule else description_in(above_diff), self.charset)
         if not _IN_BODY.match(text):
-            return read_message(self.heading.as_header() + text.lstrip("\n").encode())
+            return self.heading._replace(body=text.strip("\n"))
         # Whoever sends another's patch repeats its headers at the top of the body.
         top, _, body = text.lstrip().partition("\n\n")
-        own = read_message(f"{top}\nSubject: {self.heading.subject}\n".encode())
-        author, date = own.author or self.heading.author, own.date or self.heading.date
-        return Message(own.subject, author, date, body.strip("\n"))
+        fallback = "" if "\nSubject:" in f"\n{top}" else f"Subject: {self.heading.subject}\n"
+        own = read_message(f"{fallback}{top}\n\n{body}".encode())
+        return own._replace(
+            author=own.author or self.heading.author, date=own.date or self.heading.date
+        )
 
 
 def is_mailbox(data: bytes) -> bool:
@@ -69,10 +77,11 @@ def read_mails(data: bytes) -> Iterator[Mail]:
         yield Mail(read_message(heading.as_header()), content, charset)
 
 
-def write_mail(message: Message, diff: bytes, number: int, total: int) -> bytes:
+def write_mail(message: Message, changes: list[Change], number: int, total: int) -> bytes:
     body = _ENDS_MESSAGE.sub(" ", message.body)
-    body = f" {body}" if _IN_BODY.match(body) else body
-    content = (f"{body}\n" if body else "").encode() + b"---\n" + _diffstat(diff) + b"\n" + diff
+    body = f" {body}" if body.startswith(("From:", "Subject:", "Date:")) else body
+    content = (f"{body}\n" if body else "").encode() + b"---\n"
+    content += _diffstat(changes) + b"\n" + write_changes(changes)
     # git am drops a bare CR, and starts a new mail at a line that looks like an envelope.
     is_encoded = bool(_NEEDS_ENCODING.search(content))
     subject = message.subject
@@ -107,14 +116,21 @@ def _mail_date(date: str) -> str:
     return ""
 
 
-def _diffstat(diff: bytes) -> bytes:
-    # Latin-1, split on LF alone, is the one way that unidiff sees every byte as it is.
-    files = PatchSet(f"{line}\n" for line in diff.decode("latin-1").split("\n")[:-1])
-    width = max(len(file.path) for file in files)
-    rows = [
-        f" {file.path:{width}} | {'Bin' if file.is_binary_file else file.added + file.removed}\n"
-        for file in files
-    ]
-    changed = f"{len(files)} file{'s' * (len(files) > 1)} changed"
-    total = f" {changed}, {files.added} insertions(+), {files.removed} deletions(-)\n"
-    return "".join([*rows, total]).encode("latin-1")
+def _diffstat(changes: list[Change]) -> bytes:
+    names = [quote(change.path) for change in changes]
+    width = max(map(len, names))
+    rows, added, removed = [], 0, 0
+    for name, change in zip(names, changes, strict=True):
+        counts = _counts(change)
+        size = b"Bin" if change.binary else b"%d" % (counts.added + counts.removed)
+        rows.append(b" %s | %s\n" % (name.ljust(width), size))
+        added, removed = added + counts.added, removed + counts.removed
+    files = f"{len(changes)} file{'s' * (len(changes) > 1)}"
+    total = f" {files} changed, {added} insertions(+), {removed} deletions(-)\n"
+    return b"".join(rows) + total.encode()
+
+
+def _counts(change: Change) -> PatchSet:
+    """unidiff misreads quoted names, and sees every byte only as Latin-1 split on LF alone."""
+    diff = write_changes([Change("file", "file").copy(change.hunks)])
+    return PatchSet(line.decode("latin-1") for line in split_lines(diff))

@@ -10,8 +10,9 @@ from typing import NamedTuple
 _FIELD = re.compile(r"^([A-Za-z][\w-]*):(?!//)[ \t]*(.*(?:\n[ \t]+\S.*)*)\n?", re.MULTILINE)
 _PREAMBLE = re.compile(r"\A(From \S+ .*\d:\d\d.*\n|#!.*\n)?\s*")
 _SUBJECT_PREFIX = re.compile(r"\A(\s*\[[^\]]*\bPATCH(v\d+)?\b[^\]]*\])+\s*")
-_DIFFSTAT = re.compile(rb"^(---\n)?( \S.* \| .*\n)+ \d+ files? changed.*\n( \S.*\n)*", re.MULTILINE)
+_DIFFSTAT = re.compile(rb"(?m)^(---\n)?( \S.* \| .*\n)+ \d+ files? changed.*\n( \S.*\n)*\s*\Z")
 _LEAD_IN = re.compile(rb"(^(diff .*|Index: .*|={20,}|---|)\n)+\Z", re.MULTILINE)
+_METADATA = re.compile(r"(?i)bug:|origin:|forwarded:|to:|cc:|\w+-[\w-]+:")
 _URL = re.compile(r"https?://[^\s,<>]+")
 _FORWARDED = {"no": "not-filed", "not-needed": "inappropriate"}
 _LONGEST_SUBJECT = 200
@@ -48,7 +49,7 @@ class Message(NamedTuple):
 
 def description_in(header: bytes) -> bytes:
     """Without the diffstat, which would go stale, and the lines that lead into the diff."""
-    text = _LEAD_IN.sub(b"", _DIFFSTAT.sub(b"", header))
+    text = _LEAD_IN.sub(b"", _DIFFSTAT.sub(b"", _LEAD_IN.sub(b"", header)))
     return text + b"\n" if text.strip() else b""
 
 
@@ -67,10 +68,12 @@ def read_message(header: bytes) -> Message:
     first_line, _, more = taken.get("description", "").partition("\n")
     more = re.sub(r"(?m)^\.$", "", dedent(more))
     subject = _SUBJECT_PREFIX.sub("", decoded(taken.get("subject", "")))
-    parts = [first_line, more, text, "\n".join(others)]
+    if not (subject or first_line or more) and others and not _METADATA.match(others[0]):
+        subject = decoded(others.pop(0))  # a title with a colon, as in "parser: allow tabs"
+    prose = _paragraphs(first_line, more, text)
     if not subject:
-        subject, parts = _split_off_subject(parts if first_line or more else parts[::-1])
-    body = "\n\n".join(part.strip("\n").rstrip() for part in parts if part.strip())
+        subject, prose = _split_off_subject(prose)
+    body = _paragraphs(prose, "\n".join(others))
     # DEP-3 allows a second set of fields, below the description.
     late_author = re.search(r"(?m)^Author: *(.+)", body)
     author = taken.get("from") or (late_author[1] if late_author else "")
@@ -90,12 +93,15 @@ def as_text(data: bytes, charset: str | None = None) -> str:
         return as_text(data) if charset else data.decode("latin-1")
 
 
-def _split_off_subject(parts: list[str]) -> tuple[str, list[str]]:
-    first, *rest = [part.strip() for part in parts if part.strip()] or [""]
-    paragraph, _, after = first.partition("\n\n")
-    if len(paragraph) > _LONGEST_SUBJECT or len(_FIELD.findall(paragraph)) > 1:
-        paragraph, _, after = first.partition("\n")
-    return " ".join(paragraph.split()), [after, *rest]
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(part.strip("\n").rstrip() for part in parts if part.strip())
+
+
+def _split_off_subject(prose: str) -> tuple[str, str]:
+    paragraph, _, rest = prose.partition("\n\n")
+    if len(paragraph) > _LONGEST_SUBJECT or _FIELD.search(paragraph, 1):
+        paragraph, _, rest = prose.partition("\n")
+    return " ".join(paragraph.split()), rest
 
 
 def _without_comment_marks(text: str) -> str:

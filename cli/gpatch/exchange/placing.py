@@ -50,11 +50,13 @@ def _locate(lines: list[bytes], hunk: Hunk, guess: int, done: int) -> tuple[int,
         return guess, 0
     leading, trailing = hunk.margins()
     width = max(leading, trailing)
+    # Its context may overlap the hunk before it only if its line numbers say so.
+    earliest = max(done - leading, min(guess, done), 0)
     for fuzz in range(min(MAX_FUZZ, width) + 1):
         # Fuzz narrows the context. A side that is narrower still stands at the file's edge.
         head, tail = leading - (width - fuzz), trailing - (width - fuzz)
         core = wanted[max(head, 0) : len(wanted) - max(tail, 0)]
-        first, last = max(done - leading, 0), len(lines) - len(wanted) + max(tail, 0)
+        first, last = earliest, len(lines) - len(wanted) + max(tail, 0)
         if head < 0 and hunk.start == 0:
             last = min(last, 0)
         if tail < 0:

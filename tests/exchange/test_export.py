@@ -1,0 +1,149 @@
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from support.project import PACKAGE, Project, contents, git, write
+
+needs_quilt = pytest.mark.skipif(not shutil.which("quilt"), reason="quilt is not installed")
+
+
+def by_quilt(project, *selection):
+    out, tree = project.folder / "out", project.stock(name="theirs")
+    project.run("export", "--quilt", out, *selection)
+    command = ["quilt", "--quiltrc", "-", "push", "-a", "--fuzz=0"]
+    env = os.environ | {"QUILT_PATCHES": str(out)}
+    done = subprocess.run(command, cwd=tree, env=env, capture_output=True)
+    assert done.returncode == 0, done.stdout
+    assert b"offset" not in done.stdout
+    return contents(tree, skip=[".pc"])
+
+
+def by_git_am(project, *selection):
+    project.run("export", "--mbox", project.folder / "out", *selection)
+    git(project.upstream, "am", "--keep-non-patch", project.folder / "out")
+    return contents(project.upstream)
+
+
+def by_gpatch(project, *selection):
+    tree = project.stock(name="ours")
+    project.run("apply", "--target", tree, *selection)
+    return contents(tree)
+
+
+each_format = pytest.mark.parametrize(
+    "by_tool", [pytest.param(by_quilt, marks=needs_quilt), by_git_am]
+)
+
+
+@each_format
+def test_a_fix_goes_without_its_neighbour(project, by_tool):
+    wanted = by_gpatch(project, "label", "pi")
+    assert by_tool(project, "label", "pi") == wanted
+
+
+def odd_files(folder):
+    files = {
+        "logo.bin": b"\0\2\r\n\xff",
+        "new.bin": b"\0\n-- \n",
+        "old.bin": None,
+        "dos.txt": "a\r\nB\r\n",
+        "latin.txt": b"caf\xe9",
+        "a b/é.txt": "From x Thu Jan  1 00:00:00 2026\n",
+        "empty": "",
+        "was-empty": None,
+        "emptied": "",
+        "README": None,
+    }
+    write(folder, files)
+    (folder / "run").chmod(0o755)
+    (folder / "link").symlink_to("run")
+    (folder / "pkg/calc.py").rename(folder / "pkg/sums.py")
+
+
+@pytest.fixture
+def odd(tmp_path):
+    files = {
+        "logo.bin": b"\0\1",
+        "old.bin": b"\0old",
+        "dos.txt": "a\r\nb\r\n",
+        "run": "true\n",
+        "was-empty": "",
+        "emptied": "x\n",
+    }
+    project = Project(tmp_path, PACKAGE | files)
+    project.add_fix("odd", odd_files)
+    project.add_fix("bare", {"pkg/sums.py": ("a - b", "a + b"), "empty": None}, context=0)
+    return project
+
+
+@each_format
+def test_every_kind_of_change_goes_out_and_comes_back(odd, by_tool):
+    wanted = by_gpatch(odd)
+    assert by_tool(odd) == wanted
+    again = odd.folder / "again"
+    odd.run("--series", again, "import", odd.folder / "out", "--git", odd.upstream, "-r", "v1")
+    odd.run("--series", again, "apply", "-r", "v1")
+    assert contents(again / "work/v1") == wanted
+
+
+def with_header(project, name, header):
+    project.patch(name).write_bytes(header.encode() + project.patch(name).read_bytes())
+
+
+def test_descriptions_and_authors_reach_git(project):
+    with_header(project, "plus", 'Author: "Tests, Thé" <t@example.invalid\nDate: soon\n\n')
+    with_header(
+        project,
+        "label",
+        "From: Tests\nDate: Thu, 1 Jan 2026 10:00:00 +0100\nSubject: [io] Café\nBug: 7\n\n"
+        "Why.\n---\nIndex: of things\nFrom x Thu Jan  1 00:00:00 2026\n\n",
+    )
+    by_git_am(project)
+    log = git(project.upstream, "log", "--reverse", "-3", "--format=%an|%ae|%s|%b")
+    assert log.split("\n") == [
+        "Tests, Thé|t@example.invalid|Add, do not subtract|",
+        "Tests|unknown@localhost|[io] Café|Why.",
+        " ---",
+        " Index: of things",
+        "From x Thu Jan  1 00:00:00 2026",
+        "",
+        "Bug: 7",
+        "",
+        "gpatch|gpatch@localhost|pi|",
+        "",
+    ]
+    assert git(project.upstream, "log", "-1", "--format=%aI", "@~") == "2026-01-01T10:00:00+01:00\n"
+
+
+def test_what_is_exported(project, tmp_path):
+    project.add_fix("swap", {"pkg/calc.py": ("a + b", "b + a")}, optional=True)
+    project.append({"fix": [{"name": "old", "not_needed": {"v1": "Cured"}}]})
+    project.append({"profile": {"small": ["swap"]}})
+    export = ("export", "--mbox", tmp_path / "box", "--json")
+    assert list(project.run(*export).by_fix("release")) == ["plus", "label", "pi", "swap"]
+    result = project.run(*export, "--profile", "small")
+    assert list(result.by_fix("release")) == ["plus", "swap"]
+    assert "plus is pulled in" in result.err
+    assert "no patch to export" in project.run(*export, "old", code=64).err
+
+
+def test_an_export_replaces_an_earlier_one_and_nothing_else(project, tmp_path):
+    out = tmp_path / "out"
+    write(out, {"README": "Mine.\n"})
+    project.run("export", "--quilt", out)
+    project.run("export", "--quilt", out, "pi")
+    assert sorted(os.listdir(out)) == ["README", "pi.patch", "series"]
+    write(out, {"series": ("pi.patch\n", "pi.patch\nmine.patch\n"), "mine.patch": "Mine.\n"})
+    before = contents(out)
+    assert "in the way" in project.run("export", "--quilt", out, code=64).err
+    assert contents(out) == before
+    assert "in the way" in project.run("export", "--quilt", "patches/v1", code=64).err
+
+
+@pytest.mark.parametrize(
+    "flags", [(), ("--quilt", "a", "--mbox", "b"), ("--mbox", "."), ("--quilt", "series.toml")]
+)
+def test_bad_usage(project, flags):
+    project.run("export", *flags, code=64)
