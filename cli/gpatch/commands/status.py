@@ -1,0 +1,129 @@
+from __future__ import annotations
+
+import click
+
+from gpatch.commands import options, overview
+from gpatch.commands.output import say, say_json, warn
+from gpatch.commands.session import Session
+from gpatch.errors import BadInput, BadUsage
+from gpatch.series.lock import Lock
+from gpatch.series.model import Release
+from gpatch.series.standing import Inputs, standings_in
+from gpatch.weave.plan import NOT_NEEDED
+from gpatch.worktree.state import State, read_state
+
+
+@options.command("status", "gpatch status", "gpatch status --installed")
+@options.release
+@options.target
+@click.option("--matrix", is_flag=True, help="Print the releases as a matrix for GitHub Actions.")
+@options.fetching
+@options.json
+def command(session: Session, matrix: bool) -> int:
+    """Show each fix's standing in each release, and the work trees.
+
+    With a target, it also shows each fix's state there. It asks no upstream, and runs no test.
+    """
+    series = session.series
+    releases = [session.release()] if session.release_flag else list(series.releases.values())
+    if matrix:
+        return _matrix(session, releases)
+    target = _target(session)
+    lock, inputs = _lock(session), Inputs(series)
+    cells = {release.name: standings_in(inputs, lock, release) for release in releases}
+    trees = {each.name: state for each in releases if (state := _work_tree(session, each))}
+    if session.as_json:
+        _as_json(session, lock, cells, trees, target)
+        return 0
+    overview.show_fixes(series, cells)
+    overview.show_notes(series, lock, cells)
+    overview.show_work_trees(series, trees)
+    if target:
+        overview.show_target(target)
+    return 0
+
+
+def _matrix(session: Session, releases: list[Release]) -> int:
+    import json
+
+    if session.as_json or session.has_target:
+        raise BadUsage("--matrix prints only the releases", "Leave out --json and the target.")
+    say(json.dumps({"release": [release.name for release in releases]}))
+    return 0
+
+
+def _lock(session: Session) -> Lock:
+    try:
+        return session.lock
+    except BadInput as error:
+        warn(" ".join((f"{error.cause}.", *error.hints)))
+        return Lock()
+
+
+def _work_tree(session: Session, release: Release) -> State | None:
+    try:
+        return read_state(session.series.work_root / release.name)
+    except BadInput as error:
+        warn(" ".join((f"{error.cause}.", *error.hints)))
+        return None
+
+
+def _target(session: Session) -> overview.TargetStates | None:
+    if not session.has_target and not session.python:
+        return None
+    from gpatch.commands.targets import open_site, require_a_use_for_python
+
+    require_a_use_for_python(session)
+    try:
+        site, release = open_site(session)
+        plan = site.apply([], write=False)
+    except BadInput as error:  # the table is still worth having
+        warn(f"the target was not read: {error.cause}")
+        return None
+    for each in site.notes:
+        warn(each)
+    fixes = session.series.fixes.items()
+    not_needed = {name: NOT_NEEDED for name, fix in fixes if release.name in fix.not_needed}
+    return overview.TargetStates(release.name, site.target.label, not_needed | plan.states)
+
+
+def _as_json(
+    session: Session,
+    lock: Lock,
+    cells: overview.Cells,
+    trees: dict[str, State],
+    target: overview.TargetStates | None,
+) -> None:
+    series = session.series
+    rows: dict[tuple[str, str], dict[str, object]] = {
+        (name, release): {
+            "name": name,
+            "release": release,
+            "standing": cell.word,
+            "verdict": cell.proof.verdict if cell.proof else None,
+            "at": cell.at,
+            "reason": cell.reason,
+        }
+        for name in series.fixes
+        for release, column in cells.items()
+        if (cell := column.get(name))
+    }
+    more: dict[str, object] = {
+        "releases": [{"name": n, "pinned": lock.is_pinned(series.releases[n])} for n in cells],
+        "work_trees": [
+            {
+                "release": release,
+                "path": str(series.work_root / release),
+                "applied": state.applied,
+                "at": state.at,
+                "rebasing": bool(state.rebase),
+            }
+            for release, state in trees.items()
+        ],
+    }
+    if target:
+        more["target"] = {"release": target.release, "place": target.place}
+        for name, state in target.states.items():
+            row = rows.setdefault((name, target.release), {"name": name, "release": target.release})
+            row["state"] = state
+    say_json(rows.values(), **more)

@@ -1,0 +1,149 @@
+"""The interpreter that runs tests: one that the user names, or a cached virtual environment."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import sysconfig
+import venv
+from contextlib import nullcontext
+from pathlib import Path
+from typing import NamedTuple
+
+from gpatch.errors import BadInput, Unreachable
+from gpatch.proof import inventory
+from gpatch.proof.process import run_logged
+from gpatch.series.model import Release, Series
+from gpatch.series.standing import digest
+from gpatch.series.suite import Suite, included_by
+from gpatch.target.interpreter import Interpreter, run_module
+from gpatch.upstream import cache
+from gpatch.upstream.folders import sha256_of
+from gpatch.upstream.locations import without_credentials
+from gpatch.upstream.snapshot import Progress
+
+_SHEBANG = re.compile(rb"#!(?:/bin/sh\n'''exec' .*python.*\n' '''|.*/bin/python[\d.]*)\n")
+_MOVABLE_SHEBANG = b"""#!/bin/sh\n'''exec' "$(dirname -- "$0")/python" "$0" "$@"\n' '''\n"""
+_USE_PYTHON = "To use an interpreter that has the requirements already, give --python EXE."
+
+
+class Environment(NamedTuple):
+    python: str
+    identity: str  # changes with what is installed in it
+    folder: Path | None = None  # if gpatch built it
+
+
+def named_environment(python: str, *, needs_pytest: bool) -> Environment:
+    executable = Interpreter(python).executable
+    has_pytest, *facts = run_module(executable, inventory.__name__)
+    if needs_pytest and not has_pytest:
+        raise Unreachable(
+            f"{executable} has no pytest", f"Install it: {executable} -m pip install pytest"
+        )
+    return Environment(executable, digest(executable, facts))
+
+
+def cached_environment(
+    series: Series, release: Release, *, offline: bool = False, progress: Progress = nullcontext
+) -> Environment:
+    """Built once for each set of requirements, whichever series or release has them."""
+    requirements = release.test.requirements
+    with_pytest = bool(requirements) or any(
+        fix.test or "pytest" in " ".join(fix.test_command) for fix in series.fixes.values()
+    )
+    key = digest(
+        sys.implementation.cache_tag,
+        sysconfig.get_platform(),
+        with_pytest,
+        _what_is_required(series, requirements),
+    )
+    home = cache.cache_root() / "environments" / f"{sys.implementation.cache_tag}-{key}"
+    folder = home / "venv"
+    if not _is_usable(folder):
+        if offline and with_pytest and not folder.is_dir():
+            raise Unreachable(
+                f"--offline is set, and the cache has no test environment for {release.name}",
+                "Run 'gpatch fetch --tests' where the network is in reach.",
+                _USE_PYTHON,
+            )
+        doing = f"Building the test environment from {requirements or 'pytest alone'}"
+        shown = progress(doing) if with_pytest and not folder.is_dir() else nullcontext()
+        with shown, cache.writing(home, home.name) as scratch:
+            if not folder.is_dir():  # another process may have built it while this one waited
+                _build(scratch / "venv", series.root, requirements, with_pytest, home.name)
+                (scratch / "venv").rename(folder)
+            if not _is_usable(folder):
+                _link_interpreter(folder)
+    installed = sorted(path.name for path in folder.glob("lib/*/site-packages/*.dist-info"))
+    return Environment(str(folder / "bin/python"), digest(key, sys.version, installed), folder)
+
+
+def _what_is_required(series: Series, requirements: str | None) -> list[list[str]]:
+    suite = Suite(series)
+    files = suite.requirements(requirements)
+    for file in files:
+        if suite.read(file) is None:
+            raise BadInput(
+                f"the requirements file {series.root / file} cannot be read",
+                "Add it, or correct `requirements` under [test] in series.toml.",
+            )
+    return [[_meaning(series.root, line) for line in lines] for lines in files.values()]
+
+
+def _meaning(root: Path, line: str) -> str:
+    """A line of requirements. One that names a local project stands for what is there."""
+    if included_by(line):
+        return "constraints" if line.startswith(("-c", "--c")) else "requirements"
+    name = re.split(r"[\[;]", re.sub(r"^(-e|--editable)[ =]*", "", line))[0].strip()
+    if "/" in name or name.startswith(".") or name.endswith(".whl"):
+        if os.path.isfile(root / name):
+            return f"{line} {sha256_of((root / name).resolve())}"
+        if os.path.isdir(root / name):
+            return f"{line} {(root / name).resolve()}"
+    return line
+
+
+def _is_usable(folder: Path) -> bool:
+    """A cache from another machine leads to that machine's Python."""
+    python = folder / "bin/python"
+    return python.exists() and python.samefile(getattr(sys, "_base_executable", sys.executable))
+
+
+def _link_interpreter(folder: Path) -> None:
+    for link in folder.glob("bin/python*"):
+        if re.fullmatch(r"python[\d.]*", link.name):
+            link.unlink()
+    venv.create(folder, symlinks=True)
+
+
+def _build(
+    folder: Path, root: Path, requirements: str | None, with_pytest: bool, name: str
+) -> None:
+    _link_interpreter(folder)
+    log = cache.cache_root() / "logs" / f"environment-{name}.log"
+    log.unlink(missing_ok=True)
+    if requirements:
+        _install(folder, root, log, "-r", requirements)
+    if with_pytest and not any(folder.glob("lib/*/site-packages/_pytest")):
+        _install(folder, root, log, "pytest")
+    for script in (folder / "bin").iterdir():
+        if script.is_file() and not script.is_symlink():
+            text = script.read_bytes()
+            if shebang := _SHEBANG.match(text):
+                script.write_bytes(_MOVABLE_SHEBANG + text[shebang.end() :])
+
+
+def _install(folder: Path, root: Path, log: Path, *what: str) -> None:
+    # What is on PYTHONPATH would count as installed. Modules are compiled as tests import them.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    pip = [sys.executable, "-m", "pip", "--python", str(folder / "bin/python"), "install"]
+    flags = ["--no-input", "--no-compile", "--no-user", "--disable-pip-version-check"]
+    if run_logged([*pip, *flags, *what], log, cwd=root, env=env):
+        lines = log.read_text(errors="replace").splitlines()
+        errors = [line for line in lines if line.lower().startswith("error")] or lines[-1:]
+        raise Unreachable(
+            without_credentials(f"pip could not build the test environment: {''.join(errors[:1])}"),
+            f"Its log is {log}.",
+            _USE_PYTHON,
+        )

@@ -1,0 +1,177 @@
+"""Running a fix's test on a tree."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from threading import Event
+from typing import Any
+
+from gpatch.proof.environment import Environment
+from gpatch.proof.outcome import FAILED, PASSED, SEVERITY, Case, Run, Trial
+from gpatch.proof.process import run_logged
+from gpatch.proof.subject import Subject
+from gpatch.series.model import Fix, Release, Series
+from gpatch.series.standing import ERROR, FLAKY, PASSING
+from gpatch.series.suite import SERIES_FOLDER, Suite, named_paths
+from gpatch.upstream.cache import cache_root
+
+_PLUGIN = "gpatch_inside.plugin"
+_SITECUSTOMIZE = "from gpatch_inside import witness\n\nwitness.start()\n"
+_CANNOT_RUN = (126, 127)  # a shell's answers
+_PYTEST_RAN = (0, 1, 5)  # all passed, some failed, none were found
+
+
+class Runner:
+    """Setting `stop` ends the runs of every thread."""
+
+    def __init__(self, series: Series, release: Release, environment: Environment) -> None:
+        self._root = series.root.resolve()
+        self._suite = Suite(series)
+        self._release = release
+        self.environment = environment
+        self.stop = Event()
+        self.logs = _log_folder(f"{series.name or series.first_upstream.name}-{release.name}")
+
+    def trial(self, fix: Fix, subject: Subject, label: str, repeat: int = 1) -> Trial:
+        """Run it `repeat` times, and up to `retries` more while it does not pass."""
+        runs: list[Run] = []
+        while len(runs) < repeat + self._release.test.retries:
+            if len(runs) >= repeat and Trial(runs).verdict in (PASSING, FLAKY):
+                break
+            again = f"-{len(runs) + 1}" if runs else ""
+            runs.append(self._run(fix, subject, self.logs / f"{fix.name}-{label}{again}.log"))
+        return Trial(runs)
+
+    def _run(self, fix: Fix, subject: Subject, log: Path) -> Run:
+        command, cwd = self._command(fix), subject.folder if fix.test_command else self._root
+        log.write_bytes(os.fsencode(f"$ cd {shlex.quote(str(cwd))}\n$ {shlex.join(command)}\n"))
+        for path in named_paths(fix) if fix.test else ():
+            if not os.path.exists(self._root / path):
+                return Run([], f"the series has no {path}", str(log))
+        started, timeout = time.monotonic(), self._release.test.timeout
+        with TemporaryDirectory(prefix="gpatch-run-", ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+            self._furnish(folder, subject)
+            env = self._variables(fix, subject, folder)
+            try:
+                status = run_logged(command, log, cwd=cwd, env=env, timeout=timeout, stop=self.stop)
+            except (OSError, ValueError) as error:
+                return Run([], f"cannot run {command[0]}: {error}", str(log))
+            events = _read_events(folder / "events")
+        late = f"timed out after {timeout or 0:g} s"
+        cases, fault = ([], late) if status is None else _ending(fix, events, status, log)
+        if strays := [stray for each in events.get("strays", ()) for stray in each]:
+            fault = f"it imported {strays[0]}, which is not the target's"
+        read = {os.path.relpath(p, self._root) for each in events.get("read", ()) for p in each}
+        reached = bool(fix.test_command) or any(events.get("reached", ()))
+        seconds = round(time.monotonic() - started, 2)
+        return Run(cases, fault, str(log), seconds, reached, tuple(sorted(read)))
+
+    def _command(self, fix: Fix) -> list[str]:
+        python = self.environment.python
+        if fix.test_command:
+            first, *rest = (a.replace(SERIES_FOLDER, str(self._root)) for a in fix.test_command)
+            return [python if first in ("python", "python3") else first, *rest]
+        config = self._suite.config_for(named_paths(fix)[0])
+        top = self._root / os.path.dirname(config or "")
+        where = ["-c", config or os.devnull, f"--rootdir={top}", f"--confcutdir={top}"]
+        whole = ["--continue-on-collection-errors", "--maxfail=0"]
+        return [python, "-m", "pytest", "-p", _PLUGIN, *where, *whole, *fix.test]
+
+    def _furnish(self, folder: Path, subject: Subject) -> None:
+        """Make it a folder for PYTHONPATH, which each Python process of the test starts from."""
+        (folder / "gpatch_inside").mkdir()
+        for module in Path(__file__).with_name("inside").glob("*.py"):
+            shutil.copyfile(module, folder / "gpatch_inside" / module.name)
+        (folder / "sitecustomize.py").write_text(_SITECUSTOMIZE)
+        target = [*subject.roots, *(place for each in subject.places.values() for place in each)]
+        built = [str(self.environment.folder)] if self.environment.folder else []
+        settings = {
+            "places": subject.places,
+            "roots": subject.roots,
+            "target": target,
+            "series": str(self._root),
+            "sources": [*target, *built, str(self._root)],
+            "bytecode": str(cache_root() / "environments" / "bytecode"),
+        }
+        (folder / "settings.json").write_text(json.dumps(settings))
+
+    def _variables(self, fix: Fix, subject: Subject, folder: Path) -> dict[str, str]:
+        # The user's own pytest options could leave cases out of a proof.
+        env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        if self.environment.folder:
+            env.pop("PYTHONPATH", None)
+        env["HYPOTHESIS_STORAGE_DIRECTORY"] = str(folder / "hypothesis")
+        env |= self._release.test.env
+
+        def put_first(name: str, value: str, separator: str = os.pathsep) -> None:
+            env[name] = separator.join(filter(None, (value, env.get(name))))
+
+        put_first("PYTHONPATH", str(folder))
+        put_first("PATH", os.path.dirname(self.environment.python))
+        put_first("PYTEST_ADDOPTS", "-p no:cacheprovider", " ")
+        if "pytest" in " ".join(fix.test_command):
+            put_first("PYTEST_PLUGINS", _PLUGIN, ",")
+        return env | {
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "GPATCH_TARGET": str(subject.folder),
+            "GPATCH_RELEASE": self._release.name,
+        }
+
+
+def _log_folder(name: str) -> Path:
+    folder = cache_root() / "logs" / name
+    with suppress(OSError):
+        folder.mkdir(exist_ok=True)
+    # In a container with a read-only root, the cache may be out of bounds.
+    return folder if os.access(folder, os.W_OK) else Path(mkdtemp(prefix="gpatch-logs-"))
+
+
+def _read_events(file: Path) -> dict[str, list[Any]]:
+    """Each kind of thing that the test's processes told, in order."""
+    events: dict[str, list[Any]] = {}
+    lines = file.read_bytes().split(b"\n") if file.exists() else []
+    for line in lines[:-1]:  # a killed process may have left half of one
+        for kind, value in json.loads(line).items():
+            events.setdefault(kind, []).append(value)
+    return events
+
+
+def _ending(
+    fix: Fix, events: dict[str, list[Any]], status: int, log: Path
+) -> tuple[list[Case], str]:
+    """The cases, and why they cannot be believed."""
+    worst: dict[str, Case] = {}
+    for case in (Case(*each) for each in events.get("case", ())):
+        both = case, worst.get(case.name, case)
+        worst[case.name] = max(both, key=lambda each: SEVERITY.index(each.outcome))
+    cases, finished = list(worst.values()), events.get("finished")
+    ended = f"signal {-status}" if status < 0 else f"exit status {status}"
+    if unfinished := [name for name in events.get("entered", ()) if name not in worst]:
+        if not finished:
+            return [*cases, Case(unfinished[0], FAILED, f"the process ended with {ended}")], ""
+        return cases, f"pytest was stopped in {unfinished[0]}"
+    if finished and set(finished) <= set(_PYTEST_RAN):
+        if fix.test or not status or any(finished):
+            return cases, ""
+    elif fix.test or finished or ("pytest" in fix.test_command and status):
+        broken = [str(case) for case in cases if case.outcome == ERROR]
+        return cases, next(iter(broken), f"pytest ended with {ended}: {_last_error(log)}")
+    if status in _CANNOT_RUN:
+        return [], f"the command could not run: {_last_error(log)}"
+    if status and "unimportable" in events:
+        return [Case("command", ERROR, f"while importing: {events['unimportable'][0]}")], ""
+    return [Case("command", FAILED, ended) if status else Case("command", PASSED)], ""
+
+
+def _last_error(log: Path) -> str:
+    lines = [line.strip() for line in log.read_text(errors="replace").splitlines()[2:] if line]
+    marked = [line.removeprefix("E ").strip() for line in lines if line.startswith(("E ", "ERROR"))]
+    return "".join((marked or lines)[-1:])[:300]

@@ -1,0 +1,72 @@
+"""Whether every selection of a release's fixes applies, and compiles."""
+
+from __future__ import annotations
+
+from random import Random
+from typing import NamedTuple
+
+from gpatch.errors import BadInput, Conflict
+from gpatch.proof.variants import Variants
+from gpatch.target.syntax import syntax_errors
+from gpatch.weave.blob import Blob
+from gpatch.weave.needs import Needs
+
+MOST_SELECTIONS = 256
+
+
+class Subsets(NamedTuple):
+    tried: int
+    is_sample: bool
+    faults: list[tuple[list[str], str]]  # a selection and what is wrong with it, smallest first
+
+    def __str__(self) -> str:
+        tried = f"{self.tried} {'sampled ' * self.is_sample}selections"
+        if not self.faults:
+            return f"all {tried} apply and compile"
+        names, fault = self.faults[0]
+        count = len({tuple(names) for names, _ in self.faults})
+        return f"{count} of {tried} fail; with {', '.join(names)}: {fault}"
+
+
+def try_subsets(variants: Variants, python: str | None = None) -> Subsets:
+    """`python` judges the syntax, in place of this interpreter."""
+    stack = variants.stack
+    variants.applying(stack.bit)  # if a patch does not fit at all, say that and not this 256 times
+    masks, is_sample = selections(stack.text_needs().plus(stack.declared()))
+    verdicts: dict[str, str | None] = {}
+
+    def errors_in(files: dict[str, Blob | None]) -> dict[str, str]:
+        sources = {p: b for p, b in files.items() if b and p.endswith(".py") and not b.is_symlink}
+        new = {blob.hash: blob.data for blob in sources.values() if blob.hash not in verdicts}
+        verdicts.update(zip(new, syntax_errors(list(new.values()), python), strict=True))
+        return {path: error for path, blob in sources.items() if (error := verdicts[blob.hash])}
+
+    never_compiled = errors_in(variants.files)
+    faults = []
+    for names in map(stack.names, sorted(masks, key=lambda mask: (mask.bit_count(), mask))):
+        try:
+            errors = errors_in(variants.applying(names).edits())
+        except (BadInput, Conflict) as error:
+            faults.append((names, error.cause))
+            continue
+        faults += [(names, f"{p}:{text}") for p, text in errors.items() if p not in never_compiled]
+    return Subsets(len(masks), is_sample, faults)
+
+
+def selections(needs: Needs) -> tuple[list[int], bool]:
+    """Those that hold all they need, and whether they are only a sample, the same each time."""
+    masks = [0]
+    for index, needed in enumerate(needs.direct):
+        masks += [mask | 1 << index for mask in masks if not needed & ~mask]
+        if len(masks) > MOST_SELECTIONS:
+            return _sample(needs, masks), True
+    return masks, False
+
+
+def _sample(needs: Needs, spare: list[int]) -> list[int]:
+    count, random = len(needs.direct), Random(0)
+    drawn = [0, (1 << count) - 1]
+    for _ in range(4 * MOST_SELECTIONS):
+        some = random.sample(range(count), random.randint(1, count))
+        drawn.append(needs.with_needed(sum(1 << index for index in some)))
+    return list(dict.fromkeys(drawn + spare))[:MOST_SELECTIONS]

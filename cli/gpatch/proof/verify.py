@@ -1,0 +1,120 @@
+"""Proving fixes: each one's test, on trees without it and with it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+
+from gpatch.proof.bench import Bench, Job, Watcher, unwatched
+from gpatch.proof.environment import Environment, cached_environment, named_environment
+from gpatch.proof.outcome import Trial
+from gpatch.proof.runner import Runner
+from gpatch.proof.variants import Omission, Variants
+from gpatch.proof.verdict import WHERE, judge
+from gpatch.series.lock import Proof
+from gpatch.series.model import Fix, Release, Series
+from gpatch.series.patches import missing_patch
+from gpatch.series.standing import PASSING, PROVEN, UNTESTED, Inputs, pinned
+from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.upstream.snapshot import Progress
+from gpatch.weave.stack import Stack
+
+
+@dataclass(frozen=True)
+class Settings:
+    python: str | None = None  # in place of a cached environment
+    offline: bool = False
+    jobs: int = 1
+    repeat: int = 1
+    force: bool = False  # run even what has not changed
+    hunks: bool = False
+    progress: Progress = nullcontext
+    watcher: Watcher = unwatched
+
+    def environment(self, series: Series, release: Release, fixes: Iterable[Fix]) -> Environment:
+        if self.python:
+            return named_environment(self.python, needs_pytest=any(fix.test for fix in fixes))
+        return cached_environment(series, release, offline=self.offline, progress=self.progress)
+
+
+@dataclass
+class Finding:
+    fix: str
+    release: str
+    verdict: str
+    reason: str
+    log: str | None = None  # of the run that decided it
+    trials: dict[str, Trial] = field(default_factory=dict)  # by tree
+    proof: Proof | None = None  # for series.lock, if a test was run
+    unmissed: list[Omission] | None = None  # the hunks that its test passes without, if asked
+
+
+def verify(
+    upstream: ReleaseTree,
+    stack: Stack,
+    names: Collection[str],
+    settings: Settings,
+    *,
+    on_stock: bool = False,
+) -> list[Finding]:
+    """Judge these fixes, in the series' order. Nothing is written to the series.
+
+    `stack` is the whole series, and may exist only in memory. A fix that is `not_needed` and has no
+    patch in it is tried on the stock tree alone, as is every fix if `on_stock`. That gives
+    `not-needed` if its test passes, and `failing` if the bug is there.
+    """
+    series, release = upstream.series, upstream.release
+    fixes = [fix for fix in series.fixes.values() if fix.name in names]
+    findings = {f.name: Finding(f.name, release.name, UNTESTED, "it has no test") for f in fixes}
+    tested = [fix for fix in fixes if fix.test or fix.test_command]
+    if not tested:
+        return list(findings.values())
+    stack = Stack([]) if on_stock else stack
+    for fix in tested:
+        if not (on_stock or fix.name in stack.bit or release.name in fix.not_needed):
+            raise missing_patch(series, release.name, fix.name)
+    variants = Variants(stack, upstream)
+    jobs = [
+        Job(fix, tree, f"{release.name}: {fix.name}, {WHERE[tree]}", edits)
+        for fix in tested
+        for tree, edits in variants.for_proof(fix.name).items()
+    ]
+    inputs = Inputs(series)
+    for name, proof in _unjudged_proofs(upstream, inputs, stack, tested).items():
+        findings[name].proof = proof
+    runner = Runner(series, release, settings.environment(series, release, tested))
+    bench = Bench(upstream, runner, inputs, stack.paths)
+    run = partial(bench.run, at_once=settings.jobs, force=settings.force, watcher=settings.watcher)
+    for job, trial in zip(jobs, run(jobs, repeat=settings.repeat), strict=True):
+        findings[job.fix.name].trials[job.tree] = trial
+    for fix in tested:
+        finding = findings[fix.name]
+        _conclude(finding)
+        if settings.hunks and finding.verdict == PROVEN:
+            trees = list(variants.without_each_hunk(fix.name))
+            jobs = [
+                Job(fix, "hunk", f"{release.name}: {fix.name}, without {hunk}", edits)
+                for hunk, edits in trees
+            ]
+            trials = zip(trees, run(jobs, repeat=1), strict=True)
+            finding.unmissed = [hunk for (hunk, _), trial in trials if trial.verdict == PASSING]
+    return list(findings.values())
+
+
+def _unjudged_proofs(
+    upstream: ReleaseTree, inputs: Inputs, stack: Stack, fixes: list[Fix]
+) -> dict[str, Proof]:
+    """Taken before the runs, so that an edit made during them leaves the proof stale."""
+    release, at = upstream.release, upstream.at
+    own = {name: upstream.snapshot(name).pin.identity for name in release.revisions.keys() - at}
+    pins = pinned(upstream.lock, release) | own
+    patches = {patch.name: patch for patch in stack.patches}
+    return {fix.name: Proof("", inputs.of_proof(release, fix, patches, pins), at) for fix in fixes}
+
+
+def _conclude(finding: Finding) -> None:
+    finding.verdict, tree, what = judge(finding.trials)
+    finding.reason, finding.log = f"{WHERE[tree]}: {what}", finding.trials[tree].telling.log
+    finding.proof = finding.proof and finding.proof._replace(verdict=finding.verdict)

@@ -1,0 +1,126 @@
+"""The files of a series that a fix's test is made of."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from gpatch.series.model import Fix, Series
+
+SERIES_FOLDER = "{series}"  # in a test_command
+PYTEST_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
+_SHARED_FILES = {
+    "pyproject.toml": b"[tool.pytest",
+    "tox.ini": b"[pytest]",
+    "setup.cfg": b"[tool:pytest]",
+}
+_INCLUDES = ("--requirement", "--constraint", "-r", "-c")
+
+
+class Suite:
+    """Paths are relative to the series. Each file and folder is read once."""
+
+    def __init__(self, series: Series) -> None:
+        self._root = str(series.root)
+        self._named = {path for fix in series.fixes.values() for path in named_paths(fix)}
+        self._contents: dict[str, bytes | None] = {}
+        self._listings: dict[str, list[str]] = {}
+
+    def read(self, path: str) -> bytes | None:
+        """With LF for CRLF, since a checkout may convert them."""
+        if path not in self._contents:
+            self._contents[path] = None
+            with suppress(OSError, ValueError), open(os.path.join(self._root, path), "rb") as file:
+                self._contents[path] = file.read().replace(b"\r\n", b"\n")
+        return self._contents[path]
+
+    def files_of(self, fix: Fix) -> list[str]:
+        """Its test, the modules beside that, and what pytest loads on the way to it."""
+        found: set[str] = set()
+        for path in named_paths(fix):
+            is_folder = os.path.isdir(os.path.join(self._root, path))
+            found.update(self._modules_below(path) if is_folder else [path])
+            home = path if is_folder else os.path.dirname(path)
+            config = self.config_for(path)
+            found.update([config] if config and os.path.basename(config) in PYTEST_FILES else [])
+            for folder in _upward(home):
+                if folder == home or "conftest.py" in self._list(folder):
+                    found.update(self._helpers(folder))
+                if config and folder == os.path.dirname(config):
+                    break
+        return sorted(found)
+
+    def config_for(self, path: str) -> str | None:
+        """The nearest file that configures pytest. Nothing above the series counts."""
+        for folder in _upward(path):
+            for name in (*PYTEST_FILES, *_SHARED_FILES):
+                file, sign = os.path.join(folder, name), _SHARED_FILES.get(name, b"")
+                if name in self._list(folder) and sign in (self.read(file) or b""):
+                    return file
+        return None
+
+    def requirements(self, path: str | None) -> dict[str, list[str]]:
+        """The lines of a requirements file and of those that it includes, without comments."""
+        files: dict[str, list[str]] = {}
+        pending = [path] if path else []
+        while pending:
+            file = os.path.normpath(pending.pop(0))
+            if file not in files:
+                files[file] = _lines(self.read(file) or b"")
+                included = filter(None, map(included_by, files[file]))
+                pending += [os.path.join(os.path.dirname(file), each) for each in included]
+        return files
+
+    def _helpers(self, folder: str) -> Iterator[str]:
+        for name in self._list(folder):
+            path = os.path.join(folder, name)
+            is_test = name.startswith("test_") or name.endswith("_test.py") or path in self._named
+            if _is_module(name) and not is_test:
+                yield path
+
+    def _modules_below(self, folder: str) -> Iterator[str]:
+        for name in self._list(folder):
+            path = os.path.join(folder, name)
+            if _is_module(name):
+                yield path
+            elif name.isidentifier() and path != "work":
+                yield from self._modules_below(path)
+
+    def _list(self, folder: str) -> list[str]:
+        if folder not in self._listings:
+            self._listings[folder] = []
+            with suppress(OSError, ValueError):
+                self._listings[folder] = os.listdir(os.path.join(self._root, folder))
+        return self._listings[folder]
+
+
+def named_paths(fix: Fix) -> list[str]:
+    """The series' files and folders that its `test` or `test_command` names."""
+    paths = [each.partition("::")[0] for each in fix.test]
+    for argument in fix.test_command:
+        rests = argument.split(SERIES_FOLDER + "/")[1:]
+        paths += [rest.partition(" ")[0].partition("::")[0].rstrip("\"';") for rest in rests]
+    return ["" if path == "." else path for path in map(os.path.normpath, paths)]
+
+
+def included_by(line: str) -> str | None:
+    """The local file that a line of a requirements file brings in."""
+    flag = next((flag for flag in _INCLUDES if line.startswith(flag)), None)
+    return line[len(flag) :].lstrip("= \t").strip("\"'") if flag and "://" not in line else None
+
+
+def _lines(data: bytes) -> list[str]:
+    text = data.decode(errors="replace").removeprefix("\ufeff").replace("\\\n", "")
+    lines = (f" {line}".replace("\t", " ").partition(" #")[0].strip() for line in text.split("\n"))
+    return [line for line in lines if line]
+
+
+def _is_module(name: str) -> bool:
+    return name.endswith(".py") and not name.startswith(".")
+
+
+def _upward(path: str) -> Iterator[str]:
+    yield path
+    while (parent := os.path.dirname(path)) != path:
+        yield (path := parent)
