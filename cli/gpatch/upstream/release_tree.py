@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from gpatch.errors import BadUsage
-from gpatch.series.lock import Lock
+from gpatch.series.lock import Lock, Pin
 from gpatch.series.model import Release, Series
 from gpatch.upstream.store import Snapshot, Store
 from gpatch.weave.blob import Blob
@@ -25,6 +25,7 @@ class ReleaseTree(Mapping[str, Blob]):
         self.store = store
         self.lock = lock
         self._asked = dict(at)
+        self._snapshots: dict[tuple[str, str, Pin | None], Snapshot] = {}
         self._included = {series.first_upstream.name}
 
     @property
@@ -44,10 +45,12 @@ class ReleaseTree(Mapping[str, Blob]):
         self._included.update(upstreams, (self.series.upstream_of(path).name for path in paths))
 
     def snapshot(self, upstream: str) -> Snapshot:
-        if upstream in self.at:
-            return self.store.get(upstream, self.at[upstream])
-        pin = self.lock.pin(self.release, upstream)
-        return self.store.get(upstream, self.release.revisions[upstream], pin)
+        stand_in = self.at.get(upstream)
+        pin = None if stand_in else self.lock.pin(self.release, upstream)
+        wanted = upstream, stand_in or self.release.revisions[upstream], pin
+        if wanted not in self._snapshots:
+            self._snapshots[wanted] = self.store.get(*wanted)
+        return self._snapshots[wanted]
 
     def require_own_revisions(self) -> None:
         """Patches of a pinned release are written against its pins and nothing else."""

@@ -57,7 +57,11 @@ def layers_of(stack: Stack, base: Tree, names: Iterable[str] | None = None) -> l
     """Apply these fixes, or all, in the order given. One that `base` has already is empty."""
     files = files_of(base, stack.paths)
     reading = Reading(with_file_endings(stack, files), files)
-    order = list(stack.bit if names is None else names)
+    return layers_in(reading, list(stack.bit if names is None else names))
+
+
+def layers_in(reading: Reading, order: list[str]) -> list[Layer]:
+    stack = reading.stack
     state = reached = (0 if reading.allows(0) else reading.state) & ~reading.drifted
     for name in order:
         bit = stack.bit[name]

@@ -19,6 +19,7 @@ TRAILER = "Gpatch-Fix"
 _SCRATCH_REF = "refs/gpatch/scratch"
 _EMAIL = "gpatch@localhost"
 _SUBMODULE = 0o160000
+_WORTH_COMPRESSING = 16 << 20  # bytes; below it, deflating is most of the time that a build takes
 # These outweigh upstream's own .gitattributes, and stand in for its .gitignore.
 _ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff !merge\n"
 _EXCLUDES = (
@@ -64,8 +65,9 @@ class Repository:
     def commit(self, parent: str | None, commits: Iterable[Commit]) -> list[str]:
         """Write a row of commits, and give their ids. The same row always has the same ids."""
         stream = b"".join(_import_stream(parent, commits))
+        compression = f"pack.compression={int(len(stream) > _WORTH_COMPRESSING)}"
         options = ("--quiet", "--force", "--depth=0")
-        return self.run("-c", "pack.compression=1", "fast-import", *options, stdin=stream).split()
+        return self.run("-c", compression, "fast-import", *options, stdin=stream).split()
 
     def commit_tree(self, tree: str, message: str, parent: str | None = None) -> str:
         return self.run("commit-tree", tree, "-m", message, *(("-p", parent) if parent else ()))

@@ -8,7 +8,7 @@ from gpatch.target.folders import Target
 from gpatch.weave.blob import Blob
 from gpatch.weave.plan import History, Plan, plan_apply, plan_revert
 from gpatch.weave.stack import Stack
-from gpatch.worktree.layers import files_of
+from gpatch.worktree.layers import files_of, layers_in
 from gpatch.worktree.tree import WorkTree
 
 
@@ -30,12 +30,13 @@ def apply(tree: WorkTree, stack: Stack, names: Collection[str], *, write: bool) 
         return standing
     tree.require_exported()
     kept = [name for name in tree.state.applied if name in stack.bit] if tree.state else []
-    files = files_of(tree.base_files(stack), stack.paths)
+    base = tree.base_files(stack)
+    files = files_of(base, stack.paths)
     fresh = plan_apply(stack, files, History(), [*names, *kept])
     if fresh.blocked:
         return fresh
     if write:
-        tree.build(stack, fresh.fixes)
+        tree.lay_out(base, layers_in(fresh.reading, fresh.fixes), stack)
     return standing if standing and not standing.blocked else fresh
 
 
