@@ -35,7 +35,7 @@ def patched(project, path="pkg/calc.py"):
 def test_a_quilt_series(empty):
     header = "Description: Add\nAuthor: Tests\nForwarded: https://a.invalid/1\n"
     files = {
-        "series": "# first\nz/plus.patch # why\n\n#gone.patch\npi.diff.gz -p0 -R\nblank\nnew -p 2\n",
+        "series": "# first\nz/plus.patch # why\n\n#off\npi.diff.gz -p0 -R\nblank\nnew -p 2\n",
         "z/plus.patch": header + diff(CALC, PLUS),
         "pi.diff.gz": gzip.compress(diff(BOTH, PLUS, prefixes=("", "")).encode()),
         "blank": "",
