@@ -45,7 +45,7 @@ def import_patches(change: SeriesChange, upstream: ReleaseTree, incoming: list[I
         if not applied or not applied.edits:
             report.empty.append(each.origin)
             continue
-        name = _fix_name(each.title, taken)
+        name = fix_name(each.title, taken)
         taken.add(name.lower())
         change.document.add_fix(
             name,
@@ -64,7 +64,7 @@ def import_patches(change: SeriesChange, upstream: ReleaseTree, incoming: list[I
     return report
 
 
-def _fix_name(title: str, taken: set[str]) -> str:
+def fix_name(title: str, taken: set[str]) -> str:
     """`taken` is in lower case."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", title) if not unicodedata.combining(c))
     words = re.findall(r"[A-Za-z0-9]+(?:[._+][A-Za-z0-9]+)*", plain.replace("'", ""))
