@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -74,7 +75,7 @@ class Repository:
 
     def history(self, base: str, tip: str) -> list[Commit] | None:
         """The commits from `base` up to `tip`. None if `tip` does not stand on `base`."""
-        fields = f"%x01%P%x02%ae%x02%s%x02%(trailers:key={TRAILER},valueonly,separator=%x02)%x02"
+        fields = "%x01%P%x02%ae%x02%s%x02%b"
         options = ("--first-parent", "--reverse", "--raw", "--no-abbrev", "--no-renames", "-z")
         commits: list[Commit] = []
         records = iter(
@@ -82,10 +83,12 @@ class Repository:
         )
         for record in records:
             if record.startswith("\x01"):
-                parents, author, subject, fix, *_ = record[1:].split("\x02")
+                parents, author, subject, body = record[1:].split("\x02", 3)
                 if not commits and parents.split()[:1] != [base]:
                     return None
-                commits.append(Commit(subject, fix.strip() or None, {}, author == _EMAIL))
+                # After a squash, git's own trailers are those of the fix that was folded in.
+                fix = re.search(rf"^{TRAILER}: *(\S+)", body, re.MULTILINE | re.IGNORECASE)
+                commits.append(Commit(subject, fix[1] if fix else None, {}, author == _EMAIL))
             elif record.lstrip("\n").startswith(":"):
                 _, mode, _, object_id, _ = record.split()
                 path = next(records)
