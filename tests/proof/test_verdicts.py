@@ -1,6 +1,8 @@
 """What each way of failing or passing proves."""
 
 import os
+import subprocess
+import sys
 import time
 
 import pytest
@@ -100,9 +102,29 @@ def test_a_time_out_ends_the_whole_process_group(tmp_path):
     project = with_a_tested_fix(tmp_path, settings={"timeout": 0.5}, test_command=command)
     found = row(verify(project, code=1))
     assert (found["verdict"], found["reason"]) == ("error", "with the fix: timed out after 0.5 s")
+    assert_it_ends(int(pid.read_text()))
+
+
+def test_an_interrupt_ends_the_runs_and_records_nothing(tmp_path, monkeypatch):
+    pipe, scratch = tmp_path / "pipe", tmp_path / "scratch-trees"
+    os.mkfifo(pipe)
+    scratch.mkdir()
+    command = ["sh", "-c", f"sleep 60 & echo $! > {pipe}; wait"]
+    project = with_a_tested_fix(tmp_path, test_command=command)
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    process = subprocess.Popen([sys.executable, "-m", "gpatch", "verify"], cwd=project.root)
+    pid = int(pipe.read_text())
+    process.terminate()
+    assert process.wait() == 130
+    assert_it_ends(pid)
+    assert not (project.root / "series.lock").exists()
+    assert not list(scratch.iterdir())
+
+
+def assert_it_ends(pid):
     with pytest.raises(ProcessLookupError):
         for _ in range(200):  # until it has been reaped
-            os.kill(int(pid.read_text()), 0)
+            os.kill(pid, 0)
             time.sleep(0.05)
 
 

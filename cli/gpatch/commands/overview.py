@@ -8,7 +8,7 @@ from gpatch.commands.output import say, short_path, styled, table
 from gpatch.commands.verdicts import stand_ins, style_of, terminal_width, wrapped
 from gpatch.series.lock import Lock
 from gpatch.series.model import Fix, Series
-from gpatch.series.standing import BROKEN, MISSING, STALE, Standing
+from gpatch.series.standing import BROKEN, MISSING, Standing
 from gpatch.weave.plan import NOT_NEEDED
 from gpatch.worktree.state import State
 
@@ -56,7 +56,7 @@ def show_fixes(series: Series, cells: Cells) -> None:
 def show_notes(series: Series, lock: Lock, cells: Cells) -> None:
     order = [f"{fix.name} {bonds}" for fix in series.fixes.values() if (bonds := _bonds(fix))]
     _section("Order", order)
-    _section("Releases", [n for r in cells for n in _of_release(series, lock, r, cells[r])])
+    _section("Releases", list(_of_releases(series, lock, cells)))
     _section("To do", [n for release in cells for n in _to_do(release, cells[release])])
 
 
@@ -111,20 +111,16 @@ def _bonds(fix: Fix) -> str:
     return " and ".join(bonds + ["is optional"] * fix.optional)
 
 
-def _of_release(
-    series: Series, lock: Lock, name: str, column: Mapping[str, Standing]
-) -> Iterator[str]:
-    facts = [] if lock.is_pinned(series.releases[name]) else ["is unpinned"]
-    if used := sorted({stand_ins(cell.at) for cell in column.values() if cell.at}):
-        facts.append(f"was tested on the stand-in {' and on '.join(used)}")
-    if facts:
-        yield f"{name} {', and '.join(facts)}"
+def _of_releases(series: Series, lock: Lock, cells: Cells) -> Iterator[str]:
+    if unpinned := [name for name in cells if not lock.is_pinned(series.releases[name])]:
+        yield f"{', '.join(unpinned)} {'are' if unpinned[1:] else 'is'} unpinned"
+    for name, column in cells.items():
+        for used in sorted({stand_ins(cell.at) for cell in column.values() if cell.at}):
+            yield f"{name} was tested on the stand-in {used}"
 
 
 def _to_do(release: str, column: Mapping[str, Standing]) -> Iterator[str]:
-    stale = [cell.reason for cell in column.values() if cell.word == STALE]
-    if stale:
-        changed = sorted({each for reason in stale for each in reason.split(": ")[1].split(", ")})
+    if changed := sorted({each for cell in column.values() for each in cell.changed}):
         yield f"gpatch verify -r {release}, as this has changed: {', '.join(changed)}"
     if missing := [name for name, cell in column.items() if cell.word == MISSING]:
         yield f"gpatch rebase --from RELEASE --to {release}, which lacks {', '.join(missing)}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 
 from gpatch.errors import BadInput
@@ -33,10 +33,13 @@ _UPSTREAM = "upstream-"
 class Standing:
     """`proof` is set only while it holds. `reason` says why it is stale, broken or not needed."""
 
-    def __init__(self, word: str, proof: Proof | None = None, reason: str = "") -> None:
+    def __init__(
+        self, word: str, proof: Proof | None = None, reason: str = "", changed: Sequence[str] = ()
+    ) -> None:
         self.word = word
         self.proof = proof
-        self.reason = reason
+        self.reason = f"changed: {', '.join(changed)}" if changed else reason
+        self.changed = changed
         self.at = proof.at if proof else {}
 
 
@@ -108,7 +111,7 @@ def standings_in(inputs: Inputs, lock: Lock, release: Release) -> dict[str, Stan
         if not (fix.test or fix.test_command) or not proof:
             cells[name] = Standing(UNPROVEN if name in patches else NOT_NEEDED, reason=why)
         elif changed := _changed(proof.inputs, inputs.of_proof(release, fix, patches, pins)):
-            cells[name] = Standing(STALE, reason=f"changed: {', '.join(changed)}")
+            cells[name] = Standing(STALE, changed=changed)
         else:
             cells[name] = Standing(proof.verdict, proof, why)
     return cells

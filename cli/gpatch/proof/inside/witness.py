@@ -41,9 +41,11 @@ def tell(**event: object) -> None:
 def tell_imports() -> None:
     read, target = list(_read), _settings["target"]
     others = [*target, *_settings["roots"], _settings["bytecode"], _RUN_FOLDER, sys.prefix]
+    # Python and pytest list the folders on sys.path and read their metadata, whatever the test.
+    theirs = (path for path in read if is_below(path, target) and "-info/" not in path)
     tell(
         strays=finder.strays(),
-        reached=any(is_below(path, target) for path in read),
+        reached=any(map(os.path.isfile, theirs)),
         read=[p for p in read if is_below(p, [_settings["series"]]) and not is_below(p, others)],
     )
 
