@@ -5,8 +5,9 @@ from __future__ import annotations
 from gpatch.commands.output import hint, note, say, short_path, styled, table
 from gpatch.rebase.carrying import HELD, Outcome
 from gpatch.rebase.job import Result
+from gpatch.rebase.ladder.result import Clash
 from gpatch.rebase.origins import Source
-from gpatch.rebase.review import commits_behind, difference
+from gpatch.rebase.review import Culprits, commits_behind, difference
 from gpatch.worktree.tree import WorkTree
 
 METHOD_STYLES = {
@@ -35,16 +36,17 @@ def as_json(result: Result, source: Source, tree: WorkTree) -> list[dict[str, ob
             "notes": outcome.carried.notes if outcome.carried else [],
             "held_by": list(outcome.held_by),
             "conflicts": [
-                {
-                    "path": clash.path,
-                    "reason": clash.reason,
-                    "commits": commits_behind(clash, outcome, source, tree.upstream),
-                }
+                _clash_as_json(clash, commits_behind(clash, outcome, source, tree.upstream))
                 for clash in (outcome.carried.conflicts if outcome.carried else ())
             ],
         }
         for outcome in result.outcomes
     ]
+
+
+def _clash_as_json(clash: Clash, culprits: Culprits) -> dict[str, object]:
+    commits = {"commits": culprits.added, "lacking_commits": culprits.lacking}
+    return {"path": clash.path, "reason": clash.reason, **commits}
 
 
 def show(result: Result, source: Source, tree: WorkTree) -> None:
@@ -76,7 +78,7 @@ def _remark(outcome: Outcome) -> str:
     if outcome.method == HELD:
         return f"waits for {', '.join(outcome.held_by)}"
     if outcome.method == "upstreamed":
-        return "not needed here"
+        return "the release has this change"
     if outcome.method == "resolved" and rules_of(outcome) != ["by-hand"]:
         return f"review it: {', '.join(rules_of(outcome))}"
     return ", ".join(rules_of(outcome)) if outcome.method == "resolved" else ""
@@ -90,8 +92,10 @@ def _show_details(outcome: Outcome, result: Result, source: Source, tree: WorkTr
         say(f"  {each}")
     for clash in outcome.carried.conflicts:
         say(f"  {clash.path}", f":{clash.lines[0]}" if clash.lines else "", f": {clash.reason}")
-        for commit in commits_behind(clash, outcome, source, tree.upstream):
-            say(styled(f"    upstream: {commit}", "dim"))
+        culprits = commits_behind(clash, outcome, source, tree.upstream)
+        for verb, commits in zip(("has", "lacks"), culprits, strict=True):
+            for commit in commits:
+                say(styled(f"    {tree.release} {verb} {commit}", "dim"))
     if outcome.method != "resolved":
         return
     for rule in outcome.carried.rules:

@@ -8,9 +8,10 @@ from gpatch.commands import carried, options
 from gpatch.commands.failure import report
 from gpatch.commands.output import note, say, say_json, short_path
 from gpatch.commands.session import Session, progress
+from gpatch.commands.verdicts import exit_code, stand_ins
 from gpatch.errors import BadUsage, Unreachable
 from gpatch.rebase.job import Job, Result, abandon, fixes_to_carry, run, settle
-from gpatch.rebase.opening import facts_of, open_source
+from gpatch.rebase.opening import facts_of, open_source, reopen
 from gpatch.rebase.origins import Source
 from gpatch.series.patches import load_stack
 from gpatch.worktree.tree import WorkTree
@@ -60,6 +61,8 @@ def command(
     with nullcontext() if dry_run else tree.held():
         facts = facts_of(tree, old)
         source = open_source(tree, facts)
+        if source.at:
+            note(f"{source.label} is read at {stand_ins(source.at)}")
         if source.label == tree.release:
             tree.upstream = session.upstream(tree.upstream.release)
             fixes = fixes or tuple(source.stack.bit)
@@ -103,7 +106,6 @@ def _verify(
     session: Session, tree: WorkTree, names: list[str], rows: list[dict[str, object]]
 ) -> int:
     from gpatch.commands.proving import prove
-    from gpatch.commands.verdicts import exit_code
 
     stack = load_stack(session.series, tree.release, allow_missing=True)
     upstream = session.work_tree(session.series.release(tree.release)).upstream
@@ -114,8 +116,10 @@ def _verify(
     except Unreachable as error:
         note(f"the fixes are carried, but not proven: run 'gpatch verify -r {tree.release}'")
         return report(error)
+    verdicts = {each.fix: each.verdict for each in findings}
     for row in rows:
-        row.update({"verdict": each.verdict for each in findings if each.fix == row["name"]})
+        if verdict := verdicts.get(str(row["name"])):
+            row["verdict"] = verdict
     return exit_code([each.verdict for each in findings])
 
 
@@ -142,7 +146,7 @@ def _job_in(tree: WorkTree) -> Job:
 def _continue(session: Session, tree: WorkTree, no_verify: bool) -> int:
     with tree.held():
         job = _job_in(tree)
-        source = open_source(tree, job.source)
+        source = reopen(tree, job.source)
         job = settle(job._replace(verify=job.verify and not no_verify), source, tree)
         result = run(job, source, tree, write=True)
     return finish(session, result, source, tree, dry_run=False)
@@ -156,8 +160,8 @@ def _abort(session: Session, tree: WorkTree) -> int:
         say_json([{"name": name, "release": tree.release} for name in job.moving], backup=backup)
     else:
         say(f"Gave up carrying {', '.join(job.moving)} to {tree.release}")
-    if job.done:
-        note(f"{', '.join(job.done)} had been carried, and that stays")
+    if written := [name for name in job.done if name in tree.series.fixes]:
+        note(f"{', '.join(written)} had been carried, and that stays")
     if backup:
         note(f"the unfinished work is kept in {short_path(tree.folder)}, as {backup}")
     return 0

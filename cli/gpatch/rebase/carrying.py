@@ -100,7 +100,7 @@ class Carriage:
                 origin.before,
                 edits,
                 tree,
-                exact=_landed(origin, tree),
+                exact=landed(origin, tree),
                 remembered=self._remembered,
                 labels=(self.onto.label, self.source.label, fix),
             )
@@ -108,7 +108,7 @@ class Carriage:
         return Outcome(fix, carried, origin, self.layers)
 
 
-def _landed(origin: Origin, tree: Tree) -> Edits | None:
+def landed(origin: Origin, tree: Tree) -> Edits | None:
     """What the patch gives as it stands, if it lands exactly."""
     patch = origin.patch
     if patch:

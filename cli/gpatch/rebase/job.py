@@ -129,11 +129,11 @@ def _record(
 ) -> dict[str, Patch]:
     source, headers = carriage.source, {}
     for outcome in finished:
-        source.enrol(change, outcome.fix, release)
         if outcome.method == "upstreamed":
-            change.document.set_not_needed(outcome.fix, release, "Upstream has this change")
-            change.write(change.result().patch_path(release, outcome.fix), None)
-        elif outcome.fix not in carriage.onto.stack.bit:
+            source.excuse(change, outcome.fix, release)
+            continue
+        source.enrol(change, outcome.fix, release)
+        if outcome.fix not in carriage.onto.stack.bit:
             headers[outcome.fix] = source.header(outcome.fix)
     exported = export(change, release, carriage.onto.base, carriage.layers, headers)
     return {each.patch.name: each.patch for each in exported}

@@ -1,11 +1,12 @@
-"""Opening a release as the source of a rebase."""
+"""Opening the source of a rebase, at its start or after a conflict."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from gpatch.errors import BadUsage
-from gpatch.rebase.origins import ReleaseSource
+from gpatch.errors import BadUsage, Unreachable
+from gpatch.rebase import picking
+from gpatch.rebase.origins import ReleaseSource, Source
 from gpatch.series.patches import load_stack
 from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
@@ -13,17 +14,30 @@ from gpatch.worktree.base import Base
 from gpatch.worktree.tree import WorkTree
 
 
-def release_source(onto: ReleaseTree, name: str) -> ReleaseSource:
-    """Another release of `onto`'s series, on the stand-in of its work tree if it has one."""
-    series = onto.series
-    tree = WorkTree(ReleaseTree(series, series.release(name), onto.store, onto.lock, {}))
+def release_source(beside: ReleaseTree, name: str) -> ReleaseSource:
+    """A release of the same series, on the stand-in of its work tree if it has one.
+
+    If it is out of reach, a stand-in that its proofs name will do.
+    """
+    try:
+        return _opened(beside, name, {})
+    except Unreachable:
+        proofs = beside.lock.proofs.get(beside.series.release(name).name, {})
+        if at := next((proof.at for proof in proofs.values() if proof.at), None):
+            return _opened(beside, name, at)
+        raise
+
+
+def _opened(beside: ReleaseTree, name: str, at: dict[str, str]) -> ReleaseSource:
+    series = beside.series
+    tree = WorkTree(ReleaseTree(series, series.release(name), beside.store, beside.lock, at))
     stack = load_stack(series, tree.release, allow_missing=True)
     base = tree.base_files(stack)
     if base is tree.upstream:
         known = {each: tree.upstream.snapshot(each).pin.identity for each in tree.upstream.included}
     else:
         known = tree.base.identities
-    return ReleaseSource(tree.release, base, stack, known)
+    return ReleaseSource(tree.release, base, stack, known, tree.upstream.at)
 
 
 def facts_of(tree: WorkTree, name: str) -> dict[str, Any]:
@@ -44,3 +58,9 @@ def open_source(tree: WorkTree, facts: dict[str, Any]) -> ReleaseSource:
         return release_source(tree.upstream, facts["release"])
     base, stack = Base(**facts["former"]["base"]), load_stack(tree.series, tree.release)
     return ReleaseSource(tree.release, GitTree(tree.folder, base.commit), stack, base.identities)
+
+
+def reopen(tree: WorkTree, facts: dict[str, Any]) -> Source:
+    if "pick" in facts:
+        return picking.reopen(tree.upstream, facts["pick"])
+    return open_source(tree, facts)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,7 +26,6 @@ class Origin(NamedTuple):
 
 class Source(ABC):
     label: str  # names it in conflict markers and reports
-    revisions: dict[str, str]  # by upstream: what the fixes were written against, where known
 
     @abstractmethod
     def origin(self, fix: str, absent: Collection[str]) -> Origin:
@@ -41,16 +40,38 @@ class Source(ABC):
         """For the top of its new patch file."""
 
     @abstractmethod
+    def revisions_of(self, fix: str) -> dict[str, str]:
+        """By upstream: what the fix was written against, where that is known."""
+
     def enrol(self, change: SeriesChange, fix: str, release: str) -> None:
         """Make series.toml say that the fix is for this release."""
+        listed = change.result().fixes[fix]
+        if listed.releases is not None and release not in listed.releases:
+            change.document.add_to(fix, "releases", [release])
+        if release in listed.not_needed:
+            change.document.set_not_needed(fix, release, None)
+
+    def excuse(self, change: SeriesChange, fix: str, release: str) -> None:
+        """Record that the release has the fix's change already."""
+        self.enrol(change, fix, release)
+        change.document.set_not_needed(fix, release, "Upstream has this change")
+        change.write(change.result().patch_path(release, fix), None)
 
 
 class ReleaseSource(Source):
-    """A release's patches, over its upstream."""
+    """A release's patches, over its upstream or over the stand-ins in `at`."""
 
-    def __init__(self, label: str, base: Tree, stack: Stack, revisions: dict[str, str]) -> None:
+    def __init__(
+        self,
+        label: str,
+        base: Tree,
+        stack: Stack,
+        revisions: dict[str, str],
+        at: Mapping[str, str] = {},
+    ) -> None:
         self.label = label
-        self.revisions = revisions
+        self.at = dict(at)
+        self._revisions = revisions
         self.base = base
         self.stack = stack
         self._patches = {patch.name: patch for patch in stack.patches}
@@ -77,12 +98,8 @@ class ReleaseSource(Source):
     def header(self, fix: str) -> bytes:
         return self._patches[fix].header
 
-    def enrol(self, change: SeriesChange, fix: str, release: str) -> None:
-        listed = change.result().fixes[fix]
-        if listed.releases is not None and release not in listed.releases:
-            change.document.add_to(fix, "releases", [release])
-        if release in listed.not_needed:
-            change.document.set_not_needed(fix, release, None)
+    def revisions_of(self, fix: str) -> dict[str, str]:
+        return self._revisions
 
     @cached_property
     def _needs(self) -> Needs:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from posixpath import join
+from typing import NamedTuple
 
 from gpatch.errors import GpatchError
 from gpatch.rebase.carrying import Outcome
@@ -34,33 +35,43 @@ def difference(old: Patch, new: Patch) -> list[str]:
     return [" ..." if row.startswith("@@") else row for row in rows]
 
 
-def commits_behind(clash: Clash, outcome: Outcome, source: Source, onto: ReleaseTree) -> list[str]:
-    """Upstream's commits that touched a conflict's lines since the old release, newest first."""
-    upstream = onto.series.upstream_of(clash.path)
-    if upstream.kind != "git" or upstream.name not in source.revisions:
-        return []
+class Culprits(NamedTuple):
+    """Upstream's commits that touched a conflict's lines, newest first."""
+
+    added: list[str]  # those that the new release has, and the fix's origin has not
+    lacking: list[str]  # the other way round, as when a fix is carried back
+
+
+def commits_behind(clash: Clash, outcome: Outcome, source: Source, onto: ReleaseTree) -> Culprits:
+    upstream, revisions = onto.series.upstream_of(clash.path), source.revisions_of(outcome.fix)
+    if upstream.kind != "git" or upstream.name not in revisions:
+        return Culprits([], [])
     path = join(upstream.subdir, clash.path)
-    try:
-        revisions = source.revisions[upstream.name], onto.snapshot(upstream.name).pin.identity
-        repository, (old, new) = onto.store.history(upstream.name, *revisions)
-        lines = _in_upstream(clash, outcome, onto)
-        which = [f"-L{lines[0]},{lines[1]}:{path}", "--no-patch"] if lines else ["--", path]
-        listing = git.run(repository, "log", "--format=%x01%h %s", f"{old}..{new}", *which)
-    except GpatchError:
-        return []  # history is a help, and may be out of reach
-    rows = listing.decode(errors="replace").split("\n")
-    return [row[1:] for row in rows if row.startswith("\x01")][:_MOST_COMMITS]
-
-
-def _in_upstream(clash: Clash, outcome: Outcome, onto: ReleaseTree) -> tuple[int, int] | None:
-    """A conflict's lines count earlier fixes, which upstream's history knows nothing of."""
-    stock = onto.get(clash.path)
-    if not clash.lines or not stock or not stock.data:
-        return None
     versions = [layer.edits[clash.path] for layer in outcome.under if clash.path in layer.edits]
-    lines = split_lines(stock.data)
-    pairs = matches(split_lines(versions[-1].data) if versions and versions[-1] else lines, lines)
-    first, last = clash.lines
+    seen = versions[-1] if versions else onto.get(clash.path)
+
+    def only_in(tip: str, other: str) -> list[str]:
+        stock = git.run(repository, "cat-file", "blob", f"{tip}:{path}", allow=(0, 128))
+        which = ["--", path]
+        if clash.lines and seen and stock:
+            first, last = _lines_in(stock, seen.data, clash.lines)
+            which = [f"-L{first},{last}:{path}", "--no-patch"]
+        listing = git.run(repository, "log", "--format=%x01%h %s", f"{other}..{tip}", *which)
+        rows = listing.decode(errors="replace").split("\n")
+        return [row[1:] for row in rows if row.startswith("\x01")][:_MOST_COMMITS]
+
+    try:
+        own = onto.snapshot(upstream.name).pin.identity
+        repository, (old, new) = onto.store.history(upstream.name, revisions[upstream.name], own)
+        return Culprits(only_in(new, old), only_in(old, new))
+    except GpatchError:
+        return Culprits([], [])  # history is a help, and may be out of reach
+
+
+def _lines_in(stock: bytes, seen: bytes, span: tuple[int, int]) -> tuple[int, int]:
+    """A conflict's lines count earlier fixes, which upstream's history knows nothing of."""
+    lines, (first, last) = split_lines(stock), span
+    pairs = matches(split_lines(seen), lines)
     start = max((theirs for mine, theirs in pairs if mine < first), default=0)
     stop = min((theirs for mine, theirs in pairs if mine + 1 >= last), default=len(lines) - 1)
     return min(start, stop) + 1, max(start, stop) + 1

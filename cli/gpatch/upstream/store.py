@@ -55,6 +55,12 @@ class Store:
         """What stands in for an upstream's own location: by flag, variable or config.toml."""
         return self._sources.get(name) or user_source(name)
 
+    def with_repository(self, name: str, location: str) -> Store:
+        """One in which this upstream, of whatever kind, is the git repository at `location`."""
+        upstreams = self._series.upstreams | {name: Upstream(name, "git", location)}
+        series, sources = self._series._replace(upstreams=upstreams), {name: location}
+        return Store(series, sources=sources, offline=self._offline, progress=self._progress)
+
     def get(
         self, upstream: str, revision: str, pin: Pin | None = None, *, update: bool = False
     ) -> Snapshot:

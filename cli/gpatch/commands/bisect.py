@@ -1,0 +1,129 @@
+from __future__ import annotations
+
+import click
+
+from gpatch.commands import options
+from gpatch.commands.output import hint, note, say, say_json, styled, tell
+from gpatch.commands.proving import settings_of
+from gpatch.commands.session import Session
+from gpatch.commands.verdicts import stand_ins, wrapped
+from gpatch.errors import BadUsage, Unreachable
+from gpatch.rebase import bisecting
+from gpatch.rebase.ahead import oldest_first
+from gpatch.rebase.bisecting import Answer, Line, Probe
+from gpatch.rebase.commits import short
+from gpatch.rebase.opening import release_source
+from gpatch.series.model import Fix
+from gpatch.series.patches import load_stack
+from gpatch.upstream.release_tree import ReleaseTree
+
+
+@options.command(
+    "bisect", "gpatch bisect bad-words-index", "gpatch bisect async-discard --cured --bad main"
+)
+@click.argument("name", metavar="FIX", shell_complete=options.completing("fixes"))
+@options.release
+@click.option("--good", metavar="REV", help="The older end. Default: the release's revision.")
+@click.option("--bad", metavar="REV", help="The newer end. Default: upstream's latest.")
+@click.option("--cured", is_flag=True, help="Find where its test first passes without it.")
+@options.python
+@options.upstream
+@options.json
+def command(session: Session, name: str, good: str | None, bad: str | None, cured: bool) -> None:
+    """Find the upstream revision that broke a patch, or cured its bug.
+
+    It searches the commits or versions of the upstream that the fix changes, starting from the
+    newest release that has its patch. --at is for the other upstreams.
+    """
+    fix = session.series.fix(name)
+    if cured and not (fix.test or fix.test_command):
+        raise BadUsage(f"{name} has no test to tell a cure by", "Give it a `test` in series.toml.")
+    release = _release_with(session, fix)
+    stack = load_stack(session.series, release.release.name, allow_missing=True)
+    (patch,) = (each for each in stack.patches if each.name == name)
+    changed = {session.series.upstream_of(path) for path in patch.paths}
+    upstream = next(each for each in session.series.upstreams.values() if each in changed)
+    good = good or bisecting.good_end(release, upstream)
+    bad = bad or bisecting.bad_end(release, upstream, name if cured else None)
+    line = bisecting.line_between(release, upstream, good, bad)
+    others = release.release.revisions | release.at
+    del others[upstream.name]
+    beside = f", with {stand_ins(others)}" if others and (cured or len(changed) > 1) else ""
+    note(f"{upstream.name} {short(good)} to {short(bad)}: {len(line.revisions)} revisions{beside}")
+    if cured:
+        question = bisecting.is_cured(name, settings_of(session))
+    else:
+        question = bisecting.stops_applying(stack, name)
+    answer = bisecting.search(release, upstream, line, question, _tell)
+    if session.as_json:
+        row = {"name": name, "release": release.release.name, "upstream": upstream.name}
+        say_json([row | _as_json(answer, line)])
+    else:
+        _show(name, answer, line, cured=cured)
+    if answer.unsure and others:
+        hint(f"The test may need another {', '.join(others)} there: give --at NAME=REV.")
+
+
+def _release_with(session: Session, fix: Fix) -> ReleaseTree:
+    """The chosen one, or else the newest that has the patch and can be reached."""
+    series, chosen = session.series, session.chosen_release()
+    releases = [chosen] if chosen else oldest_first(series)[::-1]
+    having = [
+        each
+        for each in releases
+        if fix.has_patch_for(each.name) and series.patch_path(each.name, fix.name).exists()
+    ]
+    for release in having:
+        tree = session.work_tree(release).upstream
+        try:
+            if series.first_upstream.name not in tree.at:
+                tree.fall_back_on(release_source(tree, release.name).at)
+        except Unreachable as error:
+            if release is having[-1]:
+                raise
+            note(f"passed over {release.name}: {error.cause}")
+        else:
+            return tree
+    raise BadUsage(
+        f"{fix.name} has no patch for {', '.join(each.name for each in releases)}",
+        "Choose a release that has one, with -r.",
+    )
+
+
+def _tell(revision: str, probe: Probe) -> None:
+    tell(f"  {short(revision)}: ", "skipped: " if probe.has_changed is None else "", probe.reason)
+
+
+def _as_json(answer: Answer, line: Line) -> dict[str, object]:
+    first = answer.first_bad
+    return {
+        "last_good": answer.last_good,
+        "first_bad": first,
+        "subject": line.subjects.get(first or ""),
+        "reason": answer.probes[first].reason if first else None,
+        "unsure": answer.unsure,
+        "skipped": [rev for rev, probe in answer.probes.items() if probe.has_changed is None],
+    }
+
+
+def _show(fix: str, answer: Answer, line: Line, *, cured: bool) -> None:
+    last, first, unsure = answer.last_good, answer.first_bad, answer.unsure
+    details = []
+    if first:
+        event = "is cured" if cured else "stops applying"
+        when = f"after {short(last)}, by" if unsure else "at"
+        say(f"{fix} {event} {when} ", styled(short(first), "bold"))
+        details += [line.subjects.get(first, ""), answer.probes[first].reason]
+    else:
+        say(f"{fix} {'is still needed' if cured else 'still applies'} at {short(last)}")
+    if unsure:
+        span = " to ".join(map(short, dict.fromkeys([unsure[0], unsure[-1]])))
+        details.append(f"{len(unsure)} could not be judged, and may be the one: {span}")
+    if first == line.fork:
+        details.append(
+            f"that is where the branch of {short(last)} began, so what makes the difference "
+            "is on that branch"
+        )
+    for text in filter(None, details):
+        for row in wrapped(text, "  ", "    "):
+            say(row)

@@ -1,0 +1,110 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from gpatch.commands import options, outlook
+from gpatch.commands.failure import report
+from gpatch.commands.output import note, say_json, warn
+from gpatch.commands.proving import settings_of
+from gpatch.commands.session import Session, progress
+from gpatch.commands.verdicts import stand_ins
+from gpatch.errors import BadInput, Unreachable
+from gpatch.rebase import ahead
+from gpatch.rebase.forecast import Column, Forecast
+from gpatch.series.standing import FAILING, NO_EFFECT
+from gpatch.upstream.release_tree import ReleaseTree
+
+
+@options.command("forecast", "gpatch forecast", "gpatch forecast --at vllm-gaudi=main --verify")
+@click.argument("fixes", metavar="[FIX]...", nargs=-1, shell_complete=options.completing("fixes"))
+@click.option(
+    "--at",
+    metavar="NAME=REV",
+    multiple=True,
+    help="Look at this revision; give it again for more. Default: every newer release.",
+)
+@click.option(
+    "--from",
+    "old",
+    metavar="RELEASE",
+    shell_complete=options.completing("releases"),
+    help="Carry this release's patches. Default: each fix's newest.",
+)
+@click.option("--verify", is_flag=True, help="Prove the carried fixes there too.")
+@click.option(
+    "--summary",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    help="Write the forecast as Markdown.",
+)
+@options.python
+@options.fetching
+@options.json
+def command(
+    session: Session,
+    fixes: tuple[str, ...],
+    at: tuple[str, ...],
+    old: str | None,
+    verify: bool,
+    summary: Path | None,
+) -> int:
+    """Say what newer upstream revisions will do to each fix.
+
+    It changes nothing in the series. Exits 2 if a fix would conflict, or else 1 if --verify finds
+    one that fails or has no effect.
+    """
+    series, asked = session.series, _by_upstream(session, at)
+    release = series.release(old) if old else ahead.oldest_first(series)[-1]
+    newest = ReleaseTree(series, release, session.store, session.lock, {})
+    forecast = Forecast(newest, fixes, is_only=bool(old))
+    _tell_sources(forecast)
+    if asked:
+        revisions = ahead.asked_for(series, asked)
+    else:
+        revisions = ahead.newer(series, session.store, forecast.patched)
+    columns, failure = [], 0
+    for revision in revisions:
+        columns.append(column := forecast.column(revision, for_tests=verify))
+        if chosen := {name: rev for name, rev in column.at.items() if name not in revision.at}:
+            note(f"{column.label} is taken with {stand_ins(chosen)}")
+        try:
+            if verify:  # which shows its own progress
+                forecast.fill(column, settings_of(session))
+            else:
+                with progress(f"Carrying fixes to {column.label}"):
+                    forecast.fill(column, None)
+        except (Unreachable, BadInput) as error:  # the other revisions are still worth seeing
+            column.error, failure = error.cause, max(failure, report(error))
+    if session.as_json:
+        seen = [{"revision": c.label, "at": c.at, "error": c.error or None} for c in columns]
+        say_json(outlook.as_json(forecast, columns), revisions=seen)
+    else:
+        outlook.show(forecast, columns)
+    if summary:
+        summary.parent.mkdir(parents=True, exist_ok=True)
+        summary.write_text(outlook.as_markdown(forecast, columns), encoding="utf-8")
+    return _exit_code(columns) or failure
+
+
+def _by_upstream(session: Session, values: tuple[str, ...]) -> dict[str, list[str]]:
+    asked: dict[str, list[str]] = {}
+    for value in values:
+        for name, revision in session.by_upstream("--at", "REV", (value,)).items():
+            asked.setdefault(name, []).append(revision)
+    return asked
+
+
+def _tell_sources(forecast: Forecast) -> None:
+    for release, error in forecast.out_of_reach.items():
+        warn(f"older patches stand in for those of {release}: {error.cause}")
+    for source in dict.fromkeys(forecast.sources.values()):
+        if source.at:
+            note(f"{source.label} is read at {stand_ins(source.at)}")
+
+
+def _exit_code(columns: list[Column]) -> int:
+    cells = [cell for column in columns for cell in column.cells.values()]
+    if any(cell.method == "conflict" for cell in cells):
+        return 2
+    return int(any(cell.finding and cell.finding.verdict in (NO_EFFECT, FAILING) for cell in cells))

@@ -1,0 +1,56 @@
+from __future__ import annotations
+
+import click
+
+from gpatch.commands import options
+from gpatch.commands.output import note
+from gpatch.commands.rebase import finish, start
+from gpatch.commands.session import Session
+from gpatch.rebase.job import Job
+from gpatch.rebase.picking import plan
+from gpatch.series.model import Upstream
+
+
+@options.command(
+    "pick",
+    "gpatch pick 1a2b3c4 -r v0.26.0",
+    "gpatch pick pull/123/head --name empty-batch --repo ../sglang",
+)
+@click.argument("revision", metavar="REV")
+@options.release
+@click.option("--name", metavar="NAME", help="For the fix. Several get NAME-1, NAME-2 and so on.")
+@click.option("--upstream", "which", metavar="NAME", help="Whose commit it is. Default: the first.")
+@click.option("--repo", metavar="LOCATION", help="A fork, or the repository behind a wheel.")
+@options.upstream
+@options.json
+def command(
+    session: Session, revision: str, name: str | None, which: str | None, repo: str | None
+) -> int:
+    """Take upstream commits as fixes.
+
+    REV is a commit, a range A..B, or pull/N/head for the commits of a pull request. A conflict
+    waits in the work tree for 'gpatch rebase --continue' or --abort.
+    """
+    series = session.series
+    series.require_writable()
+    upstream = series.upstream(which) if which else series.first_upstream
+    repo = repo or _source_as_repository(session, upstream)
+    tree = session.work_tree(session.release())
+    with tree.held():
+        source, notes = plan(tree.upstream, upstream, repo, revision, name)
+        for each in notes:
+            note(each)
+        # A new fix has no test to verify it by.
+        job = Job({"pick": source.picking._asdict()}, list(source.commits), False, [], {})
+        result = start(job, source, tree, write=True)
+    return finish(session, result, source, tree, dry_run=False)
+
+
+def _source_as_repository(session: Session, upstream: Upstream) -> str | None:
+    """A wheel has no commits, so its --source is taken for its repository, and not its index."""
+    if upstream.kind == "git":
+        return None
+    sources = session.by_upstream("--source", "LOCATION", session.source_flags)
+    location = sources.pop(upstream.name, None)
+    session.source_flags = tuple(f"{name}={each}" for name, each in sources.items())
+    return location

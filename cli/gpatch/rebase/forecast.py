@@ -1,0 +1,137 @@
+"""What a rebase would do to each fix on a revision that is not a release yet. All in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from gpatch.errors import BadUsage, Unreachable
+from gpatch.proof.verify import Finding, Settings, verify
+from gpatch.rebase import resolutions
+from gpatch.rebase.ahead import Revision, companion, oldest_first
+from gpatch.rebase.carrying import Carriage, Outcome
+from gpatch.rebase.opening import release_source
+from gpatch.rebase.origins import Origin, ReleaseSource, Source
+from gpatch.series.patches import stack_of
+from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.weave.plan import NOT_NEEDED
+from gpatch.weave.stack import Stack
+from gpatch.worktree.render import render
+
+
+@dataclass
+class Cell:
+    outcome: Outcome | None  # None for a fix that is not needed
+    finding: Finding | None = None
+
+    @property
+    def method(self) -> str:
+        return self.outcome.method if self.outcome else NOT_NEEDED
+
+
+@dataclass
+class Column:
+    label: str
+    at: dict[str, str]
+    cells: dict[str, Cell] = field(default_factory=dict)  # by fix
+    error: str = ""  # why it lacks cells, or verdicts
+
+
+class Forecast(Source):
+    """Each fix comes from the newest release that has its patch and can be reached.
+
+    `newest` is the release that says which fixes are not needed, and how tests are run. With
+    `is_only`, no other release is used.
+    """
+
+    def __init__(self, newest: ReleaseTree, names: Sequence[str], *, is_only: bool) -> None:
+        self.label = newest.release.name
+        self.newest = newest
+        self.sources: dict[str, ReleaseSource] = {}  # by fix
+        self.out_of_reach: dict[str, Unreachable] = {}  # by release
+        self._opened: dict[str, ReleaseSource] = {}
+        series = self._series = newest.series
+        self._releases = [self.label] if is_only else [r.name for r in oldest_first(series)][::-1]
+        wanted = {series.fix(name).name for name in names} or set(series.fixes)
+        for name, fix in reversed(series.fixes.items()):
+            if name not in wanted or self.label in fix.not_needed:
+                continue
+            if source := self._source_of(name):
+                self.sources[name] = source
+                wanted.update(source.needs(name))
+            elif name in names:
+                raise BadUsage(
+                    f"{name} has no patch for {', '.join(self._releases)}",
+                    "Give --from a release that has one.",
+                )
+            else:
+                wanted.remove(name)
+        self.fixes = [name for name in series.fixes if name in wanted]
+
+    @property
+    def patched(self) -> set[str]:
+        """The upstreams that these fixes change."""
+        paths = (path for source in self.sources.values() for path in source.stack.paths)
+        return {self._series.upstream_of(path).name for path in paths}
+
+    def origin(self, fix: str, absent: Collection[str]) -> Origin:
+        return self.sources[fix].origin(fix, absent)
+
+    def needs(self, fix: str) -> list[str]:
+        return self.sources[fix].needs(fix)
+
+    def header(self, fix: str) -> bytes:
+        return self.sources[fix].header(fix)
+
+    def revisions_of(self, fix: str) -> dict[str, str]:
+        return self.sources[fix].revisions_of(fix)
+
+    def column(self, revision: Revision, *, for_tests: bool) -> Column:
+        """An empty one, with a revision for each upstream that will be read."""
+        first, at = self._series.first_upstream.name, dict(revision.at)
+        for name in self._series.upstreams:
+            if name not in at and (for_tests or name == first or name in self.patched):
+                same = name != first and companion(self.newest.store, name, at[first])
+                at[name] = same or self._own(name)
+        return Column(revision.label, at)
+
+    def fill(self, column: Column, settings: Settings | None) -> None:
+        """With `settings`, the fixes that could be carried are verified too."""
+        series, newest = self._series, self.newest
+        tree = ReleaseTree(series, newest.release, newest.store, newest.lock, column.at)
+        tree.snapshot(series.first_upstream.name)  # a mistyped revision must not pass unread
+        onto = ReleaseSource(column.label, tree, Stack([]), {})
+        carriage = Carriage(self, onto, resolutions.remembered(series))
+        carriage.run(list(series.fixes), self.sources, {})
+        outcomes = {each.fix: each for each in carriage.outcomes}
+        column.cells = {name: Cell(outcomes.get(name)) for name in self.fixes}
+        if not settings:
+            return
+        contexts = {name: fix.context for name, fix in series.fixes.items()}
+        stack = stack_of(series, list(render(tree, carriage.layers, contexts)))
+        cured = [n for n, cell in column.cells.items() if cell.method in (NOT_NEEDED, "upstreamed")]
+        for names, on_stock in ((list(stack.bit), False), (cured, True)):
+            for finding in verify(tree, stack, names, settings, on_stock=on_stock):
+                column.cells[finding.fix].finding = finding
+
+    def _own(self, upstream: str) -> str:
+        opened = self._opened.get(self.label)
+        return (opened and opened.at.get(upstream)) or self.newest.release.revisions[upstream]
+
+    def _source_of(self, fix: str) -> ReleaseSource | None:
+        series, failure = self._series, None
+        for release in self._releases:
+            has_patch = series.fixes[fix].has_patch_for(release)
+            if not (has_patch and series.patch_path(release, fix).exists()):
+                continue
+            if release not in self._opened and release not in self.out_of_reach:
+                try:
+                    self._opened[release] = release_source(self.newest, release)
+                except Unreachable as error:
+                    self.out_of_reach[release] = error
+            if release in self._opened:
+                return self._opened[release]
+            failure = failure or self.out_of_reach[release]
+        if failure:
+            raise failure
+        return None
