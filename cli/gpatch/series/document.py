@@ -99,7 +99,7 @@ class Document:
         for block in self._holding("release"):
             if block.header in (f"release.{name}{end}" for end in ("", ".test", ".test.env")):
                 self._remove(block)
-            else:
+            elif block.header in ("", "release"):
                 _remove_dotted(block.document["release"], name, is_table=True)
         for block in self._mentioning(name.partition(".")[0]):
             self.remove_from(str(block.fix), "releases", name)

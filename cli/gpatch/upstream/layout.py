@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-_SOURCE_FOLDERS = ("src", "python", "lib")
+_PLACES = ("src", "python", "", "lib")  # the likeliest first, where several have packages
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _NOT_INSTALLED = re.compile(
     r"(bench(mark)?|doc|example|script|test|tool)s?|test_.*|.*_tests?|testing|ci|build|"
@@ -24,29 +24,24 @@ def find_layout(paths: Collection[str], project: str, *, look_below: bool) -> La
     if any(re.fullmatch(r"[^/]+\.dist-info/WHEEL", path) for path in paths):
         return Layout("", _importable(paths))
     own = re.sub(r"[-.]", "_", project.lower())
-    layouts = []
-    for subdir in ("", *(_SOURCE_FOLDERS if look_below else ())):
+    is_built = any(name in paths for name in _BUILD_FILES)
+    ranked = []
+    for subdir in _PLACES if look_below else ("",):
         prefix = subdir and f"{subdir}/"
         inside = {path.removeprefix(prefix) for path in paths if path.startswith(prefix)}
-        is_built = any(name in paths or name in inside for name in _BUILD_FILES)
-        layouts.append(Layout(subdir, _in_source(inside, own, is_built=is_built)))
-    named = (each for each in layouts if own in map(_flat, each.packages))
-    return next(named, None) or next((each for each in layouts if each.packages), layouts[0])
+        # A source tree also holds tests and scripts, which must not be taken for packages.
+        names = [n for n in _importable(inside) if _flat(n) == own or not _is_beside_code(n)]
+        packages = [n for n in names if _flat(n) == own or f"{n}/__init__.py" in inside]
+        others = [n for n in names if is_built and (subdir or "." in n or f"{n}.py" in inside)]
+        rank = (own in map(_flat, packages), bool(packages), bool(others))
+        ranked.append((rank, Layout(subdir, packages or others)))
+    best = max(ranked, key=lambda each: each[0])[1]
+    return best if best.packages else Layout("", [])
 
 
-def _in_source(paths: set[str], own: str, *, is_built: bool) -> list[str]:
-    """A source tree also holds tests and scripts, which must not be taken for packages."""
-    names = _importable(paths)
-    if not is_built:
-        names = [n for n in names if _flat(n) == own or f"{n}/__init__.py" in paths]
-    names = [
-        name
-        for name in names
-        if _flat(name) == own
-        or not ((top := name.partition(".")[0]) in _SOURCE_FOLDERS or _NOT_INSTALLED.fullmatch(top))
-    ]
-    packages = [name for name in names if _flat(name) == own or f"{name}/__init__.py" in paths]
-    return packages or names
+def _is_beside_code(name: str) -> bool:
+    top = name.partition(".")[0]
+    return top in _PLACES or bool(_NOT_INSTALLED.fullmatch(top))
 
 
 def _importable(paths: Iterable[str]) -> list[str]:

@@ -39,21 +39,14 @@ def capture(
     tree.upstream.require_own_revisions()
     expected = _with(stack, base, _present(stack, base, target, plan))
 
-    included = tree.upstream.included
-    packages = tuple(p for each in included for p in series.upstreams[each].packages)
-    others = [each for each in series.upstreams.values() if each.name not in included]
-    elsewhere = tuple(package for each in others for package in each.packages)
-    edits = edits_in(
-        target,
-        expected,
-        packages or target.packages or (),
-        elsewhere=elsewhere,
-        patched=stack.paths,
-    )
+    edits: Edits = {}
+    for each in tree.upstream.included:
+        edits |= edits_in(target, expected, series, series.upstreams[each], set(stack.paths))
     if not edits:
+        others = [each for each in series.upstreams if each not in tree.upstream.included]
         raise BadUsage(
             f"there are no edits in {target.label}, beyond {release} and its fixes",
-            *(f"To look in {each.name} too, add --upstream {each.name}." for each in others),
+            *(f"To look in {each} too, add --upstream {each}." for each in others),
             "Make the edits there first, or leave out the target to use a work tree.",
         )
 

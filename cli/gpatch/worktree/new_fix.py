@@ -15,7 +15,7 @@ from gpatch.series.scaffold import start_fix
 from gpatch.weave.reading import Edits
 from gpatch.worktree.layers import layers_of
 from gpatch.worktree.refresh import rebuild
-from gpatch.worktree.repository import Commit
+from gpatch.worktree.repository import TRAILER, Commit
 from gpatch.worktree.tree import WorkTree
 
 
@@ -100,7 +100,8 @@ def _add_under_edits(tree: WorkTree, name: str, summary: str) -> str | None:
     if waiting := _waiting(tree):
         owner = waiting
         if snapshot != head:
-            below = repository.commit_tree(f"{snapshot}^{{tree}}", f"fixup! {waiting}", head)
+            message = f"Edits of {waiting}\n\n{TRAILER}: {waiting}"
+            below = repository.commit_tree(f"{snapshot}^{{tree}}", message, head)
             repository.run("read-tree", below)
     elif plain := _plain_commits(tree):
         below, owner = repository.run("rev-parse", f"{plain[0]}^"), name

@@ -11,9 +11,10 @@ from collections.abc import Collection, Iterator
 from hashlib import sha256
 from pathlib import Path
 
+from gpatch.series.model import Series, Upstream
 from gpatch.target.folders import Target
 from gpatch.target.metadata import metadata_folders
-from gpatch.target.paths import STATE_FOLDER, in_packages
+from gpatch.target.paths import STATE_FOLDER, in_packages, package_of
 from gpatch.upstream import git
 from gpatch.upstream.folders import walk
 from gpatch.weave.blob import Blob
@@ -30,29 +31,32 @@ _LITTER = re.compile(
 
 
 def edits_in(
-    target: Target,
-    expected: Tree,
-    packages: tuple[str, ...],
-    *,
-    elsewhere: tuple[str, ...],
-    patched: Collection[str],
+    target: Target, expected: Tree, series: Series, upstream: Upstream, patched: Collection[str]
 ) -> Edits:
-    """A checkout is compared as a whole, and anything else by `packages` alone.
+    """In one upstream's files. `patched` are the paths that fixes touch.
 
-    `elsewhere` are packages to pass over, and `patched` the paths that fixes touch.
+    A checkout is compared as a whole, and anything else by the upstream's packages alone.
     """
-    paths = {path for path in expected if not _BUILT.fullmatch(path)}
+
+    def is_source(path: str) -> bool:
+        return series.upstream_of(path) == upstream and not _BUILT.fullmatch(path)
+
+    packages = upstream.packages or target.packages or ()
+    paths = set(filter(is_source, expected))
     beside = {path for path in paths if not in_packages(path, packages)}
-    is_checkout = target.packages is None and _has_most_of(target, beside)
+    is_checkout = _is_checkout(target, beside)
     if not is_checkout:
         paths -= beside
     installed = {} if is_checkout else _recorded(target)
+    listed = {package_of(path, packages) for path in paths if target.locate(path) in installed}
 
     edits: Edits = {}
     for path in sorted(paths):
         old, new = expected[path], target.read(path, as_link=True)
         if not new:
-            if is_checkout or _was_installed(target, path, installed):
+            file = target.locate(path)
+            is_listed = package_of(path, packages) in listed
+            if is_checkout or (file in installed if is_listed else _is_lost_module(file)):
                 edits[path] = None
         elif is_checkout:
             if (new.data, new.git_mode) != (old.data, old.git_mode):
@@ -63,24 +67,25 @@ def edits_in(
             if not is_stamped:
                 edits[path] = Blob(new.data, old.git_mode)
     for path in sorted(set(_files_in(target, packages, whole=is_checkout))):
-        is_litter = _BUILT.fullmatch(path) or _LITTER.fullmatch(path)
-        if path in expected or is_litter or in_packages(path, elsewhere):
+        if path in expected or not is_source(path) or _LITTER.fullmatch(path):
             continue
         if target.locate(path) not in installed and (new := target.read(path, as_link=True)):
             edits[path] = Blob(new.data, new.git_mode)
     return edits
 
 
-def _has_most_of(target: Target, paths: Collection[str]) -> bool:
-    return 2 * sum(os.path.lexists(os.path.join(target.root, path)) for path in paths) > len(paths)
+def _is_checkout(target: Target, beside: Collection[str]) -> bool:
+    """Whether it has most of the files that upstream keeps beside its packages."""
+    is_install = any(folder.endswith(".dist-info") for folder in metadata_folders(target.root))
+    if is_install or target.packages is not None:
+        return False
+    return 2 * sum(os.path.lexists(Path(target.root, path)) for path in beside) > len(beside)
 
 
-def _was_installed(target: Target, path: str, installed: Collection[str]) -> bool:
+def _is_lost_module(file: str) -> bool:
     """Without a RECORD, only a module is sure to have been installed, if its package was."""
-    file = target.locate(path)
-    if installed:
-        return file in installed
-    return path.endswith(".py") and os.path.isdir(os.path.dirname(file))
+    is_module = file.endswith(".py") and not file.endswith("/_version.py")
+    return is_module and os.path.isdir(os.path.dirname(file))
 
 
 def _recorded(target: Target) -> dict[str, str]:
