@@ -34,7 +34,7 @@ from gpatch.worktree.new_fix import require_room, start_in_tree
 @options.upstream
 @options.json
 def command(session: Session, name: str, summary: str, upstreams: tuple[str, ...]) -> None:
-    """Start a fix for the current release, with a test and a notes page.
+    """Start a fix for this release, with a test and a notes page.
 
     Edit the work tree, then run 'gpatch refresh'. Edits that are there already become the new
     fix's. With --installed or --target, the edits made there become its patch.
