@@ -85,6 +85,15 @@ def test_data_that_a_test_read_counts_as_its_input(tmp_path):
     verify(project)
 
 
+def test_a_folder_elsewhere_is_not_taken_for_the_series_own(tmp_path):
+    sweep = "    (tmp_path / 'top/work').mkdir(parents=True); shutil.rmtree(tmp_path / 'top')\n"
+    test = "import shutil\n" + TEST_PLUS.replace("():\n", "(tmp_path):\n" + sweep)
+    project = with_a_tested_fix(tmp_path, test)
+    verify(project)
+    project.run("apply")
+    assert was_run(verify(project)) == set()
+
+
 def test_a_test_cannot_spoil_the_cache_or_the_next_tree(tmp_path, isolated):
     spoil = "grep -q 'a + b' pkg/calc.py; fixed=$?; echo x >> README; touch pkg/new; rm -r pkg/_*"
     fresh = "test -f pkg/__init__.py -a ! -e pkg/new -a $(wc -l < README) = 1 || exit 127"

@@ -109,6 +109,7 @@ class Runner:
         if self.environment.folder:
             env.pop("PYTHONPATH", None)
         env["HYPOTHESIS_STORAGE_DIRECTORY"] = str(folder / "hypothesis")
+        env["PYTEST_DEBUG_TEMPROOT"] = str(folder)  # or it would first sweep up after other runs
         env |= self._release.test.env
 
         def put_first(name: str, value: str, separator: str = os.pathsep) -> None:

@@ -60,8 +60,11 @@ def is_the_tests_own_import(error: BaseException | None) -> bool:
 
 def _notice(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _READS and isinstance(arguments[0], (str, os.PathLike)):
-        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
-            return
+        if event == "open":
+            path, mode, flags = arguments
+            # os.open has no mode, and may start from a folder that the event does not name.
+            if flags & (os.O_WRONLY | os.O_RDWR) or not (mode or os.path.isabs(path)):
+                return
         try:
             _read.add(os.path.abspath(os.fsdecode(arguments[0])))
         except OSError:  # the current folder is gone
