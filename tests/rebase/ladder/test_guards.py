@@ -21,6 +21,7 @@ def guards(result, **parents):
         ("class K:\n    a = 1\n    a = 2\n", "defined-twice"),
         ("from a import x\nfrom b import x\n", "defined-twice"),
         ("a = {1: 1, 1: 2}\n", "defined-twice"),
+        ("import enum\nclass K(enum.IntEnum):\n    A = 1\n    B = 1\n", "defined-twice"),
     ],
 )
 def test_a_fault_counts_unless_a_parent_had_it(result, guard):
@@ -38,6 +39,7 @@ def test_a_fault_counts_unless_a_parent_had_it(result, guard):
         "try:\n    import a\nexcept ImportError:\n    a = None\n",
         "def _(): ...\ndef _(): ...\n",
         "a = 1\na = str(a)\n",
+        "class K(int):\n    A = 1\n    B = 1\n",
         "def f():\n    a = 1\n    a = 2\n",
         "import a.b\nimport a.c\n",
         "from a import *\nb = c\n",
@@ -133,3 +135,28 @@ def test_a_line_that_the_fix_removes_and_upstream_moved(port):
     onto = "def f(x):\n    x.b()\n    x.c()\n    x.a()\n"
     carried = port.refuses(BASE, BASE.replace("    x.a()\n", ""), onto, "removes is still in f")
     assert carried.conflicts[0].lines == (4, 4)
+
+
+def test_a_line_that_the_fix_removes_and_upstream_put_in_a_new_function(port):
+    fixed = BASE.replace("    x.a()\n", "")
+    port.refuses(BASE, fixed, fixed + "\n\ndef g(x):\n    x.a()\n", "removes is still in g")
+
+
+@pytest.mark.parametrize("onto", ["bcdef", "bcdefa"])
+def test_a_line_that_the_fix_moves_and_upstream_removed_or_moved(port, onto):
+    texts = (
+        "def f(x):\n" + "".join(f"    x.{name}()\n" for name in order)
+        for order in ("abcdef", "bcdaef", onto)
+    )
+    port.refuses(*texts, "a line that the fix moves")
+
+
+def test_a_line_that_would_follow_a_return(port):
+    onto = BASE.replace("x.c()", "return x.c()")
+    port.refuses(BASE, BASE + "    x.n()\n", onto, "can no longer be reached")
+
+
+def test_a_method_that_the_fix_renames_and_upstream_starts_to_call(port):
+    base = "class K:\n    def a(self): ...\n    k = 0\n    def b(self): ...\n"
+    onto = base.replace("b(self): ...", "b(self): self.a()")
+    port.refuses(base, base.replace("def a", "def z"), onto, "upstream uses 'a'")

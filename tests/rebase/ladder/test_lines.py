@@ -15,6 +15,16 @@ def body(text):
         ("x.a(1)|x.b(1)", "x.a(2)|x.b(1)", "x.a(1)|x.b(2)", "x.a(2)|x.b(2)", "neighbours"),
         ("x.a()|x.b(1)", "x.a()|x.n()|x.b(1)", "x.a()|x.b(2)", "x.a()|x.n()|x.b(2)", "neighbours"),
         ("x.a()|x.b()", "x.a()|x.b()|x.n()", "x.a()", "x.a()|x.n()", "neighbours"),
+        ("x(|>1,|>2,|)", "x(|>1,|>2,|>k=3,|)", "x(|>1,|)", "x(|>1,|>k=3,|)", "neighbours"),
+        (
+            "if x.p:|>x.a()",
+            "if x.p:|>x.n()|>x.a()",
+            "if x.p(1):|>x.a()",
+            "if x.p(1):|>x.n()|>x.a()",
+            "neighbours",
+        ),
+        ("x.a()|x(x < 1)", "x.a()|x(x < 2)", "x(x < 1)", "x(x < 2)", "neighbours"),
+        ("x.a()|x(x < 1)", "x.a()|x.n()|x(x < 1)", "x.a()", "x.a()|x.n()", "neighbours"),
         ("x.a()|x.b(1)", "x.b(1)", "x.a()|x.b(2)", "x.b(2)", "neighbours"),
         ("x.a()|x.b()|x.c()", "x.c()", "x.b()|x.c()", "x.c()", "neighbours"),
         (
@@ -102,6 +112,43 @@ def test_resolved(port, base, fixed, onto, result, rule):
             id="would orphan new code",
         ),
         pytest.param(
+            "if (|>x.a|>and x.b|):|>x.go()",
+            "if (|>x.a|>and x.b|>and x.c|):|>x.go()",
+            "if (|>x.a|>or x.b|):|>x.go()",
+            id="both edit one condition",
+        ),
+        pytest.param(
+            "if x.p:|>x.a()", "if x.p:|>x.n()|>x.a()", "if not x.p:|>x.a()", id="negated header"
+        ),
+        pytest.param(
+            "if x.p:|>x.a()|x.c()",
+            "if x.p:|>x.a()|else:|>x.n()|x.c()",
+            "if x.p:|>x.a(2)|if x.q:|>x.b()|x.c()",
+            id="else of another if",
+        ),
+        pytest.param(
+            "for i in x:|>x.a()|>x.b()",
+            "for i in x:|>x.a()|>if i: continue|>x.b()",
+            "for i in x:|>for _ in i:|>>x.a()|>>x.b()",
+            id="continue in another loop",
+        ),
+        pytest.param("x(x.a, x.b)", "x(x.a, x.b, 1)", "x(x.a)", id="argument would shift"),
+        pytest.param(
+            "x(|>x.a,|>x.b,|)", "x(|>x.a,|>x.b,|>1,|)", "x(|>x.a,|)", id="its line would shift"
+        ),
+        pytest.param(
+            "x.a()|x.use(1)|x.c()",
+            "x.a()|x.check()|x.use(1)|x.c()",
+            "x.a()|x.use(2)|x.check()|x.c()",
+            id="upstream has it in another order",
+        ),
+        pytest.param(
+            "if x.p:|>x.a(1)|x.c()",
+            "if x.p:|>x.a(1)|>x.n()|x.c()",
+            "if x.p:|>x.a(2)|else:|>x.n()|x.c()",
+            id="upstream has it in another arm",
+        ),
+        pytest.param(
             "x.a()|x.b()",
             "x.a()|x.b('''|text''')",
             "with x:|>x.a()|>x.b()",
@@ -147,3 +194,22 @@ def test_other_languages_get_neighbouring_edits(port):
 def test_other_languages_get_no_reindenting_and_no_guess_at_order(port):
     port.refuses("a: 1\nb: 1\n", "a: 1\nb: 2\n", "k:\n  a: 1\n  b: 1\n", path="y")
     port.refuses("a: 1\n", "a: 1\nb: 1\n", "a: 1\nc: 1\n", path="y")
+
+
+def test_other_languages_get_a_line_beside_one_that_kept_its_shape(port):
+    texts = "a==1\nz==1\n", "a==1\nn==1\nz==1\n", "a==2\nz==1\n", "a==2\nn==1\nz==1\n"
+    port.gives(*texts, "neighbours", path="requirements.txt")
+
+
+@pytest.mark.parametrize(
+    ("path", "base", "fixed", "onto"),
+    [
+        ("a.toml", "[a]|x = 1|[b]|y = 1", "[a]|x = 1|[b]|y = 1|z = 2", "[a]|x = 1"),
+        ("a.yaml", "- a: 1|  b: 1|- z", "- a: 1|  b: 1|  n: 1|- z", "- a: 2|  b: 2|- z"),
+        ("a.c", "if (p) {|  a();|}", "if (p) {|  n();|  a();|}", "if (p)|  a();"),
+        ("Makefile", "S = a|T = 1", "S = a|N = 1|T = 1", "S = a \\|T = 1"),
+        ("a.sh", "cd build|make|true", "cd build|make|rm *.o|true", "true"),
+    ],
+)
+def test_other_languages_get_no_line_beside_a_change_of_structure(port, path, base, fixed, onto):
+    port.refuses(*(text.replace("|", "\n") + "\n" for text in (base, fixed, onto)), path=path)

@@ -76,10 +76,12 @@ class Alignment:
     def kept_above(self, at: int) -> int:
         return self._kept[bisect_left(self._kept, at) - 1]
 
+    def kept_below(self, at: int) -> int:
+        return self._kept[bisect_left(self._kept, at)]
+
     def gap(self, start: int, end: int) -> tuple[int, int]:
         """What lies in `new` between the kept lines around `old[start:end]`."""
-        after = self._kept[bisect_left(self._kept, end)]
-        return self.image[self.kept_above(start)] + 1, self.image[after]
+        return self.image[self.kept_above(start)] + 1, self.image[self.kept_below(end)]
 
     def is_sure(self, at: int) -> bool:
         """Whether a kept line is surely the same line: it is unique, or so is its company."""

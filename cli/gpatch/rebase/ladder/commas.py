@@ -62,6 +62,9 @@ def _merged(now: Brackets, was: Brackets, mine: Brackets) -> list[bytes] | None:
     both_grew = min(len(now.entries), len(mine.entries)) > len(was.entries)
     if both_grew and not all(_is_free(key, was) for key in new_there + new_here):
         return None
+    shifts_arguments = len(now.entries) < len(was.entries) < len(mine.entries)
+    if shifts_arguments and not _is_signature(was) and not all(_is_free(x, was) for x in new_here):
+        return None
     edits = sorted(theirs + ours, key=lambda edit: edit[:2])
     if any(first.end > second.start for first, second in pairwise(edits)):
         return None
@@ -75,11 +78,15 @@ def _merged(now: Brackets, was: Brackets, mine: Brackets) -> list[bytes] | None:
 
 def _is_free(key: bytes, brackets: Brackets) -> bool:
     """Whether an entry means the same wherever it stands."""
-    if re.search(rb"\bdef\s", brackets.before):
+    if _is_signature(brackets):
         return False
     if re.search(rb"[\w)\]][(\[]$", brackets.before):
         return bool(re.match(rb"\w+ = (?!=)", key))
     return not brackets.before.endswith(b"(") or key[:1] in b"\"'"
+
+
+def _is_signature(brackets: Brackets) -> bool:
+    return bool(re.search(rb"\b(?:def|class)\s", brackets.before))
 
 
 def _name(key: bytes) -> bytes:

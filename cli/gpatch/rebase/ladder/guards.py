@@ -18,14 +18,20 @@ from gpatch.rebase.ladder.imports import runs
 from gpatch.rebase.ladder.markers import MARKER
 from gpatch.rebase.ladder.modules import Releases
 from gpatch.rebase.ladder.outline import DEFINITIONS, UNPARSABLE, Outline, is_python, outline
-from gpatch.rebase.ladder.strays import repeats, strays, survivors
+from gpatch.rebase.ladder.strays import repeats, revenants, strays, survivors, unreachables
 from gpatch.weave.blob import split_lines
 
 NOT_REMOVED = "not-removed"
 _UNDEFINED = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport)
 _REPEATED_KEY = (messages.MultiValueRepeatedKeyLiteral, messages.MultiValueRepeatedKeyVariable)
 _REDEFINING_DECORATORS = {"overload", "setter", "getter", "deleter", "register"}
-_COMPARISONS = {"left-definition": strays, "repeated": repeats, NOT_REMOVED: survivors}
+_COMPARISONS = {
+    "left-definition": strays,
+    "repeated": repeats,
+    NOT_REMOVED: survivors,
+    "brought-back": revenants,
+    "unreachable": unreachables,
+}
 _WORD = re.compile(rb"\w+")
 
 
@@ -63,7 +69,7 @@ def check(
     if not (merged and theirs and ours):
         return []
     parents = (theirs, (origin and outline(origin)) or ours)
-    for find in (partial(_flaws, filename=basename(path)), _defined_twice):
+    for find in (partial(_flaws, filename=basename(path)), _defined_twice, _shared_values):
         found = list(find(merged))
         for parent in parents:
             known = {failure.reason for failure in find(parent)} if found else set()
@@ -74,9 +80,23 @@ def check(
     if base is not None and (old := outline(base)):
         for guard, compare in _COMPARISONS.items():
             failures += [Failure(guard, *found) for found in compare(old, ours, theirs, merged)]
+        failures += _removed_methods(merged, old, ours)
         if releases:
             failures += _missing_members(merged, base, onto, releases)
     return failures
+
+
+def _removed_methods(result: Outline, base: Outline, fixed: Outline) -> Iterator[Failure]:
+    """Methods that the fix removes or renames, and that upstream has found a new use for."""
+    gone = {name.rpartition(".")[2] for name in base.named.keys() - fixed.named.keys()}
+    if gone:
+        gone -= {word.decode() for word in _WORD.findall(b"".join(fixed.lines))}
+        gone -= {definition.node.name for definition in result.definitions}
+    for node in ast.walk(result.tree) if gone else ():
+        match node:
+            case ast.Attribute(ast.Name("self" | "cls"), name, ast.Load()) if name in gone:
+                reason = f"upstream uses '{name}', which the fix removes"
+                yield Failure("missing-member", reason, node.lineno, name)
 
 
 def _missing_members(
@@ -161,6 +181,20 @@ def _defined_twice(file: Outline) -> Iterator[Failure]:
             if counts[name] > 1:
                 reason = f"'{name}' is defined twice" + (f" in {owner}" if owner else "")
                 yield Failure("defined-twice", reason, node.lineno, name)
+
+
+def _shared_values(file: Outline) -> Iterator[Failure]:
+    """Members of an enumeration that have one value, which makes the later a mere alias."""
+    for name, _, _, node in file.definitions:
+        bases = node.bases if isinstance(node, ast.ClassDef) else []
+        if any(ast.unparse(base).endswith(("Enum", "Flag")) for base in bases):
+            seen = set()
+            for member in node.body:
+                if isinstance(member, ast.Assign) and isinstance(member.value, ast.Constant):
+                    if (value := member.value.value) in seen:
+                        reason = f"two members of {name} have the value {value!r}"
+                        yield Failure("defined-twice", reason, member.lineno)
+                    seen.add(value)
 
 
 def _defined(node: ast.stmt, local: bool) -> list[str]:

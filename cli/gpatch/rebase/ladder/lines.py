@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gpatch.rebase.ladder.alignment import Alignment, Version
 from gpatch.rebase.ladder.entries import are_independent
+from gpatch.rebase.ladder.hazards import is_hazardous, is_reworded
 from gpatch.rebase.ladder.text import is_code, is_trivial, reindented, squeezed
 from gpatch.weave.line_diff import Edit, Lines, indent
 
@@ -73,9 +74,31 @@ class Placer:
                     [self.new.texts[n] for n in run] == texts
                     and shifts == {shift}
                     and kept <= {*run}
+                    and self._is_in_place(edit, found[:first], run, found[first + len(added) :])
                 ):
                     return True
         return False
+
+    def _is_in_place(self, edit: Edit, before: list[int], run: list[int], after: list[int]) -> bool:
+        """Whether upstream's copy of new lines is in their block, and between their neighbours."""
+        depth = _least_depth(edit.lines)
+        shift = _least_depth([self.new.lines[at] for at in run]) - depth
+        if not self._same_block(edit, Edit(run[0], run[0], []), depth, shift):
+            return False
+        neighbours = (
+            (self.old.above(edit.start), before, after),
+            (self.old.below(edit.end), after, before),
+        )
+        return not any(
+            here not in self.image
+            and any(self._resembles(here, there) for there in wrong)
+            and not any(self._resembles(here, there) for there in right)
+            for here, right, wrong in neighbours
+        )
+
+    def _resembles(self, here: int, there: int) -> bool:
+        texts = self.old.texts[here], self.new.texts[there]
+        return SequenceMatcher(None, texts[0][:200], texts[1][:200]).ratio() >= _SIMILAR
 
     def _has_home(self, at: int) -> bool:
         """A deletion from a function that is gone may still be wanted wherever its code went."""
@@ -134,17 +157,12 @@ class Placer:
 
     def _between_lookalikes(self, above: int, below: int, low: int, high: int) -> int | None:
         """The one gap between two lines that resemble the lines around an insertion."""
-
-        def resembles(here: int, there: int) -> bool:
-            texts = self.old.texts[here], self.new.texts[there]
-            return SequenceMatcher(None, texts[0][:200], texts[1][:200]).ratio() >= _SIMILAR
-
         gaps = [
             at + 1
             for at in (range(low, high) if high - low <= _WIDEST_GAP else ())
             if (after := self.new.below(at + 1)) < high
-            and resembles(above, at)
-            and resembles(below, after)
+            and self._resembles(above, at)
+            and self._resembles(below, after)
         ]
         return gaps[0] if len(gaps) == 1 else None
 
@@ -167,6 +185,8 @@ class Placer:
         if any(self.old.splits_statement(a) != self.new.splits_statement(b) for a, b in edges):
             return None
         moved = Edit(start, end, lines)
+        if is_hazardous(self.alignment, edit, moved):
+            return None
         if any(map(is_code, self.old.lines[edit.start : edit.end] + lines)) and not (
             self._same_block(edit, moved, depth, shift)
             and self._same_tail(edit, moved, depth, shift)
@@ -183,8 +203,8 @@ class Placer:
             return True
         if was in self.image or now in self.alignment.images:
             return False
-        first_words = {_keyword(self.old.texts[was]), _keyword(self.new.texts[now])}
-        return len(first_words) == 1 or self.old.splits_statement(edit.start)
+        headers = self.old.texts[was], self.new.texts[now]
+        return is_reworded(*headers) or self.old.splits_statement(edit.start)
 
     def _is_forked(self, at: int) -> bool:
         """Whether a new header is one arm of an `if`, whose other arm may need the fix too."""
@@ -211,10 +231,6 @@ class Placer:
 def _least_depth(lines: Lines) -> int:
     code = list(filter(is_code, lines)) or filter(bytes.strip, lines)
     return min(len(indent(line)) for line in code)
-
-
-def _keyword(header: bytes) -> bytes:
-    return header.removeprefix(b"async ").split()[0]
 
 
 def _telling(lines: Lines) -> Lines:

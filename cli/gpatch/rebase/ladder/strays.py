@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import ast
 from collections import Counter
 from collections.abc import Iterator
+from itertools import dropwhile
 
-from gpatch.rebase.ladder.outline import Outline
+from gpatch.rebase.ladder.outline import Outline, header, span
 from gpatch.rebase.ladder.text import is_code, is_trivial
 
 # For a line's text, the definitions that gained or lost it.
 Homes = dict[bytes, set[str]]
+_IMPORTS = (b"import ", b"from ")
+_JUMPS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 
 
 def strays(
@@ -63,19 +67,54 @@ def survivors(
     base: Outline, fixed: Outline, onto: Outline, result: Outline
 ) -> Iterator[tuple[str, int]]:
     """Definitions that still have a line which the fix takes out, because upstream moved it."""
-    ours, theirs, merged = _census(fixed), _census(onto), _census(result)
+    old, ours, theirs, merged = map(_census, (base, fixed, onto, result))
+    arrivals = {text: name for name, text in theirs if name and name not in base.named}
+    gone = {text for _, text in old} - {text for _, text in ours}
     reported = set()
-    for key in _census(base):
-        name, text = key
+    for name, text in old:
         # An import stays for as long as upstream uses it.
-        if key in ours or is_trivial(text) or text.startswith((b"import ", b"from ")):
+        if (name, text) in ours or is_trivial(text) or text.startswith(_IMPORTS):
             continue
+        if (name, text) not in theirs and name in onto.named and text in gone:
+            name = arrivals.get(text, name)
+        key = name, text
         if merged[key] >= theirs[key] > 0 and name not in reported:
             line = _line_of(text, name, result)
             head = result.heads.get(line - 1)
             if head and head.start == line - 1:
                 reported.add(name)
                 yield f"a line that the fix removes is still in {_say(name)}", line
+
+
+def revenants(
+    base: Outline, fixed: Outline, onto: Outline, result: Outline
+) -> Iterator[tuple[str, int]]:
+    """Statements that the fix only moves, and that upstream removed or moved elsewhere."""
+    old, ours = _census(base), _census(fixed)
+    for name, text in _census(result) - _census(onto):
+        if 0 < ours[name, text] <= old[name, text] and name in onto.named and not is_trivial(text):
+            line = _line_of(text, name, result)
+            head = result.heads.get(line - 1)
+            if head and span(head.node) == (line - 1, line) and not text.startswith(_IMPORTS):
+                yield f"upstream moved or removed a line that the fix moves in {name}", line
+
+
+def unreachables(
+    base: Outline, fixed: Outline, onto: Outline, result: Outline
+) -> Iterator[tuple[str, int]]:
+    """Statements that only the merge put after a `return`, `raise`, `break` or `continue`."""
+    if dead := _dead(result):
+        known = {*_dead(fixed), *_dead(onto)}
+        for (name, _), line in [item for item in dead.items() if item[0] not in known][:1]:
+            yield f"a line of {_say(name)} can no longer be reached", line
+
+
+def _dead(file: Outline) -> dict[tuple[str, str], int]:
+    return {
+        (owner, ast.dump(header(node))): node.lineno
+        for owner, block in file.blocks
+        for node in list(dropwhile(lambda each: not isinstance(each, _JUMPS), block))[1:]
+    }
 
 
 def _changes(before: Outline, after: Outline) -> tuple[Homes, Homes]:
