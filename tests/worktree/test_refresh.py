@@ -160,13 +160,35 @@ def test_a_fixup_commit_goes_to_its_fix(project, tree):
 def test_an_added_commit_becomes_a_fix(project, tree):
     write(tree, {"pkg/extra.py": "X = 1\n"})
     git(tree, "add", ".")
-    git(tree, "commit", "-qm", "Add an extra module!")
+    git(tree, "commit", "-qm", "Add an extra module!", "-m", "Because it was missing.")
     assert refreshed(project)[1] == ["add-an-extra-module"]
     assert project.config["fix"][-1] == {
         "name": "add-an-extra-module",
         "summary": "Add an extra module!",
         "releases": ["v1"],
     }
+    assert (
+        project.patch("add-an-extra-module")
+        .read_text()
+        .startswith(
+            "From: Tests <tests@example.invalid>\nSubject: Add an extra module!\n\n"
+            "Because it was missing.\n\ndiff --git "
+        )
+    )
+
+
+def test_commits_with_one_subject_stay_apart_and_an_empty_one_is_no_fix(project, tree):
+    for files in ({"README": "One.\n"}, {}, {"pkg/__init__.py": "TWO = 2\n"}):
+        write(tree, files)
+        git(tree, "commit", "-qam", "WIP", "--allow-empty")
+    assert refreshed(project)[1] == ["wip", "wip-2"]
+
+
+def test_a_reworded_commit_gives_the_summary_and_adds_to_the_header(project, tree):
+    git(tree, "commit", "-q", "--amend", "-m", "Use pi", "-m", "A circle needs it.")
+    assert refreshed(project)[1] == []
+    assert project.config["fix"][2]["summary"] == "Use pi"
+    assert "A circle needs it.\n\ndiff --git" in project.patch("pi").read_text()
 
 
 def test_reordered_commits_reorder_the_series_in_every_release(project, tree):

@@ -60,6 +60,14 @@ def export(
     return [Exported(patch, outcome, lacking.get(patch.name, [])) for patch, outcome in written]
 
 
+def with_paragraph(header: bytes, paragraph: bytes) -> bytes:
+    """At the end of the message, which is above a mail's `---`."""
+    if paragraph in header:
+        return header
+    message, separator, rest = header.partition(b"\n---\n")
+    return message.rstrip(b"\n") + b"\n\n" + paragraph + (separator + rest or b"\n\n")
+
+
 def _readable_patch(series: Series, release: str, fix: str) -> Patch | None:
     with suppress(BadInput):
         return load_patch(series, release, fix)

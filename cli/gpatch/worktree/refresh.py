@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
 
 from gpatch.errors import BadUsage, Conflict
@@ -10,7 +11,8 @@ from gpatch.series.model import Series
 from gpatch.series.patches import load_stack, missing_patch
 from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.worktree.export import Exported, export
+from gpatch.weave.stack import Stack
+from gpatch.worktree.export import Exported, export, with_paragraph
 from gpatch.worktree.layers import layers_of
 from gpatch.worktree.restack import Side, restack
 from gpatch.worktree.tree import WorkTree
@@ -36,6 +38,7 @@ def refresh(change: SeriesChange, tree: WorkTree, named: str | None) -> Refreshe
     pieces = read_work(tree, built.base, named)
     _take_in_new_fixes(change, tree, pieces)
     _follow_commit_order(change, tree, pieces)
+    headers = _take_in_messages(change, tree, pieces, stack)
     series = change.result()
     wanted = [name for name, fix in series.fixes.items() if fix.has_patch_for(release)]
     layers = restack(built, pieces, current, _with_dropped(wanted, pieces))
@@ -50,7 +53,7 @@ def refresh(change: SeriesChange, tree: WorkTree, named: str | None) -> Refreshe
     applied = [name for name in wanted if any(piece.fix == name for piece in pieces)]
     _require_patches(series, release, {*applied, *stack.bit})
     _restack_other_releases(change, tree)
-    return Refreshed(export(change, release, current.base, layers), applied)
+    return Refreshed(export(change, release, current.base, layers, headers), applied)
 
 
 def rebuild(
@@ -91,6 +94,26 @@ def _take_in_new_fixes(change: SeriesChange, tree: WorkTree, pieces: list[Piece]
             )
         else:
             change.document.add_to(name, "releases", [release])
+
+
+def _take_in_messages(
+    change: SeriesChange, tree: WorkTree, pieces: list[Piece], stack: Stack
+) -> dict[str, bytes]:
+    """A new subject becomes the summary. Gives the headers that gain an author or a body."""
+    built = tree.repository.history(tree.base.commit, tree.built.head) or []
+    subjects = {commit.fix: commit.subject for commit in built}
+    filed = {patch.name: patch.header for patch in stack.patches}
+    headers: dict[str, bytes] = {}
+    for piece in pieces:
+        is_own = not piece.is_amendment and piece.fix in tree.series.fixes
+        if is_own and subjects.get(piece.fix, piece.subject) != piece.subject:
+            change.document.set(piece.fix, "summary", piece.subject)
+        if piece.body or (piece.author and piece.fix not in filed):
+            author = f"From: {piece.author}\n" if piece.author else ""
+            opening = os.fsencode(f"{author}Subject: {piece.subject}\n\n")
+            header = headers.get(piece.fix) or filed.get(piece.fix) or opening
+            headers[piece.fix] = with_paragraph(header, os.fsencode(piece.body))
+    return headers
 
 
 def _follow_commit_order(change: SeriesChange, tree: WorkTree, pieces: list[Piece]) -> None:

@@ -18,7 +18,8 @@ from gpatch.weave.reading import Edits
 
 TRAILER = "Gpatch-Fix"
 _SCRATCH_REF = "refs/gpatch/scratch"
-_EMAIL = "gpatch@localhost"
+_AUTHOR = "gpatch <gpatch@localhost>"
+_TRAILER_LINE = re.compile(rf"^{TRAILER}: *(\S+).*\n?", re.MULTILINE | re.IGNORECASE)
 _SUBMODULE = 0o160000
 _WORTH_COMPRESSING = 16 << 20  # bytes; below it, deflating is most of the time that a build takes
 # These outweigh upstream's own .gitattributes, and stand in for its .gitignore.
@@ -34,7 +35,8 @@ class Commit(NamedTuple):
     subject: str
     fix: str | None  # from its trailer
     edits: Edits
-    is_gpatchs: bool = True  # gpatch is its author, though someone may have amended it
+    author: str = ""  # empty if that is gpatch, though someone may have amended it
+    body: str = ""  # without the trailer
 
 
 class Repository:
@@ -75,7 +77,7 @@ class Repository:
 
     def history(self, base: str, tip: str) -> list[Commit] | None:
         """The commits from `base` up to `tip`. None if `tip` does not stand on `base`."""
-        fields = "%x01%P%x02%ae%x02%s%x02%b"
+        fields = "%x01%P%x02%an <%ae>%x02%s%x02%b"
         options = ("--first-parent", "--reverse", "--raw", "--no-abbrev", "--no-renames", "-z")
         commits: list[Commit] = []
         records = iter(
@@ -87,8 +89,9 @@ class Repository:
                 if not commits and parents.split()[:1] != [base]:
                     return None
                 # After a squash, git's own trailers are those of the fix that was folded in.
-                fix = re.search(rf"^{TRAILER}: *(\S+)", body, re.MULTILINE | re.IGNORECASE)
-                commits.append(Commit(subject, fix[1] if fix else None, {}, author == _EMAIL))
+                fix, body = _TRAILER_LINE.search(body), _TRAILER_LINE.sub("", body).strip()
+                author = "" if author == _AUTHOR else author
+                commits.append(Commit(subject, fix[1] if fix else None, {}, author, body))
             elif record.lstrip("\n").startswith(":"):
                 _, mode, _, object_id, _ = record.split()
                 path = next(records)
@@ -139,7 +142,7 @@ def _import_stream(parent: str | None, commits: Iterable[Commit]) -> Iterator[by
         trailer = f"\n{TRAILER}: {commit.fix}\n" if commit.fix else ""
         message = f"{commit.subject}\n{trailer}".encode(errors="surrogateescape")
         yield f"commit {_SCRATCH_REF}\nmark :{mark}\n".encode()
-        yield f"committer gpatch <{_EMAIL}> 946684800 +0000\n".encode()
+        yield f"committer {_AUTHOR} 946684800 +0000\n".encode()
         yield b"data %d\n%s\n" % (len(message), message)
         for path, blob in sorted(commit.edits.items(), key=lambda edit: bool(edit[1])):
             if blob:

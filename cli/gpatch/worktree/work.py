@@ -24,6 +24,8 @@ class Piece(NamedTuple):
     subject: str
     edits: Edits
     is_amendment: bool  # to a fix that has its own commit, or none at all
+    author: str = ""
+    body: str = ""
 
 
 def read_work(tree: WorkTree, base: Tree, named: str | None) -> list[Piece]:
@@ -40,12 +42,16 @@ def read_work(tree: WorkTree, base: Tree, named: str | None) -> list[Piece]:
     pieces: list[Piece] = []
     for commit in _with_lost_trailers(commits, tree):
         own = commit.fix if commit.fix and is_name(commit.fix) else None
+        if not own and not commit.edits:
+            continue
         amended = (
             None if own else _fixed_up(commit, pieces) or named or _awaiting_edits(pieces, tree)
         )
-        fix = own or amended or _new_name(commit, tree)
+        fix = own or amended or _new_name(commit, pieces, tree)
         is_amendment = bool(amended) or any(piece.fix == fix for piece in pieces)
-        pieces.append(Piece(fix, commit.subject, commit.edits, is_amendment))
+        pieces.append(
+            Piece(fix, commit.subject, commit.edits, is_amendment, commit.author, commit.body)
+        )
     if uncommitted:
         fix = named or _awaiting_edits(pieces, tree) or _touched(base, pieces, uncommitted.edits)
         pieces.append(Piece(fix, "", uncommitted.edits, is_amendment=True))
@@ -55,7 +61,7 @@ def read_work(tree: WorkTree, base: Tree, named: str | None) -> list[Piece]:
 def _with_lost_trailers(commits: list[Commit], tree: WorkTree) -> list[Commit]:
     """'git commit --amend -m' drops the trailer, but keeps gpatch as the author."""
     missing = [name for name in tree.built.applied if all(c.fix != name for c in commits)]
-    reworded = [commit for commit in commits if commit.is_gpatchs and not commit.fix]
+    reworded = [commit for commit in commits if not commit.author and not commit.fix]
     if len(missing) != len(reworded):
         if reworded:
             raise BadUsage(
@@ -71,9 +77,9 @@ def _fixed_up(commit: Commit, earlier: list[Piece]) -> str | None:
     return next((p.fix for p in earlier if fixup and fixup[1] in (p.subject, p.fix)), None)
 
 
-def _new_name(commit: Commit, tree: WorkTree) -> str:
+def _new_name(commit: Commit, earlier: list[Piece], tree: WorkTree) -> str:
     stem = "-".join(re.findall(r"[a-z0-9]+", commit.subject.lower())[:6])[:60].strip("-") or "fix"
-    taken = {name.lower() for name, _ in tree.built.patches}
+    taken = {name.lower() for name, _ in tree.built.patches} | {piece.fix for piece in earlier}
     names = (stem if number == 1 else f"{stem}-{number}" for number in range(1, len(taken) + 2))
     return next(name for name in names if name not in taken)
 
