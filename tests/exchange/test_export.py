@@ -88,6 +88,29 @@ def test_every_kind_of_change_goes_out_and_comes_back(odd, by_tool):
     assert contents(again / "work/v1") == wanted
 
 
+def to_link(folder):
+    (folder / "README").unlink()
+    (folder / "README").symlink_to("pkg/calc.py")
+
+
+def to_folder(folder):
+    write(folder, {"README": None, "README/index": PACKAGE["README"]})
+
+
+def from_folder(folder):
+    shutil.rmtree(folder / "pkg")
+    write(folder, {"pkg": "A file.\n"})
+
+
+@each_format
+@pytest.mark.parametrize("edit", [to_link, to_folder, from_folder])
+def test_a_file_becomes_something_else(tmp_path, by_tool, edit):
+    project = Project(tmp_path)
+    project.add_fix("other", edit)
+    wanted = by_gpatch(project)
+    assert by_tool(project) == wanted
+
+
 def with_header(project, name, header):
     project.patch(name).write_bytes(header.encode() + project.patch(name).read_bytes())
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from gpatch.commands import options
-from gpatch.commands.output import note, say, say_json, short_path
+from gpatch.commands.output import hint, note, say, say_json, short_path
 from gpatch.commands.selection import select
 from gpatch.commands.session import Session
 from gpatch.errors import BadUsage
@@ -47,22 +47,24 @@ def command(
     if mbox and mbox.exists() and not mbox.is_file():
         raise BadUsage(f"{mbox} is not a regular file", "Give --mbox the name of a file.")
     release = session.release().name
-    patches = _selected(session, fixes, profile)
+    patches = _selected(session, fixes, profile, for_quilt=bool(quilt))
     if quilt:
         write_quilt(quilt, as_quilt(patches))
     if mbox:
         write_atomically(mbox, as_mailbox(patches))
-        if anonymous := sum(not each.message.author for each in patches):
-            note(f"the author of {anonymous} is given as {NOBODY}")
-            note("to name one, put a 'From:' line at the top of the fix's patch file")
+        if not all(each.message.author for each in patches):
+            note(f"fixes that name no author are from {NOBODY}")
+            hint("To name one, put a 'From:' line at the top of the fix's patch file.")
     if session.as_json:
-        say_json({"name": each.name, "release": release} for each in patches)
+        say_json({"name": name, "release": release} for name in _names(patches))
     else:
         count = f"{len(patches)} patch{'es' * (len(patches) > 1)}"
         say(f"Wrote {count} for {release} to {short_path(quilt or mbox)}")
 
 
-def _selected(session: Session, fixes: tuple[str, ...], profile: str | None) -> list[Outgoing]:
+def _selected(
+    session: Session, fixes: tuple[str, ...], profile: str | None, *, for_quilt: bool
+) -> list[Outgoing]:
     series, release = session.series, session.release()
     if not fixes and profile is None:
         fixes = tuple(name for name, fix in series.fixes.items() if fix.covers(release.name))
@@ -70,8 +72,8 @@ def _selected(session: Session, fixes: tuple[str, ...], profile: str | None) -> 
     tree = session.work_tree(release)
     if tree.has_unexported():
         note(f"work in {short_path(tree.folder)} is left out until 'gpatch refresh'")
-    patches = outgoing(tree.upstream, selection.names)
-    names = [each.name for each in patches]
+    patches = outgoing(tree.upstream, selection.names, for_quilt=for_quilt)
+    names = _names(patches)
     for name in names:
         if name not in selection.asked:
             note(f"{name} is pulled in: a selected fix needs it")
@@ -84,3 +86,7 @@ def _selected(session: Session, fixes: tuple[str, ...], profile: str | None) -> 
             "Run 'gpatch status' to see which fixes it has.",
         )
     return patches
+
+
+def _names(patches: list[Outgoing]) -> list[str]:
+    return list(dict.fromkeys(each.name for each in patches))

@@ -15,7 +15,7 @@ from gpatch.weave.diff.binary import apply_payload
 from gpatch.weave.diff.writer import write_changes
 from gpatch.weave.patch import Change, Hunk
 from gpatch.worktree.export import as_message
-from gpatch.worktree.layers import layers_of
+from gpatch.worktree.layers import Layer, layers_of
 from gpatch.worktree.render import render
 
 _USUAL_CONTEXT = 3
@@ -28,12 +28,15 @@ class Outgoing(NamedTuple):
     changes: list[Change]
 
 
-def outgoing(upstream: ReleaseTree, names: Collection[str]) -> list[Outgoing]:
+def outgoing(upstream: ReleaseTree, names: Collection[str], *, for_quilt: bool) -> list[Outgoing]:
     """These fixes and those that they need, but for any that upstream has already."""
     series = upstream.series
     stack = load_stack(series, upstream.release.name)
     needed = stack.text_needs().plus(stack.declared()).with_needed(stack.mask(names))
-    layers = [layer for layer in layers_of(stack, upstream, stack.names(needed)) if layer.edits]
+    layers = layers_of(stack, upstream, stack.names(needed))
+    if for_quilt:
+        layers = [step for layer in layers for step in _in_steps(layer)]
+    layers = [layer for layer in layers if layer.edits]
     # git am takes no hunk that has no context.
     contexts = {name: fix.context or _USUAL_CONTEXT for name, fix in series.fixes.items()}
     headers = {patch.name: patch.header for patch in stack.patches}
@@ -49,6 +52,18 @@ def outgoing(upstream: ReleaseTree, names: Collection[str]) -> list[Outgoing]:
     return result
 
 
+def _in_steps(layer: Layer) -> list[Layer]:
+    """Within one patch, GNU patch cannot put a folder where a file was, nor the reverse."""
+    written = [path for path, blob in layer.edits.items() if blob]
+    in_the_way = [
+        gone
+        for gone, blob in layer.edits.items()
+        if not blob and any(p.startswith(f"{gone}/") or gone.startswith(f"{p}/") for p in written)
+    ]
+    rest = {path: blob for path, blob in layer.edits.items() if path not in in_the_way}
+    return [Layer(layer.fix, dict.fromkeys(in_the_way)), Layer(layer.fix, rest)]
+
+
 def as_mailbox(patches: list[Outgoing]) -> bytes:
     return b"".join(
         write_mail(each.message, each.changes, number, len(patches))
@@ -57,11 +72,11 @@ def as_mailbox(patches: list[Outgoing]) -> bytes:
 
 
 def as_quilt(patches: list[Outgoing]) -> dict[str, bytes]:
-    return {
-        f"{each.name}.patch": as_message(each.header)
-        + write_changes([_as_lines(change) for change in each.changes])
-        for each in patches
-    }
+    files: dict[str, bytes] = {}
+    for each in patches:
+        name = f"{each.name}@2.patch" if f"{each.name}.patch" in files else f"{each.name}.patch"
+        files[name] = as_message(each.header) + write_changes(list(map(_as_lines, each.changes)))
+    return files
 
 
 def _as_lines(change: Change) -> Change:
