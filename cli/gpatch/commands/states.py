@@ -127,6 +127,8 @@ def tell_of_overlay(folder: str) -> None:
 
 def _require_context(plan: Plan, name: str) -> None:
     """With neither context nor a hash, it is the patch that is at fault and not the tree."""
+    if name not in plan.stack.bit:
+        return
     patch = next(patch for patch in plan.stack.patches if patch.name == name)
     unhashed = {change.path for change in patch.changes if not change.old_hash}
     for drift in plan.drifts[name]:
@@ -149,7 +151,7 @@ def _show_drift(plan: Plan, name: str, drift: Drift) -> None:
     say(f"  {drift.reason}")
     if not hunk or not blob:
         return
-    is_patched, rows = beside_nearest(hunk, blob.data)
+    is_patched, rows = beside_nearest(hunk, blob.data, name in plan.placed)
     differing = [at for at, row in enumerate(rows) if row[0] != "both"]
     side = "after" if is_patched else "before"
     say(

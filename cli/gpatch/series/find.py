@@ -8,7 +8,7 @@ from pathlib import Path
 from gpatch.errors import BadUsage, did_you_mean
 from gpatch.series.load import parse_series
 from gpatch.series.model import Series
-from gpatch.target.paths import PENDING, STATE_FOLDER
+from gpatch.target.paths import COMMITTED, PENDING, STATE_FOLDER
 
 FILE_NAME = "series.toml"
 BUILTIN = "builtin:"
@@ -43,7 +43,7 @@ def nearest_series_file() -> Path | None:
 
 
 def load_series(path: Path) -> Series:
-    if (path.parent / STATE_FOLDER / PENDING).exists():
+    if any((path.parent / STATE_FOLDER / name).exists() for name in (PENDING, COMMITTED)):
         from gpatch.series.change import undo_interrupted
 
         undo_interrupted(path.parent)

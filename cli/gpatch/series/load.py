@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from gpatch.errors import did_you_mean
 from gpatch.series.model import Fix, Release, Series, TestSettings, Upstream, UpstreamKind
@@ -59,7 +59,8 @@ def _upstreams(top: Table) -> dict[str, Upstream]:
                 raise table.error("packages", f"'{package}' is no package", "Name it as imported.")
         if upstreams and not packages:
             raise table.error("", "a further upstream needs `packages`", "List what it supplies.")
-        subdir = (table.text("subdir") or "").removeprefix("./").rstrip("/").removesuffix(".")
+        subdir = str(PurePosixPath(table.text("subdir") or "."))
+        subdir = "" if subdir == "." else subdir
         if subdir and (reason := unsafe_because(subdir)):
             raise table.error("subdir", reason, "Name a folder inside the upstream.")
         upstreams[name] = Upstream(name, kinds[0], table.text(kinds[0]) or "", packages, subdir)

@@ -43,6 +43,9 @@ class Table:
             place = re.search(r" \(at line (\d+), column \d+\)", str(error))
             line = int(place[1]) if place else text.count("\n")
             cause = str(error).partition(" (at ")[0]
+            typed = text.split("\n")[line - 1].removesuffix("\r").replace("\t", "")
+            if unseen := next((each for each in typed if not each.isprintable()), None):
+                hint = f"Replace the invisible character {unseen!a} in that line."
             raise BadInput(f"{path}:{line}: this is not valid TOML: {cause}", hint) from None
         if table.number("format", FORMAT, least=1) > FORMAT:
             raise table.error("format", "a newer gpatch wrote this file", "Upgrade gpatch.")

@@ -23,6 +23,7 @@ class Target:
         self.label = root
         self.packages: tuple[str, ...] | None = None  # if set, all that may be patched
         self.python: str | None = None  # the interpreter that runs it, unless that is this one
+        self.version = ""  # of the main upstream, if its metadata is there
         self._real_folders: dict[str, str] = {}
 
     @property

@@ -8,6 +8,7 @@ import sys
 from gpatch.errors import Unreachable
 from gpatch.target import probe
 from gpatch.target.folders import Target, import_root
+from gpatch.target.paths import OVERLAY_STAMP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ class Interpreter:
         self.executable = _which(command or "python3")
         self.path: list[str] = []
         self.version = sys.version_info[:2]
-        self._skipped = os.path.realpath(overlay) if overlay else ""
+        self._skipped = os.path.realpath(overlay) if overlay and _is_overlay(overlay) else ""
 
     def target(self, packages: tuple[str, ...], own: tuple[str, ...]) -> Target:
         """The installed copies of these packages. One of `own` must be there, for the receipt."""
@@ -87,6 +88,11 @@ def run_module(executable: str, module: str, *arguments: str, stdin: bytes = b""
         f"{executable} does not run as a Python interpreter: {answer}",
         "Name a working Python with --python.",
     )
+
+
+def _is_overlay(folder: str) -> bool:
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    return any(name.startswith(OVERLAY_STAMP) for name in names)
 
 
 def _which(command: str) -> str:

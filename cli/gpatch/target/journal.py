@@ -143,9 +143,9 @@ def _finish(target: Target, entries: list[_Entry]) -> None:
 def _tidy(target: Target) -> None:
     """Leave no trace where there is no receipt."""
     folder = target.state_folder
-    if os.path.isdir(folder) and set(os.listdir(folder)) <= {".gitignore", "draft"}:
-        for name in ("draft", ".gitignore"):
-            _discard(os.path.join(folder, name))
+    _discard(os.path.join(folder, "draft"))
+    if os.path.isdir(folder) and set(os.listdir(folder)) <= {".gitignore"}:
+        _discard(os.path.join(folder, ".gitignore"))
         os.rmdir(folder)
 
 

@@ -7,10 +7,10 @@ import os
 from gpatch.errors import BadUsage
 from gpatch.target.folders import Target, is_within, read_file
 from gpatch.target.locking import FolderLock
+from gpatch.target.paths import OVERLAY_STAMP
+from gpatch.target.receipt import ENDINGS
 from gpatch.target.staging import write_like
 from gpatch.weave.blob import Blob, blob_hash
-
-_STAMP = ".gpatch-overlay"
 
 
 class Overlay:
@@ -41,6 +41,7 @@ class Overlay:
         target = Target(self.folder)
         target.label = f"the overlay {self.folder}, over {self._installed.label}"
         target.packages, target.python = self._installed.packages, self._installed.python
+        target.version = self._installed.version
         return target
 
     def build(self) -> None:
@@ -50,6 +51,8 @@ class Overlay:
             self._build()
 
     def _build(self) -> None:
+        if not any(map(self._is_current, self._sources)):
+            self._copy_receipts()
         for start, places in self._sources.items():
             copy, stamp = self._copy(start), self._stamp(start)
             if self._is_current(start):
@@ -58,7 +61,10 @@ class Overlay:
                 raise BadUsage(
                     f"{copy} was not made by gpatch", "Give --overlay a folder of its own."
                 )
-            draft, fingerprint = os.path.join(self.folder, _STAMP + ".new"), _fingerprint(places)
+            draft, fingerprint = (
+                os.path.join(self.folder, OVERLAY_STAMP + ".new"),
+                _fingerprint(places),
+            )
             write_like(stamp, Blob(b""), self.folder)
             _remove(draft)
             for place in reversed(places):
@@ -68,6 +74,14 @@ class Overlay:
             os.rename(draft, copy)
             write_like(draft, Blob(fingerprint), self.folder)
             os.rename(draft, stamp)
+
+    def _copy_receipts(self) -> None:
+        """The copies have the fixes that the image has, and may need them swapped."""
+        source, folder = self._installed.state_folder, self.target().state_folder
+        for name in os.listdir(source) if os.path.isdir(source) else ():
+            if name.endswith(ENDINGS) and (blob := read_file(os.path.join(source, name))):
+                os.makedirs(folder, exist_ok=True)
+                write_like(os.path.join(folder, name), Blob(blob.data), folder)
 
     def _is_current(self, start: str) -> bool:
         stamp = read_file(self._stamp(start))
@@ -79,7 +93,7 @@ class Overlay:
         return Target(self.folder).locate(start)
 
     def _stamp(self, start: str) -> str:
-        return os.path.join(self.folder, f"{_STAMP}-{start.replace('/', '.')}")
+        return os.path.join(self.folder, f"{OVERLAY_STAMP}-{start.replace('/', '.')}")
 
 
 def _fingerprint(places: list[str]) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Callable, Collection
 
@@ -15,7 +16,8 @@ from gpatch.weave.blob import Blob
 from gpatch.weave.patch import Patch
 from gpatch.weave.plan import History, Plan, plan_apply, plan_revert
 from gpatch.weave.stack import Stack
-from gpatch.weave.survey import Files
+
+_MAY_NOT_WRITE = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 class Patcher:
@@ -29,13 +31,13 @@ class Patcher:
 
     def apply(self, names: Collection[str], *, write: bool) -> Plan:
         self._check_something_is_left(names)
-        return self._run(lambda *tree: plan_apply(*tree, names), write, is_apply=True)
+        return self._run(plan_apply, names, write, is_apply=True)
 
     def revert(self, names: Collection[str] | None, *, write: bool) -> Plan:
-        return self._run(lambda *tree: plan_revert(*tree, names), write, is_apply=False)
+        return self._run(plan_revert, names, write, is_apply=False)
 
     def _run(
-        self, planner: Callable[[Stack, Files, History], Plan], write: bool, *, is_apply: bool
+        self, planner: Callable[..., Plan], names: object, write: bool, *, is_apply: bool
     ) -> Plan:
         try:
             with FolderLock(self.target.roots, exclusive=write):
@@ -44,7 +46,9 @@ class Patcher:
                 stack = self._within_packages(self._shipment.stack)
                 files = self._read(stack)
                 history = self._history(receipt, files)
-                plan = planner(stack, files, history)
+                plan = planner(stack, files, history, names)
+                for name in plan.untraced:
+                    self.notes.append(f"{name}, once applied here, was overwritten: left as it is")
                 if write and plan.edits():
                     from gpatch.target.writing import write_plan
 
@@ -75,7 +79,8 @@ class Patcher:
         shipment = self._shipment
         if shipment.only_removes is not None:
             receipt.placed = [name for name in receipt.placed if name in shipment.only_removes]
-        if receipt.placed and receipt.release != shipment.release and not self._is_intact(receipt):
+        is_same = (receipt.release, receipt.version) == (shipment.release, self.target.version)
+        if receipt.placed and not is_same and not self._is_intact(receipt):
             # The package was upgraded. Lines that look like an old fix's are upstream's own.
             receipt.placed, receipt.modes, receipt.record_rows = [], {}, {}
         older = None
@@ -125,6 +130,6 @@ class Patcher:
     def _failure(self, error: OSError, write: bool) -> IOFailure:
         file = error.filename2 or error.filename or self.target.root
         hint = "Mend that, then run the command again."
-        if write and self.target.packages is not None:
+        if write and self.target.packages is not None and error.errno in _MAY_NOT_WRITE:
             hint = "Run it as a user who can write there, or build a copy with --overlay DIR."
         return IOFailure(f"{error.strerror or error}: {file}", hint)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 STATE_FOLDER = ".gpatch"
 PENDING, COMMITTED = "journal.json", "journal.done"  # the journal's two names, in that folder
+OVERLAY_STAMP = ".gpatch-overlay"
 _RESERVED = frozenset({".git", "git~1", STATE_FOLDER})
 
 

@@ -15,15 +15,17 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FORMAT = 1
+ENDINGS = (".receipt.json", ".patches.json")
 
 
 class Receipt:
     """One series' receipt. One that is missing or damaged is empty, as the bytes are the truth."""
 
     def __init__(self, target: Target, key: str) -> None:
-        self._file = os.path.join(target.state_folder, f"{key}.receipt.json")
-        self._patches_file = os.path.join(target.state_folder, f"{key}.patches.json")
+        stem = os.path.join(target.state_folder, key)
+        self._file, self._patches_file = (stem + ending for ending in ENDINGS)
         self.release = ""
+        self.version = ""
         self.placed: list[str] = []
         self.digests: dict[str, str] = {}  # of the patch files, by fix
         self.files: dict[str, str] = {}  # the hash that each path was left with
@@ -43,6 +45,7 @@ class Receipt:
             self.modes = {str(path): int(mode) & 0o777 for path, mode in content["modes"].items()}
             self.record_rows = {str(path): int(row) for path, row in content["record_rows"].items()}
             self.release = str(content["release"])
+            self.version = str(content.get("version", ""))
             self.placed = [str(name) for name in content["applied"]]
 
     def is_current(self, patches: list[Patch]) -> bool:
@@ -82,6 +85,7 @@ class Receipt:
         content = {
             "format": _FORMAT,
             "release": self.release,
+            "version": self.version,
             "applied": self.placed,
             "patches": digests,
             "files": self.files,

@@ -51,12 +51,8 @@ class Site:
         self.notes: list[str] = []
         self.needs_mending = False  # `apply` would write, whatever the fixes' states
         main, path = suppliers[0], self.interpreter.path if self.interpreter else []
-        self._version = installed_version(
-            self.target, [main.name, main.project], main.packages, path
-        )
-
-    def version(self) -> str | None:
-        return self._version
+        version = installed_version(self.target, [main.name, main.project], main.packages, path)
+        self._version = self.target.version = version or ""
 
     def release_among(
         self, spellings: Mapping[str, Sequence[str]], whose: str, hint: str

@@ -69,7 +69,9 @@ def remove_empty(folder: str, stops: list[str]) -> None:
             os.rmdir(folder)
         except FileNotFoundError:
             pass  # an interrupted run got this far
-        except OSError:
+        except OSError as error:
+            if error.errno == errno.ENOSPC:
+                raise  # the next run will try again
             return
         folder = os.path.dirname(folder)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from itertools import pairwise
 
 from gpatch.errors import BadInput
 from gpatch.target import journal
@@ -30,8 +31,9 @@ def write_plan(
     }
     for path, blob in patched.items():
         if blob.is_symlink:
-            target.check_link(path, blob)
-    _check_compiles(target, plan, patched, shipment.compiles())
+            _check_new_link(target, path, blob)
+    # The lock vouches for this Python, and the target's may be older.
+    _check_compiles(target, plan, patched, () if target.python else shipment.compiles())
 
     writes = {target.locate(path): blob for path, blob in edits.items()}
     if len(writes) < len(edits):
@@ -42,10 +44,21 @@ def write_plan(
     writes |= record_writes(target, writes, receipt.record_rows)
     after = {**plan.files, **edits}
     receipt.files = {path: left.hash if (left := after.get(path)) else "" for path in stays}
-    receipt.placed = plan.placed
+    receipt.placed, receipt.version = plan.placed, target.version
     if is_apply or not receipt.release:
         receipt.release = shipment.release
     journal.commit(target, writes | receipt.writes(plan.stack.patches, plan.stack.requires))
+
+
+def _check_new_link(target: Target, path: str, link: Blob) -> None:
+    target.check_link(path, link)
+    parts = link.data.split(b"/")
+    # Where 'name/..' leads depends on whether that name is, or becomes, a link.
+    if any(part == b".." and above not in (b".", b"..") for above, part in pairwise(parts)):
+        raise BadInput(
+            f"the symlink {path} may lead out of the target: it has '..' after a name",
+            "Give it the shortest path to where it leads.",
+        )
 
 
 def _with_former_modes(plan: Plan, receipt: Receipt) -> Edits:

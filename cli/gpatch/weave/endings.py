@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
-from gpatch.weave.blob import blob_hash
-from gpatch.weave.patch import Change
+from collections.abc import Iterator
+from itertools import product
+
+from gpatch.errors import BadInput
+from gpatch.weave.blob import blob_hash, split_lines
+from gpatch.weave.patch import ADDED, REMOVED, Change
+from gpatch.weave.splice import splice_hunks
 from gpatch.weave.stack import Stack
 from gpatch.weave.survey import Files
-from gpatch.weave.thread import Thread
+from gpatch.weave.thread import Step, Thread
+
+_MOST_LINES_TO_TRY = 10  # every ending of each, so 1024 ways
 
 
 def with_file_endings(stack: Stack, files: Files) -> Stack:
     """Some converters leave a CRLF as it is, so reading the patch took its CR off. Put it back."""
-    if not any(patch.was_crlf for patch in stack.patches):
-        return stack
-    restored = {
-        step.change: _with_crlf(step.change)
-        for thread in stack.threads.all
-        if _has_crlf(thread, files)
-        for step in thread.steps
-        if step.patch.was_crlf
-    }
+    restored: dict[Change, Change] = {}
+    for thread in stack.threads.all:
+        steps = [step for step in thread.steps if step.patch.was_crlf]
+        if steps and not thread.is_binary:
+            data = thread.bytes_in(files)
+            if 0 < data.count(b"\n") == data.count(b"\r\n"):
+                for step in steps:
+                    lines = [_with_cr(line) for hunk in step.change.hunks for line in hunk.lines]
+                    restored[step.change] = _with_lines(step.change, lines)
+            restored.update(_by_hash(thread, data))
     patches = [
         patch.with_changes([restored.get(change, change) for change in patch.changes])
         for patch in stack.patches
@@ -27,21 +35,84 @@ def with_file_endings(stack: Stack, files: Files) -> Stack:
     return Stack(patches, stack.requires)
 
 
-def _has_crlf(thread: Thread, files: Files) -> bool:
-    for stay in thread.stays:
-        if blob := files.get(stay.path):
-            return 0 < blob.data.count(b"\n") == blob.data.count(b"\r\n")
-    for step in thread.steps:
-        change = _with_crlf(step.change)
-        if len(change.hunks) == 1 and not (change.old_path and change.new_path):
-            whole = b"".join(line[1:] for line in change.hunks[0].lines)
-            known = change.new_hash if change.new_path else change.old_hash
-            return bool(known) and blob_hash(whole).startswith(known)
-    return False
+def _by_hash(thread: Thread, data: bytes) -> Iterator[tuple[Change, Change]]:
+    """From a version that the patches know, the next one's hash says how each line ends."""
+    done = thread.steps_done_by_hash(data)
+    if done is None:
+        return
+    for reverse, steps in ((False, thread.steps[done:]), (True, thread.steps[:done][::-1])):
+        lines = split_lines(data)
+        for step in steps:
+            is_in_doubt = step.patch.was_crlf and step.change.hunks
+            change = _solved(step, lines, reverse) if is_in_doubt else step.change
+            if not change or not splice_hunks(lines, change.hunks, reverse=reverse):
+                break
+            yield step.change, change
 
 
-def _with_crlf(change: Change) -> Change:
-    def convert(line: bytes) -> bytes:
-        return line if line.endswith(b"\r\n") else line.replace(b"\n", b"\r\n")
+def _solved(step: Step, lines: list[bytes], reverse: bool) -> Change | None:
+    change = step.change
+    wanted = change.old_hash if reverse else change.new_hash
+    known = _as_in_file(change, lines, reverse)
+    if not wanted or not known:
+        return None
+    for guess in _guesses(known, REMOVED if reverse else ADDED):
+        candidate, result = _with_lines(change, guess), lines.copy()
+        splice_hunks(result, candidate.hunks, reverse=reverse)
+        if blob_hash(b"".join(result)).startswith(wanted):
+            return candidate
+    if len({_has_cr(line) for line in lines if line[-1:] == b"\n"}) > 1:
+        raise BadInput(
+            f"{step.patch.origin}:{change.line}: the patch was converted to CRLF and {change.path} "
+            "has mixed line endings, so those of the changed lines are lost",
+            "Get the patch again. '*.patch -text' in .gitattributes stops git converting it.",
+        )
+    return None
 
-    return change.copy([hunk.copy(lines=list(map(convert, hunk.lines))) for hunk in change.hunks])
+
+def _as_in_file(change: Change, lines: list[bytes], reverse: bool) -> list[bytes] | None:
+    """The lines of all its hunks, with the file's endings on those that the file has."""
+    known, growth = [], 0
+    for hunk in change.hunks:
+        at = hunk.start + growth * reverse
+        growth += hunk.new_count - hunk.old_count
+        for line in hunk.lines:
+            if line[0] != (REMOVED if reverse else ADDED):
+                there = line[:1] + b"".join(lines[at : at + 1])
+                if there not in (line, _with_cr(line), line + b"\r"):
+                    return None
+                line, at = there, at + 1
+            known.append(line)
+    return known
+
+
+def _guesses(lines: list[bytes], unknown: int) -> Iterator[list[bytes]]:
+    yield lines
+    yield [_with_cr(line) if line[0] == unknown else line for line in lines]
+    for direction in (1, -1):  # like the nearest line above, or below
+        guess: list[bytes] = []
+        for line in lines[::direction]:
+            follows_cr = line[0] == unknown and guess and _has_cr(guess[-1])
+            guess.append(_with_cr(line) if follows_cr else line)
+        yield guess[::direction]
+    if sum(line[0] == unknown for line in lines) <= _MOST_LINES_TO_TRY:
+        ways = (
+            (line, _with_cr(line) if line.endswith(b"\n") else line + b"\r")
+            if line[0] == unknown
+            else (line,)
+            for line in lines
+        )
+        yield from map(list, product(*ways))
+
+
+def _has_cr(line: bytes) -> bool:
+    return line.endswith(b"\r\n")
+
+
+def _with_cr(line: bytes) -> bytes:
+    return line if _has_cr(line) else line.replace(b"\n", b"\r\n")
+
+
+def _with_lines(change: Change, lines: list[bytes]) -> Change:
+    rest = iter(lines)
+    return change.copy([hunk.copy(lines=[next(rest) for _ in hunk.lines]) for hunk in change.hunks])

@@ -111,6 +111,11 @@ class Patch:
         return list(dict.fromkeys(path for change in self.changes for path in change.paths))
 
     @property
+    def is_open_ended(self) -> bool:
+        """Whether its text stops without a newline, and so may have been cut off."""
+        return bool(self.changes) and self.text[-1:] not in b"\r\n"
+
+    @property
     def context(self) -> int:
         """The width of its context. A hunk with less stands at the edge of its file."""
         if self._context < 0:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from gpatch.errors import BadInput, BadUsage
-from gpatch.weave.endings import with_file_endings
 from gpatch.weave.evidence import Drift
 from gpatch.weave.needs import bits
+from gpatch.weave.patch import ADDED, Patch
 from gpatch.weave.reading import Edits, Reading
 from gpatch.weave.stack import Stack
 from gpatch.weave.survey import Files
@@ -44,8 +44,9 @@ class Plan:
         self.fixes = stack.names(fixes)
         self.goal = stack.names(goal)  # the fixes that are applied afterwards
         self.placed: list[str] = []  # those of them that gpatch put there
+        self.untraced: list[str] = []  # orphans that fit neither way, and of which nothing shows
         self.files = reading.files
-        self._reading = reading
+        self.reading = reading
         self._move = start, goal
         self._edits: Edits | None = None
 
@@ -60,14 +61,17 @@ class Plan:
 
     def edits(self) -> Edits:
         if self._edits is None:
-            self._edits = {} if self.blocked else self._reading.edits(*self._move)
+            self._edits = {} if self.blocked else self.reading.edits(*self._move)
         return self._edits
 
 
 def plan_apply(stack: Stack, files: Files, history: History, names: Collection[str]) -> Plan:
     """Add these fixes and those they need. Outdated fixes are swapped, and orphans taken out."""
     plan = _adding(_read(stack, files), names, history.placed)
-    return (history.older and _swapping(plan, history.older, names, history)) or plan
+    if history.older:
+        plan = _swapping(plan, history.older, names, history) or plan
+        _add_remains(plan, history.older, history.placed)
+    return plan
 
 
 def plan_revert(
@@ -90,11 +94,24 @@ def plan_revert(
         _refuse_if_needed(reading, fixes & state, there & ~fixes)
     plan = Plan(reading, fixes, state, state & ~fixes, state)
     plan.placed = stack.names(placed & ~fixes)
+    if history.older and names is None:
+        _add_remains(plan, history.older, history.placed)
     return plan
 
 
 def _read(stack: Stack, files: Files) -> Reading:
-    return Reading(with_file_endings(stack, files), files)
+    if any(patch.was_crlf for patch in stack.patches):
+        from gpatch.weave.endings import with_file_endings
+
+        stack = with_file_endings(stack, files)
+    if open_ended := [patch.changes[-1] for patch in stack.patches if patch.is_open_ended]:
+        from gpatch.weave.cut import refuse_if_cut
+
+        for thread in stack.threads.all:
+            for step in thread.steps:
+                if step.change in open_ended:
+                    refuse_if_cut(thread, step, files)
+    return Reading(stack, files)
 
 
 def _adding(reading: Reading, names: Collection[str], placed: Collection[str]) -> Plan:
@@ -149,6 +166,36 @@ def _swapping(current: Plan, older: Stack, names: Collection[str], history: Hist
     ]
     plan.files, plan._edits = files, {} if plan.blocked else edits
     return plan
+
+
+def _add_remains(plan: Plan, older: Stack, placed: Collection[str]) -> None:
+    """An orphan or an older revision that has drifted cannot be taken out, nor passed over."""
+    old = _read(older, plan.files)
+    revisions = {patch.name: patch.revision for patch in plan.stack.patches}
+    for patch in old.stack.patches:
+        name, bit = patch.name, older.bit[patch.name]
+        if name not in placed or not bit & old.drifted or revisions.get(name) == patch.revision:
+            continue
+        if name not in revisions and not _shows(patch, plan.files):
+            plan.untraced.append(name)
+        elif plan.states.get(name) not in (APPLIED, DRIFTED) and _shows(patch, plan.files):
+            plan.states[name], plan.drifts[name] = DRIFTED, old.drifts[bit]
+            plan.fixes = [*dict.fromkeys([*plan.fixes, name])]
+            plan._edits = {}
+
+
+def _shows(patch: Patch, files: Files) -> bool:
+    """Whether the lines that one of its hunks adds are there, and that hunk is not undone."""
+    for change in patch.changes:
+        blob = files.get(change.new_path)
+        data = b"\n" + blob.data if blob else b""
+        for hunk in change.hunks:
+            added = [line[1:] for line in hunk.lines if line[0] == ADDED and line[1:].strip()]
+            before, after = (b"\n" + b"".join(s) for s in (hunk.old_lines(), hunk.new_lines()))
+            is_undone = hunk.old_count and before in data and not (added and after in data)
+            if not is_undone and all(line in data for line in added or [after]):
+                return True
+    return False
 
 
 def _refuse_if_needed(reading: Reading, leaving: int, staying: int) -> None:

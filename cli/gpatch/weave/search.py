@@ -138,11 +138,11 @@ def _starts(window: Window, walker: Walker) -> list[int] | None:
     """
     text, stop = walker.text, window.span.stop
     starts: set[int] = set()
-    openings = [(window.span.start, b"")]
+    openings = [(window.span.start, b"", Fit())]
     for _ in range(_MOST_OPENINGS):
         if not openings:
             return sorted(starts)
-        index, lines = openings.pop()
+        index, lines, fit = openings.pop()
         places: list[int] | None
         if index == stop and window.at_bottom:
             places = _at_the_bottom(text, lines)
@@ -156,9 +156,11 @@ def _starts(window: Window, walker: Walker) -> list[int] | None:
                 return None
         else:
             run = walker.runs[index]
-            openings.append((index + 1, lines + run.text))
+            ways = [(lines + run.text, fit & Fit(run.adder, run.remover))]
             if not walker.is_anchor(run):
-                openings.append((index + 1, lines))
+                ways.append((lines, fit & evidence.absence(run.adder, run.remover)))
+            # A fix's old and new lines cannot both be missing.
+            openings += [(index + 1, *way) for way in ways if way[1].smallest() is not None]
     return None
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from gpatch.errors import BadInput
-from gpatch.weave.blob import EMPTY_HASH
+from gpatch.weave.blob import EMPTY_HASH, Blob, blob_hash
 from gpatch.weave.patch import Change, Patch
 
 
@@ -49,6 +51,15 @@ class Thread:
         """How many steps these fixes make up. None unless they are the first ones."""
         done = sum(bool(step.bit & state) for step in self.steps)
         return done if self.state_after(done) == state & self.fixes else None
+
+    def steps_done_by_hash(self, data: bytes) -> int | None:
+        """The fewest steps after which the file has these bytes."""
+        found, hashes = blob_hash(data), enumerate(self.hashes() or ())
+        return next((done for done, known in hashes if known and found.startswith(known)), None)
+
+    def bytes_in(self, files: Mapping[str, Blob | None]) -> bytes:
+        """At the first of its paths that a tree has. Empty if it has none."""
+        return next((blob.data for stay in self.stays if (blob := files.get(stay.path))), b"")
 
     @property
     def is_symlink(self) -> bool:

@@ -97,6 +97,8 @@ class ChangeReader:
             depth = max((self._strip or 1) - 1, 0)
             change.old_path = strip_prefix(unquote(fields[f"{verb} from"]), depth)
             change.new_path = strip_prefix(unquote(fields[f"{verb} to"]), depth)
+            if not (change.old_path and change.new_path):
+                raise ValueError("a name is empty")
         elif names and not any(key.startswith(("copy", "rename")) for key in fields):
             path = self._path(*names)
             change.old_path, change.new_path = "" if creates else path, "" if deletes else path

@@ -5,6 +5,7 @@ from __future__ import annotations
 from gpatch.errors import BadInput
 
 MAKE_AGAIN = "Make the patch again, with 'gpatch refresh' or 'git diff --binary'."
+COLOURED = "this is a coloured diff, with terminal escape codes: use 'git diff --no-color'"
 
 
 class Cursor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpatch.weave.diff.cursor import Cursor
+from gpatch.weave.diff.cursor import COLOURED, Cursor
 from gpatch.weave.patch import ADDED, KEPT, REMOVED, Hunk
 
 SIGNATURE = (b"-- \n", b"--\n")
@@ -73,6 +73,8 @@ def _read_body(hunk: Hunk, cursor: Cursor) -> list[bytes]:
         line = b" \n" if cursor.peek() == b"\n" else cursor.peek()
         if line == b"\r\n":
             line = b" " + line
+        if line.startswith(b"\x1b["):
+            raise cursor.error(COLOURED)
         if not line.startswith((b" ", b"+", b"-")):
             raise _truncated(hunk, cursor, old_left, new_left)
         old_left -= line[0] != ADDED
@@ -97,7 +99,7 @@ def _pass_the_end_of(hunk: Hunk, cursor: Cursor) -> None:
         swallowed_names = hunk.lines[0][0] == KEPT and cursor.peek().startswith(b"@@")
         if swallowed_names:
             raise _truncated(hunk, cursor, 1, 1)
-    while cursor.peek() == b"\n":
+    while cursor.peek().isspace():
         cursor.at += 1
     line = cursor.peek()
     expected = line in SIGNATURE or line == SEPARATOR or cursor.at_file_names()

@@ -8,6 +8,8 @@ _ESCAPES = dict(zip(b'abtnvfr"\\', b'\a\b\t\n\v\f\r"\\', strict=True))
 
 def unquote(name: bytes) -> str:
     """Undo git's C-style quoting. Raises ValueError for a broken escape."""
+    if name.endswith(b"\r"):
+        raise ValueError("it ends in CRLF, but not every line of the patch does")
     if name.startswith(b'"'):
         if len(name) < 2 or not name.endswith(b'"'):
             raise ValueError("a quote is not closed")

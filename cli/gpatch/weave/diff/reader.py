@@ -5,7 +5,7 @@ from __future__ import annotations
 from gpatch.errors import BadInput
 from gpatch.weave.blob import split_lines
 from gpatch.weave.diff.changes import ChangeReader
-from gpatch.weave.diff.cursor import MAKE_AGAIN, Cursor
+from gpatch.weave.diff.cursor import COLOURED, MAKE_AGAIN, Cursor
 from gpatch.weave.diff.hunks import SEPARATOR
 from gpatch.weave.patch import Change, Patch
 
@@ -27,6 +27,8 @@ def read_patch(
     if text and not text.endswith(b"\n"):
         text += b"\n"
     cursor = Cursor(split_lines(text), patch.origin)
+    if _is_html(text) or (len(cursor.lines) == 1 and b"\r+++ " in text):
+        raise _not_a_patch(cursor, text)
     _pass_message(cursor)
     patch.changes = _read_changes(cursor, ChangeReader(cursor, strip), prose)
     if not patch.changes:
@@ -114,21 +116,27 @@ def _lost_change(line: bytes, has_diff: bool) -> str | None:
     if line.startswith(b"--- ") and has_diff:
         return "the patch is truncated: no '+++' line follows this one"
     if line.startswith(b"\x1b[") and (b"diff --git " in line or b"@@ -" in line):
-        return "this is a coloured diff, with terminal escape codes: use 'git diff --no-color'"
+        return COLOURED
     return None
 
 
+def _is_html(text: bytes) -> bool:
+    """A page may show a patch, with some of its characters escaped."""
+    return text[:1024].lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml"))
+
+
 def _not_a_patch(cursor: Cursor, text: bytes) -> BadInput:
-    opening = text[:1024].lstrip().lower()
     hint = MAKE_AGAIN
     if not text.strip():
         cause = "the patch file is empty"
-    elif opening.startswith((b"<!doctype", b"<html", b"<?xml")) or b"<head" in opening:
+    elif _is_html(text) or b"<head" in text[:1024].lower():
         cause, hint = "this is an HTML page, not a patch", "Download the raw .patch or .diff."
     elif text.startswith((b"\xff\xfe", b"\xfe\xff")):
         cause, hint = "this is UTF-16, which alters a patch's bytes", "Use 'git diff --output'."
     elif text.startswith(b"\x1f\x8b"):
         cause, hint = "this file is compressed with gzip", "Unpack it first."
+    elif b"\r+++ " in text:
+        cause, hint = "its lines end in CR alone", "Save it with LF line endings."
     elif b"\n***************" in text:
         cause, hint = "this is a context diff", "Make a unified one, with 'diff -u'."
     else:
