@@ -1,0 +1,114 @@
+"""A root that the user cannot write to. Under root, gpatch runs here as the user nobody."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+import pytest
+import tomli
+
+import gpatch
+from support.installs import Environment
+from support.project import CALC, contents, with_three_fixes, write
+
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+
+
+def python_for_nobody():
+    for python in (os.path.realpath(sys.executable), "/usr/bin/python3"):
+        command = [python, "-c", "import sys, venv; sys.exit(sys.version_info < (3, 10))"]
+        try:
+            if subprocess.run(command, cwd="/", **NOBODY).returncode == 0:
+                return python
+        except OSError:
+            continue
+    return pytest.skip("no Python 3.10 or newer that the user nobody may run")
+
+
+class Pod:
+    def __init__(self, folder):
+        self.project = with_three_fixes(folder / "image")
+        self.env = Environment(folder / "image/env", python_for_nobody()).put()
+        for module in (gpatch, click, tomli):
+            shutil.copytree(Path(module.__file__).parent, self.env.site / module.__name__)
+        self.project.run("bundle", "-o", "fixes.pyz")
+        self.scratch = folder / "scratch"
+        self.scratch.mkdir()
+        self.scratch.chmod(0o777)
+
+    def seal(self):
+        subprocess.run(["chmod", "-R", "a+rX,a-w", self.project.folder], check=True)
+
+    def run(self, *arguments, code=0, **env):
+        command = [self.env.python, *arguments]
+        options = {"cwd": self.project.root, "env": env, "capture_output": True, "text": True}
+        done = subprocess.run(command, **options, **NOBODY)
+        assert done.returncode == code, done.stderr
+        return done.stdout + done.stderr
+
+    def gpatch(self, *arguments, **options):
+        return self.run("-m", "gpatch", *arguments, *self.env.flags, **options)
+
+
+@pytest.fixture
+def pod():
+    # pytest's own folders are closed to other users.
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Pod(Path(folder))
+
+
+def test_check_and_an_idle_apply_need_no_write_access(pod):
+    pod.project.run("apply", *pod.env.flags)
+    pod.seal()
+    pod.gpatch("check")
+    pod.gpatch("apply")
+    pod.run("fixes.pyz", "--check")
+    pod.run("fixes.pyz")
+    pod.gpatch("revert", code=74)
+    pod.gpatch("check")
+
+
+def test_an_overlay_does_the_rest(pod):
+    pod.seal()
+    stock, overlay = contents(pod.env.site), str(pod.scratch / "overlay")
+    pod.gpatch("check", code=1)
+    assert "--overlay" in pod.gpatch("apply", code=74)
+    pod.gpatch("check", "--overlay", overlay, code=1)
+    assert f"PYTHONPATH={overlay}" in pod.gpatch("apply", "--overlay", overlay)
+    assert pod.env.evaluate("pkg.calc", "add(1, 2)[0]", "-B", PYTHONPATH=overlay) == "3"
+    pod.gpatch("check", "--overlay", overlay, PYTHONPATH=overlay)
+    pod.gpatch("check", PYTHONPATH=overlay)
+    pod.run("fixes.pyz", "--overlay", overlay, "--revert", PYTHONPATH=overlay)
+    assert pod.env.evaluate("pkg.calc", "add(1, 2)[0]", "-B", PYTHONPATH=overlay) == "-1"
+    assert contents(pod.env.site) == stock
+
+
+def test_an_overlay_follows_the_installed_packages(project, env):
+    overlay = project.folder / "overlay"
+    flags = *env.put().flags, "--overlay", overlay
+    project.run("apply", *flags)
+    write(env.site, {"pkg/calc.py": "# A new image.\n" + CALC})
+    project.run("check", *flags, code=1)
+    project.run("apply", *flags)
+    text = (overlay / "pkg/calc.py").read_text()
+    assert text.startswith("# A new image.") and "a + b" in text
+    project.run("check", *flags)
+
+
+def test_an_overlay_swaps_the_older_fixes_of_an_image(project, env):
+    project.run("apply", *env.put().flags)
+    project.write_patch("pi", {"pkg/calc.py": ("math.e", "3.14")})
+    project.run("apply", *env.flags, "--overlay", project.folder / "overlay")
+    assert "3.14" in (project.folder / "overlay/pkg/calc.py").read_text()
+
+
+def test_an_overlay_takes_no_folder_that_is_not_its_own(project, env):
+    write(project.folder, {"mine/pkg/notes.txt": "Mine.\n"})
+    for folder in (project.folder / "mine", env.put().site, env.site / "pkg/inner"):
+        project.run("apply", *env.flags, "--overlay", folder, code=64)
+    assert (project.folder / "mine/pkg/notes.txt").exists()
