@@ -92,6 +92,7 @@ def test_work_trees_and_a_target(project):
     write(target, {"pkg/calc.py": ("math.e", "2")})
     states = project.run("status", "--target", target, "--json").by_fix()
     assert states == {"plus": "applied", "label": "unapplied", "pi": "drifted"}
+    assert project.run("status", "--target", target).out.endswith("  pi     drifted\n")
 
 
 def test_a_damaged_lock_is_only_a_warning(project):

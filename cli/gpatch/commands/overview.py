@@ -8,8 +8,7 @@ from gpatch.commands.output import say, short_path, styled, table
 from gpatch.commands.verdicts import stand_ins, style_of, terminal_width, wrapped
 from gpatch.series.lock import Lock
 from gpatch.series.model import Fix, Series
-from gpatch.series.standing import BROKEN, MISSING, Standing
-from gpatch.weave.plan import NOT_NEEDED
+from gpatch.series.standing import BROKEN, MISSING, NOT_NEEDED, Standing
 from gpatch.worktree.state import State
 
 Cells = Mapping[str, Mapping[str, Standing]]  # by release, and then by fix
@@ -75,9 +74,14 @@ def show_work_trees(series: Series, trees: Mapping[str, State]) -> None:
 
 
 def show_target(target: TargetStates) -> None:
+    from gpatch.weave.plan import APPLIED, DRIFTED
+
+    styles = {APPLIED: "green", NOT_NEEDED: "dim", DRIFTED: "red"}
     say()
     say(styled(target.release, "bold"), f" in {target.place}")
-    rows = [(name, styled(state, style_of(state))) for name, state in target.states.items()]
+    rows = [
+        (name, styled(state, styles.get(state, "yellow"))) for name, state in target.states.items()
+    ]
     table(rows, indent="  ")
 
 

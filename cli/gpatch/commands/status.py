@@ -8,8 +8,7 @@ from gpatch.commands.session import Session
 from gpatch.errors import BadInput, BadUsage
 from gpatch.series.lock import Lock
 from gpatch.series.model import Release
-from gpatch.series.standing import Inputs, standings_in
-from gpatch.weave.plan import NOT_NEEDED
+from gpatch.series.standing import NOT_NEEDED, Inputs, standings_in
 from gpatch.worktree.state import State, read_state
 
 

@@ -6,11 +6,10 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 
-from gpatch.series.standing import NO_EFFECT, PASSING, PROVEN, STALE, UNPROVEN, UNTESTED
-from gpatch.weave.plan import APPLIED, NOT_NEEDED, ORPHANED, OUTDATED, UNAPPLIED
+from gpatch.series.standing import NO_EFFECT, NOT_NEEDED, PASSING, PROVEN, STALE, UNPROVEN, UNTESTED
 
 _GOOD = (PROVEN, PASSING, NOT_NEEDED)
-_DOUBTFUL = (UNPROVEN, UNTESTED, STALE, NO_EFFECT, UNAPPLIED, OUTDATED, ORPHANED)
+_DOUBTFUL = (UNPROVEN, UNTESTED, STALE, NO_EFFECT)
 
 
 def exit_code(verdicts: Iterable[str], *, strict: bool = False) -> int:
@@ -20,7 +19,7 @@ def exit_code(verdicts: Iterable[str], *, strict: bool = False) -> int:
 def style_of(word: str) -> str:
     if word == NOT_NEEDED:
         return "dim"
-    return "green" if word in (*_GOOD, APPLIED) else "yellow" if word in _DOUBTFUL else "red"
+    return "green" if word in _GOOD else "yellow" if word in _DOUBTFUL else "red"
 
 
 def stand_ins(at: Mapping[str, str]) -> str:

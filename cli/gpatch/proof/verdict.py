@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from gpatch.proof.outcome import FAILED, PASSED, Trial
-from gpatch.series.standing import ERROR, FAILING, FLAKY, NO_EFFECT, PASSING, PROVEN
-from gpatch.weave.plan import NOT_NEEDED
+from gpatch.series.standing import ERROR, FAILING, FLAKY, NO_EFFECT, NOT_NEEDED, PASSING, PROVEN
 
 WITHOUT, WITH, FULL, STOCK = "without", "with", "full", "stock"
 WHERE = {

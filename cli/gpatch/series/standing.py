@@ -11,9 +11,9 @@ from gpatch.series.model import Fix, Release, Series
 from gpatch.series.patches import load_patch, with_requires
 from gpatch.series.suite import Suite
 from gpatch.weave.patch import Patch
-from gpatch.weave.plan import NOT_NEEDED
 
 PROVEN = "proven"
+NOT_NEEDED = "not-needed"
 NO_EFFECT = "no-effect"
 FAILING = "failing"
 FLAKY = "flaky"
