@@ -120,7 +120,7 @@ def _plain_commits(tree: WorkTree) -> list[str]:
 
     def is_plain(commit: Commit) -> bool:
         is_fixup = commit.subject.startswith(("fixup! ", "squash! ", "amend! "))
-        return not (commit.fix or commit.is_gpatchs or is_fixup)
+        return bool(commit.author) and not (commit.fix or is_fixup)
 
     commits = tree.repository.history(tree.base.commit, "HEAD") or []
     count = len(list(takewhile(is_plain, reversed(commits))))
