@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support.project import contents, git, write
+from support.project import CALC, Project, contents, git, write
 
 CARRY = ("rebase", "--from", "v1", "--to", "v2", "--no-verify")
 
@@ -192,3 +192,26 @@ def test_it_ends_by_verifying_what_it_carried(project, upstream, verdict, code):
     project.add_release("v2", {"pkg/calc.py": upstream})
     result = project.run(*CARRY[:-1], "--python", sys.executable, "--json", code=code)
     assert result.by_fix("verdict") == {"plus": "untested", "label": "untested", "pi": verdict}
+
+
+def test_a_fix_that_the_old_release_did_not_need_is_not_passed_over_in_silence(project):
+    project.add_release("v2", {})
+    project.run("retire", "pi", "-r", "v2", "--why", "Cured")
+    project.run(*CARRY)
+    for tag, nearest in (("v0", "v1"), ("v3", "v2")):
+        git(project.upstream, "tag", tag)
+        assert f"--from {nearest} --to {tag}" in project.run("release", "add", tag).err
+    said = project.run("rebase", "--from", "v2", "--to", "v3", "--no-verify").err
+    assert "v3 still has no patch for pi" in said
+    assert "gpatch rebase pi --from v1 --to v3" in said
+
+
+def test_an_upstream_that_is_only_looked_into_stays_out_of_the_work_tree(tmp_path):
+    other = Project(tmp_path / "other", {"extra/__init__.py": "ONE = 1\n"}).upstream
+    project = Project(tmp_path, {"pkg/calc.py": f"from extra import ONE\n{CALC}"})
+    project.add_fix("one", {"pkg/calc.py": ("value < 0", "value < ONE")})
+    project.add_release("v2", {"pkg/calc.py": CALC})
+    project.append({"upstream": {"other": {"git": str(other), "packages": ["extra"]}}})
+    project.toml.write_text(project.toml.read_text().replace("\nlib = ", '\nother = "v1"\nlib = '))
+    assert project.run(*CARRY, "--json").by_fix("rules") == {"one": ["needed-import"]}
+    assert not (project.work("v2") / "extra").exists()

@@ -9,7 +9,7 @@ from gpatch.commands.session import Session
 from gpatch.commands.verdicts import stand_ins, wrapped
 from gpatch.errors import BadUsage, Unreachable
 from gpatch.rebase import bisecting
-from gpatch.rebase.ahead import oldest_first
+from gpatch.rebase.ahead import oldest_first, releases_with
 from gpatch.rebase.bisecting import Answer, Line, Probe
 from gpatch.rebase.commits import short
 from gpatch.rebase.opening import release_source
@@ -60,32 +60,28 @@ def command(session: Session, name: str, good: str | None, bad: str | None, cure
         say_json([row | _as_json(answer, line)])
     else:
         _show(name, answer, line, cured=cured)
-    if answer.unsure and others:
-        hint(f"The test may need another {', '.join(others)} there: give --at NAME=REV.")
+    if cured and others and (answer.unsure or not answer.first_bad):
+        hint(f"Newer code may need a newer {', '.join(others)}: give --at NAME=REV.")
 
 
 def _release_with(session: Session, fix: Fix) -> ReleaseTree:
     """The chosen one, or else the newest that has the patch and can be reached."""
     series, chosen = session.series, session.chosen_release()
-    releases = [chosen] if chosen else oldest_first(series)[::-1]
-    having = [
-        each
-        for each in releases
-        if fix.has_patch_for(each.name) and series.patch_path(each.name, fix.name).exists()
-    ]
+    releases = [chosen.name] if chosen else [each.name for each in oldest_first(series)][::-1]
+    having = releases_with(series, fix.name, releases)
     for release in having:
-        tree = session.work_tree(release).upstream
+        tree = session.work_tree(series.releases[release]).upstream
         try:
             if series.first_upstream.name not in tree.at:
-                tree.fall_back_on(release_source(tree, release.name).at)
+                tree.fall_back_on(release_source(tree, release).at)
         except Unreachable as error:
-            if release is having[-1]:
+            if release == having[-1]:
                 raise
-            note(f"passed over {release.name}: {error.cause}")
+            note(f"passed over {release}: {error.cause}")
         else:
             return tree
     raise BadUsage(
-        f"{fix.name} has no patch for {', '.join(each.name for each in releases)}",
+        f"{fix.name} has no patch for {', '.join(releases)}",
         "Choose a release that has one, with -r.",
     )
 

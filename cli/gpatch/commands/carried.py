@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from gpatch.commands.output import hint, note, say, short_path, styled, table
+from gpatch.commands.output import hint, note, say, short_path, styled, table, warn
+from gpatch.rebase.ahead import nearest_first, releases_with
 from gpatch.rebase.carrying import HELD, Outcome
 from gpatch.rebase.job import Result
 from gpatch.rebase.ladder.result import Clash
 from gpatch.rebase.origins import Source
 from gpatch.rebase.review import Culprits, commits_behind, difference
+from gpatch.series.model import Series
 from gpatch.worktree.tree import WorkTree
 
 METHOD_STYLES = {
@@ -55,7 +57,7 @@ def show(result: Result, source: Source, tree: WorkTree) -> None:
         (each.fix, styled(each.method, METHOD_STYLES[each.method]), styled(_remark(each), "dim"))
         for each in result.outcomes
     ]
-    table(rows or [(f"nothing to carry: {tree.release} lacks no fix",)], indent="  ")
+    table(rows or [("nothing to carry",)], indent="  ")
     for outcome in result.outcomes:
         if rules_of(outcome) == ["by-hand"]:
             continue
@@ -72,6 +74,16 @@ def tell_next_step(result: Result, tree: WorkTree) -> None:
         f"Settle {result.job.waiting} in {short_path(tree.folder)}, then run "
         "'gpatch rebase --continue'. To give it up, run 'gpatch rebase --abort'."
     )
+
+
+def tell_of_gaps(series: Series, release: str) -> None:
+    """A fix that the old release did not need is still owed a patch, or a reason to have none."""
+    for name, fix in series.fixes.items():
+        if fix.has_patch_for(release) and not series.patch_path(release, name).exists():
+            warn(f"{release} still has no patch for {name}")
+            for source in releases_with(series, name, nearest_first(series, release))[:1]:
+                hint(f"Carry it with 'gpatch rebase {name} --from {source} --to {release}'.")
+            hint(f"If it is not needed, run 'gpatch retire {name} -r {release} --why TEXT'.")
 
 
 def _remark(outcome: Outcome) -> str:

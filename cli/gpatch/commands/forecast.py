@@ -6,14 +6,14 @@ import click
 
 from gpatch.commands import options, outlook
 from gpatch.commands.failure import report
-from gpatch.commands.output import note, say_json, warn
+from gpatch.commands.output import hint, note, say_json, warn
 from gpatch.commands.proving import settings_of
 from gpatch.commands.session import Session, progress
 from gpatch.commands.verdicts import stand_ins
 from gpatch.errors import BadInput, Unreachable
 from gpatch.rebase import ahead
-from gpatch.rebase.forecast import Column, Forecast
-from gpatch.series.standing import FAILING, NO_EFFECT
+from gpatch.rebase.forecast import Cell, Column, Forecast
+from gpatch.series.standing import ERROR, FAILING, NO_EFFECT
 from gpatch.upstream.release_tree import ReleaseTree
 
 
@@ -81,10 +81,12 @@ def command(
         say_json(outlook.as_json(forecast, columns), revisions=seen)
     else:
         outlook.show(forecast, columns)
+    if any(cell.finding and cell.finding.verdict == ERROR for cell in _cells(columns)):
+        hint("Some tests could not run. A newer upstream may need more in [test] requirements.")
     if summary:
         summary.parent.mkdir(parents=True, exist_ok=True)
         summary.write_text(outlook.as_markdown(forecast, columns), encoding="utf-8")
-    return _exit_code(columns) or failure
+    return _exit_code(_cells(columns)) or failure
 
 
 def _by_upstream(session: Session, values: tuple[str, ...]) -> dict[str, list[str]]:
@@ -103,8 +105,11 @@ def _tell_sources(forecast: Forecast) -> None:
             note(f"{source.label} is read at {stand_ins(source.at)}")
 
 
-def _exit_code(columns: list[Column]) -> int:
-    cells = [cell for column in columns for cell in column.cells.values()]
+def _cells(columns: list[Column]) -> list[Cell]:
+    return [cell for column in columns for cell in column.cells.values()]
+
+
+def _exit_code(cells: list[Cell]) -> int:
     if any(cell.method == "conflict" for cell in cells):
         return 2
     return int(any(cell.finding and cell.finding.verdict in (NO_EFFECT, FAILING) for cell in cells))

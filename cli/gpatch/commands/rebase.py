@@ -94,9 +94,11 @@ def finish(
         note("a dry run: nothing was written")
     elif result.conflict:
         carried.tell_next_step(result, tree)
-    elif result.job.verify and result.job.done:
+    else:
         session.reload()
-        code = _verify(session, tree, result.job.done, rows)
+        if result.job.verify and result.job.done:
+            code = _verify(session, tree, result.job.done, rows)
+        carried.tell_of_gaps(session.series, tree.release)
     if session.as_json:
         say_json(rows)
     return code

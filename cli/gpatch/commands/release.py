@@ -5,6 +5,7 @@ import click
 from gpatch.commands import options
 from gpatch.commands.output import hint, note, say, say_json, short_path, table
 from gpatch.commands.session import Session
+from gpatch.rebase.ahead import nearest_first
 from gpatch.worktree.releases import add_release, drop_release, remove_work_tree
 
 
@@ -30,7 +31,8 @@ def add(session: Session, name: str, revisions: tuple[str, ...], no_pin: bool) -
     else:
         say(f"Added {release.name}")
         table(release.revisions.items(), indent="  ")
-    for source in reversed(series.releases):
+    session.reload()
+    for source in nearest_first(session.series, release.name):
         if any(series.patch_path(source, fix).exists() for fix in series.fixes):
             hint(f"Carry the fixes over with 'gpatch rebase --from {source} --to {release.name}'.")
             break

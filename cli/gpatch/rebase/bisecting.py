@@ -10,6 +10,7 @@ from gpatch.errors import BadInput, BadUsage, Unreachable
 from gpatch.proof.verify import Settings, verify
 from gpatch.rebase import commits
 from gpatch.rebase.ahead import oldest_first, worth_trying
+from gpatch.rebase.forecast import retitled
 from gpatch.rebase.halving import turning_point
 from gpatch.series.model import Upstream
 from gpatch.series.standing import FAILING
@@ -42,11 +43,11 @@ class Answer(NamedTuple):
     probes: dict[str, Probe]
 
 
-Question = Callable[[ReleaseTree], Probe]
+Question = Callable[[ReleaseTree, str], Probe]  # about a tree, and the revision that it is
 
 
 def stops_applying(stack: Stack, fix: str) -> Question:
-    def ask(tree: ReleaseTree) -> Probe:
+    def ask(tree: ReleaseTree, revision: str) -> Probe:
         plan = plan_apply(stack, files_of(tree, stack.paths), History(), [fix])
         for name in plan.blocked[-1:]:
             drift = plan.drifts[name][0]
@@ -60,8 +61,9 @@ def stops_applying(stack: Stack, fix: str) -> Question:
 
 
 def is_cured(fix: str, settings: Settings) -> Question:
-    def ask(tree: ReleaseTree) -> Probe:
-        (finding,) = verify(tree, Stack([]), [fix], settings, on_stock=True)
+    def ask(tree: ReleaseTree, revision: str) -> Probe:
+        titled = retitled(settings, commits.short(revision))
+        (finding,) = verify(tree, Stack([]), [fix], titled, on_stock=True)
         if finding.verdict == NOT_NEEDED:
             return Probe(True, "its test passes")
         if finding.verdict == FAILING:
@@ -122,7 +124,7 @@ def search(
                 raise
             probe = Probe(None, error.cause)
         else:
-            probe = question(tree)
+            probe = question(tree, revisions[at])
         probes[revisions[at]] = probe
         tell(revisions[at], probe)
         return probe.has_changed

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpatch.errors import BadUsage, Unreachable
 from gpatch.proof.verify import Finding, Settings, verify
 from gpatch.rebase import resolutions
-from gpatch.rebase.ahead import Revision, companion, oldest_first
+from gpatch.rebase.ahead import Revision, companion, oldest_first, releases_with
 from gpatch.rebase.carrying import Carriage, Outcome
 from gpatch.rebase.opening import release_source
 from gpatch.rebase.origins import Origin, ReleaseSource, Source
@@ -107,6 +107,7 @@ class Forecast(Source):
         column.cells = {name: Cell(outcomes.get(name)) for name in self.fixes}
         if not settings:
             return
+        settings = retitled(settings, column.label)
         contexts = {name: fix.context for name, fix in series.fixes.items()}
         stack = stack_of(series, list(render(tree, carriage.layers, contexts)))
         cured = [n for n, cell in column.cells.items() if cell.method in (NOT_NEEDED, "upstreamed")]
@@ -119,11 +120,8 @@ class Forecast(Source):
         return (opened and opened.at.get(upstream)) or self.newest.release.revisions[upstream]
 
     def _source_of(self, fix: str) -> ReleaseSource | None:
-        series, failure = self._series, None
-        for release in self._releases:
-            has_patch = series.fixes[fix].has_patch_for(release)
-            if not (has_patch and series.patch_path(release, fix).exists()):
-                continue
+        failure = None
+        for release in releases_with(self._series, fix, self._releases):
             if release not in self._opened and release not in self.out_of_reach:
                 try:
                     self._opened[release] = release_source(self.newest, release)
@@ -135,3 +133,13 @@ class Forecast(Source):
         if failure:
             raise failure
         return None
+
+
+def retitled(settings: Settings, label: str) -> Settings:
+    """Progress is to name the revision that is tried, and not the release that it stands in for."""
+    return replace(
+        settings,
+        watcher=lambda title, *count: settings.watcher(
+            f"{label}:{title.partition(':')[2]}", *count
+        ),
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from gpatch.errors import BadUsage, Conflict
@@ -17,6 +18,7 @@ from gpatch.series.change import SeriesChange, changing
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
 from gpatch.upstream.git_tree import GitTree
+from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.weave.patch import Patch
 from gpatch.weave.reading import Edits
 from gpatch.worktree.export import export
@@ -77,9 +79,8 @@ def run(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
     is_onto_itself = "former" in job.source
     base = tree.upstream if is_onto_itself else tree.base_files(stack)
     by_hand = {fix: _settled(tree, *commits) for fix, commits in job.by_hand.items()}
-    carriage = Carriage(
-        source, ReleaseSource(release, base, stack, {}), resolutions.remembered(series)
-    )
+    onto = ReleaseSource(release, _apart(base), stack, {})
+    carriage = Carriage(source, onto, resolutions.remembered(series))
     carriage.run(list(dict.fromkeys([*series.fixes, *job.moving])), job.moving, by_hand)
     for outcome in carriage.outcomes:
         if outcome.fix in by_hand and outcome.carried and outcome.method in ("exact", "merged"):
@@ -94,6 +95,9 @@ def run(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
     if can_write:
         with changing(series) if write else nullcontext(SeriesChange(series)) as change:
             patches = _record(change, carriage, finished, release)
+            for patch in () if is_onto_itself else _undisturbed(carriage):
+                change.write(series.patch_path(release, patch.name), patch.text)
+                patches.pop(patch.name, None)
             after = change.result()
         if write:
             tree.upstream.series = after
@@ -107,6 +111,15 @@ def run(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
         return result._replace(job=_wait(job, conflict, tree, base))
     _rebuild(job, tree, refetch=base is tree.upstream)
     return result
+
+
+def _apart(base: Tree) -> Tree:
+    """A further upstream that the ladder only looks into must not end up in the work tree."""
+    if not isinstance(base, ReleaseTree):
+        return base
+    twin = ReleaseTree(base.series, base.release, base.store, base.lock, base.at)
+    twin.include(base.included)
+    return twin
 
 
 def abandon(job: Job, tree: WorkTree) -> str | None:
@@ -139,6 +152,12 @@ def _record(
     return {each.patch.name: each.patch for each in exported}
 
 
+def _undisturbed(carriage: Carriage) -> list[Patch]:
+    """The patches ahead of every carried fix. Rewriting those is for refresh."""
+    ahead = takewhile(lambda each: each.was_there and each.method == "exact", carriage.outcomes)
+    return [each.origin.patch for each in ahead if each.origin and each.origin.patch]
+
+
 def _past(job: Job, finished: list[Outcome]) -> Job:
     names = [outcome.fix for outcome in finished]
     moving = [name for name in job.moving if name not in names]
@@ -148,7 +167,8 @@ def _past(job: Job, finished: list[Outcome]) -> Job:
 def _wait(job: Job, conflict: Outcome, tree: WorkTree, base: Tree) -> Job:
     """Put a conflict in the work tree, as uncommitted edits over the fixes before it."""
     assert conflict.carried
-    tree.upstream.include(paths=conflict.carried.files)
+    for edits in (conflict.carried.files, *(layer.edits for layer in conflict.under)):
+        tree.upstream.include(paths=edits)
     base = base if tree.state and tree.base.is_of(tree.upstream) else tree.upstream
     tree.lay_out(base, conflict.under, load_stack(tree.series, tree.release, allow_missing=True))
     repository, head = tree.repository, tree.built.head

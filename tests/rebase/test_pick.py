@@ -1,0 +1,166 @@
+"""Taking upstream commits as fixes."""
+
+import pytest
+
+from gpatch.rebase.commits import links
+from support.history import commit
+from support.installs import wheel
+from support.project import CALC, PACKAGE, Project, contents, git, gpatch, write
+
+CALC_PY = "pkg/calc.py"
+
+
+@pytest.fixture
+def bare(tmp_path):
+    return Project(tmp_path)
+
+
+def pick(project, *args, code=0):
+    return project.run("pick", *args, "--json", code=code).by_fix("method")
+
+
+def test_a_commit_becomes_a_fix_that_records_its_origin(project):
+    subject = "[Bugfix] Allow zero (#12)\n\nIt is not negative."
+    id_ = commit(project.upstream, subject, {CALC_PY: ("value < 0", "value < -0.0")})
+    earlier = project.patch("plus").read_bytes()
+    assert pick(project, id_[:9]) == {"allow-zero": "exact"}
+    assert project.patch("plus").read_bytes() == earlier
+    assert project.config["fix"][-1] == {
+        "name": "allow-zero",
+        "summary": "[Bugfix] Allow zero (#12)",
+        "releases": ["v1"],
+    }
+    text = project.patch("allow-zero").read_text()
+    assert text.startswith("From: Tests <tests@example.invalid>\nDate: ")
+    assert f"It is not negative.\n\nPicked-from: {id_}\n" in text
+    assert str(project.upstream) not in text
+    assert "value < -0.0" in (project.work() / CALC_PY).read_text()
+    project.run("check")
+
+    before = project.toml.read_text()
+    assert "picked before, as allow-zero" in project.run("pick", id_).err
+    assert project.toml.read_text() == before
+
+
+def test_a_commit_picked_for_a_second_release_is_the_same_fix(bare):
+    bare.add_release("v2", {"README": "Two.\n"})
+    id_ = commit(bare.upstream, "Add", {CALC_PY: ("a - b", "a + b")})
+    for release in ("v1", "v2"):
+        assert pick(bare, id_, "-r", release) == {"add": "exact"}
+    assert [fix["releases"] for fix in bare.config["fix"]] == [["v1", "v2"]]
+
+
+def test_a_pull_request_gives_the_commits_that_it_adds(bare):
+    git(bare.upstream, "checkout", "-qb", "topic")
+    commit(bare.upstream, "One", {CALC_PY: ("a - b", "a + b")})
+    commit(bare.upstream, "Two", {CALC_PY: ("a + b", "b + a")})
+    git(bare.upstream, "checkout", "-q", "line-v1")
+    commit(bare.upstream, "Elsewhere", {"README": "More.\n"})
+    git(bare.upstream, "checkout", "-q", "topic")
+    git(bare.upstream, "merge", "-q", "--no-edit", "line-v1")
+    git(bare.upstream, "update-ref", "refs/pull/7/head", "HEAD")
+    git(bare.upstream, "checkout", "-q", "line-v1")
+    result = bare.run("pick", "pull/7/head", "--name", "sum", "--json")
+    assert result.by_fix("method") == {"sum-1": "exact", "sum-2": "exact"}
+    assert "left out 1 merge" in result.err
+    assert bare.config["fix"][1]["requires"] == ["sum-1"]
+
+
+def test_a_commit_that_the_release_has_adds_no_fix_unless_it_was_reverted(bare):
+    hidden = commit(bare.upstream, "Add", {CALC_PY: ("a - b", "a + b")})
+    commit(bare.upstream, "Swap", {CALC_PY: ("a + b", "b + a")})
+    reverted = commit(bare.upstream, "Pi", {CALC_PY: ("math.e", "math.pi")})
+    commit(bare.upstream, "Undo", {CALC_PY: ("math.pi", "math.e")}, tag="v2")
+    bare.append({"release": {"v2": {"lib": "v2"}}})
+    assert pick(bare, hidden, "-r", "v2") == {"add": "upstreamed"}
+    assert "fix" not in bare.config
+    assert pick(bare, reverted, "-r", "v2") == {"pi": "exact"}
+
+
+@pytest.fixture
+def waiting(bare):
+    """The second of three commits builds on one that is not picked."""
+    commit(bare.upstream, "Multiply", {CALC_PY: ("a - b", "int(a) * int(b)")})
+    commit(bare.upstream, "Readme", {"README": "More.\n"})
+    commit(bare.upstream, "Add", {CALC_PY: ("int(a) * int(b)", "int(a) + int(b)")})
+    commit(bare.upstream, "Pi", {CALC_PY: ("math.e", "math.pi")})
+    result = bare.run("pick", "HEAD~3..HEAD", "--json", code=2)
+    assert result.by_fix("method") == {"readme": "exact", "add": "conflict", "pi": "held"}
+    assert "Multiply" in result.by_fix("conflicts")["add"][0]["lacking_commits"][0]
+    return bare
+
+
+def test_a_conflict_goes_on_with_rebase_continue(waiting):
+    write(waiting.work(), {CALC_PY: CALC.replace("a - b", "a + b")})
+    result = waiting.run("rebase", "--continue", "--json")
+    assert result.by_fix("method") == {"add": "resolved", "pi": "exact"}
+    assert [fix["name"] for fix in waiting.config["fix"]] == ["readme", "add", "pi"]
+    assert "Picked-from" in waiting.patch("add").read_text()
+    waiting.run("check")
+
+
+def test_abort_keeps_the_commits_before_the_conflict(waiting):
+    waiting.run("rebase", "--abort")
+    assert [fix["name"] for fix in waiting.config["fix"]] == ["readme"]
+    waiting.run("check")
+
+
+@pytest.mark.parametrize(("folder", "flag"), [("src/", "--repo="), ("python/", "--source=lib=")])
+def test_a_repositorys_commit_fits_its_wheel(tmp_path, monkeypatch, folder, flag):
+    code = {path: text for path, text in PACKAGE.items() if path.startswith("pkg/")}
+    repo = Project(tmp_path / "repo", {folder + path: text for path, text in code.items()}).upstream
+    extras = {"tests/test_a.py": "", f"{folder}pkg/tests/test_b.py": ""}
+    files = {folder + CALC_PY: ("a - b", "a + b"), f"{folder}pkg/new.py": "X = 1\n"}
+    mixed = commit(repo, "Add", files | extras)
+    monkeypatch.setenv("GPATCH_SOURCE_LIB", str(wheel(tmp_path, code)))
+    root = tmp_path / "series"
+    toml = 'format = 1\n[upstream.lib]\npypi = "lib"\npackages = ["pkg"]\n[release.1]\nlib = "1"\n'
+    write(root, {"series.toml": toml})
+
+    assert "--repo" in gpatch("pick", mixed, cwd=root, code=64).err
+    result = gpatch("pick", mixed, f"{flag}{repo}", cwd=root)
+    assert all(path in result.err for path in extras)
+    patch = (root / "patches/1/add.patch").read_text()
+    changed = [line.split()[-1] for line in patch.splitlines() if line.startswith("diff ")]
+    assert changed == ["b/pkg/calc.py", "b/pkg/new.py"]
+    assert str(repo) not in patch + (root / "series.toml").read_text()
+
+    only_docs = commit(repo, "Docs", {"docs/a.md": "A\n"})
+    assert "changes nothing" in gpatch("pick", only_docs, f"{flag}{repo}", cwd=root, code=64).err
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "said"),
+    [
+        (["v1..v1"], 64, "no commit to pick"),
+        (["v1.."], 64, "not a range"),
+        (["v1~9"], 64, "no commit v1~9"),
+        (["nowhere"], 69, "no revision 'nowhere'"),
+        (["HEAD", "--name", "PLUS"], 64, "already"),
+    ],
+)
+def test_bad_requests_change_nothing(project, args, code, said):
+    commit(project.upstream, "Readme", {"README": "More.\n"})
+    before = contents(project.root, skip=["work"])
+    assert said in project.run("pick", *args, code=code).err
+    assert contents(project.root, skip=["work"]) == before
+
+
+def test_links_are_made_only_of_web_addresses_and_hold_no_credentials():
+    assert links("https://me:secret@example.invalid/a/b.git?token=x", "c0", "pull/7/head") == [
+        "https://example.invalid/a/b/commit/c0",
+        "https://example.invalid/a/b/pull/7",
+    ]
+    for location in ("/srv/b", "file:///srv/b", "git@example.invalid:a/b.git"):
+        assert links(location, "c0", "c0") == []
+
+
+def test_a_pick_from_a_fork_goes_on_without_the_fork(project, tmp_path):
+    git(tmp_path, "clone", "-q", project.upstream, fork := tmp_path / "fork")
+    commit(fork, "Sum", {CALC_PY: ("a - b", "sum((a, b))")})
+    assert pick(project, "HEAD", "--repo", fork, code=2) == {"sum": "conflict"}
+    fork.rename(tmp_path / "gone")
+    git(project.work(), "checkout", CALC_PY)
+    write(project.work(), {CALC_PY: ("a + b", "sum((a, b))")})
+    assert project.run("rebase", "--continue", "--json").by_fix("method") == {"sum": "resolved"}
+    assert project.config["fix"][-1]["requires"] == ["plus"]
