@@ -55,7 +55,7 @@ def test_a_package_may_export_its_submodules():
     assert guards("__all__ = ['part']\n") == ["undefined-name"]
 
 
-def test_other_languages_are_checked_for_markers_alone():
+def test_other_languages_are_checked_for_markers_and_not_compiled():
     assert check("a.txt", b"a = (\n") == []
     assert [failure.line for failure in check("a.txt", b"a\n>>>>>>> fix\n")] == [2]
 
@@ -160,3 +160,21 @@ def test_a_method_that_the_fix_renames_and_upstream_starts_to_call(port):
     base = "class K:\n    def a(self): ...\n    k = 0\n    def b(self): ...\n"
     onto = base.replace("b(self): ...", "b(self): self.a()")
     port.refuses(base, base.replace("def a", "def z"), onto, "upstream uses 'a'")
+
+
+@pytest.mark.parametrize(
+    ("path", "own", "other"),
+    [("m.py", "if id:", "if len:"), ("a.yaml", "live:", "test:"), ("a.c", "f()\n{", "g()\n{")],
+)
+def test_an_exact_match_in_a_copy_of_the_block_does_not_count(port, path, own, other):
+    def block(header, value):
+        return f"{header}\n  a = 1\n  b = {value}\n  c = 1\n"
+
+    def carried(onto, exact):
+        return port.file(block(own, 1), block(own, 2), onto, path, exact={path: exact})
+
+    changed = block(own, 3)
+    assert carried(changed + block(other, 1), changed + block(other, 2)).method == "conflict"
+    copy = block(other, 3)
+    assert carried(copy + block(own, 1), copy + block(own, 2)).method == "exact"
+    assert carried(block(other, 1), block(other, 2)).method == "exact"

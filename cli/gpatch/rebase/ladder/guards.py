@@ -13,12 +13,15 @@ from typing import NamedTuple
 
 from pyflakes import checker, messages
 
+from gpatch.rebase.ladder.alignment import Version
 from gpatch.rebase.ladder.import_text import bindings
 from gpatch.rebase.ladder.imports import runs
 from gpatch.rebase.ladder.markers import MARKER
 from gpatch.rebase.ladder.modules import Releases
 from gpatch.rebase.ladder.outline import DEFINITIONS, UNPARSABLE, Outline, is_python, outline
+from gpatch.rebase.ladder.sections import wanderers
 from gpatch.rebase.ladder.strays import repeats, revenants, strays, survivors, unreachables
+from gpatch.rebase.ladder.text import whole_lines
 from gpatch.weave.blob import split_lines
 
 NOT_REMOVED = "not-removed"
@@ -61,7 +64,11 @@ def check(
     definition came from, and `releases` lets it check what the file takes from other files.
     """
     failures = _markers(result, onto, fixed)
-    if failures or not is_python(path, result):
+    python = is_python(path, result)
+    if base is not None and not failures:
+        versions = (Version(whole_lines(data), python) for data in (base, fixed, onto, result))
+        failures = [Failure("left-block", *found) for found in wanderers(*versions)]
+    if failures or not python:
         return failures
     if broken := _compile_failure(result):
         return [] if _compile_failure(onto) or _compile_failure(origin or fixed) else [broken]
