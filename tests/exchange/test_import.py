@@ -219,3 +219,12 @@ def test_paths_start_at_the_top_of_an_upstream_with_a_subdir(tmp_path):
     project.run("export", "--mbox", tmp_path / "box")
     git(project.upstream, "am", tmp_path / "box")
     assert (project.upstream / "src/pkg/calc.py").read_text() == PLUS
+
+
+@pytest.mark.parametrize("folder", ["src", "python"])
+def test_a_patch_from_a_source_layout_fits_a_tree_with_the_package_at_its_top(tmp_path, folder):
+    project = Project(tmp_path)
+    both = diff(CALC, PLUS, f"{folder}/pkg/calc.py") + diff("x\n", "y\n", "tests/test_calc.py")
+    assert "tests/test_calc.py" in imported(project, {"plus.diff": both}, "plus.diff").err
+    project.run("apply")
+    assert (project.work() / "pkg/calc.py").read_text() == PLUS

@@ -54,6 +54,8 @@ def command(session: Session, /, path: Path, strip: int | None, **flags: Any) ->
         note(f"started {short_path(series.path)}")
     for origin in report.empty:
         note(f"{origin} changes nothing, and is left out")
+    if report.left_out:
+        note(f"left out, as the release lacks them: {', '.join(dict.fromkeys(report.left_out))}")
     release = session.release().name
     if session.as_json:
         say_json(_as_json(release, each) for each in report.imported)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gpatch.exchange.applying import Adjustment, apply_loosely
 from gpatch.exchange.incoming import Incoming
-from gpatch.exchange.subdir import from_subdir
+from gpatch.exchange.subdir import from_subdir, into_wheel
 from gpatch.series.change import SeriesChange
 from gpatch.series.patches import check_paths, load_stack
 from gpatch.upstream.release_tree import ReleaseTree
@@ -28,6 +28,7 @@ class Imported(NamedTuple):
 class Report(NamedTuple):
     imported: list[Imported]
     empty: list[str]  # the origins of those that change nothing
+    left_out: list[str]  # paths that a wheel does not have
 
 
 def import_patches(change: SeriesChange, upstream: ReleaseTree, incoming: list[Incoming]) -> Report:
@@ -37,11 +38,14 @@ def import_patches(change: SeriesChange, upstream: ReleaseTree, incoming: list[I
     tree = Layered(upstream, {path: b for layer in layers for path, b in layer.edits.items()})
     strays = series.patch_path(release, "").parent.glob("*.patch")
     taken = {name.lower() for name in (*series.fixes, *(file.stem for file in strays))}
-    report, headers = Report([], []), {}
+    report, headers = Report([], [], []), {}
     for each in incoming:
+        applied = None
         if each.patch:
             check_paths(each.patch)
-        applied = each.patch and apply_loosely(from_subdir(series, each.patch, tree), tree)
+            fitted, left_out = into_wheel(series, from_subdir(series, each.patch, tree), tree)
+            applied = apply_loosely(fitted, tree)
+            report.left_out.extend(left_out)
         if not applied or not applied.edits:
             report.empty.append(each.origin)
             continue

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from gpatch.errors import BadInput
 from gpatch.series.model import Series
+from gpatch.target.paths import in_packages
+from gpatch.upstream.layout import SOURCE_FOLDERS
 from gpatch.weave.patch import Patch
 from gpatch.worktree.layers import Tree
 
@@ -34,6 +36,26 @@ def from_subdir(series: Series, patch: Patch, tree: Tree) -> Patch:
                 "Take that file out of the patch.",
             )
     return _moved(patch, lambda path: inner.get(path, path))
+
+
+def into_wheel(series: Series, patch: Patch, tree: Tree) -> tuple[Patch, list[str]]:
+    """A patch from a repository whose packages sit under src/, for a tree that has them at its top.
+
+    Also gives the paths that are left out, such as tests, since the tree has no place for them.
+    """
+    packages = tuple(name for each in series.upstreams.values() for name in each.packages)
+    inner = {
+        path: rest
+        for path in patch.paths
+        for top, _, rest in [path.partition("/")]
+        if top in SOURCE_FOLDERS and in_packages(rest, packages) and path not in tree
+    }
+    if not inner or not any(in_packages(path, packages) for path in tree):
+        return patch, []
+    kept = [each for each in patch.changes if all(p in inner or p in tree for p in each.paths)]
+    fitted = patch.with_changes(kept)
+    left_out = [path for path in patch.paths if path not in fitted.paths]
+    return _moved(fitted, lambda path: inner.get(path, path)), left_out
 
 
 def _moved(patch: Patch, move: Callable[[str], str]) -> Patch:

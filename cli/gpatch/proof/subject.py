@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from gpatch.series.model import Series, Upstream
 from gpatch.target.folders import Target
+from gpatch.upstream.layout import SOURCE_FOLDERS
 from gpatch.upstream.release_tree import ReleaseTree
 
-_SOURCE_FOLDERS = ("", "src", "python", "lib")
 _NEVER_SHIPPED = {"conftest", "docs", "examples", "setup", "test", "tests"}
 
 
@@ -71,12 +71,12 @@ def _likely_packages(upstream: Upstream, patched: Iterable[str]) -> set[str]:
     for path in patched:
         if path.endswith(".py"):
             parts = path.removesuffix(".py").split("/")
-            names.add(parts[1] if parts[0] in _SOURCE_FOLDERS and parts[1:] else parts[0])
+            names.add(parts[1] if parts[0] in SOURCE_FOLDERS and parts[1:] else parts[0])
     return {name for name in names if name.isidentifier()} - _NEVER_SHIPPED
 
 
 def _places_of(package: str, folder: Path) -> list[str]:
-    starts = [os.path.join(folder, inner, *package.split(".")) for inner in _SOURCE_FOLDERS]
+    starts = [os.path.join(folder, inner, *package.split(".")) for inner in sorted(SOURCE_FOLDERS)]
     regular = [start for start in starts if os.path.isfile(f"{start}/__init__.py")]
     modules = [f"{start}.py" for start in starts if os.path.isfile(f"{start}.py")]
     return [*regular, *modules, *filter(os.path.isdir, starts)][:1]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-_PLACES = ("src", "python", "", "lib")  # the likeliest first, where several have packages
+SOURCE_FOLDERS = ("src", "python", "", "lib")  # where packages lie, the likeliest first
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _NOT_INSTALLED = re.compile(
     r"(bench(mark)?|doc|example|script|test|tool)s?|test_.*|.*_tests?|testing|ci|build|"
@@ -26,7 +26,7 @@ def find_layout(paths: Collection[str], project: str, *, look_below: bool) -> La
     own = re.sub(r"[-.]", "_", project.lower())
     is_built = any(name in paths for name in _BUILD_FILES)
     ranked = []
-    for subdir in _PLACES if look_below else ("",):
+    for subdir in SOURCE_FOLDERS if look_below else ("",):
         prefix = subdir and f"{subdir}/"
         inside = {path.removeprefix(prefix) for path in paths if path.startswith(prefix)}
         # A source tree also holds tests and scripts, which must not be taken for packages.
@@ -41,7 +41,7 @@ def find_layout(paths: Collection[str], project: str, *, look_below: bool) -> La
 
 def _is_beside_code(name: str) -> bool:
     top = name.partition(".")[0]
-    return top in _PLACES or bool(_NOT_INSTALLED.fullmatch(top))
+    return top in SOURCE_FOLDERS or bool(_NOT_INSTALLED.fullmatch(top))
 
 
 def _importable(paths: Iterable[str]) -> list[str]:
