@@ -27,6 +27,11 @@ class Cursor:
         self.at += 1
         return line
 
+    def skip_to(self, markers: bytes) -> None:
+        """Move to the next line that starts with one of these bytes, if this one does not."""
+        while self.at < len(self.markers) and self.markers[self.at] not in markers:
+            self.at += 1
+
     def at_file_names(self) -> bool:
         return self.peek().startswith(b"--- ") and self.peek(1).startswith(b"+++ ")
 

@@ -27,9 +27,9 @@ def unquote(name: bytes) -> str:
 
 def quote(path: str) -> bytes:
     name = path.encode(errors="surrogateescape")
-    letters = {byte: letter for letter, byte in _ESCAPES.items()}
-    if all(32 <= byte < 127 and byte not in letters for byte in name):
+    if path.isascii() and path.isprintable() and '"' not in path and "\\" not in path:
         return name
+    letters = {byte: letter for letter, byte in _ESCAPES.items()}
     spelt = [
         b"\\%c" % letters[byte]
         if byte in letters
@@ -44,7 +44,7 @@ def quote(path: str) -> bytes:
 def read_marked_name(line: bytes) -> tuple[str, bool]:
     """The name on a `---` or `+++` line, and whether the line says that there is no such file."""
     name, tab, stamp = line[4:].rstrip(b"\n").partition(b"\t")
-    if not tab:
+    if not tab and b" " in name:
         name, stamp = _split_spaced_stamp(name)
     path = unquote(name)
     absent = stamp.startswith((b"1970-01-01 ", b"1969-12-31 ", b"(nonexistent)", b"(revision 0)"))
@@ -61,11 +61,14 @@ def _split_spaced_stamp(field: bytes) -> tuple[bytes, bytes]:
 def split_git_names(line: bytes) -> tuple[str, str] | None:
     """The two names of a `diff --git` line, unless spaces in them leave that open."""
     both = line[len(b"diff --git ") :].rstrip(b"\n")
+    if both.count(b" ") == 1:
+        old, new = both.split(b" ")
+        return unquote(old), unquote(new)
     middle = len(both) // 2
     cuts = [at for at, byte in enumerate(both) if byte == ord(" ")]
     for cut in sorted(cuts, key=lambda at: abs(at - middle)):
         old, new = both[:cut], both[cut + 1 :]
-        if len(cuts) == 1 or old.partition(b"/")[2] == new.partition(b"/")[2] != b"" or old == new:
+        if old.partition(b"/")[2] == new.partition(b"/")[2] != b"" or old == new:
             return unquote(old), unquote(new)
     return None
 

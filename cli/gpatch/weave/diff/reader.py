@@ -10,6 +10,7 @@ from gpatch.weave.diff.hunks import SEPARATOR
 from gpatch.weave.patch import Change, Patch
 
 MAX_PATCH_BYTES = 64 << 20
+_MAY_END_A_MESSAGE = b"d-FB\x1b"  # the first bytes of all the lines that `_read_changes` heeds there
 _BETWEEN_DIFFS = (b"\n", b"#", b"diff ", b"index ", b"Index: ", b"===", b"Only in ", b"Common sub")
 
 
@@ -95,8 +96,9 @@ def _read_changes(cursor: Cursor, reader: ChangeReader, prose: bool) -> list[Cha
             raise cursor.error(cause)
         elif has_diff and not line.startswith(_BETWEEN_DIFFS):
             stray_text = stray_text or cursor.at + 1
-        if not reader.at_change():
-            cursor.at += 1
+        cursor.at += not reader.at_change()
+        if len(changes) == mail_start:
+            cursor.skip_to(_MAY_END_A_MESSAGE)
     return changes
 
 
