@@ -1,0 +1,4 @@
+def greet(name):
+    word = "Hello"
+    ending = "!"
+    return f"{word}, {name}{ending}"

@@ -1,0 +1,4 @@
+def greet(name):
+    word = "Helo"
+    ending = ""
+    return f"{word}, {name}{ending}"
