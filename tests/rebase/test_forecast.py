@@ -87,6 +87,7 @@ def test_each_fix_comes_from_its_newest_release_that_can_be_reached(project):
             "failing",
             1,
         ),
+        (('"""Sums."""', '"""Sums."""\nimport not_installed\n\n'), "exact", "error", 1),
     ],
 )
 def test_verify_adds_verdicts(tmp_path, change, method, verdict, code):

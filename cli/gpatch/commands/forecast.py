@@ -9,11 +9,11 @@ from gpatch.commands.failure import report
 from gpatch.commands.output import hint, note, say_json, warn
 from gpatch.commands.proving import settings_of
 from gpatch.commands.session import Session, progress
-from gpatch.commands.verdicts import stand_ins
+from gpatch.commands.verdicts import exit_code, stand_ins
 from gpatch.errors import BadInput, Unreachable
 from gpatch.rebase import ahead
 from gpatch.rebase.forecast import Cell, Column, Forecast
-from gpatch.series.standing import ERROR, FAILING, NO_EFFECT
+from gpatch.series.standing import ERROR
 from gpatch.upstream.release_tree import ReleaseTree
 
 
@@ -52,7 +52,7 @@ def command(
     """Say what newer upstream revisions will do to each fix.
 
     It changes nothing in the series. Exits 2 if a fix would conflict, or else 1 if --verify finds
-    one that fails or has no effect.
+    one that fails, has no effect or cannot be tested.
     """
     series, asked = session.series, _by_upstream(session, at)
     release = series.release(old) if old else ahead.oldest_first(series)[-1]
@@ -112,4 +112,4 @@ def _cells(columns: list[Column]) -> list[Cell]:
 def _exit_code(cells: list[Cell]) -> int:
     if any(cell.method == "conflict" for cell in cells):
         return 2
-    return int(any(cell.finding and cell.finding.verdict in (NO_EFFECT, FAILING) for cell in cells))
+    return exit_code(cell.finding.verdict for cell in cells if cell.finding)
