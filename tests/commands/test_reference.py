@@ -1,0 +1,38 @@
+"""docs/cli.md is a snapshot of --help. Run this with UPDATE_SNAPSHOTS=1 to write it again."""
+
+import os
+from pathlib import Path
+
+import click
+import pytest
+
+from gpatch.commands.main import COMMANDS, group
+from support.project import gpatch
+
+PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
+INTRODUCTION = "# Command line\n\nThe `--help` of every command, generated from the code.\n"
+
+
+def command_lines():
+    yield ()
+    for name in COMMANDS:
+        yield (name,)
+        command = group.get_command(click.Context(group), name)
+        yield from ((name, inner) for inner in getattr(command, "commands", ()))
+
+
+def test_the_reference_is_current(tmp_path):
+    page = INTRODUCTION
+    for words in command_lines():
+        text = gpatch(*words, "--help", cwd=tmp_path).out
+        page += f"\n## {' '.join(('gpatch', *words))}\n\n```\n{text}```\n"
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        PAGE.write_text(page)
+    assert PAGE.read_text() == page
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_has_an_example_and_fits_80_columns(tmp_path, name):
+    text = gpatch(name, "--help", cwd=tmp_path).out
+    assert f"gpatch {name}" in text.partition("Example:")[2]
+    assert max(map(len, text.splitlines())) <= 80
