@@ -170,3 +170,15 @@ def test_an_export_replaces_an_earlier_one_and_nothing_else(project, tmp_path):
 )
 def test_bad_usage(project, flags):
     project.run("export", *flags, code=64)
+
+
+def test_a_mailbox_replaces_only_an_earlier_export(project):
+    before = contents(project.root)
+    for file in (project.toml, project.patch("pi"), "-"):
+        project.run("export", "--mbox", file, code=64)
+    assert contents(project.root) == before
+    (out := project.folder / "out").touch()
+    project.run("export", "--mbox", out, "plus")
+    project.run("export", "--mbox", out, "pi")
+    assert "math.pi" in out.read_text()
+    assert "total" not in out.read_text()

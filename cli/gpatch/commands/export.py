@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 
 from gpatch.commands import options
+from gpatch.commands.keeping import tell_of_unexported
 from gpatch.commands.output import hint, note, say, say_json, short_path
 from gpatch.commands.selection import select
 from gpatch.commands.session import Session
 from gpatch.errors import BadUsage
 from gpatch.exchange.exporting import Outgoing, as_mailbox, as_quilt, outgoing
-from gpatch.exchange.mail import NOBODY
+from gpatch.exchange.mail import NOBODY, write_mailbox
 from gpatch.exchange.quilt import write_quilt
-from gpatch.series.files import write_atomically
 
 _PATH = click.Path(path_type=Path, readable=False)
 
@@ -44,14 +44,14 @@ def command(
         raise BadUsage("export writes one format", "Give either --quilt DIR or --mbox FILE.")
     if quilt and quilt.is_file():
         raise BadUsage(f"{quilt} is a file", "Give --quilt a folder.")
-    if mbox and mbox.exists() and not mbox.is_file():
+    if mbox and (str(mbox) == "-" or (mbox.exists() and not mbox.is_file())):
         raise BadUsage(f"{mbox} is not a regular file", "Give --mbox the name of a file.")
     release = session.release().name
     patches = _selected(session, fixes, profile, for_quilt=bool(quilt))
     if quilt:
         write_quilt(quilt, as_quilt(patches))
     if mbox:
-        write_atomically(mbox, as_mailbox(patches))
+        write_mailbox(mbox, as_mailbox(patches))
         if not all(each.message.author for each in patches):
             note(f"fixes that name no author are from {NOBODY}")
             hint("To name one, put a 'From:' line at the top of the fix's patch file.")
@@ -70,8 +70,7 @@ def _selected(
         fixes = tuple(name for name, fix in series.fixes.items() if fix.covers(release.name))
     selection = select(series, release.name, fixes, profile)
     tree = session.work_tree(release)
-    if tree.has_unexported():
-        note(f"work in {short_path(tree.folder)} is left out until 'gpatch refresh'")
+    tell_of_unexported(tree)
     patches = outgoing(tree.upstream, selection.names, for_quilt=for_quilt)
     names = _names(patches)
     for name in names:

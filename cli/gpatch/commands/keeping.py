@@ -1,4 +1,4 @@
-"""What the commands that rename, drop and retire fixes share."""
+"""What the commands that keep a series share: its work trees, and news of them."""
 
 from __future__ import annotations
 
@@ -41,3 +41,9 @@ def tell_of_trees(left: list[tuple[WorkTree, GpatchError | None]]) -> None:
         else:
             note(f"{place} has work of yours, so it was left as it is")
             hint(f"Run 'gpatch refresh -r {tree.release}' to write that to the patches.")
+
+
+def tell_of_unexported(tree: WorkTree) -> None:
+    """For commands that read the patch files alone."""
+    if tree.has_unexported():
+        note(f"work in {short_path(tree.folder)} is left out until 'gpatch refresh'")

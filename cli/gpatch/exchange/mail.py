@@ -9,11 +9,14 @@ from contextlib import suppress
 from email import message_from_bytes
 from email.header import Header
 from email.utils import format_datetime, formataddr, parsedate_to_datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from unidiff.patch import PatchSet
 
+from gpatch.errors import BadUsage
 from gpatch.exchange.message import Message, as_text, decoded, description_in, read_message
+from gpatch.series.files import write_atomically
 from gpatch.weave.blob import split_lines
 from gpatch.weave.diff.names import quote
 from gpatch.weave.diff.writer import write_changes
@@ -21,6 +24,7 @@ from gpatch.weave.patch import Change
 
 NOBODY = "gpatch <gpatch@localhost>"
 # The standard library's mailbox would also split at a sentence that starts with "From".
+_OWN_ENVELOPE = b"From %s Mon Sep 17 00:00:00 2001\n" % (b"0" * 40)
 _ENVELOPE = re.compile(rb"^From \S+ .*\d:\d\d.* \d{4}.*\n(?=[\w-]+:)", re.MULTILINE)
 _HEADERS = re.compile(rb"(?:[\w-]+:.*\n(?:[ \t]+\S.*\n)*)+")
 _IN_BODY = re.compile(r"\n*(From: .*@|Subject: )")
@@ -97,7 +101,19 @@ def write_mail(message: Message, changes: list[Change], number: int, total: int)
     }
     top = "".join(f"{name}: {value}\n" for name, value in fields.items() if value)
     content = base64.encodebytes(content) if is_encoded else content
-    return f"From {'0' * 40} Mon Sep 17 00:00:00 2001\n{top}\n".encode() + content + b"\n"
+    return _OWN_ENVELOPE + f"{top}\n".encode() + content + b"\n"
+
+
+def write_mailbox(file: Path, mails: bytes) -> None:
+    """An earlier export or an empty file is replaced, and nothing else is."""
+    if file.exists():
+        with file.open("rb") as stream:
+            if stream.read(len(_OWN_ENVELOPE)) not in (b"", _OWN_ENVELOPE):
+                raise BadUsage(
+                    f"{file} is in the way, and gpatch export did not write it",
+                    "Export to another file.",
+                )
+    write_atomically(file, mails)
 
 
 def _mailbox_name(author: str) -> str:
