@@ -3,7 +3,7 @@
 import pytest
 
 from support.history import commit
-from support.project import contents, git, write
+from support.project import Project, contents, git, write
 from support.proving import PYTHON, with_a_tested_fix
 
 CALC_PY = "pkg/calc.py"
@@ -111,3 +111,12 @@ def test_a_further_upstream_follows_the_version_where_it_has_it(project, tmp_pat
     result = project.run("forecast", "--verify", "--json")
     assert [each["at"]["other"] for each in result.json["revisions"]] == ["2", "1"]
     assert "v2 is taken with other=2" in result.err
+
+
+def test_a_fix_with_no_patch_yet_is_left_out_aloud(tmp_path):
+    project = Project(tmp_path)
+    project.run("new", "zero")
+    commit(project.upstream, "Later", {}, tag="v2")
+    result = project.run("forecast")
+    assert result.out == "There is no patch to carry\n"
+    assert "zero is left out" in result.err

@@ -164,3 +164,8 @@ def test_a_pick_from_a_fork_goes_on_without_the_fork(project, tmp_path):
     write(project.work(), {CALC_PY: ("a + b", "sum((a, b))")})
     assert project.run("rebase", "--continue", "--json").by_fix("method") == {"sum": "resolved"}
     assert project.config["fix"][-1]["requires"] == ["plus"]
+
+
+@pytest.mark.parametrize("asked", [["nowhere"], ["v1", "--repo", "missing"]])
+def test_a_commit_that_is_not_found_gets_a_hint_that_suits_a_pick(bare, asked):
+    assert "Check the revision" in bare.run("pick", *asked, code=69).err.splitlines()[-1]

@@ -215,3 +215,30 @@ def test_an_upstream_that_is_only_looked_into_stays_out_of_the_work_tree(tmp_pat
     project.toml.write_text(project.toml.read_text().replace("\nlib = ", '\nother = "v1"\nlib = '))
     assert project.run(*CARRY, "--json").by_fix("rules") == {"one": ["needed-import"]}
     assert not (project.work("v2") / "extra").exists()
+
+
+def test_the_release_that_a_waiting_rebase_reads_cannot_be_dropped(clashing):
+    clashing.run("rebase", "--from", "1", "--to", "2", "--no-verify", code=2)
+    assert "rebase from v1 is waiting" in clashing.run("release", "drop", "v1", code=2).err
+    assert clashing.patch("plus").exists()
+
+
+@pytest.mark.parametrize("loss", ["patch", "release"])
+def test_a_rebase_whose_source_went_while_it_waited_can_be_given_up(clashing, loss):
+    clashing.run(*CARRY, code=2)
+    settle(clashing, "    total = a + b\n")
+    if loss == "patch":
+        clashing.run("retire", "more", "-r", "v1", "--why", "Needless")
+    else:
+        write(clashing.root, {"series.toml": ("[release.v1]", "[release.v0]")})
+    assert "--abort" in clashing.run("rebase", "--continue", code=65).err
+    clashing.run("rebase", "--abort")
+
+
+def test_what_the_old_release_has_not_written_is_left_out_aloud(project):
+    project.add_release("v2", {})
+    project.run("new", "zero", "-r", "v1")
+    write(project.work(), {"README": "Not refreshed.\n"})
+    said = project.run(*CARRY).err
+    assert "zero is left out" in said
+    assert "work in work/v1 is left out" in said

@@ -59,6 +59,9 @@ def command(
     newest = ReleaseTree(series, release, session.store, session.lock, {})
     forecast = Forecast(newest, fixes, is_only=bool(old))
     _tell_sources(forecast)
+    for name in () if fixes else series.fixes:
+        if name not in forecast.fixes and not old:
+            warn(f"{name} is left out: no release has a patch of it")
     if asked:
         revisions = ahead.asked_for(series, asked)
     else:

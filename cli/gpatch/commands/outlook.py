@@ -17,6 +17,8 @@ def show(forecast: Forecast, columns: list[Column]) -> None:
     """Revisions that do not fit beside the others go on in a table below."""
     if not columns:
         say(_nothing_newer(forecast))
+    elif not forecast.fixes:
+        say("There is no patch to carry")
     names, sources, *rest = _grid(forecast, [column for column in columns if column.cells])
     blocks: list[list[list[str]]] = []
     for column in rest:

@@ -6,13 +6,14 @@ import click
 
 from gpatch.commands import carried, options
 from gpatch.commands.failure import report
-from gpatch.commands.output import note, say, say_json, short_path
+from gpatch.commands.keeping import tell_of_unexported
+from gpatch.commands.output import note, say, say_json, short_path, warn
 from gpatch.commands.session import Session, progress
 from gpatch.commands.verdicts import exit_code, stand_ins
 from gpatch.errors import BadUsage, Unreachable
 from gpatch.rebase.job import Job, Result, abandon, fixes_to_carry, run, settle
 from gpatch.rebase.opening import facts_of, open_source, reopen
-from gpatch.rebase.origins import Source
+from gpatch.rebase.origins import ReleaseSource, Source
 from gpatch.series.patches import load_stack
 from gpatch.worktree.tree import WorkTree
 
@@ -66,12 +67,24 @@ def command(
         if source.label == tree.release:
             tree.upstream = session.upstream(tree.upstream.release)
             fixes = fixes or tuple(source.stack.bit)
+        else:
+            _tell_what_stays_behind(session, source, fixes)
         moving = fixes_to_carry(session.series, source, tree.release, fixes)
         for name in moving:
             if fixes and name not in fixes:
                 note(f"{name} is pulled in: it is required")
         result = start(Job(facts, moving, not no_verify, [], {}), source, tree, write=not dry_run)
     return finish(session, result, source, tree, dry_run=dry_run)
+
+
+def _tell_what_stays_behind(
+    session: Session, source: ReleaseSource, named: tuple[str, ...]
+) -> None:
+    series = session.series
+    tell_of_unexported(session.work_tree(series.releases[source.label]))
+    for name in () if named else series.fixes:
+        if series.fixes[name].has_patch_for(source.label) and name not in source.stack.bit:
+            warn(f"{name} is left out: its patch for {source.label} is missing")
 
 
 def start(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
@@ -148,7 +161,7 @@ def _job_in(tree: WorkTree) -> Job:
 def _continue(session: Session, tree: WorkTree, no_verify: bool) -> int:
     with tree.held():
         job = _job_in(tree)
-        source = reopen(tree, job.source)
+        source = reopen(tree, job.source, job.moving)
         job = settle(job._replace(verify=job.verify and not no_verify), source, tree)
         result = run(job, source, tree, write=True)
     return finish(session, result, source, tree, dry_run=False)

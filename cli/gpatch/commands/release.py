@@ -6,6 +6,7 @@ from gpatch.commands import options
 from gpatch.commands.output import hint, note, say, say_json, short_path, table
 from gpatch.commands.session import Session
 from gpatch.rebase.ahead import nearest_first
+from gpatch.rebase.opening import require_no_rebase_from
 from gpatch.worktree.releases import add_release, drop_release, remove_work_tree
 
 
@@ -24,7 +25,7 @@ def add(session: Session, name: str, revisions: tuple[str, ...], no_pin: bool) -
     'gpatch rebase' carries them over.
     """
     series = session.series
-    given = session.by_upstream("release add", "REV", revisions)
+    given = session.by_upstream(f"release add {name}", "REV", revisions)
     release = add_release(series, name, given, None if no_pin else session.store)
     if session.as_json:
         say_json([], release=release.name, revisions=release.revisions)
@@ -44,6 +45,7 @@ def add(session: Session, name: str, revisions: tuple[str, ...], no_pin: bool) -
 def drop(session: Session, name: str) -> None:
     """Drop a release, with its patches, pins, proofs and work tree."""
     tree = session.work_tree(session.series.release(name))
+    require_no_rebase_from(tree.series, tree.release)
     series = drop_release(tree)
     had = [fix.name for fix in tree.series.fixes.values() if fix.has_patch_for(tree.release)]
     if session.as_json:

@@ -31,7 +31,11 @@ def short(revision: str) -> str:
 def resolve(store: Store, upstream: str, *revisions: str) -> tuple[Path, list[str]]:
     """Like `Store.history`, for revisions that may end in git's ~N and ^N."""
     parts = [match.groups() for each in revisions if (match := _STEPS.fullmatch(each))]
-    repository, starts = store.history(upstream, *(name for name, _ in parts))
+    try:
+        repository, starts = store.history(upstream, *(name for name, _ in parts))
+    except Unreachable as error:  # neither --at nor a target stands in for a commit's history
+        mend = "Check the revision, and where the repository is."
+        raise Unreachable(error.cause, *error.hints[:-1], mend) from None
     commits = []
     for start, (name, steps) in zip(starts, parts, strict=True):
         found = git.run(repository, "rev-parse", "-q", "--verify", start + steps, allow=(0, 1, 128))

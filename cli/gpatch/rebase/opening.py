@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpatch.errors import BadUsage, Unreachable
+from gpatch.errors import BadInput, BadUsage, Conflict, Unreachable
 from gpatch.rebase import picking
 from gpatch.rebase.origins import ReleaseSource, Source
+from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
 from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.base import Base
+from gpatch.worktree.state import read_state
 from gpatch.worktree.tree import WorkTree
+
+_RESTORE = "Put that back, or give the rebase up with 'gpatch rebase --abort'."
 
 
 def release_source(beside: ReleaseTree, name: str) -> ReleaseSource:
@@ -42,8 +46,8 @@ def _opened(beside: ReleaseTree, name: str, at: dict[str, str]) -> ReleaseSource
 
 def facts_of(tree: WorkTree, name: str) -> dict[str, Any]:
     """What `open_source` needs, in a form that a waiting rebase can keep."""
-    if tree.series.release(name).name != tree.release:
-        return {"release": name}
+    if (release := tree.series.release(name).name) != tree.release:
+        return {"release": release}
     # The release's branch or pin has moved, and only its work tree knows what the patches fitted.
     if not tree.state:
         raise BadUsage(
@@ -60,7 +64,23 @@ def open_source(tree: WorkTree, facts: dict[str, Any]) -> ReleaseSource:
     return ReleaseSource(tree.release, GitTree(tree.folder, base.commit), stack, base.identities)
 
 
-def reopen(tree: WorkTree, facts: dict[str, Any]) -> Source:
+def reopen(tree: WorkTree, facts: dict[str, Any], moving: list[str]) -> Source:
+    """The series may have been edited while the rebase waited."""
     if "pick" in facts:
         return picking.reopen(tree.upstream, facts["pick"])
-    return open_source(tree, facts)
+    if "release" in facts and facts["release"] not in tree.series.releases:
+        raise BadInput(f"the series no longer has {facts['release']} to carry from", _RESTORE)
+    source = open_source(tree, facts)
+    if gone := [name for name in moving if name not in source.stack.bit]:
+        raise BadInput(f"{source.label} no longer has a patch of {', '.join(gone)}", _RESTORE)
+    return source
+
+
+def require_no_rebase_from(series: Series, release: str) -> None:
+    for other in series.releases:
+        state = read_state(series.work_root / other)
+        if state and state.rebase and state.rebase["source"].get("release") == release:
+            raise Conflict(
+                f"a rebase from {release} is waiting in {series.work_root / other}",
+                "Finish it with 'gpatch rebase --continue', or give it up with --abort.",
+            )
