@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 
 from gpatch import __version__
-from gpatch.commands.output import hint, short_path, styled, tell
+from gpatch.commands.output import discard, hint, short_path, styled, tell
 from gpatch.errors import GpatchError, IOFailure
 
 INTERRUPTED = 130
@@ -16,10 +16,12 @@ INTERRUPTED = 130
 def exit_code_of(command: Callable[[], int]) -> int:
     """Run a command. No exception gets out, since Python would exit 1, which means not applied."""
     try:
+        _stand_in_for_closed_streams()
         code = command()
         sys.stdout.flush()
         return code
     except KeyboardInterrupt:
+        _silence_stdout()
         tell("interrupted")
         return INTERRUPTED
     except BrokenPipeError:
@@ -28,10 +30,7 @@ def exit_code_of(command: Callable[[], int]) -> int:
     except GpatchError as error:
         return report(error)
     except OSError as error:
-        if not error.filename:
-            _silence_stdout()
-        where = f": {error.filename}" if error.filename else ""
-        return report(IOFailure(f"{error.strerror or error}{where}", "Mend that, and try again."))
+        return report(_io_failure(error))
     except Exception as error:
         return report(GpatchError(f"a bug in gpatch: {error!r}", _log_of_bug()))
 
@@ -44,10 +43,28 @@ def undo_on_sigterm() -> None:
 
 
 def report(error: GpatchError) -> int:
+    _silence_stdout()
     tell(styled("error: ", "red"), short_path(error.cause))
     for each in error.hints:
         hint(each)
     return error.exit_code
+
+
+def _io_failure(error: OSError) -> IOFailure:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        # Reverting a fix deletes the folders that it made.
+        return IOFailure("the current folder no longer exists", "Change to one that does.")
+    where = f": {error.filename}" if error.filename else ""
+    return IOFailure(f"{error.strerror or error}{where}", "Mend that, and try again.")
+
+
+def _stand_in_for_closed_streams() -> None:
+    """After `>&-`, Python has None for the stream, and only the exit code is wanted."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
 
 
 def _silence_stdout() -> None:
@@ -55,7 +72,7 @@ def _silence_stdout() -> None:
     try:
         sys.stdout.flush()
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout.fileno())
 
 
 def _log_of_bug() -> str:

@@ -90,6 +90,11 @@ def say_diff(diff: bytes) -> None:
         say(styled(line, style))
 
 
+def discard(descriptor: int) -> None:
+    """Throw away all that is written to it from now on."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
 def short_path(path: object) -> str:
     """Relative to the current folder, if it is inside it."""
     return str(path).removeprefix(_here())
@@ -114,4 +119,9 @@ def _print(parts: Sequence[str], *, to_stderr: bool) -> None:
     if to_stderr:
         sys.stdout.flush()
     encoding = stream.encoding or "utf-8"
-    stream.write(line.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+    try:
+        stream.write(line.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+    except OSError:
+        if not to_stderr:
+            raise
+        discard(stream.fileno())  # a log that is full or gone must not change the answer
