@@ -13,7 +13,7 @@ import tomli
 
 import gpatch
 from support.installs import Environment
-from support.project import CALC, contents, with_three_fixes, write
+from support.project import CALC, PACKAGE, Project, contents, with_three_fixes, write
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 
@@ -112,3 +112,37 @@ def test_an_overlay_takes_no_folder_that_is_not_its_own(project, env):
     for folder in (project.folder / "mine", env.put().site, env.site / "pkg/inner"):
         project.run("apply", *env.flags, "--overlay", folder, code=64)
     assert (project.folder / "mine/pkg/notes.txt").exists()
+
+
+@pytest.fixture
+def two_packages(tmp_path, env):
+    """A series whose optional fix `both` spans two packages, and the flags for an overlay."""
+    other = {"other/__init__.py": "VALUE = 1\n"}
+    project = Project(tmp_path / "two", PACKAGE | other)
+    write(project.root, {"series.toml": ('["pkg"]', '["pkg", "other"]')})
+    project.add_fix("plus", {"pkg/calc.py": ("a - b", "a + b")})
+    both = {"pkg/calc.py": ("math.e", "math.pi"), "other/__init__.py": "VALUE = 2\n"}
+    project.add_fix("both", both, optional=True)
+    write(env.put().site, other)
+    flags = *env.flags, "--overlay", project.folder / "overlay"
+    project.run("apply", "plus", "both", *flags)
+    return project, flags
+
+
+@pytest.mark.parametrize("changed", ["pkg", "other"])
+def test_a_new_image_leaves_no_half_of_a_fix_in_an_overlay(two_packages, env, changed):
+    project, flags = two_packages
+    write(env.site, {f"{changed}/new.py": ""})
+    project.run("apply", *flags)
+    checked = project.run("check", "plus", "both", "--json", *flags, code=1)
+    assert checked.by_fix() == {"plus": "applied", "both": "unapplied"}
+
+
+def test_a_copy_that_no_patch_needs_any_more_follows_the_image_too(two_packages, env):
+    project, flags = two_packages
+    project.run("drop", "both")
+    project.run("apply", *flags)
+    write(env.site, {"other/__init__.py": "VALUE = 100\n"})
+    project.run("check", *flags, code=1)
+    project.run("apply", *flags)
+    assert (project.folder / "overlay/other/__init__.py").read_text() == "VALUE = 100\n"

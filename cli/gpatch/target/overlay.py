@@ -21,6 +21,8 @@ class Overlay:
         self._installed = installed
         # A namespace package is copied by its parts, and stays open to the rest.
         starts = {installed.start_of(path) for path in paths}
+        # A copy that no patch needs any more still hides the installed package.
+        starts.update(filter(self._is_stamped, installed.places))
         self._sources = {start: installed.places[start] for start in sorted(starts) if start}
         for places in self._sources.values():
             for place in map(os.path.realpath, places):
@@ -45,12 +47,16 @@ class Overlay:
         return target
 
     def build(self) -> None:
-        """Copy what is missing or stale."""
+        """Copy what is missing. If one copy is stale all are made anew, as a fix may span them."""
         os.makedirs(self.folder, exist_ok=True)
         with FolderLock([self.folder], exclusive=True):
             self._build()
 
     def _build(self) -> None:
+        stamped = list(filter(self._is_stamped, self._sources))
+        if not all(map(self._is_current, stamped)):
+            for start in stamped:
+                write_like(self._stamp(start), Blob(b""), self.folder)
         if not any(map(self._is_current, self._sources)):
             self._copy_receipts()
         for start, places in self._sources.items():
@@ -82,6 +88,9 @@ class Overlay:
             if name.endswith(ENDINGS) and (blob := read_file(os.path.join(source, name))):
                 os.makedirs(folder, exist_ok=True)
                 write_like(os.path.join(folder, name), Blob(blob.data), folder)
+
+    def _is_stamped(self, start: str) -> bool:
+        return os.path.lexists(self._stamp(start))
 
     def _is_current(self, start: str) -> bool:
         stamp = read_file(self._stamp(start))
