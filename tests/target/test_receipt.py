@@ -140,3 +140,27 @@ def test_git_does_not_see_the_receipt(project):
 
     project.run("apply", "--target", project.upstream)
     assert git(project.upstream, "status", "--porcelain") == " M pkg/calc.py\n"
+
+
+def test_the_neighbour_of_an_outdated_fix_is_not_outdated(project, target):
+    project.write_patch("plus", {"pkg/calc.py": ("a - b", "b + a")})
+    project.write_patch("label", {"pkg/calc.py": ('"sum"', '"total"')})
+    assert states(project, target, 1) == {"plus": "outdated", "label": "applied", "pi": "applied"}
+    project.run("apply", "pi", "--target", target)
+    assert 'b + a\n    label = "total"' in calc(target)
+    project.run("check", "--target", target)
+
+
+def test_the_neighbour_of_an_orphan_is_not_outdated(project):
+    project.run("refresh")
+    target = project.stock()
+    project.run("apply", "--target", target)
+    project.run("drop", "plus")
+    assert states(project, target, 1) == {"plus": "orphaned", "label": "applied", "pi": "applied"}
+
+
+def test_a_patch_that_still_has_an_orphan_as_context_shows_that_line(project, target):
+    plus = '[[fix]]\nname = "plus"\nsummary = "Add, do not subtract"\n'
+    write(project.root, {"series.toml": (plus, ""), project.patch("plus"): None})
+    shown = project.run("check", "--target", target, code=2).out
+    assert "-     total = a + b" in shown and "gpatch refresh" in shown

@@ -143,12 +143,14 @@ def _require_context(plan: Plan, name: str) -> None:
 def _show_drift(plan: Plan, name: str, drift: Drift) -> None:
     from gpatch.weave.nearest import beside_nearest
 
-    hunk, blob = drift.hunk, plan.files.get(drift.path)
+    hunk, blob = drift.hunk, plan.reading.files.get(drift.path)
     say()
     say(
         styled(name, "bold"), f": {drift.path}", f", in {hunk.scope}" if hunk and hunk.scope else ""
     )
     say(f"  {drift.reason}")
+    if blob != plan.files.get(drift.path):
+        say("  this is with the earlier patches taken out: the new ones may need 'gpatch refresh'")
     if not hunk or not blob:
         return
     is_patched, rows = beside_nearest(hunk, blob.data, name in plan.placed)

@@ -136,12 +136,11 @@ def _swapping(current: Plan, older: Stack, names: Collection[str], history: Hist
     old = _read(older, files)
     leaving = old.state & old.needs().with_dependents(older.mask(history.placed) & old.state)
     revisions = {patch.name: patch.revision for patch in stack.patches}
-    stale = {
-        patch.name: OUTDATED if patch.name in revisions else ORPHANED
-        for patch in older.patches
-        if older.bit[patch.name] & leaving
-        and (revisions.get(patch.name) != patch.revision or current.states[patch.name] != APPLIED)
-    }
+    there = [patch for patch in older.patches if older.bit[patch.name] & leaving]
+    revised = [patch.name for patch in there if revisions.get(patch.name) != patch.revision]
+    misfits = [patch.name for patch in there if current.states.get(patch.name) != APPLIED]
+    # A fix whose context alone has changed, along with a neighbour, is not itself outdated.
+    stale = {name: OUTDATED if name in revisions else ORPHANED for name in revised or misfits}
     if not stale:
         return None
     returning = [name for name in older.names(leaving) if name in revisions]
@@ -152,8 +151,7 @@ def _swapping(current: Plan, older: Stack, names: Collection[str], history: Hist
     except BadInput:
         return None
     edits = {path: blob for path, blob in edits.items() if blob != files.get(path)}
-    is_settled = all(current.states.get(name) == APPLIED for name in stale)
-    if is_settled if plan.blocked else not edits:
+    if not (misfits if plan.blocked else edits):
         return None
     for name in older.names(leaving):
         if plan.states.get(name) != DRIFTED:
