@@ -115,3 +115,12 @@ def test_a_folder_in_the_way_is_left_alone(project):
     write(project.work(), {"mine.txt": "mine\n"})
     assert "in the way" in project.run("apply", code=64).err
     assert (project.work() / "mine.txt").exists()
+
+
+def test_fixes_that_stay_through_a_rebuild_are_not_pulled_in(project):
+    project.run("apply")
+    project.add_release("v2", {"README": "Newer.\n"})
+    done = project.run("apply", "pi", "-r", "v1", "--at", "lib=v2", "--json")
+    assert "pulled in" not in done.err
+    assert done.by_fix("selected") == {"plus": False, "label": False, "pi": True}
+    assert trailers(project.work()) == ["plus", "label", "pi"]

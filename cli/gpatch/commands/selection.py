@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from gpatch.commands.output import note
 from gpatch.errors import BadUsage, did_you_mean
 from gpatch.weave.needs import with_required
-from gpatch.weave.plan import ORPHANED, OUTDATED, Plan
+from gpatch.weave.plan import APPLIED, UNAPPLIED, Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Selection:
     def tell_what_was_pulled_in(self, plan: Plan) -> None:
         known = {*self.asked, *self.not_needed}
         for name in plan.fixes:
-            if name not in known and plan.states[name] not in (OUTDATED, ORPHANED):
+            if name not in known and plan.states[name] in (APPLIED, UNAPPLIED):
                 why = "it is required" if name in self.names else _UNDECLARED
                 note(f"{name} is pulled in: {why}")
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from gpatch.target.folders import Target
 from gpatch.weave.blob import Blob
-from gpatch.weave.plan import History, Plan, plan_apply, plan_revert
+from gpatch.weave.plan import APPLIED, History, Plan, plan_apply, plan_revert
 from gpatch.weave.stack import Stack
 from gpatch.worktree.layers import files_of, layers_in
 from gpatch.worktree.tree import WorkTree
@@ -37,7 +37,12 @@ def apply(tree: WorkTree, stack: Stack, names: Collection[str], *, write: bool) 
         return fresh
     if write:
         tree.lay_out(base, layers_in(fresh.reading, fresh.fixes), stack)
-    return standing if standing and not standing.blocked else fresh
+    if standing and not standing.blocked:
+        return standing
+    asked = stack.names(fresh.reading.with_needed(stack.mask(names)))
+    fresh.states |= {name: APPLIED for name in fresh.fixes if name not in asked}
+    fresh.fixes = asked
+    return fresh
 
 
 def revert(tree: WorkTree, stack: Stack, names: Collection[str] | None, *, write: bool) -> Plan:
