@@ -118,7 +118,9 @@ class GitSource(Source):
 
     def _keep(self, pin: Pin, repository: Path) -> None:
         tree = f"{pin.commit}^{{tree}}"
-        original(self.upstream, pin).ensure(lambda into: packs.pack_tree(repository, tree, into))
+        original(self.upstream, pin).ensure(
+            lambda into: packs.pack_tree(repository, tree, into, inflate=True)
+        )
 
     def _list_refs(self, scratch: Path) -> dict[str, str]:
         """Each ref's commit. An annotated tag's commit is listed after the tag, and wins."""

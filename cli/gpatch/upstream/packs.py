@@ -22,12 +22,13 @@ def tree_id(repository: Path) -> str:
     return (repository / _TREE_REF).read_text().strip()
 
 
-def pack_tree(source: Path, treeish: str, into: Path) -> None:
-    """Copy a tree from another repository. Its objects are not compressed again."""
+def pack_tree(source: Path, treeish: str, into: Path, *, inflate: bool = False) -> None:
+    """Copy a tree from another repository. With `inflate` it is larger, but checks out quickly."""
     tree = git.run(source, "rev-parse", "--verify", treeish)
     init_bare(into)
     prefix = str(into / "objects" / "pack" / "pack")
-    git.run(source, "pack-objects", "--quiet", "--revs", "--window=0", prefix, stdin=tree)
+    options = ("--compression=0", "--no-reuse-object") if inflate else ()
+    git.run(source, "pack-objects", "--quiet", "--revs", "--window=0", *options, prefix, stdin=tree)
     (into / _TREE_REF).write_bytes(tree)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from hashlib import sha256
@@ -16,7 +16,6 @@ from gpatch.upstream import git, packs
 from gpatch.upstream.entry import Entry
 from gpatch.upstream.folders import FolderFiles
 from gpatch.upstream.git_tree import GitTree
-from gpatch.upstream.unpack import Member, unpack, write_tree
 from gpatch.weave.blob import Blob
 
 Progress = Callable[[str], AbstractContextManager[object]]
@@ -79,7 +78,8 @@ class Snapshot(ABC):
     def _lacks_subdir(self) -> BadInput:
         return BadInput(
             f"{self._name} has no folder '{self._subdir}'",
-            f"Correct `subdir` under [upstream.{self.upstream.name}] in series.toml.",
+            f"Correct `subdir` under [upstream.{self.upstream.name}] in series.toml, "
+            "or --subdir for a new series.",
         )
 
 
@@ -92,11 +92,11 @@ class GitSnapshot(Snapshot):
         return GitTree(*self.git_tree())
 
     def _unpack(self, into: Path) -> None:
-        write_tree(self._members(), into, self._name)
+        from gpatch.upstream.unpack import Member, write_tree
 
-    def _members(self) -> Iterator[Member]:
-        for path, blob in GitTree(self._original, packs.tree_id(self._original)).items():
-            yield Member(path, blob.git_mode, len(blob.data), [blob.data])
+        files = GitTree(self._original, packs.tree_id(self._original)).items()
+        members = (Member(path, blob.git_mode, len(blob.data), [blob.data]) for path, blob in files)
+        write_tree(members, into, self._name)
 
     def _pack(self, into: Path) -> None:
         subtree = f"{packs.tree_id(self._original)}:{self._subdir}"
@@ -119,6 +119,8 @@ class ArchiveSnapshot(Snapshot):
         return FolderFiles(folder, paths)
 
     def _unpack(self, into: Path) -> None:
+        from gpatch.upstream.unpack import unpack
+
         unpack(self._original / DOWNLOADED_FILE, into, self._name)
 
     def _pack(self, into: Path) -> None:

@@ -12,7 +12,6 @@ from gpatch.errors import BadInput, BadUsage
 from gpatch.series.lock import Pin
 from gpatch.series.model import Series, Upstream
 from gpatch.upstream.answers import Answers, short_hash
-from gpatch.upstream.archive_source import ArchiveSource
 from gpatch.upstream.git_source import COMMIT_ID, GitSource
 from gpatch.upstream.locations import absolute, user_source, without_credentials
 from gpatch.upstream.snapshot import ArchiveSnapshot, GitSnapshot, Progress, Snapshot, original
@@ -163,6 +162,8 @@ class Store:
         location = location or absolute(upstream.location, self._series.root)
         if upstream.kind == "git":
             return GitSource(upstream, location, self._project_key(upstream))
+        from gpatch.upstream.archive_source import ArchiveSource
+
         return ArchiveSource(upstream, location)
 
     def _answers(self, upstream: Upstream) -> Answers:

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,11 +65,11 @@ class Repository:
                 except OSError:
                     Path(shutil.copy(pack, mine.with_name("incoming"))).replace(mine)
 
-    def commit(self, parent: str | None, commits: Iterable[Commit]) -> list[str]:
+    def commit(self, parent: str | None, commits: list[Commit]) -> list[str]:
         """Write a row of commits, and give their ids. The same row always has the same ids."""
         stream = b"".join(_import_stream(parent, commits))
         compression = f"pack.compression={int(len(stream) > _WORTH_COMPRESSING)}"
-        options = ("--quiet", "--force", "--depth=0")
+        options = ("--quiet", "--force")
         return self.run("-c", compression, "fast-import", *options, stdin=stream).split()
 
     def commit_tree(self, tree: str, message: str, parent: str | None = None) -> str:
@@ -136,7 +136,14 @@ class Repository:
         return Blob(read_object(self.folder.resolve(), object_id, path), mode) if mode else None
 
 
-def _import_stream(parent: str | None, commits: Iterable[Commit]) -> Iterator[bytes]:
+def _import_stream(parent: str | None, commits: list[Commit]) -> Iterator[bytes]:
+    # git stores a blob as a delta of the one before, so each file's versions go together.
+    versions = [(path, n, blob) for n, c in enumerate(commits, 1) for path, blob in c.edits.items()]
+    marks: dict[tuple[str, int], int] = {}
+    for path, number, blob in sorted(versions, key=lambda each: each[:2], reverse=True):
+        if blob:
+            marks[path, number] = mark = len(commits) + len(marks) + 1
+            yield from (b"blob\nmark :%d\ndata %d\n" % (mark, len(blob.data)), blob.data, b"\n")
     yield f"reset {_SCRATCH_REF}\n".encode() + (f"from {parent}\n".encode() if parent else b"")
     for mark, commit in enumerate(commits, 1):
         trailer = f"\n{TRAILER}: {commit.fix}\n" if commit.fix else ""
@@ -146,9 +153,7 @@ def _import_stream(parent: str | None, commits: Iterable[Commit]) -> Iterator[by
         yield b"data %d\n%s\n" % (len(message), message)
         for path, blob in sorted(commit.edits.items(), key=lambda edit: bool(edit[1])):
             if blob:
-                yield b"M %o inline %s\ndata %d\n" % (blob.git_mode, quote(path), len(blob.data))
-                yield blob.data
+                yield b"M %o :%d %s\n" % (blob.git_mode, marks[path, mark], quote(path))
             else:
-                yield b"D %s" % quote(path)
-            yield b"\n"
+                yield b"D %s\n" % quote(path)
         yield b"\nget-mark :%d\n" % mark
