@@ -174,3 +174,16 @@ def test_a_bug_exits_70_with_a_log(project, monkeypatch, tmp_path):
     (log,) = tmp_path.glob("gpatch-*.log")
     assert str(log) in said
     assert "ZeroDivisionError" in log.read_text()
+
+
+def test_a_further_upstream_that_is_not_in_the_target_is_named(project):
+    further = '\n[upstream.more]\narchive = "more"\npackages = ["more"]\n'
+    write(project.root, {"series.toml": ('lib = "v1"\n', 'lib = "v1"\nmore = "1"\n' + further)})
+    project.append({"fix": [{"name": "far"}]})
+    project.patch("far").write_text(
+        "--- a/more/m.py\n+++ b/more/m.py\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n"
+    )
+    target = project.stock()
+    assert "--target more=DIR" in project.run("check", "--target", target, code=2).err
+    write(target, {"more/m.py": "a\nx\n"})
+    assert "more=DIR" not in project.run("check", "--target", target, code=2).err

@@ -164,3 +164,11 @@ def test_a_patch_that_still_has_an_orphan_as_context_shows_that_line(project, ta
     write(project.root, {"series.toml": (plus, ""), project.patch("plus"): None})
     shown = project.run("check", "--target", target, code=2).out
     assert "-     total = a + b" in shown and "gpatch refresh" in shown
+
+
+def test_drift_beside_a_fix_that_an_unnamed_series_dropped_is_explained(project):
+    write(project.root, {"series.toml": ('name = "demo"\n', "")})
+    target = project.stock()
+    project.run("apply", "--target", target)
+    project.run("drop", "plus")
+    assert "also applied here: plus" in project.run("check", "--target", target, code=2).err

@@ -45,8 +45,14 @@ class Patcher:
                 receipt = Receipt(self.target, self._shipment.key)
                 stack = self._within_packages(self._shipment.stack)
                 files = self._read(stack)
+                unknown = self._disown(receipt)
                 history = self._history(receipt, files)
                 plan = planner(stack, files, history, names)
+                if unknown and plan.blocked:
+                    self.notes.append(
+                        f"also applied here: {', '.join(unknown)}; a series with no `name` "
+                        "does not take out fixes that it has dropped"
+                    )
                 for name in plan.untraced:
                     self.notes.append(f"{name}, once applied here, was overwritten: left as it is")
                 if write and plan.edits():
@@ -74,11 +80,16 @@ class Patcher:
             for path, stays in stack.threads.by_path.items()
         }
 
+    def _disown(self, receipt: Receipt) -> list[str]:
+        """Take from the receipt, and give, the fixes that may be another series'."""
+        own = self._shipment.only_removes
+        unknown = [name for name in receipt.placed if own is not None and name not in own]
+        receipt.placed = [name for name in receipt.placed if name not in unknown]
+        return unknown
+
     def _history(self, receipt: Receipt, files: dict[str, Blob | None]) -> History:
         """Also adds to `files` the paths that only the receipt's patches have."""
         shipment = self._shipment
-        if shipment.only_removes is not None:
-            receipt.placed = [name for name in receipt.placed if name in shipment.only_removes]
         is_same = (receipt.release, receipt.version) == (shipment.release, self.target.version)
         if receipt.placed and not is_same and not self._is_intact(receipt):
             # The package was upgraded. Lines that look like an old fix's are upstream's own.

@@ -112,7 +112,18 @@ class Site:
         patcher = Patcher(self.target, self._shipment)
         plan = action(patcher, names, write=write)
         self.notes, self.needs_mending = patcher.notes, patcher.is_interrupted
+        if plan.blocked and not self.interpreter:
+            self._note_absent_upstreams(plan)
         return plan
+
+    def _note_absent_upstreams(self, plan: Plan) -> None:
+        paths = [drift.path for name in plan.blocked for drift in plan.drifts[name]]
+        for supplier in self._suppliers[1:]:
+            own = [path for path in paths if package_of(path, supplier.packages)]
+            if own and not any(self.target.start_of(path) or plan.files.get(path) for path in own):
+                self.notes.append(
+                    f"if {supplier.name} lies elsewhere, add --target {supplier.name}=DIR"
+                )
 
     def _open_overlay(self) -> Overlay | None:
         if not self._overlay:
