@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
-from itertools import count
 from typing import NamedTuple
 
 from gpatch.exchange.applying import Adjustment, apply_loosely
 from gpatch.exchange.incoming import Incoming
 from gpatch.exchange.subdir import from_subdir, into_wheel
 from gpatch.series.change import SeriesChange
+from gpatch.series.naming import fix_name, taken_names
 from gpatch.series.patches import check_paths, load_stack
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.export import export
 from gpatch.worktree.layers import Layer, Layered, layers_of
-
-_LONGEST_NAME = 60
 
 
 class Imported(NamedTuple):
@@ -36,8 +32,7 @@ def import_patches(change: SeriesChange, upstream: ReleaseTree, incoming: list[I
     stack = load_stack(series, release)
     layers = [layer for layer in layers_of(stack, upstream) if layer.edits]
     tree = Layered(upstream, {path: b for layer in layers for path, b in layer.edits.items()})
-    strays = series.patch_path(release, "").parent.glob("*.patch")
-    taken = {name.lower() for name in (*series.fixes, *(file.stem for file in strays))}
+    taken = taken_names(series)
     report, headers = Report([], [], []), {}
     for each in incoming:
         applied = None
@@ -66,14 +61,3 @@ def import_patches(change: SeriesChange, upstream: ReleaseTree, incoming: list[I
     for patch in stack.patches:  # rewriting those is for refresh
         change.write(series.patch_path(release, patch.name), patch.text)
     return report
-
-
-def fix_name(title: str, taken: set[str]) -> str:
-    """`taken` is in lower case."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", title) if not unicodedata.combining(c))
-    words = re.findall(r"[A-Za-z0-9]+(?:[._+][A-Za-z0-9]+)*", plain.replace("'", ""))
-    stem = "-".join(words) or "patch"
-    if len(stem) > _LONGEST_NAME:
-        stem = stem[: _LONGEST_NAME + 1].rsplit("-", 1)[0][:_LONGEST_NAME]
-    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    return next(name for name in names if name.lower() not in taken)

@@ -16,6 +16,7 @@ from gpatch.exchange import quilt
 from gpatch.exchange.applying import reversed_patch
 from gpatch.exchange.mail import is_mailbox, read_mails
 from gpatch.exchange.message import Message, description_in, read_message
+from gpatch.series.naming import title_of
 from gpatch.weave.diff.reader import MAX_PATCH_BYTES, read_patch, too_large
 from gpatch.weave.patch import Patch
 
@@ -90,7 +91,7 @@ def _from_file(file: Path, strip: int | None) -> Iterator[Incoming]:
         origin = f"{file} (mail {number})"
         if patch := _patch_in(mail.content, origin, strip):
             message = mail.message(patch.header)
-            title = message.subject.lower() or _title(file)
+            title = title_of(message.subject) or _title(file)
             yield Incoming(origin, title, patch, message, message.as_header())
         else:
             yield Incoming(origin, mail.heading.subject)

@@ -9,9 +9,9 @@ from gpatch.errors import BadUsage
 from gpatch.series.model import Upstream
 from gpatch.target.paths import in_packages, unsafe_because
 from gpatch.upstream.git_tree import GitTree
+from gpatch.upstream.layout import SOURCE_FOLDERS
 from gpatch.upstream.release_tree import ReleaseTree
 
-_SOURCE_FOLDERS = ("src/", "python/", "lib/")
 _SELDOM_SHIPPED = re.compile(r"(.*/)?(tests?|testing|docs?|examples?|benchmarks?)/")
 
 
@@ -45,7 +45,7 @@ class Fitting:
         own = f"{self._upstream.subdir.strip('/')}/".lstrip("/")
         shared = {
             prefix: sum(prefix + path in tree for path in self._shipped)
-            for prefix in (own, "", *_SOURCE_FOLDERS)
+            for prefix in (own, "", *(f"{folder}/" for folder in SOURCE_FOLDERS if folder))
         }
         if not any(shared.values()):
             raise BadUsage(

@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gpatch.errors import BadUsage
-from gpatch.exchange.importing import fix_name
 from gpatch.rebase import commits
 from gpatch.rebase.carrying import landed
 from gpatch.rebase.fitting import Fitting
 from gpatch.rebase.origins import Origin, Source
 from gpatch.series.change import SeriesChange
 from gpatch.series.model import Series, Upstream
-from gpatch.series.naming import require_free
+from gpatch.series.naming import fix_name, require_free, taken_names, title_of
 from gpatch.series.patches import load_stack
 from gpatch.upstream.locations import absolute, without_credentials
 from gpatch.upstream.release_tree import ReleaseTree
@@ -25,7 +24,6 @@ from gpatch.worktree.layers import Layer
 from gpatch.worktree.render import render
 
 _COMMIT_FIELD = re.compile(rb"^Picked-from: ([0-9a-f]{40})\r?$", re.MULTILINE)
-_DECORATION = re.compile(r"^(\s*\[[^\]]*\])+|(\s*\(#\d+\))+$")  # [Bugfix] ... (#12)
 
 
 class Picking(NamedTuple):
@@ -160,9 +158,7 @@ def _names(series: Series, chosen: list[commits.Commit], name: str | None) -> di
         for patch in load_stack(series, release, allow_missing=True).patches
         for commit in _COMMIT_FIELD.findall(patch.header)[-1:]
     }
-    strays = (file.stem for file in series.root.glob("patches/*/*.patch"))
-    taken = {each.lower() for each in (*series.fixes, *strays)}
-    names = {}
+    taken, names = taken_names(series), {}
     for number, commit in enumerate(chosen, 1):
         if commit.id in known:
             fix = known[commit.id]
@@ -170,7 +166,7 @@ def _names(series: Series, chosen: list[commits.Commit], name: str | None) -> di
             fix = f"{name}-{number}" if len(chosen) > 1 else name
             require_free("fix", fix, taken)
         else:
-            fix = fix_name(_DECORATION.sub("", commit.message.subject).lower(), taken)
+            fix = fix_name(title_of(commit.message.subject), taken)
         taken.add(fix.lower())
         names[fix] = commit.id
     return names

@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import count
 
 from gpatch.errors import BadUsage
 from gpatch.series.load import NAME_RULE, is_name
+from gpatch.series.model import Series
+
+_LONGEST_NAME = 60
+_DECORATION = re.compile(r"^(\s*\[[^\]]*\])+|(\s*\(#\d+\))+$")  # [Bugfix] ... (#12)
 
 
 def release_name(revision: str) -> str:
@@ -27,3 +33,29 @@ def require_free(what: str, name: str, taken: Iterable[str]) -> None:
     for other in taken:
         if other.lower() == name.lower():
             raise BadUsage(f"the series has a {what} '{other}' already", "Choose another name.")
+
+
+def taken_names(series: Series) -> set[str]:
+    """In lower case: those of its fixes, and of any stray patches."""
+    files = series.root.glob("patches/*/*.patch")
+    return {name.lower() for name in (*series.fixes, *(file.stem for file in files))}
+
+
+def title_of(subject: str) -> str:
+    """The part of a commit's or a mail's subject that its fix is named after."""
+    return (_DECORATION.sub("", subject) or subject).lower()
+
+
+def fix_name(title: str, taken: set[str]) -> str:
+    """`taken` is in lower case."""
+    plain = "".join(c for c in unicodedata.normalize("NFKD", title) if not unicodedata.combining(c))
+    words = re.findall(r"[A-Za-z0-9]+(?:[._+][A-Za-z0-9]+)*", plain.replace("'", ""))
+    stem = "-".join(words) or "patch"
+    if len(stem) > _LONGEST_NAME:
+        stem = stem[: _LONGEST_NAME + 1].rsplit("-", 1)[0][:_LONGEST_NAME]
+    return next(name for name in numbered(stem, "-") if name.lower() not in taken)
+
+
+def numbered(stem: str, joint: str) -> Iterator[str]:
+    yield stem
+    yield from (f"{stem}{joint}{number}" for number in count(2))
