@@ -212,3 +212,25 @@ def test_a_further_upstream_is_looked_at_when_asked_for(two_upstreams, tmp_path)
     assert "--upstream dep" in project.run("new", "two", "--target", site, code=64).err
     project.run("new", "two", "--target", site, "--upstream", "dep")
     assert changed_lines(project, "two") == ["-x = 1", "+x = 2"]
+
+
+def test_a_new_fix_takes_neither_another_fixs_files_nor_the_index(project):
+    project.run("new", "zero")
+    project.run("rename", "zero", "naught")
+    for name in ("zero", "readme"):
+        project.run("new", name)
+    assert [(fix["test"], fix["notes"]) for fix in project.config["fix"][-3:]] == [
+        ("tests/test_zero.py", "docs/fixes/zero.md"),
+        ("tests/test_zero_2.py", "docs/fixes/zero-2.md"),
+        ("tests/test_readme.py", "docs/fixes/readme-2.md"),
+    ]
+
+
+def test_a_fix_with_no_patch_anywhere_is_sent_to_refresh_and_not_to_rebase(project):
+    project.run("new", "zero")
+    for said in (project.run("status").out, project.run("apply", code=65).err):
+        assert "gpatch refresh zero" in said
+        assert "rebase" not in said
+    project.add_release("v2", {})
+    assert "gpatch rebase --from v1 --to v2, which lacks plus" in project.run("status").out
+    assert "--from v1 --to v2" in project.run("apply", "-r", "v2", code=65).err

@@ -9,12 +9,12 @@ from gpatch.commands.session import Session
 from gpatch.commands.verdicts import stand_ins, wrapped
 from gpatch.errors import BadUsage, Unreachable
 from gpatch.rebase import bisecting
-from gpatch.rebase.ahead import oldest_first, releases_with
+from gpatch.rebase.ahead import oldest_first
 from gpatch.rebase.bisecting import Answer, Line, Probe
 from gpatch.rebase.commits import short
 from gpatch.rebase.opening import release_source
 from gpatch.series.model import Fix
-from gpatch.series.patches import load_stack
+from gpatch.series.patches import load_stack, releases_with
 from gpatch.upstream.release_tree import ReleaseTree
 
 
@@ -82,7 +82,9 @@ def _release_with(session: Session, fix: Fix) -> ReleaseTree:
             return tree
     raise BadUsage(
         f"{fix.name} has no patch for {', '.join(releases)}",
-        "Choose a release that has one, with -r.",
+        "Choose a release that has one, with -r."
+        if releases_with(series, fix.name, series.releases)
+        else f"Write one first, with 'gpatch refresh {fix.name}'.",
     )
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from gpatch.commands.output import hint, note, say, short_path, styled, table, warn
-from gpatch.rebase.ahead import nearest_first, releases_with
+from gpatch.rebase.ahead import nearest_first
 from gpatch.rebase.carrying import HELD, Outcome
 from gpatch.rebase.job import Result
 from gpatch.rebase.ladder.result import Clash
 from gpatch.rebase.origins import Source
 from gpatch.rebase.review import Culprits, commits_behind, difference
 from gpatch.series.model import Series
+from gpatch.series.patches import releases_with
 from gpatch.worktree.tree import WorkTree
 
 METHOD_STYLES = {

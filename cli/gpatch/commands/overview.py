@@ -8,6 +8,7 @@ from gpatch.commands.output import say, short_path, styled, table
 from gpatch.commands.verdicts import stand_ins, style_of, terminal_width, wrapped
 from gpatch.series.lock import Lock
 from gpatch.series.model import Fix, Series
+from gpatch.series.patches import releases_with
 from gpatch.series.standing import BROKEN, MISSING, NOT_NEEDED, Standing
 from gpatch.worktree.state import State
 
@@ -56,7 +57,7 @@ def show_notes(series: Series, lock: Lock, cells: Cells) -> None:
     order = [f"{fix.name} {bonds}" for fix in series.fixes.values() if (bonds := _bonds(fix))]
     _section("Order", order)
     _section("Releases", list(_of_releases(series, lock, cells)))
-    _section("To do", [n for release in cells for n in _to_do(release, cells[release])])
+    _section("To do", [n for release in cells for n in _to_do(series, release, cells[release])])
 
 
 def show_work_trees(series: Series, trees: Mapping[str, State]) -> None:
@@ -123,11 +124,17 @@ def _of_releases(series: Series, lock: Lock, cells: Cells) -> Iterator[str]:
             yield f"{name} was tested on the stand-in {used}"
 
 
-def _to_do(release: str, column: Mapping[str, Standing]) -> Iterator[str]:
+def _to_do(series: Series, release: str, column: Mapping[str, Standing]) -> Iterator[str]:
     if changed := sorted({each for cell in column.values() for each in cell.changed}):
         yield f"gpatch verify -r {release}, as this has changed: {', '.join(changed)}"
-    if missing := [name for name, cell in column.items() if cell.word == MISSING]:
-        yield f"gpatch rebase --from RELEASE --to {release}, which lacks {', '.join(missing)}"
+    by_source: dict[str, list[str]] = {}
+    for name in (name for name, cell in column.items() if cell.word == MISSING):
+        if having := releases_with(series, name, series.releases):
+            by_source.setdefault(having[-1], []).append(name)
+        else:
+            yield f"gpatch refresh {name}, once its edits are in the work tree of {release}"
+    for source, names in by_source.items():
+        yield f"gpatch rebase --from {source} --to {release}, which lacks {', '.join(names)}"
     for cell in column.values():
         if cell.word == BROKEN:
             yield f"mend {short_path(cell.reason)}"

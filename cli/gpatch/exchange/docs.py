@@ -10,7 +10,7 @@ from gpatch.errors import BadInput
 from gpatch.exchange import markdown
 from gpatch.exchange.facts import Code, Facts, Line, Link, facts_of
 from gpatch.series.model import Fix, Series
-from gpatch.series.scaffold import notes_folder
+from gpatch.series.scaffold import index_page
 
 _FACTS, _INDEX = "facts", "index"
 
@@ -27,7 +27,7 @@ def stale_pages(series: Series) -> dict[Path, bytes]:
         tables = [line for facts in some for line in ("", *_facts_table(facts))]
         page = _read(file) or f"# {markdown.text(some[0].fix.name)}\n"
         pages[file] = markdown.with_part(page, _FACTS, [*tables, ""], file=file, at_top=True)
-    file = series.root / notes_folder(series) / "README.md"
+    file = series.root / index_page(series)
     page = pages.get(file) or _read(file) or "# Fixes\n"
     index = ["", *_index(series, every, file.parent), ""]
     pages[file] = markdown.with_part(page, _INDEX, index, file=file, at_top=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -38,12 +38,6 @@ def nearest_first(series: Series, release: str) -> list[str]:
     names = [each.name for each in oldest_first(series)]
     at = names.index(release)
     return [*reversed(names[:at]), *names[at + 1 :]]
-
-
-def releases_with(series: Series, fix: str, among: Iterable[str]) -> list[str]:
-    """Those that have the fix's patch."""
-    listed = filter(series.fixes[fix].has_patch_for, among)
-    return [release for release in listed if series.patch_path(release, fix).exists()]
 
 
 def worth_trying(store: Store, upstream: str) -> dict[Version, str]:

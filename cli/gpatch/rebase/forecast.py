@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from gpatch.errors import BadUsage, Unreachable
 from gpatch.proof.verify import Finding, Settings, verify
 from gpatch.rebase import resolutions
-from gpatch.rebase.ahead import Revision, companion, oldest_first, releases_with
+from gpatch.rebase.ahead import Revision, companion, oldest_first
 from gpatch.rebase.carrying import Carriage, Outcome
 from gpatch.rebase.opening import release_source
 from gpatch.rebase.origins import Origin, ReleaseSource, Source
-from gpatch.series.patches import stack_of
+from gpatch.series.patches import releases_with, stack_of
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.weave.plan import NOT_NEEDED
 from gpatch.weave.stack import Stack

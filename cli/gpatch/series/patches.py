@@ -61,12 +61,21 @@ def stack_of(series: Series, patches: list[Patch]) -> Stack:
     return Stack(patches, requires)
 
 
+def releases_with(series: Series, fix: str, among: Iterable[str]) -> list[str]:
+    """Those that have the fix's patch."""
+    listed = filter(series.fixes[fix].has_patch_for, among)
+    return [release for release in listed if series.patch_path(release, fix).exists()]
+
+
 def missing_patch(series: Series, release: str, fix: str) -> BadInput:
-    return BadInput(
-        f"{series.patch_path(release, fix)} is missing: {fix} has no patch for {release}",
-        f"Write it with 'gpatch refresh {fix}', carry it over with 'gpatch rebase --from RELEASE "
-        f"--to {release}', or say why it is `not_needed`.",
-    )
+    mend = f"Make its edits in the work tree, then run 'gpatch refresh {fix}'."
+    if having := releases_with(series, fix, series.releases):
+        mend = (
+            f"Carry it over with 'gpatch rebase --from {having[-1]} --to {release}', write it "
+            f"with 'gpatch refresh {fix}', or say why it is `not_needed`."
+        )
+    file = series.patch_path(release, fix)
+    return BadInput(f"{file} is missing: {fix} has no patch for {release}", mend)
 
 
 def shipment(series: Series, release: str) -> Shipment:

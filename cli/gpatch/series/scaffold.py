@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from gpatch.series.change import SeriesChange
 from gpatch.series.model import Series
+from gpatch.series.naming import numbered
 from gpatch.series.suite import named_paths
 from gpatch.target.paths import unsafe_because
 
@@ -41,12 +42,16 @@ gpatch verify {name}
 
 
 def start_fix(change: SeriesChange, name: str, release: str, summary: str) -> None:
-    """Its files go beside those of the fixes before it. One that is there already is kept."""
+    """Its files go beside those of the fixes before it. One that is there already is kept.
+
+    It never takes another fix's file, which may bear its name after a `rename`.
+    """
     series = change.result()
     identifier = re.sub(r"\W", "_", name)
-    tests = (path for fix in series.fixes.values() if fix.test for path in named_paths(fix))
-    test = posixpath.join(_last_folder(tests, "tests"), f"test_{identifier}.py")
-    notes = posixpath.join(notes_folder(series), f"{name}.md")
+    tests = [path for fix in series.fixes.values() if fix.test for path in named_paths(fix)]
+    pages = [index_page(series), *(fix.notes for fix in series.fixes.values() if fix.notes)]
+    test = _unused(_last_folder(tests, "tests"), numbered(f"test_{identifier}", "_"), ".py", tests)
+    notes = _unused(_notes_folder(series), numbered(name, "-"), ".md", pages)
     change.document.add_fix(name, summary=summary, releases=[release], test=test, notes=notes)
     for path, template in ((test, _TEST), (notes, _NOTES)):
         if not (series.root / path).exists():
@@ -54,7 +59,17 @@ def start_fix(change: SeriesChange, name: str, release: str, summary: str) -> No
             change.write(series.root / path, text.encode())
 
 
-def notes_folder(series: Series) -> str:
+def index_page(series: Series) -> str:
+    return posixpath.join(_notes_folder(series), "README.md")
+
+
+def _unused(folder: str, stems: Iterable[str], suffix: str, used: Iterable[str]) -> str:
+    taken = {posixpath.normpath(path).lower() for path in used}
+    paths = (posixpath.join(folder, stem + suffix) for stem in stems)
+    return next(path for path in paths if path.lower() not in taken)
+
+
+def _notes_folder(series: Series) -> str:
     return _last_folder((fix.notes for fix in series.fixes.values() if fix.notes), _NOTES_FOLDER)
 
 
