@@ -3,10 +3,10 @@ from __future__ import annotations
 import click
 
 from gpatch.commands import options
-from gpatch.commands.output import hint, note, say, say_json, styled, tell
+from gpatch.commands.output import hint, note, say, say_json, styled, tell, wrapped
 from gpatch.commands.proving import settings_of
 from gpatch.commands.session import Session
-from gpatch.commands.verdicts import stand_ins, wrapped
+from gpatch.commands.verdicts import stand_ins
 from gpatch.errors import BadUsage, Unreachable
 from gpatch.rebase import bisecting
 from gpatch.rebase.ahead import oldest_first

@@ -29,18 +29,29 @@ def rules_of(outcome: Outcome) -> list[str]:
     )
 
 
+def clashes_of(outcome: Outcome | None) -> list[Clash]:
+    return outcome.carried.conflicts if outcome and outcome.carried else []
+
+
+def details_of(outcome: Outcome | None) -> dict[str, list[str]]:
+    """For JSON. A fix that is not needed has no outcome."""
+    return {
+        "rules": rules_of(outcome) if outcome else [],
+        "notes": outcome.carried.notes if outcome and outcome.carried else [],
+        "held_by": list(outcome.held_by) if outcome else [],
+    }
+
+
 def as_json(result: Result, source: Source, tree: WorkTree) -> list[dict[str, object]]:
     return [
         {
             "name": outcome.fix,
             "release": tree.release,
             "method": outcome.method,
-            "rules": rules_of(outcome),
-            "notes": outcome.carried.notes if outcome.carried else [],
-            "held_by": list(outcome.held_by),
+            **details_of(outcome),
             "conflicts": [
                 _clash_as_json(clash, commits_behind(clash, outcome, source, tree.upstream))
-                for clash in (outcome.carried.conflicts if outcome.carried else ())
+                for clash in clashes_of(outcome)
             ],
         }
         for outcome in result.outcomes

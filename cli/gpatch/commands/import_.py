@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from gpatch.commands import options
-from gpatch.commands.init import start_series, upstream_options
 from gpatch.commands.output import hint, note, say, say_json, short_path, styled, table
 from gpatch.commands.session import Session, progress
+from gpatch.commands.starting import start_series, upstream_options
 from gpatch.errors import BadUsage
 from gpatch.exchange.applying import Adjustment
 from gpatch.exchange.importing import Imported, Report, import_patches

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpatch.commands.carried import METHOD_STYLES, rules_of
-from gpatch.commands.output import say, styled, table
-from gpatch.commands.verdicts import exit_code, stand_ins, style_of, terminal_width, wrapped
+from gpatch.commands.carried import METHOD_STYLES, clashes_of, details_of, rules_of
+from gpatch.commands.output import say, styled, table, terminal_width, wrapped
+from gpatch.commands.verdicts import exit_code, stand_ins, style_of
 from gpatch.exchange import markdown
 from gpatch.rebase.forecast import Cell, Column, Forecast
 
@@ -39,16 +39,13 @@ def show(forecast: Forecast, columns: list[Column]) -> None:
 def as_json(forecast: Forecast, columns: list[Column]) -> Iterator[dict[str, object]]:
     for column in columns:
         for fix, cell in column.cells.items():
-            carried = cell.outcome and cell.outcome.carried
-            clashes = carried.conflicts if carried else []
+            clashes = clashes_of(cell.outcome)
             row: dict[str, object] = {
                 "name": fix,
                 "release": _release_of(forecast, fix),
                 "revision": column.label,
                 "method": cell.method,
-                "rules": rules_of(cell.outcome) if cell.outcome else [],
-                "notes": carried.notes if carried else [],
-                "held_by": list(cell.outcome.held_by) if cell.outcome else [],
+                **details_of(cell.outcome),
                 "conflicts": [{"path": each.path, "reason": each.reason} for each in clashes],
             }
             if finding := cell.finding:

@@ -125,3 +125,22 @@ def _print(parts: Sequence[str], *, to_stderr: bool) -> None:
         if not to_stderr:
             raise
         discard(stream.fileno())  # a log that is full or gone must not change the answer
+
+
+def terminal_width() -> int:
+    """As shutil would give it, which is slow to import."""
+    if (columns := os.environ.get("COLUMNS", "")).isdecimal():
+        return max(int(columns), 40)
+    return max(os.get_terminal_size().columns, 40) if sys.stdout.isatty() else 80
+
+
+def wrapped(text: str, first: str, further: str) -> list[str]:
+    """Lines that fit the terminal, with these indents. Words stay whole, to be copied."""
+    width, (word, *words) = terminal_width(), text.split(" ")
+    lines = [first + word]
+    for word in words:
+        if len(lines[-1]) + len(word) < width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(further + word)
+    return lines

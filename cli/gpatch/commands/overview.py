@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from gpatch.commands.output import say, short_path, styled, table
-from gpatch.commands.verdicts import stand_ins, style_of, terminal_width, wrapped
+from gpatch.commands.output import say, short_path, styled, table, terminal_width, wrapped
+from gpatch.commands.verdicts import stand_ins, style_of
 from gpatch.series.lock import Lock
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import releases_with
@@ -75,15 +75,11 @@ def show_work_trees(series: Series, trees: Mapping[str, State]) -> None:
 
 
 def show_target(target: TargetStates) -> None:
-    from gpatch.weave.plan import APPLIED, DRIFTED
+    from gpatch.commands.states import styled_state
 
-    styles = {APPLIED: "green", NOT_NEEDED: "dim", DRIFTED: "red"}
     say()
     say(styled(target.release, "bold"), f" in {target.place}")
-    rows = [
-        (name, styled(state, styles.get(state, "yellow"))) for name, state in target.states.items()
-    ]
-    table(rows, indent="  ")
+    table(((name, styled_state(state)) for name, state in target.states.items()), indent="  ")
 
 
 def _cell(cell: Standing | None, mark: str) -> str:

@@ -3,8 +3,8 @@ from __future__ import annotations
 import click
 
 from gpatch.commands import options
+from gpatch.commands.jobs import finish, start
 from gpatch.commands.output import note
-from gpatch.commands.rebase import finish, start
 from gpatch.commands.session import Session
 from gpatch.rebase.job import Job
 from gpatch.rebase.picking import plan

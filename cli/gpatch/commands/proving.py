@@ -11,9 +11,9 @@ from dataclasses import replace
 from threading import Lock
 
 from gpatch.commands import ci
-from gpatch.commands.output import hint, note, say, short_path, styled, table, tell
+from gpatch.commands.output import hint, note, say, short_path, styled, table, tell, wrapped
 from gpatch.commands.session import Session, progress
-from gpatch.commands.verdicts import stand_ins, style_of, wrapped
+from gpatch.commands.verdicts import stand_ins, style_of
 from gpatch.proof.record import record
 from gpatch.proof.verify import Finding, Settings, verify
 from gpatch.series.patches import load_stack

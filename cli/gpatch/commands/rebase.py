@@ -4,17 +4,16 @@ from contextlib import nullcontext
 
 import click
 
-from gpatch.commands import carried, options
-from gpatch.commands.failure import report
+from gpatch.commands import options
+from gpatch.commands.jobs import finish, start
 from gpatch.commands.keeping import tell_of_unexported
 from gpatch.commands.output import note, say, say_json, short_path, warn
-from gpatch.commands.session import Session, progress
-from gpatch.commands.verdicts import exit_code, stand_ins
-from gpatch.errors import BadUsage, Unreachable
-from gpatch.rebase.job import Job, Result, abandon, fixes_to_carry, run, settle
+from gpatch.commands.session import Session
+from gpatch.commands.verdicts import stand_ins
+from gpatch.errors import BadUsage
+from gpatch.rebase.job import Job, abandon, fixes_to_carry, run, settle
 from gpatch.rebase.opening import facts_of, open_source, reopen
-from gpatch.rebase.origins import ReleaseSource, Source
-from gpatch.series.patches import load_stack
+from gpatch.rebase.origins import ReleaseSource
 from gpatch.worktree.tree import WorkTree
 
 _release = options.completing("releases")
@@ -85,57 +84,6 @@ def _tell_what_stays_behind(
     for name in () if named else series.fixes:
         if series.fixes[name].has_patch_for(source.label) and name not in source.stack.bit:
             warn(f"{name} is left out: its patch for {source.label} is missing")
-
-
-def start(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
-    if write:
-        tree.require_exported()
-        tree.upstream.require_own_revisions()
-    with progress(f"Carrying fixes to {tree.release}"):
-        return run(job, source, tree, write=write)
-
-
-def finish(
-    session: Session, result: Result, source: Source, tree: WorkTree, *, dry_run: bool
-) -> int:
-    """Report, and verify what was carried once nothing waits."""
-    rows = carried.as_json(result, source, tree) if session.as_json else []
-    if not session.as_json:
-        carried.show(result, source, tree)
-    code = 2 if result.conflict else 0
-    if dry_run:
-        note("a dry run: nothing was written")
-    elif result.conflict:
-        carried.tell_next_step(result, tree)
-    else:
-        session.reload()
-        if result.job.verify and result.job.done:
-            code = _verify(session, tree, result.job.done, rows)
-        carried.tell_of_gaps(session.series, tree.release)
-    if session.as_json:
-        say_json(rows)
-    return code
-
-
-def _verify(
-    session: Session, tree: WorkTree, names: list[str], rows: list[dict[str, object]]
-) -> int:
-    from gpatch.commands.proving import prove
-
-    stack = load_stack(session.series, tree.release, allow_missing=True)
-    upstream = session.work_tree(session.series.release(tree.release)).upstream
-    if not session.as_json:
-        say()
-    try:
-        findings = prove(session, upstream, names, stack=stack)
-    except Unreachable as error:
-        note(f"the fixes are carried, but not proven: run 'gpatch verify -r {tree.release}'")
-        return report(error)
-    verdicts = {each.fix: each.verdict for each in findings}
-    for row in rows:
-        if verdict := verdicts.get(str(row["name"])):
-            row["verdict"] = verdict
-    return exit_code([each.verdict for each in findings])
 
 
 def _waiting_tree(session: Session, name: str | None) -> WorkTree:

@@ -7,10 +7,11 @@ import click
 from gpatch.commands import options
 from gpatch.commands.output import say, say_json, styled, table
 from gpatch.commands.session import Session
+from gpatch.commands.verdicts import stand_ins, style_of
 from gpatch.exchange.diffstat import FileStat, diffstat
 from gpatch.exchange.docs import notes_of
 from gpatch.exchange.facts import Facts, facts_of
-from gpatch.series.standing import GOOD_VERDICTS, Inputs, Standing, standings_in
+from gpatch.series.standing import Inputs, Standing, standings_in
 
 _WIDTH = 60  # of a fact, beside its heading
 
@@ -63,9 +64,9 @@ def _say_facts(facts: Facts) -> None:
 
 
 def _say_release(release: str, standing: Standing, stats: list[FileStat]) -> None:
-    word = styled(standing.word, "green" if standing.word in GOOD_VERDICTS else "yellow")
-    stand_ins = "".join(f" at {name}={revision[:12]}" for name, revision in standing.at.items())
-    say("\n", styled(release, "bold"), "  ", word, stand_ins)
+    word = styled(standing.word, style_of(standing.word))
+    at = f" at {stand_ins(standing.at)}" if standing.at else ""
+    say("\n", styled(release, "bold"), "  ", word, at)
     rows = (
         (
             stat.path,

@@ -75,7 +75,7 @@ class Report:
     def show(self) -> None:
         say(styled(self.release, "bold"), f" in {self.place}")
         rows = [
-            (name, styled(state, _STYLES.get(state, "yellow")), styled(remark, "dim"))
+            (name, styled_state(state), styled(remark, "dim"))
             for name, (state, remark) in self._rows.items()
         ]
         table(rows or [("no fixes",)], indent="  ")
@@ -85,6 +85,10 @@ class Report:
                 _show_drift(self.plan, name, drift)
             if len(drifts) > _MOST_DRIFTS:
                 say(f"\n{name}: and {len(drifts) - _MOST_DRIFTS} more hunks")
+
+
+def styled_state(state: str) -> str:
+    return styled(state, _STYLES.get(state, "yellow"))
 
 
 def show(reports: list[Report], *, as_json: bool, **more: object) -> None:
@@ -141,7 +145,7 @@ def _require_context(plan: Plan, name: str) -> None:
 
 
 def _show_drift(plan: Plan, name: str, drift: Drift) -> None:
-    from gpatch.weave.nearest import beside_nearest
+    from gpatch.weave.nearest import beside_nearest, without_neighbours
 
     hunk, blob = drift.hunk, plan.reading.files.get(drift.path)
     say()
@@ -154,6 +158,7 @@ def _show_drift(plan: Plan, name: str, drift: Drift) -> None:
     if not hunk or not blob:
         return
     is_patched, rows = beside_nearest(hunk, blob.data, name in plan.placed)
+    rows = without_neighbours(rows, drift, plan.reading)
     differing = [at for at, row in enumerate(rows) if row[0] != "both"]
     side = "after" if is_patched else "before"
     say(

@@ -7,6 +7,7 @@ import sys
 import zipfile
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 _PACKAGE = Path(__file__).parent.parent
 _STEADY = 2  # later versions of marshal write a value by its reference count
@@ -68,7 +69,7 @@ sys.exit(code)
 """
 
 
-def build_bundle(series: object) -> bytes:
+def build_bundle(series: Any) -> bytes:
     """The same bytes each time, for one version of gpatch and of Python.
 
     Nothing caches bytecode for a zip file, so this Python's goes in with the sources. Another
