@@ -187,3 +187,14 @@ def test_a_further_upstream_that_is_not_in_the_target_is_named(project):
     assert "--target more=DIR" in project.run("check", "--target", target, code=2).err
     write(target, {"more/m.py": "a\nx\n"})
     assert "more=DIR" not in project.run("check", "--target", target, code=2).err
+
+
+def test_the_line_of_a_sound_neighbour_is_not_shown_as_drift(project):
+    project.add_fix("far", {"pkg/calc.py": ("def add(a, b):", "def add(a, b=0):")})
+    target = project.stock()
+    project.run("apply", "--target", target)
+    write(target, {"pkg/calc.py": ("import math", "import cmath as math")})
+    shown = project.run("check", "--target", target, code=2).out
+    assert "+ import cmath as math" in shown
+    assert "def add(a, b=0):" in shown
+    assert "+ def add" not in shown and "- def add" not in shown

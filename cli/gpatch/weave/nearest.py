@@ -6,7 +6,9 @@ from collections import Counter
 from difflib import SequenceMatcher
 
 from gpatch.weave.blob import split_lines
-from gpatch.weave.patch import Hunk
+from gpatch.weave.evidence import Drift
+from gpatch.weave.patch import ADDED, REMOVED, Hunk
+from gpatch.weave.reading import Reading
 from gpatch.weave.text import Text
 
 _TOO_COMMON = 50  # places, for a line to say where a hunk belongs
@@ -32,6 +34,26 @@ def beside_nearest(hunk: Hunk, data: bytes, was_applied: bool) -> tuple[bool, li
     # Where as many lines match either way, what gpatch last did is the better guess.
     is_patched = _likeness(new) + was_applied > _likeness(old)
     return is_patched, new if is_patched else old
+
+
+def without_neighbours(rows: list[Row], drift: Drift, reading: Reading) -> list[Row]:
+    """The rows without the differences that other fixes account for, unless that is all of them."""
+    come: set[bytes] = set()
+    gone: set[bytes] = set()
+    for patch in reading.stack.patches:
+        bit = reading.stack.bit[patch.name]
+        added, removed = (come, gone) if bit & reading.state else (gone, come)
+        hunks = [hunk for each in patch.changes if drift.path in each.paths for hunk in each.hunks]
+        for hunk in hunks:
+            if not bit & reading.drifted and drift.hunk and hunk.scope == drift.hunk.scope:
+                added.update(line[1:] for line in hunk.lines if line[0] == ADDED)
+                removed.update(line[1:] for line in hunk.lines if line[0] == REMOVED)
+    kept = [
+        ("both" if kind == "file" and line in come else kind, number, line)
+        for kind, number, line in rows
+        if not (kind == "patch" and line in gone)
+    ]
+    return kept if any(kind != "both" for kind, _, _ in kept) else rows
 
 
 def _likeliest_start(side: list[bytes], places: dict[bytes, list[int]], stated: int) -> int:
