@@ -242,3 +242,15 @@ def test_what_the_old_release_has_not_written_is_left_out_aloud(project):
     said = project.run(*CARRY).err
     assert "zero is left out" in said
     assert "work in work/v1 is left out" in said
+
+
+def test_a_fix_given_up_for_upstreams_code_is_not_said_to_be_upstream(project):
+    project.add_release("v2", {"pkg/calc.py": ("a - b", "int(a) * int(b)")})
+    project.run(*CARRY, code=2)
+    settle(project, "    total = int(a) * int(b)\n")
+    assert "upstream's code was kept: by-hand" in project.run("rebase", "--continue").out
+    project.add_release("v3", {})
+    result = project.run("rebase", "--from", "v1", "--to", "v3", "--no-verify")
+    assert "upstream's code was kept: remembered" in result.out
+    reasons = project.config["fix"][0]["not_needed"]
+    assert all("keeping upstream's code" in reasons[release] for release in ("v2", "v3"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpatch.commands.output import hint, note, say, short_path, styled, table, warn
 from gpatch.rebase.ahead import nearest_first
-from gpatch.rebase.carrying import HELD, Outcome
+from gpatch.rebase.carrying import BY_HAND, HELD, Outcome
 from gpatch.rebase.job import Result
 from gpatch.rebase.ladder.result import Clash
 from gpatch.rebase.origins import Source
@@ -71,7 +71,7 @@ def show(result: Result, source: Source, tree: WorkTree) -> None:
     ]
     table(rows or [("nothing to carry",)], indent="  ")
     for outcome in result.outcomes:
-        if rules_of(outcome) == ["by-hand"]:
+        if rules_of(outcome) == [BY_HAND]:
             continue
         if outcome.carried and (
             outcome.carried.notes or outcome.method in ("resolved", "conflict")
@@ -101,9 +101,11 @@ def tell_of_gaps(series: Series, release: str) -> None:
 def _remark(outcome: Outcome) -> str:
     if outcome.method == HELD:
         return f"waits for {', '.join(outcome.held_by)}"
+    if outcome.is_yielded:
+        return f"upstream's code was kept: {', '.join(rules_of(outcome))}"
     if outcome.method == "upstreamed":
         return "the release has this change"
-    if outcome.method == "resolved" and rules_of(outcome) != ["by-hand"]:
+    if outcome.method == "resolved" and rules_of(outcome) != [BY_HAND]:
         return f"review it: {', '.join(rules_of(outcome))}"
     return ", ".join(rules_of(outcome)) if outcome.method == "resolved" else ""
 

@@ -121,7 +121,9 @@ def _troubles(cell: Cell) -> Iterator[str]:
         else:
             yield from outcome.carried.notes
             yield from (f"{each.path}: {each.reason}" for each in outcome.carried.conflicts)
-        if outcome.method == "resolved":
+        if outcome.is_yielded:
+            yield "a remembered resolution keeps upstream's code"
+        elif outcome.method == "resolved":
             yield f"resolved by {', '.join(rules_of(outcome))}"
     if cell.finding and exit_code([cell.finding.verdict]):
         yield f"{cell.finding.verdict}, {cell.finding.reason}"

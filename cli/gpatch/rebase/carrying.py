@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gpatch.errors import BadInput, Conflict
 from gpatch.rebase.ladder.climb import carry
-from gpatch.rebase.ladder.result import Carried
+from gpatch.rebase.ladder.result import Carried, Rule
 from gpatch.rebase.origins import Origin, ReleaseSource, Source
 from gpatch.weave.plan import UNAPPLIED, History, plan_apply
 from gpatch.weave.reading import Edits
@@ -16,6 +16,7 @@ from gpatch.weave.stack import Stack
 from gpatch.worktree.layers import Layer, Layered, Tree, files_of
 
 HELD = "held"
+BY_HAND = "by-hand"
 
 
 class Outcome(NamedTuple):
@@ -29,6 +30,12 @@ class Outcome(NamedTuple):
     @property
     def method(self) -> str:
         return self.carried.method if self.carried else HELD
+
+    @property
+    def is_yielded(self) -> bool:
+        """Nothing is left of it because a person, now or earlier, chose upstream's side."""
+        rules = self.carried.rules if self.carried and self.method == "upstreamed" else []
+        return any(rule.name in (BY_HAND, "remembered") for rule in rules)
 
 
 class Carriage:
@@ -63,7 +70,7 @@ class Carriage:
             if held_by := tuple(other for other in source.needs(fix) if other in stuck):
                 outcome = Outcome(fix, None, None, self.layers, held_by)
             elif fix in by_hand:
-                outcome = self._carry(fix, by_hand[fix], is_settled=True)
+                outcome = _marked_by_hand(self._carry(fix, by_hand[fix], is_settled=True))
             else:
                 outcome = self._carry(
                     fix, source.origin(fix, absent), is_settled=source is self.onto
@@ -106,6 +113,16 @@ class Carriage:
             )
         carried.files = files_of(Layered({}, carried.files), carried.files)
         return Outcome(fix, carried, origin, self.layers)
+
+
+def _marked_by_hand(outcome: Outcome) -> Outcome:
+    carried = outcome.carried
+    if carried and carried.method in ("exact", "merged"):
+        carried.method = "resolved"
+        carried.rules += [Rule(BY_HAND, path) for path in carried.files]
+    elif carried and carried.method == "upstreamed":
+        carried.rules.append(Rule(BY_HAND, ""))
+    return outcome
 
 
 def landed(origin: Origin, tree: Tree) -> Edits | None:

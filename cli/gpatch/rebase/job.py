@@ -11,7 +11,6 @@ from gpatch.errors import BadUsage, Conflict
 from gpatch.rebase import resolutions
 from gpatch.rebase.carrying import Carriage, Outcome
 from gpatch.rebase.ladder.guards import check
-from gpatch.rebase.ladder.result import Rule
 from gpatch.rebase.ladder.text import is_text
 from gpatch.rebase.origins import Origin, ReleaseSource, Source
 from gpatch.series.change import SeriesChange, changing
@@ -27,6 +26,9 @@ from gpatch.worktree.refresh import rebuild
 from gpatch.worktree.repository import Commit
 from gpatch.worktree.state import State
 from gpatch.worktree.tree import WorkTree
+
+_UPSTREAMED = "Upstream has this change"
+_YIELDED = "Its conflict was settled by keeping upstream's code"
 
 
 class Job(NamedTuple):
@@ -82,10 +84,6 @@ def run(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
     onto = ReleaseSource(release, _apart(base), stack, {})
     carriage = Carriage(source, onto, resolutions.remembered(series))
     carriage.run(list(dict.fromkeys([*series.fixes, *job.moving])), job.moving, by_hand)
-    for outcome in carriage.outcomes:
-        if outcome.fix in by_hand and outcome.carried and outcome.method in ("exact", "merged"):
-            outcome.carried.method = "resolved"
-            outcome.carried.rules += [Rule("by-hand", path) for path in outcome.carried.files]
 
     stuck = {each.fix for each in carriage.stuck}
     finished = [each for each in carriage.outcomes if each.fix in set(job.moving) - stuck]
@@ -143,7 +141,8 @@ def _record(
     source, headers = carriage.source, {}
     for outcome in finished:
         if outcome.method == "upstreamed":
-            source.excuse(change, outcome.fix, release)
+            reason = _YIELDED if outcome.is_yielded else _UPSTREAMED
+            source.excuse(change, outcome.fix, release, reason)
             continue
         source.enrol(change, outcome.fix, release)
         if outcome.fix not in carriage.onto.stack.bit:

@@ -51,10 +51,10 @@ class Source(ABC):
         if release in listed.not_needed:
             change.document.set_not_needed(fix, release, None)
 
-    def excuse(self, change: SeriesChange, fix: str, release: str) -> None:
-        """Record that the release has the fix's change already."""
+    def excuse(self, change: SeriesChange, fix: str, release: str, reason: str) -> None:
+        """Record that the release does not need the fix."""
         self.enrol(change, fix, release)
-        change.document.set_not_needed(fix, release, "Upstream has this change")
+        change.document.set_not_needed(fix, release, reason)
         change.write(change.result().patch_path(release, fix), None)
 
 

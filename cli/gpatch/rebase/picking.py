@@ -80,7 +80,7 @@ class PickSource(Source):
                 fix, summary=summary, links=self._links(fix), releases=[release]
             )
 
-    def excuse(self, change: SeriesChange, fix: str, release: str) -> None:
+    def excuse(self, change: SeriesChange, fix: str, release: str, reason: str) -> None:
         """A commit that the release has already leaves no trace."""
 
     @cached_property
