@@ -182,3 +182,11 @@ def test_a_mailbox_replaces_only_an_earlier_export(project):
     project.run("export", "--mbox", out, "pi")
     assert "math.pi" in out.read_text()
     assert "total" not in out.read_text()
+
+
+def test_a_fix_that_was_never_carried_is_not_called_needless(tmp_path):
+    project = Project(tmp_path)
+    project.add_fix("readme", {"README": "Better.\n"}, releases=["v1"])
+    project.add_release("v2", {})
+    said = project.run("export", "-r", "v2", "--mbox", tmp_path / "out", code=64).err
+    assert "readme is left out: v2 has no patch of it" in said

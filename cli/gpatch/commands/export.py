@@ -76,9 +76,11 @@ def _selected(
     for name in names:
         if name not in selection.asked:
             note(f"{name} is pulled in: a selected fix needs it")
-    for name in selection.asked:
-        if name not in names:
-            note(f"{name} is left out: {release.name} does not need it")
+    for name in (name for name in selection.asked if name not in names):
+        why = (
+            "does not need it" if series.fixes[name].covers(release.name) else "has no patch of it"
+        )
+        note(f"{name} is left out: {release.name} {why}")
     if not patches:
         raise BadUsage(
             f"there is no patch to export for {release.name}",
