@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gpatch.errors import BadUsage, Conflict
 from gpatch.series.load import is_name
+from gpatch.series.naming import fix_name, title_of
 from gpatch.weave.diff.compare import compare
 from gpatch.weave.patch import Patch
 from gpatch.weave.reading import Edits
@@ -78,10 +79,8 @@ def _fixed_up(commit: Commit, earlier: list[Piece]) -> str | None:
 
 
 def _new_name(commit: Commit, earlier: list[Piece], tree: WorkTree) -> str:
-    stem = "-".join(re.findall(r"[a-z0-9]+", commit.subject.lower())[:6])[:60].strip("-") or "fix"
-    taken = {name.lower() for name, _ in tree.built.patches} | {piece.fix for piece in earlier}
-    names = (stem if number == 1 else f"{stem}-{number}" for number in range(1, len(taken) + 2))
-    return next(name for name in names if name not in taken)
+    names = (*(name for name, _ in tree.built.patches), *(piece.fix for piece in earlier))
+    return fix_name(title_of(commit.subject), {name.lower() for name in names})
 
 
 def _awaiting_edits(pieces: list[Piece], tree: WorkTree) -> str | None:
