@@ -10,7 +10,7 @@ from gpatch.weave.diff.hunks import SEPARATOR
 from gpatch.weave.patch import Change, Patch
 
 MAX_PATCH_BYTES = 64 << 20
-_MAY_END_A_MESSAGE = b"d-FB\x1b"  # the first bytes of all the lines that `_read_changes` heeds there
+_MAY_END_A_MESSAGE = b"d-FB\x1b"  # the first bytes of all lines that `_read_changes` heeds there
 _BETWEEN_DIFFS = (b"\n", b"#", b"diff ", b"index ", b"Index: ", b"===", b"Only in ", b"Common sub")
 
 
