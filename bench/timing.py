@@ -34,7 +34,9 @@ class Contender:
 def run(command: Command, cwd: Path, stdin: bytes = b"") -> bytes:
     done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, check=False)
     if done.returncode:
-        raise SystemExit(f"{' '.join(map(str, command))[:200]} failed:\n{done.stderr.decode()}")
+        raise SystemExit(
+            f"{' '.join(map(str, command))[:200]} failed:\n{(done.stderr or done.stdout).decode()}"
+        )
     return done.stdout
 
 
@@ -73,8 +75,16 @@ def _seconds(name: str, contender: Contender, tree: Path, wrapper: Command = ())
 
 
 def same_as(expected: Path, *ignored: str) -> Callable[[Path], None]:
+    """A check of every file's bytes and execute bit. `ignored` are names of files to pass over."""
+    skipped = {".git", ".gpatch", ".pc", *ignored}
+
+    def files_in(tree: Path) -> set[tuple[Path, bytes, bool]]:
+        paths = (path.relative_to(tree) for path in tree.rglob("*") if path.is_file())
+        kept = (path for path in paths if not skipped.intersection(path.parts))
+        return {(p, (tree / p).read_bytes(), os.access(tree / p, os.X_OK)) for p in kept}
+
     def inspect(tree: Path) -> None:
-        skipped = [f"--exclude={name}" for name in (".git", ".gpatch", ".pc", *ignored)]
-        run(["diff", "-rq", "--no-dereference", *skipped, expected, tree], tree)
+        if wrong := sorted({str(path) for path, *_ in files_in(tree) ^ files_in(expected)}):
+            raise SystemExit(f"the result differs in {', '.join(wrong)}")
 
     return inspect

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from support.project import contents, git, gpatch, write
 
 SOURCE = "greeting/__init__.py"
