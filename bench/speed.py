@@ -120,20 +120,25 @@ class Bench:
         gaudi, bundle = Path("builtin:vllm-gaudi"), self.folder / "fixes.pyz"
         run(self.on(gaudi, "apply", "--installed"), self.folder)
         run(self.on(gaudi, "bundle", "-r", "v0.26.0", "-o", str(bundle)), self.folder)
+        run([sys.executable, "-m", "venv", "--without-pip", "other"], self.folder)
+        other = ("--python", str(self.folder / "other/bin/python"))
         toml = "tomllib" if sys.version_info >= (3, 11) else "tomli"
         took = self.race(
             "Start-up, on the Gaudi series",
             {
                 "import click, tomllib": Contender([self.python, "-c", f"import click, {toml}"]),
                 "check --installed": Contender(self.on(gaudi, "check", "--installed")),
+                "check --installed, another Python": Contender(
+                    self.on(gaudi, "check", "--installed", *other), env={"PYTHONPATH": str(site)}
+                ),
                 "status": Contender(self.on(gaudi, "status")),
                 "python -c pass": Contender([self.python, "-c", "pass"]),
                 "bundle --check": Contender([self.python, bundle, "--check"]),
             },
             times=8,
         )
-        judge(took, "check --installed", "import click, tomllib", 1.5, 1.1)
-        judge(took, "status", "import click, tomllib", 1.5, 1.1)
+        for name in ("check --installed", "check --installed, another Python", "status"):
+            judge(took, name, "import click, tomllib", 1.5, 1.1)
         judge(took, "bundle --check", "python -c pass", 3, 2)
 
     def growth(self) -> None:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from hashlib import sha256
 
 from gpatch.errors import BadInput
 from gpatch.series.lock import Lock, Proof
 from gpatch.series.model import Fix, Release, Series
 from gpatch.series.patches import load_patch, with_requires
 from gpatch.series.suite import Suite
+from gpatch.weave.blob import hex_digest
 from gpatch.weave.patch import Patch
 
 PROVEN = "proven"
@@ -77,11 +77,11 @@ class Inputs:
 
     def _of_files(self, paths: Iterable[str]) -> str:
         contents = ((path, self.suite.read(path)) for path in paths)
-        return digest([(path, data and sha256(data).hexdigest()) for path, data in contents])
+        return digest([(path, data and hex_digest("sha256", data)) for path, data in contents])
 
 
 def digest(*values: object) -> str:
-    return sha256(ascii(values).encode()).hexdigest()[:16]
+    return hex_digest("sha256", ascii(values).encode())[:16]
 
 
 def pinned(lock: Lock, release: Release) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpatch.weave.blob import SYMLINK
+from gpatch.weave.blob import SYMLINK, hex_digest
 
 KEPT, ADDED, REMOVED = b" +-"
 
@@ -126,21 +126,19 @@ class Patch:
     @property
     def revision(self) -> str:
         """A digest of the paths, definitions and changed lines, and of no offset or context."""
-        from hashlib import sha256
-
-        digest = sha256()
+        parts = []
         for change in sorted(self.changes, key=lambda change: change.path):
             mode = change.new_mode if change.changes_mode or not change.old_path else 0
             binary = change.new_hash if change.binary else ""
             facts = f"\0{change.old_path}\0{change.new_path}\0{mode:o}\0{binary}\0"
-            digest.update(facts.encode(errors="surrogateescape"))
+            parts.append(facts.encode(errors="surrogateescape"))
             scope = ""
             for hunk in change.hunks:
                 if hunk.scope != scope:
                     scope = hunk.scope
-                    digest.update(f"\0{scope}\0".encode())
-                digest.update(b"".join([line for line in hunk.lines if line[0] != KEPT]))
-        return digest.hexdigest()[:16]
+                    parts.append(f"\0{scope}\0".encode())
+                parts.append(b"".join([line for line in hunk.lines if line[0] != KEPT]))
+        return hex_digest("sha256", *parts)[:16]
 
     def with_changes(self, changes: list[Change]) -> Patch:
         patch = Patch(self.name, changes, self.origin)
