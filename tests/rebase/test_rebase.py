@@ -254,3 +254,9 @@ def test_a_fix_given_up_for_upstreams_code_is_not_said_to_be_upstream(project):
     assert "upstream's code was kept: remembered" in result.out
     reasons = project.config["fix"][0]["not_needed"]
     assert all("keeping upstream's code" in reasons[release] for release in ("v2", "v3"))
+
+
+def test_reset_says_that_it_ends_a_waiting_rebase(clashing):
+    clashing.run(*CARRY, code=2)
+    assert "given up" in clashing.run("reset", "-r", "v2").err
+    clashing.run("rebase", "--continue", code=64)

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from gpatch.commands import options
-from gpatch.commands.output import hint, say, say_json, short_path
+from gpatch.commands.output import hint, note, say, say_json, short_path
 from gpatch.commands.selection import select
 from gpatch.commands.session import Session
 from gpatch.worktree.refresh import rebuild
@@ -21,6 +21,8 @@ def command(session: Session) -> None:
     with tree.held():
         default = select(session.series, tree.release, (), None).names
         names = tree.state.applied if tree.state else default
+        if tree.state and tree.state.rebase:
+            note("the rebase that was waiting here is given up")
         backup = rebuild(tree, session.series, names, refetch=True)
     place = short_path(tree.folder)
     if session.as_json:
