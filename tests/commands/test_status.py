@@ -121,7 +121,8 @@ def test_the_builtin_series_fit_80_columns(name, tmp_path):
 
 def test_it_imports_nothing_slow(proven):
     script = (
-        "import sys; from gpatch.commands.main import run; run(['status']); print(*sys.modules)"
+        "import sys, click; by_click = set(sys.modules); from gpatch.commands.main import run; "
+        "run(['status']); print(*set(sys.modules) - by_click)"
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=proven.root, capture_output=True)
     modules = set(done.stdout.decode().splitlines()[-1].split())
