@@ -300,3 +300,32 @@ def test_a_strict_umask_leaves_new_files_readable(assorted):
         os.umask(before)
     assert contents(target) == as_git_has_it(assorted)
     assert (target / "new").stat().st_mode == target.stat().st_mode
+
+
+@pytest.mark.parametrize("command", ["refresh", "reset", "import"])
+def test_no_command_makes_a_whole_patch_of_a_cut_one(project, command):
+    project.add_fix("cut", {"README": "A package.\nWith a second line.\n"})
+    cut = project.patch("cut").read_bytes()[:-8]
+    write(project.root, {project.patch("cut"): cut, "cut.diff": cut})
+    arguments = []
+    if command == "import":
+        project.write_patch("cut", {"NEWS": "Whole.\n"})
+        arguments = ["cut.diff"]
+    before = contents(project.root, skip=["work"])
+    assert "truncated" in project.run(command, *arguments, code=65).err
+    assert contents(project.root, skip=["work"]) == before
+
+
+def test_a_copy_that_was_edited_has_drifted_whichever_fixes_are_named(project):
+    project.append({"fix": [{"name": "copy"}]})
+    diff = "diff --git a/README b/NEWS\nsimilarity index 100%\ncopy from README\ncopy to NEWS\n"
+    write(project.root, {project.patch("copy"): diff})
+    target = project.stock()
+    project.run("apply", "--target", target)
+    write(target, {"NEWS": "Mine.\n"})
+    shutil.rmtree(target / ".gpatch")
+    project.run("check", "--target", target, code=2)
+    for other in ("plus", "pi"):
+        project.run("revert", other, "--target", target)
+        project.run("apply", other, "--target", target)
+        project.run("check", "copy", "--target", target, code=2)

@@ -9,9 +9,8 @@ from gpatch.exchange.placing import Misfit, place_hunks
 from gpatch.weave.blob import REGULAR, Blob, blob_hash, split_lines
 from gpatch.weave.diff.binary import apply_payload
 from gpatch.weave.diff.names import read_marked_name, strip_prefix
-from gpatch.weave.endings import with_file_endings
 from gpatch.weave.patch import Change, Hunk, Patch
-from gpatch.weave.reading import Edits
+from gpatch.weave.reading import Edits, as_written
 from gpatch.weave.stack import Stack
 from gpatch.worktree.layers import Layered, Tree, files_of
 
@@ -42,8 +41,8 @@ class Applied(NamedTuple):
 
 def apply_loosely(patch: Patch, tree: Tree) -> Applied:
     """With offsets and fuzz. A patch that is in the tree already is refused."""
-    if patch.was_crlf:
-        [patch] = with_file_endings(Stack([patch]), files_of(tree, patch.paths)).patches
+    if patch.was_crlf or patch.is_open_ended:
+        [patch] = as_written(Stack([patch]), files_of(tree, patch.paths)).patches
     patch = patch.with_changes([_with_present_name(patch, each, tree) for each in patch.changes])
     try:
         applied = _apply(patch, tree)

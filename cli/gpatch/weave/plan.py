@@ -8,7 +8,7 @@ from gpatch.errors import BadInput, BadUsage
 from gpatch.weave.evidence import Drift
 from gpatch.weave.needs import bits
 from gpatch.weave.patch import ADDED, Patch
-from gpatch.weave.reading import Edits, Reading
+from gpatch.weave.reading import Edits, Reading, read_tree
 from gpatch.weave.stack import Stack
 from gpatch.weave.survey import Files
 
@@ -67,7 +67,7 @@ class Plan:
 
 def plan_apply(stack: Stack, files: Files, history: History, names: Collection[str]) -> Plan:
     """Add these fixes and those they need. Outdated fixes are swapped, and orphans taken out."""
-    plan = _adding(_read(stack, files), names, history.placed)
+    plan = _adding(read_tree(stack, files), names, history.placed)
     if history.older:
         plan = _swapping(plan, history.older, names, history) or plan
         _add_remains(plan, history.older, history.placed)
@@ -78,11 +78,11 @@ def plan_revert(
     stack: Stack, files: Files, history: History, names: Collection[str] | None
 ) -> Plan:
     """Take out these fixes, or every applied one, as they were when they went in."""
-    reading = _read(stack, files)
+    reading = read_tree(stack, files)
     if history.older:
         current = _adding(reading, (), history.placed)
         if _swapping(current, history.older, (), history):
-            reading = _read(history.older, files)
+            reading = read_tree(history.older, files)
     stack = reading.stack
     placed = stack.mask(history.placed)
     state = placed if placed and reading.allows(placed) else reading.state
@@ -97,21 +97,6 @@ def plan_revert(
     if history.older and names is None:
         _add_remains(plan, history.older, history.placed)
     return plan
-
-
-def _read(stack: Stack, files: Files) -> Reading:
-    if any(patch.was_crlf for patch in stack.patches):
-        from gpatch.weave.endings import with_file_endings
-
-        stack = with_file_endings(stack, files)
-    if open_ended := [patch.changes[-1] for patch in stack.patches if patch.is_open_ended]:
-        from gpatch.weave.cut import refuse_if_cut
-
-        for thread in stack.threads.all:
-            for step in thread.steps:
-                if step.change in open_ended:
-                    refuse_if_cut(thread, step, files)
-    return Reading(stack, files)
 
 
 def _adding(reading: Reading, names: Collection[str], placed: Collection[str]) -> Plan:
@@ -133,7 +118,7 @@ def _adding(reading: Reading, names: Collection[str], placed: Collection[str]) -
 def _swapping(current: Plan, older: Stack, names: Collection[str], history: History) -> Plan | None:
     """The plan that first takes out what the older patches put in, if any of that is stale."""
     stack, files = current.stack, current.files
-    old = _read(older, files)
+    old = read_tree(older, files)
     leaving = old.state & old.needs().with_dependents(older.mask(history.placed) & old.state)
     revisions = {patch.name: patch.revision for patch in stack.patches}
     there = [patch for patch in older.patches if older.bit[patch.name] & leaving]
@@ -146,7 +131,7 @@ def _swapping(current: Plan, older: Stack, names: Collection[str], history: Hist
     returning = [name for name in older.names(leaving) if name in revisions]
     try:
         removal = old.edits(old.state, old.state & ~leaving)
-        plan = _adding(_read(stack, {**files, **removal}), [*names, *returning], ())
+        plan = _adding(read_tree(stack, {**files, **removal}), [*names, *returning], ())
         edits = removal | plan.edits()
     except BadInput:
         return None
@@ -168,7 +153,7 @@ def _swapping(current: Plan, older: Stack, names: Collection[str], history: Hist
 
 def _add_remains(plan: Plan, older: Stack, placed: Collection[str]) -> None:
     """An orphan or an older revision that has drifted cannot be taken out, nor passed over."""
-    old = _read(older, plan.files)
+    old = read_tree(older, plan.files)
     revisions = {patch.name: patch.revision for patch in plan.stack.patches}
     for patch in old.stack.patches:
         name, bit = patch.name, older.bit[patch.name]

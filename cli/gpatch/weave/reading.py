@@ -28,7 +28,6 @@ class Reading:
         self._is_quick = self._read(quick=True)
         if not self._is_quick:
             self._read(quick=False)
-        self._check_copies()
 
     def _read(self, *, quick: bool) -> bool:
         clues = self._survey.clues(quick=quick)
@@ -44,6 +43,7 @@ class Reading:
         self.state = state
         self.drifted = account.drifted
         self.drifts: dict[int, list[Drift]] = account.drifts
+        self._check_copies()
         return True
 
     def allows(self, state: int) -> bool:
@@ -172,6 +172,26 @@ class Reading:
             "could not be read back exactly, so nothing was written",
             "Run 'gpatch refresh' to renew the line numbers, or apply the whole series in order.",
         )
+
+
+def read_tree(stack: Stack, files: Files) -> Reading:
+    return Reading(as_written(stack, files), files)
+
+
+def as_written(stack: Stack, files: Files) -> Stack:
+    """Undo or refuse the damage to patch files that only the target's bytes can show."""
+    if any(patch.was_crlf for patch in stack.patches):
+        from gpatch.weave.endings import with_file_endings
+
+        stack = with_file_endings(stack, files)
+    if open_ended := [patch.changes[-1] for patch in stack.patches if patch.is_open_ended]:
+        from gpatch.weave.cut import refuse_if_cut
+
+        for thread in stack.threads.all:
+            for step in thread.steps:
+                if step.change in open_ended:
+                    refuse_if_cut(thread, step, files)
+    return stack
 
 
 def _data(blob: Blob | None) -> bytes | None:

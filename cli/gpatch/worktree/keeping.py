@@ -10,8 +10,7 @@ from gpatch.series.change import SeriesChange, changing
 from gpatch.series.model import Series
 from gpatch.series.naming import require_free
 from gpatch.series.patches import load_patch, load_stack
-from gpatch.weave.endings import with_file_endings
-from gpatch.weave.reading import Reading
+from gpatch.weave.reading import read_tree
 from gpatch.weave.stack import Stack
 from gpatch.worktree.export import export
 from gpatch.worktree.layers import files_of, layers_of
@@ -131,7 +130,7 @@ def _take_out(change: SeriesChange, tree: WorkTree, name: str) -> list[tuple[str
     base = tree.base_files(stack)
     tree.upstream.require_own_revisions()
     files = files_of(base, stack.paths)
-    reading = Reading(with_file_endings(stack, files), files)
+    reading = read_tree(stack, files)
     in_upstream = 0 if reading.allows(0) else reading.state & ~reading.drifted
     if not bit & in_upstream:
         _require_unneeded(stack, name, release)

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from gpatch.errors import Conflict
 from gpatch.weave.blob import Blob
-from gpatch.weave.endings import with_file_endings
 from gpatch.weave.needs import is_prefix
-from gpatch.weave.reading import Edits, Reading
+from gpatch.weave.reading import Edits, Reading, read_tree
 from gpatch.weave.stack import Stack
 
 Tree = Mapping[str, Blob]
@@ -56,7 +55,7 @@ def files_of(tree: Tree, paths: Iterable[str]) -> dict[str, Blob | None]:
 def layers_of(stack: Stack, base: Tree, names: Iterable[str] | None = None) -> list[Layer]:
     """Apply these fixes, or all, in the order given. One that `base` has already is empty."""
     files = files_of(base, stack.paths)
-    reading = Reading(with_file_endings(stack, files), files)
+    reading = read_tree(stack, files)
     return layers_in(reading, list(stack.bit if names is None else names))
 
 
