@@ -32,7 +32,7 @@ def try_subsets(variants: Variants, python: str | None = None) -> Subsets:
     """`python` judges the syntax, in place of this interpreter."""
     stack = variants.stack
     variants.applying(stack.bit)  # if a patch does not fit at all, say that and not this 256 times
-    masks, is_sample = selections(stack.text_needs().plus(stack.declared()))
+    masks, is_sample = selections(stack.needs())
     verdicts: dict[str, str | None] = {}
 
     def errors_in(files: dict[str, Blob | None]) -> dict[str, str]:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from functools import cached_property
 from typing import NamedTuple
 
 from gpatch.errors import Conflict
 from gpatch.series.change import SeriesChange
-from gpatch.weave.needs import Needs
 from gpatch.weave.patch import Patch
 from gpatch.weave.reading import Edits
 from gpatch.weave.stack import Stack
@@ -93,17 +91,13 @@ class ReleaseSource(Source):
 
     def needs(self, fix: str) -> list[str]:
         bit = self.stack.bit[fix]
-        return self.stack.names(self._needs.with_needed(bit) & ~bit)
+        return self.stack.names(self.stack.needs().with_needed(bit) & ~bit)
 
     def header(self, fix: str) -> bytes:
         return self._patches[fix].header
 
     def revisions_of(self, fix: str) -> dict[str, str]:
         return self._revisions
-
-    @cached_property
-    def _needs(self) -> Needs:
-        return self.stack.text_needs().plus(self.stack.declared())
 
     def _with(self, wanted: int, fix: str) -> dict[str, Origin]:
         stack, in_text = self.stack, self.stack.text_needs()

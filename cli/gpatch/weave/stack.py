@@ -26,6 +26,7 @@ class Stack:
         self.threads = Threads(patches)
         self._braids: dict[Thread, Braid] = {}
         self._text_needs: Needs | None = None
+        self._needs: Needs | None = None
 
     @property
     def paths(self) -> list[str]:
@@ -56,6 +57,12 @@ class Stack:
             self._text_needs = Needs([0] * len(self.patches)).plus(found)
         return self._text_needs
 
+    def needs(self) -> Needs:
+        """What each fix needs, whether declared or found in its text."""
+        if not self._needs:
+            self._needs = self.text_needs().plus(self.declared())
+        return self._needs
+
     def declared(self) -> dict[int, int]:
         return {bit: self.mask(self.requires.get(name, ())) for name, bit in self.bit.items()}
 
@@ -63,7 +70,7 @@ class Stack:
         """What `requires` lacks, leaving out whatever follows from the rest."""
         in_text = self.text_needs()
         declared = Needs([0] * len(self.patches)).plus(self.declared())
-        both = in_text.plus(self.declared())
+        both = self.needs()
         lacking = {}
         for index, patch in enumerate(self.patches):
             rest = in_text.direct[index] & ~both.with_needed(declared.direct[index])

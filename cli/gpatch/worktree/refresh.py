@@ -62,7 +62,7 @@ def rebuild(
     """Build the tree from the patch files, with these fixes and those that they need."""
     tree.upstream.series = series
     stack = load_stack(series, tree.release, allow_missing=True)
-    needs = stack.text_needs().plus(stack.declared())
+    needs = stack.needs()
     started = [
         n for n in names if n in series.fixes and series.fixes[n].has_patch_for(tree.release)
     ]
