@@ -142,6 +142,7 @@ class Reading:
             if thread.copied_from and not self._is_true_copy(thread, thread.copied_from):
                 bit = thread.steps[0].bit
                 self.state, self.drifted = self.state & ~bit, self.drifted | bit
+                self._account.drifted = self.drifted
                 self.drifts.setdefault(bit, [Drift(thread.stays[0].path, evidence.NOT_A_COPY)])
 
     def _is_true_copy(self, thread: Thread, source: Thread) -> bool:
