@@ -62,3 +62,38 @@ def test_the_bundle_runs_and_shares_its_receipt(stored):
     assert [bundle("--check"), bundle(), bundle("--check")] == [1, 0, 0]
     run(stored, "revert", "--target", "../target")
     assert contents(stored / "target", skip=()) == contents(stored / "upstream-1.0")
+
+
+def in_progress(stored, name):
+    """A series whose rebase or pick stopped at a conflict in greeting.py."""
+    subprocess.run(["tar", "xzf", "in-progress.tar.gz", "--no-same-owner"], cwd=stored, check=True)
+    return stored / name
+
+
+@pytest.mark.parametrize(
+    ("name", "release", "fix"),
+    [
+        ("rebase", "v2", "spelling"),
+        ("pick", "v1", "capitalise-the-name"),
+        ("onto-itself", "v1", "spelling"),
+    ],
+)
+def test_a_rebase_in_progress_continues(stored, name, release, fix):
+    series = in_progress(stored, name)
+    resolved = 'def greet(name):\n    return "Hello, " + name.title()\n'
+    write(series / "work" / release, {"greeting.py": resolved})
+    result = gpatch("rebase", "--continue", "--json", cwd=series)
+    assert result.by_fix("method") == {fix: "resolved"}
+    assert "name.title()" in (series / f"patches/{release}/{fix}.patch").read_text()
+    gpatch("check", cwd=series)
+
+
+@pytest.mark.parametrize(
+    ("name", "release"), [("rebase", "v2"), ("pick", "v1"), ("onto-itself", "v1")]
+)
+def test_a_rebase_in_progress_aborts(stored, name, release):
+    series = in_progress(stored, name)
+    assert gpatch("status", "--json", cwd=series).json["work_trees"][0]["rebasing"]
+    gpatch("rebase", "--abort", cwd=series)
+    assert "<<<<<<<" not in (series / "work" / release / "greeting.py").read_text()
+    assert not gpatch("status", "--json", cwd=series).json["work_trees"][0]["rebasing"]

@@ -1,6 +1,5 @@
 """docs/cli.md is a snapshot of --help. Run this with UPDATE_SNAPSHOTS=1 to write it again."""
 
-import os
 from pathlib import Path
 
 import click
@@ -8,6 +7,7 @@ import pytest
 
 from gpatch.commands.main import COMMANDS, group
 from support.project import gpatch
+from support.snapshots import assert_snapshot
 
 PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
 INTRODUCTION = "# Command line\n\nThe `--help` of every command, generated from the code.\n"
@@ -26,9 +26,7 @@ def test_the_reference_is_current(tmp_path):
     for words in command_lines():
         text = gpatch(*words, "--help", cwd=tmp_path).out
         page += f"\n## {' '.join(('gpatch', *words))}\n\n```\n{text}```\n"
-    if os.environ.get("UPDATE_SNAPSHOTS"):
-        PAGE.write_text(page)
-    assert PAGE.read_text() == page
+    assert_snapshot(PAGE, page)
 
 
 @pytest.mark.parametrize("name", COMMANDS)
