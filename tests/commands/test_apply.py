@@ -198,3 +198,21 @@ def test_the_line_of_a_sound_neighbour_is_not_shown_as_drift(project):
     assert "+ import cmath as math" in shown
     assert "def add(a, b=0):" in shown
     assert "+ def add" not in shown and "- def add" not in shown
+
+
+def test_leaving_out_a_recommended_fix_gives_a_warning(project):
+    write(project.root, {"series.toml": ('name = "plus"', 'name = "plus"\nrecommends = ["pi"]')})
+    target, warning = ("--target", project.stock()), "plus recommends pi, which is left out"
+    result = project.run("apply", "plus", *target, "--json")
+    assert warning in result.err
+    assert result.by_fix() == {"plus": "applied"}
+    project.run("apply", "pi", *target)
+    assert warning not in project.run("apply", "plus", *target).err
+
+
+def test_recommends_follows_a_rename_and_a_drop(project):
+    write(project.root, {"series.toml": ('name = "plus"', 'name = "plus"\nrecommends = ["pi"]')})
+    project.run("rename", "pi", "circle")
+    assert project.config["fix"][0]["recommends"] == ["circle"]
+    project.run("drop", "circle")
+    assert "recommends" not in project.config["fix"][0]

@@ -49,8 +49,9 @@ def command(
     apply = _at_site if session.has_target else _in_work_tree
     report, selection = apply(session, fixes, profile, write=not dry_run)
     selection.tell_what_was_pulled_in(report.plan)
+    selection.warn_of_left_out(report.plan.goal)
     if report.plan.blocked:
-        return states.refuse(report, as_json=session.as_json, mend=_mend(session))
+        return states.refuse(report, as_json=session.as_json, mend=_mend(session, report.release))
     if dry_run:
         states.show_dry_run(report, as_json=session.as_json)
         return 0
@@ -95,10 +96,11 @@ def _in_work_tree(
     return states.Report(plan, tree.release, place, selection.not_needed), selection
 
 
-def _mend(session: Session) -> str:
+def _mend(session: Session, release: str) -> str:
     if session.has_target:
         return states.MEND_FOR_TARGET
-    return (
-        "If you edited the work tree, run 'gpatch refresh' or 'gpatch reset'. If upstream has "
-        "changed, carry the fixes over with 'gpatch rebase'."
-    )
+    if session.work_tree(session.release()).has_unexported():
+        return "Write your edits to the patches with 'gpatch refresh', or run 'gpatch reset'."
+    at = [word for each in session.at_flags for word in ("--at", each)]
+    rebase = session.command_line("rebase", "--from", release, "--to", release, *at)
+    return f"If upstream has moved, rebase the fixes onto it: {rebase}"

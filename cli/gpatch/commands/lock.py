@@ -34,7 +34,7 @@ def command(session: Session, update: bool) -> int:
             continue
         known = compiled(upstream, pins)
         with changing(session.series) as change:
-            change.lock.pins[release.name] = pins
+            change.lock.set_pins(release.name, pins)
             change.lock.record_compiled(release.name, known)
             change.lock.prune(session.series)
         rows += [(release.name, name, pin) for name, pin in pins.items()]

@@ -109,12 +109,20 @@ def _blocks(columns: list[list[str]], room: int) -> Iterator[list[list[str]]]:
 def _bonds(fix: Fix) -> str:
     bonds = [f"requires {', '.join(fix.requires)}"] * bool(fix.requires)
     bonds += [f"comes after {', '.join(fix.after)}"] * bool(fix.after)
+    bonds += [f"recommends {', '.join(fix.recommends)}"] * bool(fix.recommends)
     return " and ".join(bonds + ["is optional"] * fix.optional)
 
 
 def _of_releases(series: Series, lock: Lock, cells: Cells) -> Iterator[str]:
     if unpinned := [name for name in cells if not lock.is_pinned(series.releases[name])]:
         yield f"{', '.join(unpinned)} {'are' if unpinned[1:] else 'is'} unpinned"
+    for name in unpinned:
+        for upstream, base in lock.bases.get(name, {}).items():
+            if base.commit and not lock.pin(series.releases[name], upstream):
+                yield (
+                    f"{name} has the base {upstream}={base.commit[:12]}, which is used if the "
+                    f"source lacks {base.revision}"
+                )
     for name, column in cells.items():
         for used in sorted({stand_ins(cell.at) for cell in column.values() if cell.at}):
             yield f"{name} was tested on the stand-in {used}"

@@ -89,7 +89,7 @@ def explain(name: str, reason: str, log: str | None) -> None:
 
 
 def _show(upstream: ReleaseTree, findings: Sequence[Finding]) -> None:
-    at = f" on a stand-in: {stand_ins(upstream.at)}" if upstream.at else ""
+    at = f" on a stand-in: {stand_ins(used)}" if (used := upstream.overrides()) else ""
     say(styled(upstream.release.name, "bold"), at)
     rows = [
         (each.fix, styled(each.verdict, style_of(each.verdict)), styled(_remark(each), "dim"))

@@ -7,9 +7,10 @@ import click
 from gpatch.commands import options
 from gpatch.commands.output import hint, note, say, say_json, short_path, styled, table
 from gpatch.commands.session import Session
+from gpatch.commands.verdicts import stand_ins
 from gpatch.series.change import SeriesChange, changing
 from gpatch.worktree.export import Exported
-from gpatch.worktree.refresh import rebuild, refresh
+from gpatch.worktree.refresh import Refreshed, rebuild, refresh
 from gpatch.worktree.tree import WorkTree
 
 _STYLES = {"created": "green", "changed": "green", "restacked": "yellow", "unchanged": "dim"}
@@ -53,9 +54,16 @@ def command(session: Session, fix: str | None, check: bool) -> int:
     return int(is_stale)
 
 
+def _refresh(change: SeriesChange, tree: WorkTree, fix: str | None) -> Refreshed:
+    refreshed = refresh(change, tree, fix)
+    if refreshed.on_base:
+        note(f"{tree.release} is refreshed on its base, {stand_ins(refreshed.on_base)}")
+    return refreshed
+
+
 def _check(tree: WorkTree, fix: str | None) -> tuple[list[Exported], bool]:
     change = SeriesChange(tree.series)
-    exported = refresh(change, tree, fix).exported
+    exported = _refresh(change, tree, fix).exported
     upstream = tree.upstream
     if upstream.lock.is_pinned(upstream.release) and not upstream.at:
         return exported, bool(change.differences())
@@ -67,7 +75,7 @@ def _write(session: Session, tree: WorkTree, fix: str | None) -> list[Exported]:
     session.series.require_writable()
     with tree.held() if tree.state else nullcontext():
         with changing(tree.series) as change:
-            refreshed = refresh(change, tree, fix)
+            refreshed = _refresh(change, tree, fix)
             if change.differences():
                 tree.upstream.require_own_revisions()
         session.reload()

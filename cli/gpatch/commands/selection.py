@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from gpatch.commands.output import note
+from gpatch.commands.output import note, warn
 from gpatch.errors import BadUsage, did_you_mean
 from gpatch.weave.needs import with_required
 from gpatch.weave.plan import APPLIED, UNAPPLIED, Plan
@@ -17,10 +17,23 @@ _UNDECLARED = "a selected fix builds on its lines ('gpatch refresh' writes that 
 
 
 class Selection:
-    def __init__(self, asked: list[str], names: list[str], not_needed: dict[str, str]) -> None:
+    def __init__(
+        self,
+        asked: list[str],
+        names: list[str],
+        not_needed: dict[str, str],
+        recommends: dict[str, list[str]],
+    ) -> None:
+        self._recommends = recommends
         self.asked = asked
         self.names = names  # those with a patch, and those that they require
         self.not_needed = not_needed
+
+    def warn_of_left_out(self, present: Collection[str]) -> None:
+        for name in present:
+            for other in self._recommends.get(name, ()):
+                if other not in present:
+                    warn(f"{name} recommends {other}, which is left out")
 
     def tell_what_was_pulled_in(self, plan: Plan) -> None:
         known = {*self.asked, *self.not_needed}
@@ -39,7 +52,9 @@ class Choices:
         requires: dict[str, tuple[str, ...]],
         patched: list[str],
         not_needed: dict[str, str],
+        recommends: dict[str, list[str]],
     ) -> None:
+        self.recommends = recommends
         self.release = release
         self.requires = requires
         self.patched = patched
@@ -53,6 +68,10 @@ class Choices:
             {fix.name: fix.requires for fix in fixes},
             [fix.name for fix in fixes if fix.has_patch_for(release)],
             {fix.name: fix.not_needed[release] for fix in fixes if release in fix.not_needed},
+            {
+                fix.name: [n for n in fix.recommends if series.fixes[n].has_patch_for(release)]
+                for fix in fixes
+            },
         )
 
     def require(self, names: Sequence[str]) -> None:
@@ -76,6 +95,7 @@ class Choices:
             asked,
             [name for name in names if name in patched],
             {name: self.not_needed[name] for name in asked if name in self.not_needed},
+            self.recommends,
         )
 
 

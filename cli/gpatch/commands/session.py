@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpatch.commands.output import tell
+from gpatch.commands.output import note, tell
 from gpatch.errors import BadUsage
 
 if TYPE_CHECKING:
@@ -48,7 +49,9 @@ class Session:
         from gpatch.upstream.store import Store
 
         sources = self.by_upstream("--source", "LOCATION", self.source_flags)
-        return Store(self.series, sources=sources, offline=self.offline, progress=progress)
+        return Store(
+            self.series, sources=sources, offline=self.offline, progress=progress, notify=note
+        )
 
     @property
     def at(self) -> dict[str, str]:
@@ -85,6 +88,12 @@ class Session:
         if self.at_flags or self.chosen_release():
             return [self.release()]
         return list(self.series.releases.values())
+
+    def command_line(self, *words: str) -> str:
+        """A gpatch command for a hint, with this command's --series and --source."""
+        series = ["--series", self.series_flag] if self.series_flag else []
+        sources = [word for each in self.source_flags for word in ("--source", each)]
+        return shlex.join(["gpatch", *series, *words, *sources])
 
     def choose_a_release(self) -> str:
         return f"Choose one with -r: {', '.join(self.series.releases)}."

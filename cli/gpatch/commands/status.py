@@ -109,6 +109,11 @@ def _as_json(
     }
     more: dict[str, object] = {
         "releases": [{"name": n, "pinned": lock.is_pinned(series.releases[n])} for n in cells],
+        "bases": [
+            {"release": release, "upstream": upstream, **base._asdict()}
+            for release in cells
+            for upstream, base in lock.bases.get(release, {}).items()
+        ],
         "work_trees": [
             {
                 "release": release,

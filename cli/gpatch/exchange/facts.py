@@ -59,6 +59,7 @@ def _order(series: Series, fix: Fix) -> list[Line]:
     relations = {
         "requires": fix.requires,
         "after": fix.after,
+        "recommends": fix.recommends,
         "required by": [other.name for other in fixes if fix.name in other.requires],
         "before": [other.name for other in fixes if fix.name in other.after],
     }

@@ -11,6 +11,7 @@ from gpatch.series.change import SeriesChange
 from gpatch.series.naming import fix_name, taken_names
 from gpatch.series.patches import check_paths, load_stack
 from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.worktree.base import BaseTree
 from gpatch.worktree.export import export
 from gpatch.worktree.layers import Layer, Layered, layers_of
 
@@ -57,7 +58,7 @@ def import_patches(change: SeriesChange, upstream: ReleaseTree, incoming: list[I
         layers.append(Layer(name, applied.edits))
         tree = tree.plus(applied.edits)
         report.imported.append(Imported(name, each.origin, applied.adjustments))
-    export(change, release, upstream, layers, headers)
+    export(change, BaseTree.of(upstream), layers, headers)
     for patch in stack.patches:  # rewriting those is for refresh
         change.write(series.patch_path(release, patch.name), patch.text)
     return report

@@ -107,8 +107,10 @@ def _unjudged_proofs(
     upstream: ReleaseTree, inputs: Inputs, stack: Stack, fixes: list[Fix]
 ) -> dict[str, Proof]:
     """Taken before the runs, so that an edit made during them leaves the proof stale."""
-    release, at = upstream.release, upstream.at
-    own = {name: upstream.snapshot(name).pin.identity for name in release.revisions.keys() - at}
+    release = upstream.release
+    identities = {name: upstream.snapshot(name).pin.identity for name in release.revisions}
+    at = upstream.overrides()
+    own = {name: identity for name, identity in identities.items() if name not in at}
     pins = pinned(upstream.lock, release) | own
     patches = {patch.name: patch for patch in stack.patches}
     return {fix.name: Proof("", inputs.of_proof(release, fix, patches, pins), at) for fix in fixes}

@@ -84,7 +84,7 @@ def bad_end(release: ReleaseTree, upstream: Upstream, cured: str | None) -> str:
     for later in releases[releases.index(release.release) + 1 :]:
         if cured and later.name in series.fixes[cured].not_needed:
             with suppress(Unreachable):
-                tree = ReleaseTree(series, later, release.store, release.lock, {})
+                tree = release.derive(release=later)
                 return good_end(tree, upstream)
     if upstream.kind == "git":
         return "HEAD"
@@ -116,7 +116,7 @@ def search(
 
     def has_changed(at: int) -> bool | None:
         stand_ins = release.at | {upstream.name: revisions[at]}
-        tree = ReleaseTree(release.series, release.release, release.store, release.lock, stand_ins)
+        tree = release.derive(at=stand_ins)
         try:
             tree.snapshot(upstream.name).files()
         except (BadInput, Unreachable) as error:

@@ -98,7 +98,7 @@ class Forecast(Source):
     def fill(self, column: Column, settings: Settings | None) -> None:
         """With `settings`, the fixes that could be carried are verified too."""
         series, newest = self._series, self.newest
-        tree = ReleaseTree(series, newest.release, newest.store, newest.lock, column.at)
+        tree = newest.derive(at=column.at)
         tree.snapshot(series.first_upstream.name)  # a mistyped revision must not pass unread
         onto = ReleaseSource(column.label, tree, Stack([]), {})
         carriage = Carriage(self, onto, resolutions.remembered(series))

@@ -17,11 +17,11 @@ from gpatch.series.change import SeriesChange, changing
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
 from gpatch.upstream.git_tree import GitTree
-from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.weave.patch import Patch
 from gpatch.weave.reading import Edits
-from gpatch.worktree.export import export
-from gpatch.worktree.layers import Layered, Tree, files_of
+from gpatch.worktree.base import BaseTree
+from gpatch.worktree.export import export, record_base
+from gpatch.worktree.layers import Layered, files_of
 from gpatch.worktree.refresh import rebuild
 from gpatch.worktree.repository import Commit
 from gpatch.worktree.state import State
@@ -79,9 +79,9 @@ def run(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
     stack = load_stack(series, release, allow_missing=True)
     # A release that is carried onto itself has moved away from its work tree's base.
     is_onto_itself = "former" in job.source
-    base = tree.upstream if is_onto_itself else tree.base_files(stack)
+    base = BaseTree.of(tree.upstream) if is_onto_itself else tree.base_tree(stack)
     by_hand = {fix: _settled(tree, *commits) for fix, commits in job.by_hand.items()}
-    onto = ReleaseSource(release, _apart(base), stack, {})
+    onto = ReleaseSource(release, _apart(base).files, stack, {})
     carriage = Carriage(source, onto, resolutions.remembered(series))
     carriage.run(list(dict.fromkeys([*series.fixes, *job.moving])), job.moving, by_hand)
 
@@ -92,7 +92,7 @@ def run(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
     patches = {}
     if can_write:
         with changing(series) if write else nullcontext(SeriesChange(series)) as change:
-            patches = _record(change, carriage, finished, release)
+            patches = _record(change, carriage, finished, _apart(base))
             for patch in () if is_onto_itself else _undisturbed(carriage):
                 change.write(series.patch_path(release, patch.name), patch.text)
                 patches.pop(patch.name, None)
@@ -107,22 +107,22 @@ def run(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
         return result
     if conflict := result.conflict:
         return result._replace(job=_wait(job, conflict, tree, base))
-    _rebuild(job, tree, refetch=base is tree.upstream)
+    _rebuild(job, tree, refetch=not base.stored)
     return result
 
 
-def _apart(base: Tree) -> Tree:
+def _apart(base: BaseTree) -> BaseTree:
     """A further upstream that the ladder only looks into must not end up in the work tree."""
-    if not isinstance(base, ReleaseTree):
+    if base.stored:
         return base
-    twin = ReleaseTree(base.series, base.release, base.store, base.lock, base.at)
-    twin.include(base.included)
-    return twin
+    copy = base.upstream.derive(at=base.upstream.at)
+    copy.include(base.upstream.included)
+    return BaseTree.of(copy)
 
 
 def abandon(job: Job, tree: WorkTree) -> str | None:
     """What was written stays. Gives the ref that keeps the half-settled conflict."""
-    if "former" in job.source:
+    if job.source.get("former"):
         return tree.go_to(State(**job.source["former"]))
     return _rebuild(job, tree, refetch=False)
 
@@ -136,9 +136,9 @@ def _rebuild(job: Job, tree: WorkTree, *, refetch: bool) -> str | None:
 
 
 def _record(
-    change: SeriesChange, carriage: Carriage, finished: list[Outcome], release: str
+    change: SeriesChange, carriage: Carriage, finished: list[Outcome], base: BaseTree
 ) -> dict[str, Patch]:
-    source, headers = carriage.source, {}
+    source, release, headers = carriage.source, carriage.onto.label, {}
     for outcome in finished:
         if outcome.method == "upstreamed":
             reason = _YIELDED if outcome.is_yielded else _UPSTREAMED
@@ -147,7 +147,8 @@ def _record(
         source.enrol(change, outcome.fix, release)
         if outcome.fix not in carriage.onto.stack.bit:
             headers[outcome.fix] = source.header(outcome.fix)
-    exported = export(change, release, carriage.onto.base, carriage.layers, headers)
+    exported = export(change, base, carriage.layers, headers)
+    record_base(change, base, carriage.layers)
     return {each.patch.name: each.patch for each in exported}
 
 
@@ -163,12 +164,13 @@ def _past(job: Job, finished: list[Outcome]) -> Job:
     return job._replace(moving=moving, done=job.done + names, by_hand={})
 
 
-def _wait(job: Job, conflict: Outcome, tree: WorkTree, base: Tree) -> Job:
+def _wait(job: Job, conflict: Outcome, tree: WorkTree, base: BaseTree) -> Job:
     """Put a conflict in the work tree, as uncommitted edits over the fixes before it."""
     assert conflict.carried
     for edits in (conflict.carried.files, *(layer.edits for layer in conflict.under)):
         tree.upstream.include(paths=edits)
-    base = base if tree.state and tree.base.is_of(tree.upstream) else tree.upstream
+    if not (tree.state and tree.base.is_of(tree.upstream)):
+        base = BaseTree.of(tree.upstream)
     tree.lay_out(base, conflict.under, load_stack(tree.series, tree.release, allow_missing=True))
     repository, head = tree.repository, tree.built.head
     (conflicted,) = repository.commit(head, [Commit("Conflict", None, conflict.carried.files)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from gpatch.errors import BadInput, BadUsage, Conflict, Unreachable
@@ -11,7 +12,8 @@ from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
 from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.worktree.base import Base
+from gpatch.weave.stack import Stack
+from gpatch.worktree.base import Base, BaseTree
 from gpatch.worktree.state import read_state
 from gpatch.worktree.tree import WorkTree
 
@@ -19,48 +21,65 @@ _RESTORE = "Put that back, or give the rebase up with 'gpatch rebase --abort'."
 
 
 def release_source(beside: ReleaseTree, name: str) -> ReleaseSource:
-    """A release of the same series, on the stand-in of its work tree if it has one.
+    """A release of the same series, on the revision that its patches were written on.
 
-    If it is out of reach, a stand-in that its proofs name will do.
+    That is its recorded base, or else its work tree's or its own revision. If that is unreachable,
+    an override that its proofs name will do.
     """
+    upstream = beside.derive(release=beside.series.release(name))
+    if source := _on_recorded_base(upstream):
+        return source
     try:
-        return _opened(beside, name, {})
+        return _on_work_tree(upstream)
     except Unreachable:
-        proofs = beside.lock.proofs.get(beside.series.release(name).name, {})
+        proofs = beside.lock.proofs.get(upstream.release.name, {})
         if at := next((proof.at for proof in proofs.values() if proof.at), None):
-            return _opened(beside, name, at)
+            return _on_work_tree(upstream.derive(at=at))
         raise
 
 
-def _opened(beside: ReleaseTree, name: str, at: dict[str, str]) -> ReleaseSource:
-    series = beside.series
-    tree = WorkTree(ReleaseTree(series, series.release(name), beside.store, beside.lock, at))
-    stack = load_stack(series, tree.release, allow_missing=True)
-    base = tree.base_files(stack)
-    if base is tree.upstream:
-        known = {each: tree.upstream.snapshot(each).pin.identity for each in tree.upstream.included}
-    else:
-        known = tree.base.identities
-    return ReleaseSource(tree.release, base, stack, known, tree.upstream.at)
+def _on_recorded_base(upstream: ReleaseTree) -> ReleaseSource | None:
+    if on_base := upstream.on_base():
+        stack = load_stack(upstream.series, upstream.release.name, allow_missing=True)
+        on_base.include(paths=stack.paths)
+        with suppress(Unreachable):
+            return _source(BaseTree.of(on_base), stack)
+    return None
+
+
+def _on_work_tree(upstream: ReleaseTree) -> ReleaseSource:
+    stack = load_stack(upstream.series, upstream.release.name, allow_missing=True)
+    return _source(WorkTree(upstream).base_tree(stack), stack)
+
+
+def _source(base: BaseTree, stack: Stack) -> ReleaseSource:
+    upstream = base.upstream
+    identities = {name: base.identity(name) for name in upstream.included}
+    return ReleaseSource(upstream.release.name, base.files, stack, identities, upstream.at)
 
 
 def facts_of(tree: WorkTree, name: str) -> dict[str, Any]:
     """What `open_source` needs, in a form that a waiting rebase can keep."""
     if (release := tree.series.release(name).name) != tree.release:
         return {"release": release}
-    # The release's branch or pin has moved, and only its work tree knows what the patches fitted.
-    if not tree.state:
-        raise BadUsage(
-            f"to carry {tree.release} onto itself, its work tree must be on the old upstream",
-            f"Make it with 'gpatch apply -r {tree.release} --at UPSTREAM=OLD_REVISION'.",
-        )
-    return {"former": tree.built._asdict()}
+    return {"former": tree.state._asdict() if tree.state else None}
 
 
 def open_source(tree: WorkTree, facts: dict[str, Any]) -> ReleaseSource:
     if "release" in facts:
         return release_source(tree.upstream, facts["release"])
-    base, stack = Base(**facts["former"]["base"]), load_stack(tree.series, tree.release)
+    # The release's branch or pin has moved since its patches were written.
+    stack = load_stack(tree.series, tree.release)
+    if source := _on_recorded_base(tree.upstream):
+        return source
+    if not facts["former"]:
+        name = tree.series.first_upstream.name
+        raise BadUsage(
+            f"gpatch cannot find the revision that the patches of {tree.release} were written on",
+            f"Make a work tree on it with 'gpatch apply -r {tree.release} --at {name}=REV', "
+            "where REV is that revision, and then rebase.",
+        )
+    base = Base(**facts["former"]["base"])
     return ReleaseSource(tree.release, GitTree(tree.folder, base.commit), stack, base.identities)
 
 

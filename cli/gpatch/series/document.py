@@ -74,15 +74,16 @@ class Document:
         block = self._block(old)
         block.table["name"] = block.fix = new
         for other in self._mentioning(old):
-            for key in ("requires", "after"):
+            for key in ("requires", "after", "recommends"):
                 _replace(other.table, key, old, new)
         self._replace_in_profiles(old, new)
 
     def remove_fix(self, name: str) -> None:
-        """With the comments above it, and its mentions in `after` and in profiles."""
+        """With the comments above it, and its mentions in `after`, `recommends` and profiles."""
         self._remove(self._block(name))
         for other in self._mentioning(name):
-            self.remove_from(str(other.fix), "after", name)
+            for key in ("after", "recommends"):
+                self.remove_from(str(other.fix), key, name)
         self._replace_in_profiles(name, None)
 
     def add_release(self, name: str, revisions: Mapping[str, str]) -> None:

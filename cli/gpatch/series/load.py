@@ -154,6 +154,7 @@ def _fix(name: str, table: Table, named: dict[str, Table], releases: dict[str, R
         test_command=command,
         requires=_known(table, "requires", named),
         after=_known(table, "after", named),
+        recommends=_known(table, "recommends", named),
         optional=table.flag("optional"),
         releases=listed if "releases" in table.values else None,
         not_needed={

@@ -44,12 +44,23 @@ class Lock:
 
     def __init__(self) -> None:
         self.pins: dict[str, dict[str, Pin]] = {}
+        self.bases: dict[str, dict[str, Pin]] = {}  # what the patches were written on
         self.proofs: dict[str, dict[str, Proof]] = {}
         self.compiled: dict[str, Compiled] = {}
 
     def pin(self, release: Release, upstream: str) -> Pin | None:
         pin = self.pins.get(release.name, {}).get(upstream)
         return pin if pin and pin.revision == release.revisions[upstream] else None
+
+    def set_pins(self, release: str, pins: dict[str, Pin]) -> None:
+        """A pin that is replaced becomes the base if there is none: the patches were made on it."""
+        for upstream, old in self.pins.get(release, {}).items():
+            if upstream in pins and pins[upstream].identity != old.identity:
+                self.bases.setdefault(release, {}).setdefault(upstream, old)
+        self.pins[release] = pins
+
+    def base(self, release: Release, upstream: str) -> Pin | None:
+        return self.bases.get(release.name, {}).get(upstream)
 
     def is_pinned(self, release: Release) -> bool:
         return all(self.pin(release, upstream) for upstream in release.revisions)
@@ -73,10 +84,14 @@ class Lock:
 
     def prune(self, series: Series) -> None:
         """Forget the releases, upstreams and fixes that the series no longer has."""
-        for records in (self.pins, self.proofs, self.compiled):
+        for records in (self.pins, self.bases, self.proofs, self.compiled):
             for release in records.keys() - series.releases.keys():
                 del records[release]
-        for cells, names in ((self.pins, series.upstreams), (self.proofs, series.fixes)):
+        for cells, names in (
+            (self.pins, series.upstreams),
+            (self.bases, series.upstreams),
+            (self.proofs, series.fixes),
+        ):
             for row in cells.values():
                 for name in row.keys() - names.keys():
                     del row[name]
@@ -87,6 +102,7 @@ class Lock:
         content = {
             "format": FORMAT,
             "pin": _plain(self.pins),
+            "base": _plain(self.bases),
             "proof": _plain(self.proofs),
             "compiled": _plain(self.compiled),
         }
@@ -117,9 +133,10 @@ def read_lock(series: Series) -> Lock:
     except FileNotFoundError:
         return lock
     top = Table.parse(series.lock_path, data, _MEND)
-    for release, upstream, table in _cells(top.table("pin")):
-        revision, *rest = (table.text(field) for field in Pin._fields)
-        lock.pins.setdefault(release, {})[upstream] = Pin(revision or "", *rest)
+    for key, pins in (("pin", lock.pins), ("base", lock.bases)):
+        for release, upstream, table in _cells(top.table(key)):
+            revision, *rest = (table.text(field) for field in Pin._fields)
+            pins.setdefault(release, {})[upstream] = Pin(revision or "", *rest)
     for release, fix, table in _cells(top.table("proof")):
         inputs, at = (_strings(table.table(field)) for field in ("inputs", "at"))
         lock.proofs.setdefault(release, {})[fix] = Proof(table.text("verdict") or "", inputs, at)

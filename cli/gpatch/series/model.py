@@ -43,6 +43,7 @@ class Fix(NamedTuple):
     test_command: tuple[str, ...]
     requires: tuple[str, ...]
     after: tuple[str, ...]
+    recommends: tuple[str, ...]
     optional: bool
     releases: tuple[str, ...] | None  # None stands for every release
     not_needed: dict[str, str]

@@ -40,12 +40,12 @@ def user_source(upstream: str) -> str | None:
     """The source that the environment names, or else the user's config.toml."""
     if location := os.environ.get(source_variable(upstream)):
         return absolute(location, Path())
-    config = _config_path()
+    config = config_path()
     location = _read_sources(config).get(upstream)
     return absolute(location, config.parent) if location else None
 
 
-def _config_path() -> Path:
+def config_path() -> Path:
     if chosen := os.environ.get("GPATCH_CONFIG"):
         return Path(chosen).expanduser()
     from platformdirs import user_config_path

@@ -27,6 +27,41 @@ class ReleaseTree(Mapping[str, Blob]):
         self._asked = dict(at)
         self._snapshots: dict[tuple[str, str, Pin | None], Snapshot] = {}
         self._included = {series.first_upstream.name}
+        self._bases: dict[str, Pin] = {}  # used in place of the pins
+
+    def derive(
+        self, *, release: Release | None = None, at: Mapping[str, str] | None = None
+    ) -> ReleaseTree:
+        """A new tree of the same series, for this release or another, with just these overrides."""
+        return ReleaseTree(self.series, release or self.release, self.store, self.lock, at or {})
+
+    def on_base(self) -> ReleaseTree | None:
+        """The release as it was when its patches were written, if series.lock records that."""
+        bases = self.lock.bases.get(self.release.name, {})
+        moved = {
+            name: base
+            for name, base in bases.items()
+            if name in self.series.upstreams and not self._is_pinned_to(name, base)
+        }
+        tree = self.derive(at={name: base.commit or base.revision for name, base in moved.items()})
+        tree._bases = moved
+        return tree if bases else None
+
+    def _is_pinned_to(self, upstream: str, base: Pin) -> bool:
+        pin = self.lock.pin(self.release, upstream)
+        return pin is not None and pin.identity == base.identity
+
+    def revision(self, upstream: str) -> str:
+        """The revision that was asked for: an override, or the release's own."""
+        return self.at.get(upstream) or self.release.revisions[upstream]
+
+    def overrides(self) -> dict[str, str]:
+        """Like `at`, with each base that was read in place of a missing branch."""
+        return self.at | {
+            name: snapshot.pin.revision
+            for (name, asked, _), snapshot in self._snapshots.items()
+            if snapshot.pin.revision != asked
+        }
 
     @property
     def at(self) -> dict[str, str]:
@@ -45,12 +80,18 @@ class ReleaseTree(Mapping[str, Blob]):
         self._included.update(upstreams, (self.series.upstream_of(path).name for path in paths))
 
     def snapshot(self, upstream: str) -> Snapshot:
-        stand_in = self.at.get(upstream)
-        pin = None if stand_in else self.lock.pin(self.release, upstream)
-        wanted = upstream, stand_in or self.release.revisions[upstream], pin
+        pin = None if upstream in self.at else self.lock.pin(self.release, upstream)
+        wanted = upstream, self.revision(upstream), self._bases.get(upstream, pin)
         if wanted not in self._snapshots:
-            self._snapshots[wanted] = self.store.get(*wanted)
+            self._snapshots[wanted] = self._fetch(*wanted)
         return self._snapshots[wanted]
+
+    def _fetch(self, upstream: str, revision: str, pin: Pin | None) -> Snapshot:
+        base = self.lock.base(self.release, upstream)
+        is_default = not pin and upstream not in self._asked
+        if is_default and base and base.commit and base.revision == revision:
+            return self.store.get_or_base(upstream, revision, base.commit)
+        return self.store.get(upstream, revision, pin)
 
     def require_own_revisions(self) -> None:
         """Patches of a pinned release are written against its pins and nothing else."""

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 from gpatch.errors import BadInput, Unreachable
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
-from gpatch.upstream.locations import source_variable, without_credentials
+from gpatch.upstream.locations import config_path, source_variable, without_credentials
+from gpatch.upstream.versions import in_version_order, version_of
 
 
 class OutOfReach(Unreachable):
@@ -41,19 +43,17 @@ class Source(ABC):
 
     def out_of_reach(self, reason: str) -> OutOfReach:
         name = self.upstream.name
+        copy = "a local clone" if self.upstream.kind == "git" else "a local copy"
         return OutOfReach(
             without_credentials(f"cannot fetch {name}: {reason}"),
-            f"To fetch it from a mirror or a local copy, give --source {name}=LOCATION "
-            f"or set {source_variable(name)}.",
+            f"To use {copy} or a mirror, add --source {name}=PATH, set "
+            f"{source_variable(name)}, or name it under [sources] in {config_path()}.",
             "To patch a copy that you already have, give --target DIR or --installed.",
         )
 
     def lacks(self, wanted: Pin, revisions: Sequence[str] = ()) -> Unreachable:
-        from difflib import get_close_matches
-
         name = self.upstream.name
-        close = get_close_matches(wanted.revision, revisions, n=1)
-        hints = [f"Did you mean '{revision}'?" for revision in close]
+        hints = _suggestions(wanted.revision, revisions)
         what = f"revision '{wanted.revision}'"
         if wanted.identity and wanted.identity != wanted.revision:
             what = f"{wanted.file or wanted.identity}, the pin of '{wanted.revision}'"
@@ -70,3 +70,12 @@ class Source(ABC):
         return BadInput(
             f"{revision!r} cannot be a revision of {self.upstream.name}", f"Give {expected}."
         )
+
+
+def _suggestions(revision: str, revisions: Sequence[str]) -> list[str]:
+    """Hints for a missing revision. Another version is never offered as a spelling of this one."""
+    version = version_of(revision)
+    same = [each for each in revisions if not version or version_of(each) in (None, version)]
+    if close := get_close_matches(revision, same, n=1):
+        return [f"Did you mean '{close[0]}'?"]
+    return [f"Its newest version is '{each}'." for each in in_version_order(revisions)[-1:]]

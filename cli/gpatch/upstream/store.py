@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpatch.errors import BadInput, BadUsage
+from gpatch.errors import BadInput, BadUsage, Unreachable
 from gpatch.series.lock import Pin
 from gpatch.series.model import Series, Upstream
 from gpatch.upstream.answers import Answers, short_hash
@@ -30,7 +30,10 @@ def version_of(revision: str) -> Version | None:
 
 
 class Store:
-    """`sources` are those of the command line. `progress` is entered around anything slow."""
+    """`sources` are those of the command line. `progress` is entered around anything slow.
+
+    `notify` gets the notes that the user should see.
+    """
 
     def __init__(
         self,
@@ -39,6 +42,7 @@ class Store:
         sources: Mapping[str, str] = {},
         offline: bool = False,
         progress: Progress = nullcontext,
+        notify: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._series = series
         self._sources = {
@@ -47,6 +51,7 @@ class Store:
         }
         self._offline = offline
         self._progress = progress
+        self._notify = notify
         # A branch stands for one commit for as long as a command runs.
         self._snapshots: dict[tuple[str, Pin], Snapshot] = {}
 
@@ -77,6 +82,24 @@ class Store:
             kind = GitSnapshot if isinstance(source, GitSource) else ArchiveSnapshot
             self._snapshots[upstream, wanted] = kind(source.upstream, found, self._progress)
         return self._snapshots[upstream, wanted]
+
+    def get_or_base(self, upstream: str, revision: str, base: str) -> Snapshot:
+        """A git revision, or the commit `base` if the source cannot supply that revision."""
+        key = f"{upstream} or {base}", Pin(revision)
+        if key not in self._snapshots:
+            try:
+                self._snapshots[key] = self.get(upstream, revision)
+            except Unreachable as error:
+                try:
+                    self._snapshots[key] = self.get(upstream, base)
+                except Unreachable:
+                    raise error from None
+                why = "cannot be fetched" if isinstance(error, OutOfReach) else "is missing"
+                self._notify(
+                    f"{upstream} {revision} {why}, so gpatch uses {base[:12]}, the commit that "
+                    "the patches were written on"
+                )
+        return self._snapshots[key]
 
     def versions(self, upstream: str) -> list[str]:
         """The revisions that name a version, oldest first, pre-releases among them."""

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from gpatch.series.lock import Pin
 from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.worktree.layers import Tree
 from gpatch.worktree.repository import Repository
 
 
@@ -26,13 +28,38 @@ class Base(NamedTuple):
         return True
 
 
+class BaseTree(NamedTuple):
+    """The unpatched files that a release's patches are applied to."""
+
+    files: Tree
+    upstream: ReleaseTree
+    stored: Base | None = None  # set if `files` are a work tree's own copy
+
+    @classmethod
+    def of(cls, upstream: ReleaseTree) -> BaseTree:
+        return cls(upstream, upstream)
+
+    def identity(self, name: str) -> str:
+        """The commit or hash that an upstream's files come from."""
+        if self.stored and name in self.stored.identities:
+            return self.stored.identities[name]
+        return self.upstream.snapshot(name).pin.identity
+
+    def pin(self, name: str) -> Pin:
+        """An upstream's entry under [base] in series.lock."""
+        upstream = self.upstream
+        if upstream.series.upstreams[name].kind == "git":
+            return Pin(upstream.release.revisions[name], commit=self.identity(name))
+        return Pin(upstream.revision(name), sha256=self.identity(name))
+
+
 def commit_base(repository: Repository, upstream: ReleaseTree) -> Base:
     snapshots = {name: upstream.snapshot(name) for name in upstream.included}
     trees = {}
     for name, snapshot in snapshots.items():
         source, trees[name] = snapshot.git_tree()
         repository.adopt(source)
-    revisions = {name: snapshot.pin.revision for name, snapshot in snapshots.items()}
+    revisions = {name: upstream.revision(name) for name in snapshots}
     tree = _joined(repository, upstream, trees) if len(trees) > 1 else next(iter(trees.values()))
     subject = ", ".join(f"{name} {revision}" for name, revision in revisions.items())
     identities = {name: snapshot.pin.identity for name, snapshot in snapshots.items()}

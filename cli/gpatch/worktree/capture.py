@@ -35,7 +35,8 @@ def capture(
     series, release = tree.series, tree.release
     stack = load_stack(series, release)
     tree.upstream.include(upstreams)
-    base = tree.base_files(stack)
+    onto = tree.base_tree(stack)
+    base = onto.files
     tree.upstream.require_own_revisions()
     expected = _with(stack, base, _present(stack, base, target, plan))
 
@@ -55,7 +56,7 @@ def capture(
     layers.append(Layer(name, _on_top(edits, expected, full, stack)))
     with changing(series) as change:
         start_fix(change, name, release, summary)
-        exported = export(change, release, base, layers)
+        exported = export(change, onto, layers)
     return Captured(change.result(), exported[-1])
 
 

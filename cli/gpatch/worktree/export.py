@@ -13,7 +13,8 @@ from gpatch.series.patches import check_paths, load_patch, stack_of
 from gpatch.weave.blob import split_lines
 from gpatch.weave.diff.writer import write_changes
 from gpatch.weave.patch import Patch
-from gpatch.worktree.layers import Layer, Tree
+from gpatch.worktree.base import BaseTree
+from gpatch.worktree.layers import Layer
 from gpatch.worktree.render import render
 
 # "restacked": the same revision, with other line numbers, hashes or context.
@@ -28,13 +29,12 @@ class Exported(NamedTuple):
 
 def export(
     change: SeriesChange,
-    release: str,
-    base: Tree,
+    base: BaseTree,
     layers: list[Layer],
     headers: Mapping[str, bytes] | None = None,
 ) -> list[Exported]:
     """`layers` are all the release's fixes, in order. `headers` replace those of the files."""
-    series = change.result()
+    series, release = change.result(), base.upstream.release.name
     for layer in layers:
         if not layer.edits:
             raise BadUsage(
@@ -44,7 +44,7 @@ def export(
             )
     contexts = {layer.fix: series.fixes[layer.fix].context for layer in layers}
     written: list[tuple[Patch, Outcome]] = []
-    for patch in render(base, layers, contexts):
+    for patch in render(base.files, layers, contexts):
         file = series.patch_path(release, patch.name)
         old = _readable_patch(series, release, patch.name)
         header = (headers or {}).get(patch.name) or (old.header if old else b"")
@@ -54,10 +54,19 @@ def export(
         check_paths(patch)
         change.write(file, patch.text)
         written.append((patch, _outcome(old, patch)))
+    if any(outcome != "unchanged" for _, outcome in written):
+        record_base(change, base, layers)
     lacking = stack_of(series, [patch for patch, _ in written]).undeclared()
     for name, needed in lacking.items():
         change.document.add_to(name, "requires", needed)
     return [Exported(patch, outcome, lacking.get(patch.name, [])) for patch, outcome in written]
+
+
+def record_base(change: SeriesChange, base: BaseTree, layers: list[Layer]) -> None:
+    """Note in series.lock what the release's patches are now written on."""
+    series = change.result()
+    names = {series.upstream_of(path).name for layer in layers for path in layer.edits}
+    change.lock.bases[base.upstream.release.name] = {name: base.pin(name) for name in names}
 
 
 def with_paragraph(header: bytes, paragraph: bytes) -> bytes:

@@ -127,17 +127,17 @@ def _take_out(change: SeriesChange, tree: WorkTree, name: str) -> list[tuple[str
     if not any(thread.fixes & bit and thread.fixes >= 2 * bit for thread in stack.threads.all):
         return []
 
-    base = tree.base_files(stack)
+    base = tree.base_tree(stack)
     tree.upstream.require_own_revisions()
-    files = files_of(base, stack.paths)
+    files = files_of(base.files, stack.paths)
     reading = read_tree(stack, files)
     in_upstream = 0 if reading.allows(0) else reading.state & ~reading.drifted
     if not bit & in_upstream:
         _require_unneeded(stack, name, release)
     # Patches that have drifted, or that upstream has taken, wait as they are for their own turn.
     staying = ~(bit | in_upstream | reading.text_needs().with_dependents(reading.drifted))
-    layers = layers_of(stack, base, stack.names(stack.everything & staying))
-    exported = export(change, release, base, [layer for layer in layers if layer.edits])
+    layers = layers_of(stack, base.files, stack.names(stack.everything & staying))
+    exported = export(change, base, [layer for layer in layers if layer.edits])
     return [(release, each.patch.name) for each in exported if each.outcome != "unchanged"]
 
 

@@ -52,10 +52,12 @@ def start_in_tree(tree: WorkTree, name: str, summary: str, upstreams: Iterable[s
         names = tree.state.applied if tree.state else usual
         if not stays:
             # Whatever cannot be fetched or does not fit must fail before anything is written.
-            base = tree.base_files(stack)
-            for each in tree.upstream.included if base is tree.upstream else ():
+            base = tree.base_tree(stack)
+            for each in () if base.stored else tree.upstream.included:
                 tree.upstream.snapshot(each)
-            layers_of(stack, base, stack.names(stack.text_needs().with_needed(stack.mask(names))))
+            layers_of(
+                stack, base.files, stack.names(stack.text_needs().with_needed(stack.mask(names)))
+            )
         with changing(tree.series) as change:
             start_fix(change, name, tree.release, summary)
         series = change.result()

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from gpatch.errors import BadUsage, Conflict
+from gpatch.errors import BadUsage, Conflict, Unreachable
 from gpatch.series.change import SeriesChange
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack, missing_patch
 from gpatch.upstream.git_tree import GitTree
-from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.weave.stack import Stack
+from gpatch.worktree.base import BaseTree
 from gpatch.worktree.export import Exported, export, with_paragraph
 from gpatch.worktree.layers import layers_of
 from gpatch.worktree.restack import Side, restack
@@ -22,18 +22,23 @@ from gpatch.worktree.work import Piece, read_work
 class Refreshed(NamedTuple):
     exported: list[Exported]
     applied: list[str]  # the fixes that the work tree should have afterwards
+    on_base: dict[str, str]  # by upstream: the recorded base, if it was used in place of a branch
 
 
 def refresh(change: SeriesChange, tree: WorkTree, named: str | None) -> Refreshed:
     """Put the edits into `change`. Writing them, and then `rebuild`, are left to the caller."""
     series, release = tree.series, tree.release
     stack = load_stack(series, release, allow_missing=True)
-    current = Side(tree.base_files(stack), stack)
-    if not tree.state:
-        _require_patches(series, release, set(stack.bit))
-        return Refreshed(export(change, release, current.base, layers_of(stack, current.base)), [])
-
     tree.require_settled()
+    recorded = _recorded_base(tree)
+    base = recorded or tree.base_tree(stack)
+    if recorded or not tree.state:
+        applied = tree.state.applied if tree.state else []
+        _require_patches(series, release, {*applied, *stack.bit})
+        exported = export(change, base, layers_of(stack, base.files))
+        return Refreshed(exported, applied, recorded.upstream.at if recorded else {})
+
+    current = Side(base.files, stack)
     built = Side(GitTree(tree.folder, tree.base.commit), tree.built_stack())
     pieces = read_work(tree, built.base, named)
     _take_in_new_fixes(change, tree, pieces)
@@ -53,7 +58,29 @@ def refresh(change: SeriesChange, tree: WorkTree, named: str | None) -> Refreshe
     applied = [name for name in wanted if any(piece.fix == name for piece in pieces)]
     _require_patches(series, release, {*applied, *stack.bit})
     _restack_other_releases(change, tree)
-    return Refreshed(export(change, release, current.base, layers, headers), applied)
+    return Refreshed(export(change, base, layers, headers), applied, {})
+
+
+def _recorded_base(tree: WorkTree) -> BaseTree | None:
+    """The base of an unpinned release that has no edits, whose patches must not follow its branch.
+
+    Otherwise every clone would rewrite their line numbers whenever upstream moves.
+    """
+    upstream, lock = tree.upstream, tree.upstream.lock
+    on_base = upstream.on_base()
+    if not on_base or not on_base.at or upstream.at or tree.has_unexported():
+        return None
+    for name in on_base.at:
+        base = lock.bases[tree.release][name]
+        if lock.pin(upstream.release, name) or base.revision != upstream.revision(name):
+            return None
+        if tree.state and tree.base.identities.get(name) == base.identity:
+            return None
+        try:
+            on_base.snapshot(name)
+        except Unreachable:
+            return None
+    return BaseTree.of(on_base)
 
 
 def rebuild(
@@ -146,7 +173,7 @@ def _restack_other_releases(change: SeriesChange, tree: WorkTree) -> None:
         rank = {stack.bit[name]: index for index, name in enumerate(order)}
         ranks = ([rank[step.bit] for step in thread.steps] for thread in stack.threads.all)
         if release.name != tree.release and any(each != sorted(each) for each in ranks):
-            upstream = ReleaseTree(old, release, tree.upstream.store, tree.upstream.lock, {})
-            base = WorkTree(upstream).base_files(stack)
+            upstream = tree.upstream.derive(release=release)
+            base = WorkTree(upstream).base_tree(stack)
             upstream.require_own_revisions()
-            export(change, release.name, base, layers_of(stack, base, order))
+            export(change, base, layers_of(stack, base.files, order))

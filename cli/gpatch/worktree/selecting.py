@@ -30,8 +30,8 @@ def apply(tree: WorkTree, stack: Stack, names: Collection[str], *, write: bool) 
         return standing
     tree.require_exported()
     kept = [name for name in tree.state.applied if name in stack.bit] if tree.state else []
-    base = tree.base_files(stack)
-    files = files_of(base, stack.paths)
+    base = tree.base_tree(stack)
+    files = files_of(base.files, stack.paths)
     fresh = plan_apply(stack, files, History(), [*names, *kept])
     if fresh.blocked:
         return fresh

@@ -13,8 +13,8 @@ from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.weave.diff.reader import read_patch
 from gpatch.weave.stack import Stack
-from gpatch.worktree.base import Base, commit_base
-from gpatch.worktree.layers import Layer, Tree, layers_of
+from gpatch.worktree.base import Base, BaseTree, commit_base
+from gpatch.worktree.layers import Layer, layers_of
 from gpatch.worktree.repository import Commit, Repository
 from gpatch.worktree.state import State, read_state, write_state
 
@@ -64,12 +64,15 @@ class WorkTree:
                 self._switch(self.state, is_clean=False)
             yield
 
-    def base_files(self, stack: Stack) -> Tree:
+    def base_tree(self, stack: Stack) -> BaseTree:
         """Upstream's files: the tree's own copy, unless the release is now something else."""
         self.upstream.include(paths=stack.paths)
         if self.state and self.base.is_of(self.upstream):
-            return GitTree(self.folder, self.base.commit)
-        return self.upstream
+            return self.stored_base(self.base)
+        return BaseTree.of(self.upstream)
+
+    def stored_base(self, base: Base) -> BaseTree:
+        return BaseTree(GitTree(self.folder, base.commit), self.upstream, base)
 
     def built_stack(self) -> Stack:
         """The patches as they were when the tree was last built."""
@@ -111,21 +114,22 @@ class WorkTree:
 
         Gives the ref that keeps whatever unexported work was there.
         """
-        files = self.base_files(stack)
-        files = self.upstream if refetch else files
-        edits = dict(layers_of(stack, files, [name for name in stack.bit if name in names]))
+        base = self.base_tree(stack)
+        if refetch:
+            base = BaseTree.of(self.upstream)
+        edits = dict(layers_of(stack, base.files, [name for name in stack.bit if name in names]))
         layers = [Layer(name, edits.get(name, {})) for name in self.series.fixes if name in names]
-        return self.lay_out(files, layers, stack)
+        return self.lay_out(base, layers, stack)
 
-    def lay_out(self, files: Tree, layers: list[Layer], stack: Stack) -> str | None:
-        """Like `build`, from layers over `files`, which is `base_files` or `upstream`."""
+    def lay_out(self, onto: BaseTree, layers: list[Layer], stack: Stack) -> str | None:
+        """Like `build`, from layers that have been worked out already."""
         summaries = {name: fix.summary for name, fix in self.series.fixes.items()}
         commits = [
             Commit(summaries.get(name, "").partition("\n")[0] or name, name, edits)
             for name, edits in layers
         ]
         repository = self.repository if self.state else self._draft()
-        base = commit_base(repository, self.upstream) if files is self.upstream else self.base
+        base = onto.stored or commit_base(repository, self.upstream)
         head = [base.commit, *repository.commit(base.commit, commits)][-1]
         applied = [layer.fix for layer in layers]
         state = State(base._asdict(), head, applied, self.upstream.at, _texts(stack))
