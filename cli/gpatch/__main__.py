@@ -1,20 +1,12 @@
 """The `gpatch` program, and `python -m gpatch`."""
 
-import gc
 import sys
+
+from gpatch.commands.main import run
 
 
 def main() -> None:
-    # A command builds many objects and few cycles, so looking for them often is wasted time.
-    gc.set_threshold(200_000)
-    try:
-        from gpatch.commands.main import run
-
-        code = run(sys.argv[1:])
-        gc.freeze()  # spares the collection at exit
-        sys.exit(code)
-    except KeyboardInterrupt:
-        sys.exit(130)
+    sys.exit(run(sys.argv[1:]))
 
 
 if __name__ == "__main__":

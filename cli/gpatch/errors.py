@@ -1,5 +1,8 @@
 """The errors that gpatch reports. Each kind has its exit code."""
 
+from collections.abc import Sequence
+from difflib import get_close_matches
+
 
 class GpatchError(Exception):
     """A cause, and hints that say what to do next."""
@@ -42,10 +45,8 @@ class IOFailure(GpatchError):
     exit_code = 74
 
 
-def did_you_mean(word: str, choices: "list[str] | tuple[str, ...]") -> str:
+def did_you_mean(word: str, choices: Sequence[str]) -> str:
     """A hint for a word that is not among the choices."""
-    from difflib import get_close_matches
-
     close = get_close_matches(word, choices, n=1)
     if close:
         return f"Did you mean '{close[0]}'?"
@@ -53,3 +54,10 @@ def did_you_mean(word: str, choices: "list[str] | tuple[str, ...]") -> str:
         return "There are none to choose from yet."
     more = ", ..." if len(choices) > 20 else "."
     return "Choose from: " + ", ".join(choices[:20]) + more
+
+
+def plural(count: int, noun: str) -> str:
+    """A count with its noun, as in "1 fix" and "2 fixes"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count} {noun}es" if noun.endswith(("x", "ch")) else f"{count} {noun}s"

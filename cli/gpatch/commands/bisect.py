@@ -36,7 +36,7 @@ def command(session: Session, name: str, good: str | None, bad: str | None, cure
     newest release that has its patch. --at is for the other upstreams.
     """
     fix = session.series.fix(name)
-    if cured and not (fix.test or fix.test_command):
+    if cured and not fix.has_test:
         raise BadUsage(f"{name} has no test to tell a cure by", "Give it a `test` in series.toml.")
     release = _release_with(session, fix)
     stack = load_stack(session.series, release.release.name, allow_missing=True)

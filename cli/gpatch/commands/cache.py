@@ -41,7 +41,7 @@ def _total(items: list[cache.CacheItem]) -> str:
 
 
 def _say_json(items: list[cache.CacheItem]) -> None:
-    rows = [item._asdict() | {"path": str(item.path)} for item in items]
+    rows = [item.to_json() for item in items]
     say_json([], cache=str(cache.cache_root()), items=rows)
 
 

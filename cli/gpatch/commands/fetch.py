@@ -34,7 +34,7 @@ def command(session: Session, tests: bool) -> int:
             for name in series.upstreams if tests else _patched(upstream):
                 fetched.append((release.name, name, upstream.snapshot(name).pin))
             fixes = [fix for fix in series.fixes.values() if fix.covers(release.name)]
-            if tests and any(fix.test or fix.test_command for fix in fixes):
+            if tests and any(fix.has_test for fix in fixes):
                 built = cached_environment(
                     series, release, offline=session.offline, progress=progress
                 )
@@ -44,7 +44,7 @@ def command(session: Session, tests: bool) -> int:
     if session.as_json:
         say_json(
             [],
-            upstreams=[{"release": r, "upstream": n, **pin._asdict()} for r, n, pin in fetched],
+            upstreams=[{"release": r, "upstream": n, **pin.to_json()} for r, n, pin in fetched],
             environments=[{"release": r, "python": python} for r, python in environments.items()],
         )
     else:

@@ -14,7 +14,6 @@ from gpatch.errors import BadInput, Unreachable
 from gpatch.rebase import ahead
 from gpatch.rebase.forecast import Cell, Column, Forecast
 from gpatch.series.standing import ERROR
-from gpatch.upstream.release_tree import ReleaseTree
 
 
 @options.command("forecast", "gpatch forecast", "gpatch forecast --at vllm-gaudi=main --verify")
@@ -56,7 +55,7 @@ def command(
     """
     series, asked = session.series, _by_upstream(session, at)
     release = series.release(old) if old else ahead.oldest_first(series)[-1]
-    newest = ReleaseTree(series, release, session.store, session.lock, {})
+    newest = session.upstream(release)
     forecast = Forecast(newest, fixes, is_only=bool(old))
     _tell_sources(forecast)
     for name in () if fixes else series.fixes:

@@ -16,7 +16,6 @@ from gpatch.exchange.importing import Imported, Report, import_patches
 from gpatch.exchange.incoming import Incoming, read_incoming
 from gpatch.series.change import changing
 from gpatch.series.model import Series
-from gpatch.worktree.pinning import compiled
 
 _STYLES = {"exact": "green", "offset": "yellow", "fuzz": "red"}
 
@@ -89,9 +88,6 @@ def _import(session: Session, incoming: list[Incoming]) -> Report:
     with changing(session.series) as change, progress(doing):
         report = import_patches(change, upstream, incoming)
     session.reload()
-    if known := compiled(session.upstream(release), session.lock.pins.get(release.name, {})):
-        with changing(session.series) as change:
-            change.lock.record_compiled(release.name, known)
     return report
 
 
@@ -106,7 +102,7 @@ def _as_json(release: str, imported: Imported) -> dict[str, object]:
         "name": imported.name,
         "release": release,
         "method": _method(imported),
-        "hunks": [each._asdict() for each in imported.adjustments],
+        "hunks": [each.to_json() for each in imported.adjustments],
     }
 
 

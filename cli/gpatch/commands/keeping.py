@@ -5,7 +5,6 @@ from __future__ import annotations
 from gpatch.commands.output import hint, note, say, say_json, short_path, warn
 from gpatch.commands.session import Session
 from gpatch.errors import GpatchError
-from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.keeping import Aftermath
 from gpatch.worktree.tree import WorkTree
 
@@ -16,7 +15,7 @@ def every_tree(session: Session) -> list[WorkTree]:
     trees = []
     for release in series.releases.values():
         at = {name: rev for name, rev in session.at.items() if not lock.pin(release, name)}
-        trees.append(WorkTree(ReleaseTree(series, release, session.store, lock, at)))
+        trees.append(WorkTree(session.upstream(release).derive(at=at)))
     return trees
 
 

@@ -23,7 +23,7 @@ def command(session: Session) -> int:
     findings = lint(session.series, session.lock, session.releases())
     errors = sum(finding.level == "error" for finding in findings)
     if session.as_json:
-        rows = [f._asdict() | {"level": f.level, "file": str(f.file)} for f in findings]
+        rows = [finding.to_json() for finding in findings]
         say_json([], findings=rows)
     else:
         for finding, following in zip(findings, [*findings[1:], None], strict=False):

@@ -8,7 +8,7 @@ from gpatch.commands.output import note, say_json, styled, table
 from gpatch.commands.session import Session
 from gpatch.errors import Unreachable
 from gpatch.series.change import changing
-from gpatch.worktree.pinning import compiled, pins_of
+from gpatch.worktree.pinning import pins_of
 
 
 @options.command("lock", "gpatch lock", "gpatch lock --update -r v0.30.0")
@@ -32,14 +32,12 @@ def command(session: Session, update: bool) -> int:
         except Unreachable as error:
             code = report(error)
             continue
-        known = compiled(upstream, pins)
         with changing(session.series) as change:
             change.lock.set_pins(release.name, pins)
-            change.lock.record_compiled(release.name, known)
             change.lock.prune(session.series)
         rows += [(release.name, name, pin) for name, pin in pins.items()]
     if session.as_json:
-        pinned = [{"release": r, "upstream": name, **pin._asdict()} for r, name, pin in rows]
+        pinned = [{"release": r, "upstream": name, **pin.to_json()} for r, name, pin in rows]
         say_json([], pins=pinned)
     else:
         table((r, name, pin.revision, styled(pin.identity[:12], "dim")) for r, name, pin in rows)

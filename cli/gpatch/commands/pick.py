@@ -41,7 +41,7 @@ def command(
         for each in notes:
             note(each)
         # A new fix has no test to verify it by.
-        job = Job({"pick": source.picking._asdict()}, list(source.commits), False, [], {})
+        job = Job({"pick": source.picking.to_json()}, list(source.commits), False, [], {})
         result = start(job, source, tree, write=True)
     return finish(session, result, source, tree, dry_run=False)
 

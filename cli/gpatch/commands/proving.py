@@ -74,7 +74,7 @@ def as_json(finding: Finding) -> dict[str, object]:
         "runs": runs,
     }
     if finding.unmissed is not None:
-        row["unmissed_hunks"] = [hunk._asdict() for hunk in finding.unmissed]
+        row["unmissed_hunks"] = [hunk.to_json() for hunk in finding.unmissed]
     return row
 
 

@@ -65,7 +65,7 @@ def command(
             note(f"{source.label} is read at {stand_ins(source.at)}")
         if source.label == tree.release:
             tree.upstream = session.upstream(tree.upstream.release)
-            fixes = fixes or tuple(source.stack.bit)
+            fixes = fixes or tuple(source.stack.names)
         else:
             _tell_what_stays_behind(session, source, fixes)
         moving = fixes_to_carry(session.series, source, tree.release, fixes)
@@ -82,7 +82,7 @@ def _tell_what_stays_behind(
     series = session.series
     tell_of_unexported(session.work_tree(series.releases[source.label]))
     for name in () if named else series.fixes:
-        if series.fixes[name].has_patch_for(source.label) and name not in source.stack.bit:
+        if series.fixes[name].has_patch_for(source.label) and name not in source.stack:
             warn(f"{name} is left out: its patch for {source.label} is missing")
 
 
@@ -103,7 +103,7 @@ def _waiting_tree(session: Session, name: str | None) -> WorkTree:
 def _job_in(tree: WorkTree) -> Job:
     if not tree.built.rebase:
         raise BadUsage("that rebase has ended meanwhile", "See 'gpatch status'.")
-    return Job(**tree.built.rebase)
+    return Job.from_json(tree.built.rebase)
 
 
 def _continue(session: Session, tree: WorkTree, no_verify: bool) -> int:

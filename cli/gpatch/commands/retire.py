@@ -25,5 +25,5 @@ def command(session: Session, name: str, why: str) -> None:
     aftermath = retire(tree, name, why)
     done = f"Retired {name} from {tree.release}"
     report(session, done, aftermath, name=name, release=tree.release, state=NOT_NEEDED)
-    if fix.test or fix.test_command:
+    if fix.has_test:
         hint(f"Prove that it is not needed with 'gpatch verify {name} -r {tree.release}'.")

@@ -37,11 +37,11 @@ def command(session: Session, name: str) -> None:
                 "name": name,
                 "release": release,
                 "proof": standing.word,
-                "files": [stat._asdict() for stat in stats.get(release, ())],
+                "files": [stat.to_json() for stat in stats.get(release, ())],
             }
             for release, standing in standings.items()
         )
-        say_json(rows, fix=fix._asdict(), notes=notes)
+        say_json(rows, fix=fix.to_json(), notes=notes)
         return
     _say_facts(facts)
     for release, standing in standings.items():

@@ -131,7 +131,7 @@ def tell_of_overlay(folder: str) -> None:
 
 def _require_context(plan: Plan, name: str) -> None:
     """With neither context nor a hash, it is the patch that is at fault and not the tree."""
-    if name not in plan.stack.bit:
+    if name not in plan.stack:
         return
     patch = next(patch for patch in plan.stack.patches if patch.name == name)
     unhashed = {change.path for change in patch.changes if not change.old_hash}

@@ -110,7 +110,7 @@ def _as_json(
     more: dict[str, object] = {
         "releases": [{"name": n, "pinned": lock.is_pinned(series.releases[n])} for n in cells],
         "bases": [
-            {"release": release, "upstream": upstream, **base._asdict()}
+            {"release": release, "upstream": upstream, **base.to_json()}
             for release in cells
             for upstream, base in lock.bases.get(release, {}).items()
         ],

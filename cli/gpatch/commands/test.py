@@ -150,7 +150,7 @@ def _present(plan: Plan) -> set[str]:
 
 def _test(session: Session, place: _Place, fixes: list[Fix], title: str = "") -> list[_Row]:
     release, trials = place.upstream.release, {}
-    if tested := [fix for fix in fixes if fix.test or fix.test_command]:
+    if tested := [fix for fix in fixes if fix.has_test]:
         settings = replace(settings_of(session), python=place.installed_in or session.python)
         environment = settings.environment(session.series, release, tested)
         runner = Runner(session.series, release, environment)

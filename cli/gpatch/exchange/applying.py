@@ -33,6 +33,9 @@ class Adjustment(NamedTuple):
     offset: int
     fuzz: int
 
+    def to_json(self) -> dict[str, object]:
+        return {"path": self.path, "hunk": self.hunk, "offset": self.offset, "fuzz": self.fuzz}
+
 
 class Applied(NamedTuple):
     edits: Edits

@@ -32,8 +32,7 @@ def outgoing(upstream: ReleaseTree, names: Collection[str], *, for_quilt: bool) 
     """These fixes and those that they need, but for any that upstream has already."""
     series = upstream.series
     stack = load_stack(series, upstream.release.name)
-    needed = stack.needs().with_needed(stack.mask(names))
-    layers = layers_of(stack, upstream, stack.names(needed))
+    layers = layers_of(stack, upstream, stack.closure(names))
     if for_quilt:
         layers = [step for layer in layers for step in _in_steps(layer)]
     layers = [layer for layer in layers if layer.edits]

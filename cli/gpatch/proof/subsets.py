@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from random import Random
 from typing import NamedTuple
 
 from gpatch.errors import BadInput, Conflict
 from gpatch.proof.variants import Variants
 from gpatch.target.syntax import syntax_errors
 from gpatch.weave.blob import Blob
-from gpatch.weave.needs import Needs
-
-MOST_SELECTIONS = 256
+from gpatch.weave.subsets import selections
 
 
 class Subsets(NamedTuple):
@@ -31,8 +28,10 @@ class Subsets(NamedTuple):
 def try_subsets(variants: Variants, python: str | None = None) -> Subsets:
     """`python` judges the syntax, in place of this interpreter."""
     stack = variants.stack
-    variants.applying(stack.bit)  # if a patch does not fit at all, say that and not this 256 times
-    masks, is_sample = selections(stack.needs())
+    variants.applying(
+        stack.names
+    )  # if a patch does not fit at all, say that and not this 256 times
+    tried, is_sample = selections(stack)
     verdicts: dict[str, str | None] = {}
 
     def errors_in(files: dict[str, Blob | None]) -> dict[str, str]:
@@ -43,30 +42,11 @@ def try_subsets(variants: Variants, python: str | None = None) -> Subsets:
 
     never_compiled = errors_in(variants.files)
     faults = []
-    for names in map(stack.names, sorted(masks, key=lambda mask: (mask.bit_count(), mask))):
+    for names in tried:
         try:
             errors = errors_in(variants.applying(names).edits())
         except (BadInput, Conflict) as error:
             faults.append((names, error.cause))
             continue
         faults += [(names, f"{p}:{text}") for p, text in errors.items() if p not in never_compiled]
-    return Subsets(len(masks), is_sample, faults)
-
-
-def selections(needs: Needs) -> tuple[list[int], bool]:
-    """Those that hold all they need, and whether they are only a sample, the same each time."""
-    masks = [0]
-    for index, needed in enumerate(needs.direct):
-        masks += [mask | 1 << index for mask in masks if not needed & ~mask]
-        if len(masks) > MOST_SELECTIONS:
-            return _sample(needs, masks), True
-    return masks, False
-
-
-def _sample(needs: Needs, spare: list[int]) -> list[int]:
-    count, random = len(needs.direct), Random(0)
-    drawn = [0, (1 << count) - 1]
-    for _ in range(4 * MOST_SELECTIONS):
-        some = random.sample(range(count), random.randint(1, count))
-        drawn.append(needs.with_needed(sum(1 << index for index in some)))
-    return list(dict.fromkeys(drawn + spare))[:MOST_SELECTIONS]
+    return Subsets(len(tried), is_sample, faults)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from gpatch.errors import Conflict
 from gpatch.proof.verdict import FULL, STOCK, WITH, WITHOUT
 from gpatch.weave.patch import Change, Hunk
 from gpatch.weave.plan import History, Plan, plan_apply
-from gpatch.weave.reading import Edits
+from gpatch.weave.reading import DoesNotApply, Edits
 from gpatch.weave.stack import Stack
 from gpatch.worktree.layers import Tree, files_of
 
@@ -20,6 +19,9 @@ class Omission(NamedTuple):
     path: str
     line: int  # of its first change, in the file before the fix; 0 if it has no lines
     definition: str
+
+    def to_json(self) -> dict[str, object]:
+        return {"path": self.path, "line": self.line, "definition": self.definition}
 
     def __str__(self) -> str:
         place = f"{self.path}:{self.line}" if self.line else self.path
@@ -33,17 +35,17 @@ class Variants:
         self._full: Edits | None = None
 
     def for_proof(self, name: str) -> dict[str, Edits]:
-        if name not in self.stack.bit:
+        if name not in self.stack:
             return {STOCK: {}}
         alone = self.applying([name])
         if self._full is None:
-            self._full = self.applying(self.stack.bit).edits()
+            self._full = self.applying(self.stack.names).edits()
         without = self.applying([each for each in alone.fixes if each != name])
         return {WITHOUT: without.edits(), WITH: alone.edits(), FULL: self._full}
 
     def without_each_hunk(self, name: str) -> Iterator[tuple[Omission, Edits]]:
         names = self.applying([name]).fixes
-        *earlier, patch = self.stack.patches[: self.stack.bit[name].bit_length()]
+        *earlier, patch = self.stack.patches[: self.stack.names.index(name) + 1]
         for change in patch.changes:
             hunks: Sequence[Hunk | None] = change.hunks
             for hunk in hunks or [None]:
@@ -51,18 +53,14 @@ class Variants:
                 changes = [each for each in rest if each]
                 patches = [*earlier, patch.with_changes(changes)] if changes else earlier
                 stack = Stack(patches, self.stack.requires)
-                edits = self.applying([n for n in names if n in stack.bit], stack).edits()
+                edits = self.applying([n for n in names if n in stack], stack).edits()
                 yield _omission(change, hunk), edits
 
     def applying(self, names: Collection[str], stack: Stack | None = None) -> Plan:
         plan = plan_apply(stack or self.stack, self.files, History(), names)
         if plan.blocked:
             name = plan.blocked[0]
-            drift = plan.drifts[name][0]
-            raise Conflict(
-                f"{name} does not fit its upstream: {drift.path}: {drift.reason}",
-                f"Carry it over again with 'gpatch rebase {name} --from RELEASE --to RELEASE'.",
-            )
+            raise DoesNotApply(name, plan.drifts[name][0], plan.stack[name].origin)
         return plan
 
 

@@ -68,12 +68,12 @@ def verify(
     series, release = upstream.series, upstream.release
     fixes = [fix for fix in series.fixes.values() if fix.name in names]
     findings = {f.name: Finding(f.name, release.name, UNTESTED, "it has no test") for f in fixes}
-    tested = [fix for fix in fixes if fix.test or fix.test_command]
+    tested = [fix for fix in fixes if fix.has_test]
     if not tested:
         return list(findings.values())
     stack = Stack([]) if on_stock else stack
     for fix in tested:
-        if not (on_stock or fix.name in stack.bit or release.name in fix.not_needed):
+        if not (on_stock or fix.name in stack or release.name in fix.not_needed):
             raise missing_patch(series, release.name, fix.name)
     variants = Variants(stack, upstream)
     jobs = [

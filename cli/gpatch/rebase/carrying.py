@@ -57,7 +57,7 @@ class Carriage:
         """`order` has every fix of the series. `by_hand` are conflicts that a person settled."""
         absent: set[str] = set()
         for fix in order:
-            has_patch = fix in self.onto.stack.bit
+            has_patch = fix in self.onto.stack
             if fix not in moving and not has_patch:
                 absent.add(fix)
                 continue
@@ -65,7 +65,7 @@ class Carriage:
             stuck = (
                 {each.fix for each in self.stuck}
                 if fix in moving
-                else absent & self.onto.stack.bit.keys()
+                else absent & set(self.onto.stack.names)
             )
             if held_by := tuple(other for other in source.needs(fix) if other in stuck):
                 outcome = Outcome(fix, None, None, self.layers, held_by)

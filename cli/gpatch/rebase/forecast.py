@@ -111,7 +111,7 @@ class Forecast(Source):
         contexts = {name: fix.context for name, fix in series.fixes.items()}
         stack = stack_of(series, list(render(tree, carriage.layers, contexts)))
         cured = [n for n, cell in column.cells.items() if cell.method in (NOT_NEEDED, "upstreamed")]
-        for names, on_stock in ((list(stack.bit), False), (cured, True)):
+        for names, on_stock in ((list(stack.names), False), (cured, True)):
             for finding in verify(tree, stack, names, settings, on_stock=on_stock):
                 column.cells[finding.fix].finding = finding
 

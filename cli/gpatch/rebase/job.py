@@ -42,6 +42,29 @@ class Job(NamedTuple):
     waiting: str = ""  # the fix whose conflict is in the tree
     conflicted: str = ""  # the commit of that conflict, as gpatch left it
 
+    def to_json(self) -> dict[str, object]:
+        return {
+            "source": self.source,
+            "moving": self.moving,
+            "verify": self.verify,
+            "done": self.done,
+            "by_hand": self.by_hand,
+            "waiting": self.waiting,
+            "conflicted": self.conflicted,
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Job:
+        return cls(
+            source=data["source"],
+            moving=data["moving"],
+            verify=data["verify"],
+            done=data["done"],
+            by_hand=data["by_hand"],
+            waiting=data["waiting"],
+            conflicted=data["conflicted"],
+        )
+
 
 class Result(NamedTuple):
     job: Job  # as it now stands
@@ -64,13 +87,13 @@ def fixes_to_carry(
         return not is_there and to not in series.fixes[fix].not_needed
 
     for name in names:
-        if series.fix(name).name not in source.stack.bit:
+        if series.fix(name).name not in source.stack:
             raise BadUsage(
                 f"{name} has no patch for {source.label}", "Give --from a release that has one."
             )
-    chosen = set(names or filter(is_lacking, source.stack.bit))
+    chosen = set(names or filter(is_lacking, source.stack.names))
     chosen |= {other for name in chosen for other in source.needs(name) if is_lacking(other)}
-    return [name for name in source.stack.bit if name in chosen]
+    return [name for name in source.stack.names if name in chosen]
 
 
 def run(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
@@ -123,14 +146,14 @@ def _apart(base: BaseTree) -> BaseTree:
 def abandon(job: Job, tree: WorkTree) -> str | None:
     """What was written stays. Gives the ref that keeps the half-settled conflict."""
     if job.source.get("former"):
-        return tree.go_to(State(**job.source["former"]))
+        return tree.go_to(State.from_json(job.source["former"]))
     return _rebuild(job, tree, refetch=False)
 
 
 def _rebuild(job: Job, tree: WorkTree, *, refetch: bool) -> str | None:
     series = tree.series
     stack = load_stack(series, tree.release, allow_missing=True)
-    usual = [name for name in stack.bit if name in job.done or not series.fixes[name].optional]
+    usual = [name for name in stack.names if name in job.done or not series.fixes[name].optional]
     # A patch that was being replaced may not fit at all.
     return rebuild(tree, series, [n for n in usual if n not in job.moving], refetch=refetch)
 
@@ -145,7 +168,7 @@ def _record(
             source.excuse(change, outcome.fix, release, reason)
             continue
         source.enrol(change, outcome.fix, release)
-        if outcome.fix not in carriage.onto.stack.bit:
+        if outcome.fix not in carriage.onto.stack:
             headers[outcome.fix] = source.header(outcome.fix)
     exported = export(change, base, carriage.layers, headers)
     record_base(change, base, carriage.layers)
@@ -169,7 +192,7 @@ def _wait(job: Job, conflict: Outcome, tree: WorkTree, base: BaseTree) -> Job:
     assert conflict.carried
     for edits in (conflict.carried.files, *(layer.edits for layer in conflict.under)):
         tree.upstream.include(paths=edits)
-    if not (tree.state and tree.base.is_of(tree.upstream)):
+    if not tree.is_on_upstream():
         base = BaseTree.of(tree.upstream)
     tree.lay_out(base, conflict.under, load_stack(tree.series, tree.release, allow_missing=True))
     repository, head = tree.repository, tree.built.head
@@ -177,7 +200,7 @@ def _wait(job: Job, conflict: Outcome, tree: WorkTree, base: BaseTree) -> Job:
     job = job._replace(waiting=conflict.fix, conflicted=conflicted)
     repository.switch(conflicted, is_clean=True)
     repository.run("reset", "--quiet", "--mixed", head)
-    tree.save(tree.built._replace(rebase=job._asdict()))
+    tree.save(tree.built._replace(rebase=job.to_json()))
     return job
 
 

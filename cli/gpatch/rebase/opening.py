@@ -13,8 +13,8 @@ from gpatch.series.patches import load_stack
 from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.weave.stack import Stack
-from gpatch.worktree.base import Base, BaseTree
-from gpatch.worktree.state import read_state
+from gpatch.worktree.base import BaseTree
+from gpatch.worktree.state import State, read_state
 from gpatch.worktree.tree import WorkTree
 
 _RESTORE = "Put that back, or give the rebase up with 'gpatch rebase --abort'."
@@ -62,7 +62,7 @@ def facts_of(tree: WorkTree, name: str) -> dict[str, Any]:
     """What `open_source` needs, in a form that a waiting rebase can keep."""
     if (release := tree.series.release(name).name) != tree.release:
         return {"release": release}
-    return {"former": tree.state._asdict() if tree.state else None}
+    return {"former": tree.state.to_json() if tree.state else None}
 
 
 def open_source(tree: WorkTree, facts: dict[str, Any]) -> ReleaseSource:
@@ -79,7 +79,7 @@ def open_source(tree: WorkTree, facts: dict[str, Any]) -> ReleaseSource:
             f"Make a work tree on it with 'gpatch apply -r {tree.release} --at {name}=REV', "
             "where REV is that revision, and then rebase.",
         )
-    base = Base(**facts["former"]["base"])
+    base = State.from_json(facts["former"]).base
     return ReleaseSource(tree.release, GitTree(tree.folder, base.commit), stack, base.identities)
 
 
@@ -90,7 +90,7 @@ def reopen(tree: WorkTree, facts: dict[str, Any], moving: list[str]) -> Source:
     if "release" in facts and facts["release"] not in tree.series.releases:
         raise BadInput(f"the series no longer has {facts['release']} to carry from", _RESTORE)
     source = open_source(tree, facts)
-    if gone := [name for name in moving if name not in source.stack.bit]:
+    if gone := [name for name in moving if name not in source.stack]:
         raise BadInput(f"{source.label} no longer has a patch of {', '.join(gone)}", _RESTORE)
     return source
 

@@ -81,17 +81,16 @@ class ReleaseSource(Source):
         nearby = [
             name
             for name in absent
-            if name in stack.bit and name != fix and paths.intersection(self._patches[name].paths)
+            if name in stack and name != fix and paths.intersection(self._patches[name].paths)
         ]
         try:
-            return self._with(stack.everything & ~stack.mask(nearby), fix)[fix]
+            return self._without(nearby, fix)[fix]
         except Conflict:
             # Some other fix does not fit this upstream, and this one may not need it.
-            return self._with(0, fix)[fix]
+            return self._without(stack.names, fix)[fix]
 
     def needs(self, fix: str) -> list[str]:
-        bit = self.stack.bit[fix]
-        return self.stack.names(self.stack.needs().with_needed(bit) & ~bit)
+        return [name for name in self.stack.closure([fix]) if name != fix]
 
     def header(self, fix: str) -> bytes:
         return self._patches[fix].header
@@ -99,10 +98,10 @@ class ReleaseSource(Source):
     def revisions_of(self, fix: str) -> dict[str, str]:
         return self._revisions
 
-    def _with(self, wanted: int, fix: str) -> dict[str, Origin]:
-        stack, in_text = self.stack, self.stack.text_needs()
-        wanted &= ~in_text.with_dependents(stack.everything & ~wanted)
-        names = stack.names(in_text.with_needed(wanted | stack.bit[fix]))
+    def _without(self, left_out: list[str], fix: str) -> dict[str, Origin]:
+        stack = self.stack
+        wanted = set(stack.names) - set(stack.dependents(left_out, declared=False))
+        names = stack.closure([*wanted, fix], declared=False)
         if frozenset(names) not in self._origins:
             origins, before = {}, Layered(self.base)
             for name, edits in layers_of(stack, self.base, names):

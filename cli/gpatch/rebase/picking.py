@@ -34,6 +34,18 @@ class Picking(NamedTuple):
     revision: str  # as it was asked for
     commits: dict[str, str]  # by fix, oldest first
 
+    def to_json(self) -> dict[str, object]:
+        return {
+            "upstream": self.upstream,
+            "repo": self.repo,
+            "revision": self.revision,
+            "commits": self.commits,
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Picking:
+        return cls(data["upstream"], data["repo"], data["revision"], data["commits"])
+
 
 class PickSource(Source):
     """Each commit waits for the one before it, so that they keep their order."""
@@ -133,7 +145,7 @@ def plan(
             "Pick a commit that changes its code.",
         )
     names = _names(onto.series, chosen, name)
-    for fix in load_stack(onto.series, onto.release.name, allow_missing=True).bit:
+    for fix in load_stack(onto.series, onto.release.name, allow_missing=True).names:
         if fix in names:
             notes.append(f"{names.pop(fix)[:12]}: picked before, as {fix}")
     picking = Picking(upstream.name, without_credentials(repo), revision, names)
@@ -141,7 +153,7 @@ def plan(
 
 
 def reopen(onto: ReleaseTree, facts: dict[str, Any]) -> PickSource:
-    picking = Picking(**facts)
+    picking = Picking.from_json(facts)
     store = _store(onto, picking.upstream, picking.repo)
     return PickSource(picking, onto, store.history(picking.upstream, *picking.commits.values())[0])
 

@@ -21,7 +21,7 @@ def cancelling(stack: Stack) -> Iterator[list[str]]:
         for group in (*reversed([*bits(below)]), below):
             theirs = [effects[position(each)] for each in bits(group)]
             if any(own[way] and own[way] == -sum(e[way] for e in theirs) for way in (0, 1)):
-                yield stack.names(group | bit)
+                yield stack.names_in(group | bit)
                 break
 
 

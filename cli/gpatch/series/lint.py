@@ -32,6 +32,18 @@ class Finding(NamedTuple):
     def level(self) -> Literal["error", "warning"]:
         return "error" if self.rule in _ERRORS else "warning"
 
+    def to_json(self) -> dict[str, object]:
+        return {
+            "rule": self.rule,
+            "message": self.message,
+            "hint": self.hint,
+            "file": str(self.file),
+            "line": self.line,
+            "name": self.name,
+            "release": self.release,
+            "level": self.level,
+        }
+
 
 def lint(series: Series, lock: Lock, releases: Sequence[Release]) -> list[Finding]:
     """The errors come first."""
@@ -74,7 +86,7 @@ class _Linter:
 
     def fixes(self) -> Iterator[Finding]:
         for name, fix in self._series.fixes.items():
-            if not fix.test and not fix.test_command:
+            if not fix.has_test:
                 hint = "Give it a `test` that fails without it."
                 yield self._of_fix("no-test", name, f"{name} has no test", hint)
             for path in dict.fromkeys(filter(None, (*named_paths(fix), fix.notes))):
@@ -138,7 +150,7 @@ class _Linter:
                 yield self._of_fix("stale-proof", name, f"{subject} is stale ({each.reason})", hint)
             elif each.proof and each.word not in standing.GOOD_VERDICTS:
                 yield self._of_fix("unproven", name, f"{subject} says {each.word}", hint)
-            elif each.word == standing.UNPROVEN and (fix.test or fix.test_command):
+            elif each.word == standing.UNPROVEN and fix.has_test:
                 yield self._of_fix("unproven", name, f"{name} has no proof on {release.name}", hint)
 
     def _of_fix(self, rule: str, name: str, message: str, hint: str) -> Finding:

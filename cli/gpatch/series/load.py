@@ -13,6 +13,23 @@ from gpatch.target.paths import unsafe_because
 MAX_FIXES = 10_000
 UPSTREAM_KINDS: tuple[UpstreamKind, ...] = ("git", "pypi", "archive")
 UPSTREAM_STATUSES = ("not-filed", "submitted", "merged", "rejected", "inappropriate")
+FIX_KEYS = (
+    "name",
+    "summary",
+    "affects",
+    "notes",
+    "links",
+    "upstream_status",
+    "test",
+    "test_command",
+    "requires",
+    "after",
+    "recommends",
+    "optional",
+    "releases",
+    "not_needed",
+    "context",
+)
 NAME_RULE = "Use up to 100 letters, digits and '._+-', starting with a letter or a digit."
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+-"
 _NO_TEST_SETTINGS = TestSettings(requirements=None, env={}, timeout=None, retries=0)
@@ -92,7 +109,7 @@ def _releases(top: Table, upstreams: dict[str, Upstream]) -> dict[str, Release]:
 
 
 def _test_settings(table: Table, inherited: TestSettings) -> TestSettings:
-    table.allow(TestSettings._fields)
+    table.allow(("requirements", "env", "timeout", "retries"))
     timeout = table.values.get("timeout")
     if timeout is not None and (type(timeout) not in (int, Number) or not float(timeout) > 0):
         raise table.error("timeout", "expected a number of seconds", "Write it with no quotes.")
@@ -112,7 +129,7 @@ def _fixes(top: Table, releases: dict[str, Release]) -> dict[str, Fix]:
     named: dict[str, Table] = {}
     folded = set()  # a Mac's file names ignore case
     for table in tables:
-        table.allow(Fix._fields)
+        table.allow(FIX_KEYS)
         name = table.text("name")
         if name is None:
             raise table.error("", "a fix has no name", 'Add name = "...".')

@@ -23,6 +23,15 @@ class Pin(NamedTuple):
     def identity(self) -> str:
         return self.commit or self.sha256 or ""
 
+    def to_json(self) -> dict[str, str | None]:
+        """As in series.lock and in --json."""
+        return {
+            "revision": self.revision,
+            "commit": self.commit,
+            "file": self.file,
+            "sha256": self.sha256,
+        }
+
 
 class Proof(NamedTuple):
     """The verdict of `verify` on one fix and release, and what it was reached with."""
@@ -31,12 +40,8 @@ class Proof(NamedTuple):
     inputs: dict[str, str]  # digests: the proof is stale once one of them changes
     at: dict[str, str]  # the stand-ins, by upstream
 
-
-class Compiled(NamedTuple):
-    """The patched files of a release that are known to compile."""
-
-    python: str  # the oldest version that they were compiled with
-    hashes: tuple[str, ...]
+    def to_json(self) -> dict[str, object]:
+        return {"verdict": self.verdict, "inputs": self.inputs, "at": self.at}
 
 
 class Lock:
@@ -46,7 +51,6 @@ class Lock:
         self.pins: dict[str, dict[str, Pin]] = {}
         self.bases: dict[str, dict[str, Pin]] = {}  # what the patches were written on
         self.proofs: dict[str, dict[str, Proof]] = {}
-        self.compiled: dict[str, Compiled] = {}
 
     def pin(self, release: Release, upstream: str) -> Pin | None:
         pin = self.pins.get(release.name, {}).get(upstream)
@@ -65,26 +69,9 @@ class Lock:
     def is_pinned(self, release: Release) -> bool:
         return all(self.pin(release, upstream) for upstream in release.revisions)
 
-    def compiles(self, release: str, python: tuple[int, ...]) -> frozenset[str]:
-        """The hashes that need no compiling. What a newer Python accepts, an older may not."""
-        known = self.compiled.get(release)
-        if not known or python < tuple(map(int, known.python.split("."))):
-            return frozenset()
-        return frozenset(known.hashes)
-
-    def record_compiled(self, release: str, now: Compiled | None) -> None:
-        """The same files under a newer Python are no news, and must not churn the lock."""
-        if not now:
-            return
-        python = tuple(map(int, now.python.split(".")))
-        if not now.hashes:
-            self.compiled.pop(release, None)
-        elif self.compiles(release, python) != set(now.hashes):
-            self.compiled[release] = now
-
     def prune(self, series: Series) -> None:
         """Forget the releases, upstreams and fixes that the series no longer has."""
-        for records in (self.pins, self.bases, self.proofs, self.compiled):
+        for records in (self.pins, self.bases, self.proofs):
             for release in records.keys() - series.releases.keys():
                 del records[release]
         for cells, names in (
@@ -97,36 +84,30 @@ class Lock:
                     del row[name]
 
     def to_toml(self) -> bytes:
-        import tomlkit
+        import tomlkit  # slow to import, and `status` only reads
 
         content = {
             "format": FORMAT,
             "pin": _plain(self.pins),
             "base": _plain(self.bases),
             "proof": _plain(self.proofs),
-            "compiled": _plain(self.compiled),
         }
         text = tomlkit.dumps({key: value for key, value in content.items() if value})
         return f"# Written by gpatch lock and gpatch verify.\n{text}".encode()
 
 
 def _plain(value: Any) -> Any:
-    """As TOML's own types, sorted, and with nothing that is empty."""
-    import tomlkit
-
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
+    """The value in TOML's own types, sorted, and with nothing that is empty."""
+    if isinstance(value, Pin | Proof):
+        value = value.to_json()
     if isinstance(value, dict):
         items = ((key, _plain(value[key])) for key in sorted(value))
         return {key: item for key, item in items if item}
-    if isinstance(value, tuple):
-        lines = tomlkit.array().multiline(True)
-        lines.extend(sorted(value))
-        return lines
     return value
 
 
 def read_lock(series: Series) -> Lock:
+    """A [compiled] table, which format 1 allows, is ignored and goes at the next write."""
     lock = Lock()
     try:
         data = series.lock_path.read_bytes()
@@ -135,18 +116,15 @@ def read_lock(series: Series) -> Lock:
     top = Table.parse(series.lock_path, data, _MEND)
     for key, pins in (("pin", lock.pins), ("base", lock.bases)):
         for release, upstream, table in _cells(top.table(key)):
-            revision, *rest = (table.text(field) for field in Pin._fields)
-            pins.setdefault(release, {})[upstream] = Pin(revision or "", *rest)
+            pins.setdefault(release, {})[upstream] = Pin(
+                revision=table.text("revision") or "",
+                commit=table.text("commit"),
+                file=table.text("file"),
+                sha256=table.text("sha256"),
+            )
     for release, fix, table in _cells(top.table("proof")):
         inputs, at = (_strings(table.table(field)) for field in ("inputs", "at"))
         lock.proofs.setdefault(release, {})[fix] = Proof(table.text("verdict") or "", inputs, at)
-    compiled = top.table("compiled")
-    for release in compiled.values:
-        table = compiled.table(release)
-        python = table.text("python") or ""
-        if not all(map(str.isdecimal, python.split("."))):
-            raise table.error("python", "expected a version such as 3.10", _MEND)
-        lock.compiled[release] = Compiled(python, table.texts("hashes"))
     return lock
 
 

@@ -49,6 +49,29 @@ class Fix(NamedTuple):
     not_needed: dict[str, str]
     context: int
 
+    @property
+    def has_test(self) -> bool:
+        return bool(self.test or self.test_command)
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "name": self.name,
+            "summary": self.summary,
+            "affects": self.affects,
+            "notes": self.notes,
+            "links": self.links,
+            "upstream_status": self.upstream_status,
+            "test": self.test,
+            "test_command": self.test_command,
+            "requires": self.requires,
+            "after": self.after,
+            "recommends": self.recommends,
+            "optional": self.optional,
+            "releases": self.releases,
+            "not_needed": self.not_needed,
+            "context": self.context,
+        }
+
     def has_patch_for(self, release: str) -> bool:
         listed = self.releases is None or release in self.releases
         return listed and release not in self.not_needed
@@ -85,6 +108,11 @@ class Series(NamedTuple):
 
     def patch_path(self, release: str, fix: str) -> Path:
         return self.root.joinpath("patches", release, f"{fix}.patch")
+
+    def default_fixes(self, release: str) -> list[str]:
+        """The fixes that are applied to a release unless others are named."""
+        fixes = self.fixes.values()
+        return [fix.name for fix in fixes if fix.has_patch_for(release) and not fix.optional]
 
     def fix(self, name: str) -> Fix:
         if name not in self.fixes:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterable, Sequence
 
 from gpatch.errors import BadInput, BadUsage, did_you_mean
@@ -82,14 +81,7 @@ def shipment(series: Series, release: str) -> Shipment:
     key = series.name or f"_{series.first_upstream.name}"
     result = Shipment(key, release, load_stack(series, release))
     result.only_removes = None if series.name else series.fixes
-    result.compiles = lambda: _known_to_compile(series, release)
     return result
-
-
-def _known_to_compile(series: Series, release: str) -> frozenset[str]:
-    from gpatch.series.lock import read_lock  # `check` never needs the lock
-
-    return read_lock(series).compiles(release, sys.version_info[:2])
 
 
 def named_fixes(series: Series, names: Sequence[str], profile: str | None) -> list[Fix] | None:

@@ -108,7 +108,7 @@ def standings_in(inputs: Inputs, lock: Lock, release: Release) -> dict[str, Stan
         elif not fix.covers(release.name):
             continue
         why, proof = fix.not_needed.get(release.name, ""), proofs.get(name)
-        if not (fix.test or fix.test_command) or not proof:
+        if not fix.has_test or not proof:
             cells[name] = Standing(UNPROVEN if name in patches else NOT_NEEDED, reason=why)
         elif changed := _changed(proof.inputs, inputs.of_proof(release, fix, patches, pins)):
             cells[name] = Standing(STALE, changed=changed)

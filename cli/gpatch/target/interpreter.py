@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
+from typing import Any
 
 from gpatch.errors import Unreachable
 from gpatch.target import probe
 from gpatch.target.folders import Target, import_root
 from gpatch.target.paths import OVERLAY_STAMP
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 
 class Interpreter:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from gpatch.errors import BadInput
 from gpatch.target.folders import Target, read_file
 from gpatch.weave.blob import Blob, blob_hash
+from gpatch.weave.diff.reader import read_patch
 from gpatch.weave.patch import Patch
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 _FORMAT = 1
 ENDINGS = (".receipt.json", ".patches.json")
@@ -58,8 +57,6 @@ class Receipt:
 
     def patches(self) -> tuple[list[Patch], dict[str, list[str]]] | None:
         """The release's patches as they were, and their `requires`."""
-        from gpatch.weave.diff.reader import read_patch
-
         try:
             fixes = self._read(self._patches_file)["fixes"]
             patches = [
@@ -75,8 +72,6 @@ class Receipt:
         self, patches: list[Patch], requires: Mapping[str, Iterable[str]]
     ) -> dict[str, Blob | None]:
         """Its files as it now stands. Every patch is kept, as each is written on those before."""
-        import json
-
         if not self.placed:
             return {
                 file: None for file in (self._file, self._patches_file) if os.path.lexists(file)
@@ -107,30 +102,10 @@ class Receipt:
 
     def _read(self, file: str) -> Any:
         blob = read_file(file)
-        content = _parse_json(blob.data) if blob else None
+        content = json.loads(blob.data) if blob else None
         if content is not None and content["format"] > _FORMAT:
             raise BadInput(
                 f"{file} has format {content['format']}, which a newer gpatch wrote",
                 "Upgrade gpatch.",
             )
         return content
-
-
-class _JsonSettings:
-    strict = True
-    object_hook = object_pairs_hook = array_hook = None
-    parse_int, parse_float, parse_constant = int, float, float
-
-
-def _parse_json(data: bytes) -> Any:
-    """By json's own scanner if possible: importing the package is a fifth of a bundle's check."""
-    try:
-        text = data.decode().rstrip()
-        content, end = __import__("_json").make_scanner(_JsonSettings)(text, 0)
-        if end == len(text):
-            return content
-    except Exception:
-        pass  # json says what is wrong, if anything is
-    import json
-
-    return json.loads(data)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from itertools import pairwise
 
 from gpatch.errors import BadInput
@@ -22,18 +21,12 @@ def write_plan(
 ) -> None:
     edits = _with_former_modes(plan, receipt)
     # A file that goes back to being upstream's is not gpatch's to judge.
-    goal = plan.stack.mask(plan.goal)
-    stays = plan.stack.threads.by_path
-    patched = {
-        path: blob
-        for path, blob in edits.items()
-        if blob and any(stay.thread.fixes & goal for stay in stays.get(path, ()))
-    }
+    goal = plan.stack.paths_patched_by(plan.goal)
+    patched = {path: blob for path, blob in edits.items() if blob and path in goal}
     for path, blob in patched.items():
         if blob.is_symlink:
             _check_new_link(target, path, blob)
-    # The lock vouches for this Python, and the target's may be older.
-    _check_compiles(target, plan, patched, () if target.python else shipment.compiles())
+    _check_compiles(target, plan, patched)
 
     writes = {target.locate(path): blob for path, blob in edits.items()}
     if len(writes) < len(edits):
@@ -43,7 +36,9 @@ def write_plan(
         )
     writes |= record_writes(target, writes, receipt.record_rows)
     after = {**plan.files, **edits}
-    receipt.files = {path: left.hash if (left := after.get(path)) else "" for path in stays}
+    receipt.files = {
+        path: left.hash if (left := after.get(path)) else "" for path in plan.stack.paths
+    }
     receipt.placed, receipt.version = plan.placed, target.version
     if is_apply or not receipt.release:
         receipt.release = shipment.release
@@ -76,14 +71,8 @@ def _with_former_modes(plan: Plan, receipt: Receipt) -> Edits:
     return edits
 
 
-def _check_compiles(
-    target: Target, plan: Plan, patched: dict[str, Blob], vouched: Collection[str]
-) -> None:
-    paths = [
-        path
-        for path, blob in patched.items()
-        if path.endswith(".py") and not blob.is_symlink and blob.hash not in vouched
-    ]
+def _check_compiles(target: Target, plan: Plan, patched: dict[str, Blob]) -> None:
+    paths = [path for path, blob in patched.items() if path.endswith(".py") and not blob.is_symlink]
     errors = syntax_errors([patched[path].data for path in paths], target.python)
     for path, error in zip(paths, errors, strict=True):
         before = plan.files.get(path)

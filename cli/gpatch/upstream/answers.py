@@ -31,9 +31,9 @@ class Answers:
     def pin(self, revision: str, source: str | None = None) -> Pin | None:
         """What the revision stood for. With `source`, only if that source said so."""
         match self._read(f"revision {revision}"):
-            case [str(said_by), [*fields]] if len(fields) == len(Pin._fields):
+            case [str(said_by), [name, commit, file, digest]]:
                 if source is None or said_by == short_hash(source):
-                    return Pin(*fields)
+                    return Pin(name, commit=commit, file=file, sha256=digest)
         return None
 
     def versions(self) -> list[str] | None:
@@ -41,7 +41,8 @@ class Answers:
         return versions if isinstance(versions, list) else None
 
     def record_pin(self, pin: Pin, source: str) -> None:
-        self._write(f"revision {pin.revision}", [short_hash(source), list(pin)])
+        fields = [pin.revision, pin.commit, pin.file, pin.sha256]
+        self._write(f"revision {pin.revision}", [short_hash(source), fields])
 
     def record_versions(self, versions: list[str]) -> None:
         self._write("versions", versions)

@@ -28,6 +28,9 @@ class CacheItem(NamedTuple):
     size: int  # bytes
     path: Path
 
+    def to_json(self) -> dict[str, object]:
+        return {"kind": self.kind, "name": self.name, "size": self.size, "path": str(self.path)}
+
 
 def cache_root() -> Path:
     """The cache's folder, with `environments` and `logs` ready in it if it can be written to."""

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from gpatch.errors import BadUsage
 from gpatch.series.lock import Lock, Pin
 from gpatch.series.model import Release, Series
-from gpatch.upstream.store import Snapshot, Store
+from gpatch.upstream.snapshot import Snapshot
+from gpatch.upstream.store import Store
 from gpatch.weave.blob import Blob
 
 

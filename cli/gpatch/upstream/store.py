@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gpatch.errors import BadInput, BadUsage, Unreachable
 from gpatch.series.lock import Pin
@@ -16,17 +15,6 @@ from gpatch.upstream.git_source import COMMIT_ID, GitSource
 from gpatch.upstream.locations import absolute, user_source, without_credentials
 from gpatch.upstream.snapshot import ArchiveSnapshot, GitSnapshot, Progress, Snapshot, original
 from gpatch.upstream.source import OutOfReach, Source
-
-if TYPE_CHECKING:
-    from packaging.version import Version
-
-__all__ = ["Progress", "Snapshot", "Store", "version_of"]
-
-
-def version_of(revision: str) -> Version | None:
-    from gpatch.upstream import versions
-
-    return versions.version_of(revision)
 
 
 class Store:

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import sys
+import hashlib
 
 REGULAR = 0o100644
 EXECUTABLE = 0o100755
 SYMLINK = 0o120000
 EMPTY_HASH = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 MAX_FILE_BYTES = 256 << 20
-
-_BUILT_IN = {"sha1": "_sha1", "sha256": "_sha2" if sys.version_info >= (3, 12) else "_sha256"}
-_bytes_until_openssl = 1 << 20
 
 
 class Blob:
@@ -52,17 +49,10 @@ def blob_hash(data: bytes) -> str:
 
 
 def hex_digest(algorithm: str, *parts: bytes) -> str:
-    """By CPython's own slower code, until there is enough to hash to be worth loading OpenSSL."""
-    global _bytes_until_openssl
-    _bytes_until_openssl -= sum(map(len, parts))
-    try:
-        module = __import__(_BUILT_IN[algorithm] if _bytes_until_openssl > 0 else "hashlib")
-    except ImportError:
-        module, _bytes_until_openssl = __import__("hashlib"), 0
-    digest = getattr(module, algorithm)(usedforsecurity=False)
+    digest = hashlib.new(algorithm, usedforsecurity=False)
     for part in parts:
         digest.update(part)
-    return str(digest.hexdigest())
+    return digest.hexdigest()
 
 
 def split_lines(data: bytes) -> list[bytes]:

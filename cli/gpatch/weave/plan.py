@@ -39,10 +39,10 @@ class Plan:
             for name, bit in stack.bit.items()
         }
         self.drifts: dict[str, list[Drift]] = {
-            stack.names(bit)[0]: drifts for bit, drifts in reading.drifts.items()
+            stack.names_in(bit)[0]: drifts for bit, drifts in reading.drifts.items()
         }
-        self.fixes = stack.names(fixes)
-        self.goal = stack.names(goal)  # the fixes that are applied afterwards
+        self.fixes = stack.names_in(fixes)
+        self.goal = stack.names_in(goal)  # the fixes that are applied afterwards
         self.placed: list[str] = []  # those of them that gpatch put there
         self.untraced: list[str] = []  # orphans that fit neither way, and of which nothing shows
         self.files = reading.files
@@ -93,7 +93,7 @@ def plan_revert(
     if there & ~fixes and not fixes & reading.drifted:
         _refuse_if_needed(reading, fixes & state, there & ~fixes)
     plan = Plan(reading, fixes, state, state & ~fixes, state)
-    plan.placed = stack.names(placed & ~fixes)
+    plan.placed = stack.names_in(placed & ~fixes)
     if history.older and names is None:
         _add_remains(plan, history.older, history.placed)
     return plan
@@ -111,7 +111,7 @@ def _adding(reading: Reading, names: Collection[str], placed: Collection[str]) -
     else:
         shown = reading.state if wanted & ~reading.state else start
     plan = Plan(reading, wanted, start, goal, shown)
-    plan.placed = stack.names(goal & (remembered | ~start) | remembered & reading.drifted)
+    plan.placed = stack.names_in(goal & (remembered | ~start) | remembered & reading.drifted)
     return plan
 
 
@@ -128,7 +128,7 @@ def _swapping(current: Plan, older: Stack, names: Collection[str], history: Hist
     stale = {name: OUTDATED if name in revisions else ORPHANED for name in revised or misfits}
     if not stale:
         return None
-    returning = [name for name in older.names(leaving) if name in revisions]
+    returning = [name for name in older.names_in(leaving) if name in revisions]
     try:
         removal = old.edits(old.state, old.state & ~leaving)
         plan = _adding(read_tree(stack, {**files, **removal}), [*names, *returning], ())
@@ -138,7 +138,7 @@ def _swapping(current: Plan, older: Stack, names: Collection[str], history: Hist
     edits = {path: blob for path, blob in edits.items() if blob != files.get(path)}
     if not (misfits if plan.blocked else edits):
         return None
-    for name in older.names(leaving):
+    for name in older.names_in(leaving):
         if plan.states.get(name) != DRIFTED:
             plan.states[name] = stale.get(name, APPLIED)
     asked = {*current.fixes, *stale}
@@ -184,11 +184,11 @@ def _shows(patch: Patch, files: Files) -> bool:
 def _refuse_if_needed(reading: Reading, leaving: int, staying: int) -> None:
     stack = reading.stack
     for bit in bits(leaving):
-        dependents = stack.names(reading.needs().with_dependents(bit) & staying)
+        dependents = stack.names_in(reading.needs().with_dependents(bit) & staying)
         if dependents:
             together = reading.needs().with_dependents(leaving) & (leaving | staying)
             raise BadUsage(
-                f"{stack.names(bit)[0]} cannot be reverted alone: "
+                f"{stack.names_in(bit)[0]} cannot be reverted alone: "
                 f"{', '.join(dependents)} requires it",
-                f"Revert them together: {' '.join(stack.names(together))}",
+                f"Revert them together: {' '.join(stack.names_in(together))}",
             )

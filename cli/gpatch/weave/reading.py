@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 
-from gpatch.errors import BadInput
+from gpatch.errors import BadInput, Conflict
 from gpatch.weave import evidence
 from gpatch.weave.blob import EXECUTABLE, REGULAR, SYMLINK, Blob
 from gpatch.weave.evidence import Drift, Fit
@@ -15,6 +16,17 @@ from gpatch.weave.survey import Files, Survey
 from gpatch.weave.thread import Thread
 
 Edits = dict[str, Blob | None]  # None deletes the file
+
+
+class DoesNotApply(Conflict):
+    """A patch does not apply to the unpatched upstream of its release."""
+
+    def __init__(self, name: str, drift: Drift, origin: str) -> None:
+        release = os.path.basename(os.path.dirname(origin))  # patches/RELEASE/FIX.patch
+        hint = "Run 'gpatch reset' to rebuild the work tree from the patch files."
+        if release:
+            hint = f"If upstream has moved, run 'gpatch rebase --from {release} --to {release}'."
+        super().__init__(f"{name} does not apply to upstream: {drift.path}: {drift.reason}", hint)
 
 
 class Reading:
@@ -80,7 +92,46 @@ class Reading:
                 raise self._unreadable(state ^ goal)
         return edits
 
-    def layers(self, state: int, order: list[int]) -> Iterator[Edits]:
+    @property
+    def drifted_fixes(self) -> list[str]:
+        return self.stack.names_in(self.drifted)
+
+    @property
+    def in_upstream(self) -> list[str]:
+        """The fixes that an unpatched upstream has already. Fixes that cancel do not count."""
+        return self.stack.names_in((0 if self.allows(0) else self.state) & ~self.drifted)
+
+    def first_drift(self, name: str) -> Drift:
+        return self.drifts[self.stack.bit[name]][0]
+
+    def closure(self, names: Iterable[str]) -> list[str]:
+        """Like `Stack.closure`, with the needs that only this tree's line numbers show."""
+        return self.stack.names_in(self.with_needed(self.stack.mask(names)))
+
+    def dependents(self, names: Iterable[str]) -> list[str]:
+        """These fixes, and those that build on their lines."""
+        return self.stack.names_in(self.text_needs().with_dependents(self.stack.mask(names)))
+
+    def edits_in_turn(self, order: list[str]) -> Iterator[Edits]:
+        """What each of these fixes changes, when they are applied to upstream in this order."""
+        stack = self.stack
+        state = reached = stack.mask(self.in_upstream)
+        for name in order:
+            bit = stack.bit[name]
+            if bit & self.drifted:
+                raise DoesNotApply(name, self.first_drift(name), stack[name].origin)
+            reached |= bit
+            if not is_prefix(reached) and (
+                lacking := self.text_needs().with_needed(bit) & ~reached
+            ):
+                raise Conflict(
+                    f"{name} builds on the lines of {', '.join(stack.names_in(lacking))}, which "
+                    "must come before it",
+                    "Keep those fixes, and keep them ahead of it.",
+                )
+        return self._layers(state, [stack.bit[name] for name in order])
+
+    def _layers(self, state: int, order: list[int]) -> Iterator[Edits]:
         """What each of these fixes changes, when they are added to `state` in this order."""
         threads: dict[int, list[Thread]] = {}
         for thread in self.stack.threads.all:

@@ -6,7 +6,7 @@ from gpatch.weave.blob import blob_hash
 from gpatch.weave.braid import Braid
 from gpatch.weave.evidence import Fit
 from gpatch.weave.needs import Needs
-from gpatch.weave.patch import Hunk
+from gpatch.weave.patch import Change, Hunk, Patch
 from gpatch.weave.search import search
 from gpatch.weave.splice import splice
 from gpatch.weave.text import Text
@@ -93,3 +93,12 @@ def _by_lines(step: Step, data: bytes, is_applied: bool) -> Step | None:
         hunks.append(hunk.copy(start=line - growth if is_applied else line))
         growth += hunk.new_count - hunk.old_count
     return Step(step.bit, step.patch, step.change.copy(hunks))
+
+
+def has_twin(
+    patch: Patch, change: Change, hunk: Hunk, old: Text, new: Text, new_start: int
+) -> bool:
+    """Whether a hunk matches anywhere but in its own place, before or after it is applied."""
+    step = Step(1, patch, change)
+    is_alone = readings(step, hunk, old) == [(False, hunk.start)]
+    return not is_alone or readings(step, hunk, new) != [(True, new_start)]

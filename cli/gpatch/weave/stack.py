@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from gpatch.weave.needs import Needs, bits, position
 from gpatch.weave.patch import Patch
 from gpatch.weave.thread import Thread, Threads
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gpatch.weave.braid import Braid
 
@@ -28,6 +29,26 @@ class Stack:
         self._text_needs: Needs | None = None
         self._needs: Needs | None = None
 
+    def __contains__(self, name: object) -> bool:
+        return name in self.bit
+
+    def __getitem__(self, name: str) -> Patch:
+        return self.patches[position(self.bit[name])]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.bit)
+
+    def closure(self, names: Iterable[str], *, declared: bool = True) -> list[str]:
+        """These fixes and all that they need. Without `declared`, `requires` is not counted."""
+        needs = self.needs() if declared else self.text_needs()
+        return self.names_in(needs.with_needed(self.mask(names)))
+
+    def dependents(self, names: Iterable[str], *, declared: bool = True) -> list[str]:
+        """These fixes and all that need them. Without `declared`, `requires` is not counted."""
+        needs = self.needs() if declared else self.text_needs()
+        return self.names_in(needs.with_dependents(self.mask(names)))
+
     @property
     def paths(self) -> list[str]:
         return list(self.threads.by_path)
@@ -35,7 +56,7 @@ class Stack:
     def mask(self, names: Iterable[str]) -> int:
         return sum({self.bit[name] for name in names if name in self.bit})
 
-    def names(self, mask: int) -> list[str]:
+    def names_in(self, mask: int) -> list[str]:
         return [self.patches[position(bit)].name for bit in bits(mask)]
 
     def braid(self, thread: Thread) -> Braid:
@@ -63,6 +84,27 @@ class Stack:
             self._needs = self.text_needs().plus(self.declared())
         return self._needs
 
+    def paths_patched_by(self, names: Iterable[str]) -> set[str]:
+        """Every path that the files which these fixes change have, before or after a rename."""
+        fixes = self.mask(names)
+        return {stay.path for each in self.threads.all if each.fixes & fixes for stay in each.stays}
+
+    def fixes_by_file(self) -> list[list[str]]:
+        """For each file, the fixes that change it, in order."""
+        return [self.names_in(thread.fixes) for thread in self.threads.all]
+
+    def touched_by(self, name: str) -> list[str]:
+        """The other fixes whose lines this one changes or, failing that, adds lines beside."""
+        own = self.bit[name]
+        changed = beside = 0
+        for thread in self.threads.all:
+            braid = self.braid(thread)
+            changed |= braid.needs.get(own, 0)
+            for above, below in pairwise(run for run in braid.runs if not run.remover):
+                if own in (above.adder, below.adder):
+                    beside |= above.adder | below.adder
+        return self.names_in(changed & ~own or beside & ~own)
+
     def declared(self) -> dict[int, int]:
         return {bit: self.mask(self.requires.get(name, ())) for name, bit in self.bit.items()}
 
@@ -79,5 +121,5 @@ class Stack:
                 nearest |= 1 << position(rest)
                 rest &= ~both.with_needed(nearest)
             if nearest:
-                lacking[patch.name] = self.names(nearest)
+                lacking[patch.name] = self.names_in(nearest)
         return lacking

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from gpatch.weave import evidence
 from gpatch.weave.blob import Blob
@@ -12,7 +13,6 @@ from gpatch.weave.splice import Chain
 from gpatch.weave.stack import Stack
 from gpatch.weave.thread import Stay, Thread
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gpatch.weave.sighting import Sighting
 

@@ -9,23 +9,22 @@ from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.layers import Tree
 from gpatch.worktree.repository import Repository
+from gpatch.worktree.state import Base
 
 
-class Base(NamedTuple):
-    commit: str
-    revisions: dict[str, str]  # of the upstreams that it holds
-    identities: dict[str, str]  # what those revisions stood for
+def is_base_of(base: Base, upstream: ReleaseTree) -> bool:
+    """Whether a work tree's base is still the release's.
 
-    def is_of(self, upstream: ReleaseTree) -> bool:
-        """Asks no source: a tree on a branch stays where it is until it is reset."""
-        for name in {*self.revisions, *upstream.included}:
-            revision = upstream.at.get(name) or upstream.release.revisions.get(name)
-            if self.revisions.get(name) != revision:
-                return False
-            pin = None if name in upstream.at else upstream.lock.pin(upstream.release, name)
-            if pin and pin.identity != self.identities[name]:
-                return False
-        return True
+    It asks no source, so a tree on a branch stays where it is until it is reset.
+    """
+    for name in {*base.revisions, *upstream.included}:
+        revision = upstream.at.get(name) or upstream.release.revisions.get(name)
+        if base.revisions.get(name) != revision:
+            return False
+        pin = None if name in upstream.at else upstream.lock.pin(upstream.release, name)
+        if pin and pin.identity != base.identities[name]:
+            return False
+    return True
 
 
 class BaseTree(NamedTuple):

@@ -52,7 +52,7 @@ def capture(
         )
 
     layers = layers_of(stack, base)
-    full = _with(stack, base, stack.everything)
+    full = _with(stack, base, stack.names)
     layers.append(Layer(name, _on_top(edits, expected, full, stack)))
     with changing(series) as change:
         start_fix(change, name, release, summary)
@@ -60,29 +60,28 @@ def capture(
     return Captured(change.result(), exported[-1])
 
 
-def _with(stack: Stack, base: Tree, fixes: int) -> Layered:
-    layers = layers_of(stack, base, stack.names(fixes))
+def _with(stack: Stack, base: Tree, fixes: list[str]) -> Layered:
+    layers = layers_of(stack, base, fixes)
     return Layered(base, {path: blob for layer in layers for path, blob in layer.edits.items()})
 
 
-def _present(stack: Stack, base: Tree, target: Target, plan: Plan) -> int:
+def _present(stack: Stack, base: Tree, target: Target, plan: Plan) -> list[str]:
     """An edit in or beside a fix makes it read as drifted. It is there if that explains more."""
     if stale := [name for name, state in plan.states.items() if state in (OUTDATED, ORPHANED)]:
         raise Conflict(
             f"there is an older revision of {', '.join(stale)} in {target.label}",
             "Run 'gpatch apply' on it first, which keeps your edits.",
         )
-    needs = stack.text_needs()
 
-    def unexplained(fixes: int, paths: list[str]) -> int:
+    def unexplained(fixes: list[str], paths: list[str]) -> int:
         files = _with(stack, base, fixes)
         return sum(_distance(files.get(path), target.read(path, as_link=True)) for path in paths)
 
     sure = [name for name, state in plan.states.items() if state == APPLIED]
-    present = needs.with_needed(stack.mask([*sure, *plan.placed]))
+    present = stack.closure([*sure, *plan.placed], declared=False)
     for patch in plan.stack.patches:
         if plan.states[patch.name] == DRIFTED:
-            more = needs.with_needed(present | stack.bit[patch.name])
+            more = stack.closure([*present, patch.name], declared=False)
             if unexplained(more, patch.paths) < unexplained(present, patch.paths):
                 present = more
     return present

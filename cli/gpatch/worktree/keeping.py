@@ -123,20 +123,18 @@ def _take_out(change: SeriesChange, tree: WorkTree, name: str) -> list[tuple[str
     if not series.fixes[name].has_patch_for(release) or not _is_readable(series, release, name):
         return []
     stack = load_stack(series, release, allow_missing=True)
-    bit = stack.bit[name]
-    if not any(thread.fixes & bit and thread.fixes >= 2 * bit for thread in stack.threads.all):
+    if not any(name in names[:-1] for names in stack.fixes_by_file()):
         return []
 
     base = tree.base_tree(stack)
     tree.upstream.require_own_revisions()
     files = files_of(base.files, stack.paths)
     reading = read_tree(stack, files)
-    in_upstream = 0 if reading.allows(0) else reading.state & ~reading.drifted
-    if not bit & in_upstream:
+    if name not in reading.in_upstream:
         _require_unneeded(stack, name, release)
     # Patches that have drifted, or that upstream has taken, wait as they are for their own turn.
-    staying = ~(bit | in_upstream | reading.text_needs().with_dependents(reading.drifted))
-    layers = layers_of(stack, base.files, stack.names(stack.everything & staying))
+    skipped = {name, *reading.in_upstream, *reading.dependents(reading.drifted_fixes)}
+    layers = layers_of(stack, base.files, [each for each in stack.names if each not in skipped])
     exported = export(change, base, [layer for layer in layers if layer.edits])
     return [(release, each.patch.name) for each in exported if each.outcome != "unchanged"]
 
@@ -150,8 +148,7 @@ def _is_readable(series: Series, release: str, name: str) -> bool:
 
 
 def _require_unneeded(stack: Stack, name: str, release: str) -> None:
-    bit = stack.bit[name]
-    if needing := stack.names(stack.text_needs().with_dependents(bit) & ~bit):
+    if needing := stack.dependents([name], declared=False)[1:]:
         raise BadUsage(
             f"{name} cannot leave {release}: its lines are built on by {', '.join(needing)}",
             f"First drop or retire {' and '.join(reversed(needing))}.",

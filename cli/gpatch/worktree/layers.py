@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from gpatch.errors import Conflict
 from gpatch.weave.blob import Blob
-from gpatch.weave.needs import is_prefix
 from gpatch.weave.reading import Edits, Reading, read_tree
 from gpatch.weave.stack import Stack
 
@@ -56,26 +54,8 @@ def layers_of(stack: Stack, base: Tree, names: Iterable[str] | None = None) -> l
     """Apply these fixes, or all, in the order given. One that `base` has already is empty."""
     files = files_of(base, stack.paths)
     reading = read_tree(stack, files)
-    return layers_in(reading, list(stack.bit if names is None else names))
+    return layers_in(reading, list(stack.names if names is None else names))
 
 
 def layers_in(reading: Reading, order: list[str]) -> list[Layer]:
-    stack = reading.stack
-    state = reached = (0 if reading.allows(0) else reading.state) & ~reading.drifted
-    for name in order:
-        bit = stack.bit[name]
-        if bit & reading.drifted:
-            drift = reading.drifts[bit][0]
-            raise Conflict(
-                f"{name} does not fit its upstream: {drift.path}: {drift.reason}",
-                f"Carry it over again with 'gpatch rebase {name} --from RELEASE --to RELEASE'.",
-            )
-        reached |= bit
-        if not is_prefix(reached) and (lacking := reading.text_needs().with_needed(bit) & ~reached):
-            raise Conflict(
-                f"{name} cannot stand without {', '.join(stack.names(lacking))} before it, as "
-                "it builds on the same lines",
-                "Keep those fixes, and keep them ahead of it.",
-            )
-    bits = [stack.bit[name] for name in order]
-    return list(map(Layer, order, reading.layers(state, bits)))
+    return list(map(Layer, order, reading.edits_in_turn(order)))

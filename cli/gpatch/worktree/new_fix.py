@@ -40,7 +40,7 @@ def start_in_tree(tree: WorkTree, name: str, summary: str, upstreams: Iterable[s
     with tree.held():
         tree.require_settled()
         has_work = tree.has_unexported()
-        was_current = has_work and tree.is_built_from(stack) and tree.base.is_of(tree.upstream)
+        was_current = has_work and tree.is_built_from(stack) and tree.is_on_upstream()
         tree.upstream.include(upstreams)
         stays = (
             has_work
@@ -48,16 +48,14 @@ def start_in_tree(tree: WorkTree, name: str, summary: str, upstreams: Iterable[s
             and set(tree.upstream.included) <= tree.base.revisions.keys()
         )
         carried = _work_to_carry(tree, was_current) if has_work and not stays else {}
-        usual = [each for each in stack.bit if not tree.series.fixes[each].optional]
+        usual = [each for each in stack.names if not tree.series.fixes[each].optional]
         names = tree.state.applied if tree.state else usual
         if not stays:
             # Whatever cannot be fetched or does not fit must fail before anything is written.
             base = tree.base_tree(stack)
             for each in () if base.stored else tree.upstream.included:
                 tree.upstream.snapshot(each)
-            layers_of(
-                stack, base.files, stack.names(stack.text_needs().with_needed(stack.mask(names)))
-            )
+            layers_of(stack, base.files, stack.closure(names, declared=False))
         with changing(tree.series) as change:
             start_fix(change, name, tree.release, summary)
         series = change.result()

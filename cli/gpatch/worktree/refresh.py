@@ -34,7 +34,7 @@ def refresh(change: SeriesChange, tree: WorkTree, named: str | None) -> Refreshe
     base = recorded or tree.base_tree(stack)
     if recorded or not tree.state:
         applied = tree.state.applied if tree.state else []
-        _require_patches(series, release, {*applied, *stack.bit})
+        _require_patches(series, release, {*applied, *stack.names})
         exported = export(change, base, layers_of(stack, base.files))
         return Refreshed(exported, applied, recorded.upstream.at if recorded else {})
 
@@ -54,9 +54,9 @@ def refresh(change: SeriesChange, tree: WorkTree, named: str | None) -> Refreshe
                 "Put the fix back in series.toml, or set the work aside with 'gpatch reset'.",
             )
     # A fix that was started and never edited stays as it is, with no patch.
-    layers = [layer for layer in layers if layer.edits or layer.fix in stack.bit]
+    layers = [layer for layer in layers if layer.edits or layer.fix in stack]
     applied = [name for name in wanted if any(piece.fix == name for piece in pieces)]
-    _require_patches(series, release, {*applied, *stack.bit})
+    _require_patches(series, release, {*applied, *stack.names})
     _restack_other_releases(change, tree)
     return Refreshed(export(change, base, layers, headers), applied, {})
 
@@ -89,11 +89,10 @@ def rebuild(
     """Build the tree from the patch files, with these fixes and those that they need."""
     tree.upstream.series = series
     stack = load_stack(series, tree.release, allow_missing=True)
-    needs = stack.needs()
     started = [
         n for n in names if n in series.fixes and series.fixes[n].has_patch_for(tree.release)
     ]
-    selection = {*started, *stack.names(needs.with_needed(stack.mask(names)))}
+    selection = {*started, *stack.closure(names)}
     return tree.build(stack, selection, refetch=refetch)
 
 
@@ -169,9 +168,9 @@ def _restack_other_releases(change: SeriesChange, tree: WorkTree) -> None:
         return
     for release in old.releases.values():
         stack = load_stack(old, release.name, allow_missing=True)
-        order = [name for name in new.fixes if name in stack.bit]
-        rank = {stack.bit[name]: index for index, name in enumerate(order)}
-        ranks = ([rank[step.bit] for step in thread.steps] for thread in stack.threads.all)
+        order = [name for name in new.fixes if name in stack]
+        rank = {name: index for index, name in enumerate(order)}
+        ranks = ([rank[name] for name in names] for names in stack.fixes_by_file())
         if release.name != tree.release and any(each != sorted(each) for each in ranks):
             upstream = tree.upstream.derive(release=release)
             base = WorkTree(upstream).base_tree(stack)

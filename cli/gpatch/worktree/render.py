@@ -13,9 +13,8 @@ from gpatch.weave.definitions import enclosing_names, is_python
 from gpatch.weave.diff.binary import literal_payload
 from gpatch.weave.diff.reader import read_patch
 from gpatch.weave.patch import Change, Hunk, Patch
-from gpatch.weave.renumber import readings
+from gpatch.weave.renumber import has_twin
 from gpatch.weave.text import Text
-from gpatch.weave.thread import Step
 from gpatch.worktree.layers import Layer, Layered, Tree, files_of
 from gpatch.worktree.repository import Commit, Repository
 
@@ -35,7 +34,7 @@ def render(base: Tree, layers: list[Layer], contexts: Mapping[str, int]) -> Iter
                 _text(texts, path, tree.get(path))
                 for path, tree in ((change.old_path, before), (change.new_path, after))
             )
-            _annotate(Step(1, patch, change), old, new)
+            _annotate(patch, change, old, new)
         yield patch
         before = after
 
@@ -68,8 +67,7 @@ def _text(texts: dict[str, Text], path: str, blob: Blob | None) -> Text:
     return texts[path]
 
 
-def _annotate(step: Step, old: Text, new: Text) -> None:
-    change = step.change
+def _annotate(patch: Patch, change: Change, old: Text, new: Text) -> None:
     if change.binary:
         change.binary = literal_payload(new.data), literal_payload(old.data)
         return
@@ -85,8 +83,7 @@ def _annotate(step: Step, old: Text, new: Text) -> None:
             names &= _around(new, hunk, new_start, hunk.new_count)
             hunk.scope = max(sorted(names), key=len, default="")
         if hunk.old_count and hunk.new_count:
-            is_alone = readings(step, hunk, old) == [(False, hunk.start)]
-            hunk.twin = not is_alone or readings(step, hunk, new) != [(True, new_start)]
+            hunk.twin = has_twin(patch, change, hunk, old, new, new_start)
 
 
 def _new_starts(change: Change) -> Iterator[int]:

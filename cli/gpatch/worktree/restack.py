@@ -35,9 +35,7 @@ def restack(built: Side, pieces: list[Piece], current: Side, order: list[str]) -
     """The layer of each fix in `order`. Fixes that the series has dropped are in it too."""
     steps = _steps(built, pieces)
     rank = {name: index for index, name in enumerate(order)}
-    filed = dict(
-        layers_of(current.stack, current.base, [n for n in order if n in current.stack.bit])
-    )
+    filed = dict(layers_of(current.stack, current.base, [n for n in order if n in current.stack]))
     pulled = _paths_of_changed_patches(built.stack, current.stack)
     in_files, result, layers = Layered(current.base), Layered(current.base), []
     edited: set[str] = set()
@@ -60,7 +58,7 @@ def restack(built: Side, pieces: list[Piece], current: Side, order: list[str]) -
 
 
 def _steps(built: Side, pieces: list[Piece]) -> list[_Step]:
-    own = [piece.fix for piece in pieces if not piece.is_amendment and piece.fix in built.stack.bit]
+    own = [piece.fix for piece in pieces if not piece.is_amendment and piece.fix in built.stack]
     original = dict(layers_of(built.stack, built.base, own))
     was, now = Layered(built.base), Layered(built.base)
     steps: list[_Step] = []

@@ -19,7 +19,7 @@ def check(tree: WorkTree, stack: Stack, names: Collection[str]) -> Plan:
 def is_behind(tree: WorkTree, stack: Stack) -> bool:
     """Whether `apply` would rebuild it, whatever its fixes' states."""
     tree.upstream.include(paths=stack.paths)
-    return tree.built.is_switching or not tree.base.is_of(tree.upstream)
+    return tree.built.is_switching or not tree.is_on_upstream()
 
 
 def apply(tree: WorkTree, stack: Stack, names: Collection[str], *, write: bool) -> Plan:
@@ -29,7 +29,7 @@ def apply(tree: WorkTree, stack: Stack, names: Collection[str], *, write: bool) 
     if standing and (standing.blocked or not standing.edits()) and tree.has_unexported():
         return standing
     tree.require_exported()
-    kept = [name for name in tree.state.applied if name in stack.bit] if tree.state else []
+    kept = [name for name in tree.state.applied if name in stack] if tree.state else []
     base = tree.base_tree(stack)
     files = files_of(base.files, stack.paths)
     fresh = plan_apply(stack, files, History(), [*names, *kept])
@@ -39,7 +39,7 @@ def apply(tree: WorkTree, stack: Stack, names: Collection[str], *, write: bool) 
         tree.lay_out(base, layers_in(fresh.reading, fresh.fixes), stack)
     if standing and not standing.blocked:
         return standing
-    asked = stack.names(fresh.reading.with_needed(stack.mask(names)))
+    asked = fresh.reading.closure(names)
     fresh.states |= {name: APPLIED for name in fresh.fixes if name not in asked}
     fresh.fixes = asked
     return fresh
@@ -51,7 +51,7 @@ def revert(tree: WorkTree, stack: Stack, names: Collection[str] | None, *, write
         tree.require_exported()
         if write:
             staying = set(tree.built.applied) - set(plan.fixes)
-            tree.build(stack, staying & stack.bit.keys())
+            tree.build(stack, staying & set(stack.names))
     return plan
 
 

@@ -7,19 +7,60 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gpatch.errors import BadInput
+from gpatch.series.files import write_atomically
 from gpatch.series.toml import FORMAT
 
 STATE_FILE = ".git/gpatch/state.json"
 
 
+class Base(NamedTuple):
+    """A work tree's first commit, which holds the unpatched upstreams."""
+
+    commit: str
+    revisions: dict[str, str]  # of the upstreams that it holds
+    identities: dict[str, str]  # what those revisions stood for
+
+    def to_json(self) -> dict[str, object]:
+        return {"commit": self.commit, "revisions": self.revisions, "identities": self.identities}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Base:
+        return cls(data["commit"], data["revisions"], data["identities"])
+
+
 class State(NamedTuple):
-    base: dict[str, Any]  # the fields of a Base
+    """What gpatch last checked out in a work tree."""
+
+    base: Base
     head: str  # the commit that gpatch last left it at
     applied: list[str]
     at: dict[str, str]
     patches: list[list[str]]  # each fix and the Latin-1 text of its patch, when it was built
-    rebase: dict[str, Any] | None = None  # one that waits for --continue
+    rebase: dict[str, Any] | None = None  # one that is in progress
     is_switching: bool = False  # the files may be halfway to `head`
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "base": self.base.to_json(),
+            "head": self.head,
+            "applied": self.applied,
+            "at": self.at,
+            "patches": self.patches,
+            "rebase": self.rebase,
+            "is_switching": self.is_switching,
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> State:
+        return cls(
+            base=Base.from_json(data["base"]),
+            head=data["head"],
+            applied=data["applied"],
+            at=data["at"],
+            patches=data["patches"],
+            rebase=data.get("rebase"),
+            is_switching=data.get("is_switching", False),
+        )
 
 
 def read_state(folder: Path) -> State | None:
@@ -28,7 +69,7 @@ def read_state(folder: Path) -> State | None:
         content = json.loads(file.read_bytes())
         if content.pop("format") > FORMAT:
             raise BadInput(f"a newer gpatch made the work tree {folder}", "Upgrade gpatch.")
-        return State(**content)
+        return State.from_json(content)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (ValueError, KeyError, TypeError, AttributeError):
@@ -38,8 +79,6 @@ def read_state(folder: Path) -> State | None:
 
 
 def write_state(folder: Path, state: State) -> None:
-    from gpatch.series.files import write_atomically
-
     write_atomically(
-        folder / STATE_FILE, json.dumps({"format": FORMAT, **state._asdict()}).encode()
+        folder / STATE_FILE, json.dumps({"format": FORMAT, **state.to_json()}).encode()
     )

@@ -13,10 +13,10 @@ from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.weave.diff.reader import read_patch
 from gpatch.weave.stack import Stack
-from gpatch.worktree.base import Base, BaseTree, commit_base
+from gpatch.worktree.base import BaseTree, commit_base, is_base_of
 from gpatch.worktree.layers import Layer, layers_of
 from gpatch.worktree.repository import Commit, Repository
-from gpatch.worktree.state import State, read_state, write_state
+from gpatch.worktree.state import Base, State, read_state, write_state
 
 
 class WorkTree:
@@ -48,7 +48,11 @@ class WorkTree:
 
     @property
     def base(self) -> Base:
-        return Base(**self.built.base)
+        return self.built.base
+
+    def is_on_upstream(self) -> bool:
+        """Whether the tree exists, and its base is the release as asked for now."""
+        return self.state is not None and is_base_of(self.base, self.upstream)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -67,7 +71,7 @@ class WorkTree:
     def base_tree(self, stack: Stack) -> BaseTree:
         """Upstream's files: the tree's own copy, unless the release is now something else."""
         self.upstream.include(paths=stack.paths)
-        if self.state and self.base.is_of(self.upstream):
+        if self.is_on_upstream():
             return self.stored_base(self.base)
         return BaseTree.of(self.upstream)
 
@@ -117,7 +121,7 @@ class WorkTree:
         base = self.base_tree(stack)
         if refetch:
             base = BaseTree.of(self.upstream)
-        edits = dict(layers_of(stack, base.files, [name for name in stack.bit if name in names]))
+        edits = dict(layers_of(stack, base.files, [name for name in stack.names if name in names]))
         layers = [Layer(name, edits.get(name, {})) for name in self.series.fixes if name in names]
         return self.lay_out(base, layers, stack)
 
@@ -132,7 +136,7 @@ class WorkTree:
         base = onto.stored or commit_base(repository, self.upstream)
         head = [base.commit, *repository.commit(base.commit, commits)][-1]
         applied = [layer.fix for layer in layers]
-        state = State(base._asdict(), head, applied, self.upstream.at, _texts(stack))
+        state = State(base, head, applied, self.upstream.at, _texts(stack))
         if not self.state:
             repository.switch(head, is_clean=True)
             repository.run("update-ref", "refs/tags/upstream", base.commit)
@@ -161,7 +165,7 @@ class WorkTree:
             if mark.is_dir():  # git's reset clears the others
                 shutil.rmtree(mark)
         self.repository.switch(state.head, is_clean=is_clean)
-        self.repository.run("update-ref", "refs/tags/upstream", state.base["commit"])
+        self.repository.run("update-ref", "refs/tags/upstream", state.base.commit)
         self.save(state._replace(is_switching=False))
 
     def _draft(self) -> Repository:

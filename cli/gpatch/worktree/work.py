@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from itertools import pairwise
 from typing import NamedTuple
 
 from gpatch.errors import BadUsage, Conflict
@@ -100,16 +99,7 @@ def _touched(base: Tree, pieces: list[Piece], edits: Edits) -> str:
         changes = [each for p in paths for each in compare(p, before.get(p), changed[p])]
         patches.append(Patch(fix, changes))
         before = before.plus(changed)
-    stack = Stack(patches)
-    mine = 1 << len(pieces)
-    changed_lines = beside = 0
-    for thread in stack.threads.all:
-        braid = stack.braid(thread)
-        changed_lines |= braid.needs.get(mine, 0)
-        for above, below in pairwise(run for run in braid.runs if not run.remover):
-            if mine in (above.adder, below.adder):
-                beside |= above.adder | below.adder
-    fixes = sorted(set(stack.names(changed_lines & ~mine or beside & ~mine)))
+    fixes = sorted(set(Stack(patches).touched_by("")))
     if len(fixes) == 1:
         return fixes[0]
     whose = f"the lines of {' and '.join(fixes)}" if fixes else "no fix's lines"
