@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from timing import run
 
-from gpatch.series.change import changing
+from gpatch.engine.diff.blob import blob_hash, split_lines
 from gpatch.series.find import find_series
 from gpatch.series.patches import load_stack
-from gpatch.weave.blob import blob_hash, split_lines
+from gpatch.series.transaction import changing
 
 LAST_COMMIT = "091bbadda10bee4fd3f6d0efc1844d2610dd2707"
 

@@ -18,7 +18,7 @@ try:
 except ImportError:
     import tomli
 before = set(sys.modules)
-from gpatch.commands.main import run
+from gpatch.app.main import run
 assert run(sys.argv[1:]) in (0, 1)
 print(*set(sys.modules) - before, file=sys.stderr)
 """

@@ -2,7 +2,7 @@
 
 import sys
 
-from gpatch.commands.main import run
+from gpatch.app.main import run
 
 
 def main() -> None:

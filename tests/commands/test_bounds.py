@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from gpatch.weave import walk
+from gpatch.engine import matcher
 from support.project import CALC, Project, contents, git, write
 
 ADD = "diff --git a/{0} b/{0}\nnew file mode {1}\n--- /dev/null\n+++ b/{0}\n@@ -0,0 +1 @@\n+{2}\n"
@@ -116,8 +116,8 @@ def test_a_million_identical_lines(tmp_path, monkeypatch):
     project = Project(tmp_path, {"file": half + b"odd\n" + half})
     project.add_fix("odd", {"file": ("odd", "even")})
     project.add_fix("blind", {"file": half[:5000] + b"new\n" + half[5000:] + b"even\n" + half})
-    walks, fits = [], walk.Walker.fits
-    monkeypatch.setattr(walk.Walker, "fits", lambda *given: walks.append(1) or fits(*given))
+    walks, fits = [], matcher.Walker.fits
+    monkeypatch.setattr(matcher.Walker, "fits", lambda *given: walks.append(1) or fits(*given))
     target = project.stock()
     project.run("apply", "--target", target)
     assert contents(target) == contents(tmp_path / "scratch")

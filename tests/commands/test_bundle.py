@@ -129,9 +129,9 @@ def test_its_check_loads_nothing_slow(bundle):
 
     bundle()
     modules = loaded(bundle("--check", flags=["-X", "importtime"]).err)
-    assert "gpatch.weave.plan" in modules
+    assert "gpatch.engine.plan" in modules
     slow = {"argparse", "enum", "json", "pathlib", "re", "subprocess", "typing", "hashlib"}
-    assert not modules & (slow | {"gpatch.weave.diff.reader", "gpatch.target.journal"})
+    assert not modules & (slow | {"gpatch.engine.diff.parser", "gpatch.target.journal"})
 
 
 def test_a_missing_patch_leaves_the_earlier_file(project):

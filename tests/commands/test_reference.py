@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 import pytest
 
-from gpatch.commands.main import COMMANDS, group
+from gpatch.app.main import COMMANDS, group
 from support.project import gpatch
 from support.snapshots import assert_snapshot
 

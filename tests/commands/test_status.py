@@ -121,10 +121,10 @@ def test_the_builtin_series_fit_80_columns(name, tmp_path):
 
 def test_it_imports_nothing_slow(proven):
     script = (
-        "import sys, click; by_click = set(sys.modules); from gpatch.commands.main import run; "
+        "import sys, click; by_click = set(sys.modules); from gpatch.app.main import run; "
         "run(['status']); print(*set(sys.modules) - by_click)"
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=proven.root, capture_output=True)
     modules = set(done.stdout.decode().splitlines()[-1].split())
-    assert "gpatch.series.standing" in modules
+    assert "gpatch.series.proof_status" in modules
     assert not modules & {"rich", "git", "subprocess", "tomlkit", "gpatch.upstream", "gpatch.proof"}

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpatch.rebase.halving import turning_point
+from gpatch.rebase.bisect import turning_point
 from support.history import commit
 from support.installs import wheel
 from support.project import CALC, contents, git, write

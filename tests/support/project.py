@@ -12,7 +12,7 @@ from pathlib import Path
 
 import tomlkit
 
-from gpatch.commands.main import run
+from gpatch.app.main import run
 
 CALC = '''\
 """Sums."""

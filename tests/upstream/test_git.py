@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
+from gpatch.engine.diff.blob import EXECUTABLE, SYMLINK, Blob
 from gpatch.errors import BadInput, IOFailure, Unreachable
 from gpatch.upstream import git, limits
 from gpatch.upstream.git_tree import GitTree
-from gpatch.weave.blob import EXECUTABLE, SYMLINK, Blob
 from upstream import builders
 from upstream.builders import commit, write
 

@@ -1,1 +1,1 @@
-"""The command line: the one place that prints or exits."""
+"""One module for each command."""

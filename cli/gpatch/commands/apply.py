@@ -4,12 +4,13 @@ from contextlib import nullcontext
 
 import click
 
-from gpatch.commands import options, states
-from gpatch.commands.output import note, short_path
-from gpatch.commands.selection import Selection, select
-from gpatch.commands.session import Session
-from gpatch.commands.targets import open_site, require_a_use_for_python
+from gpatch.app import options
+from gpatch.app.selection import Selection, select
+from gpatch.app.session import Session
+from gpatch.app.targets import open_site, require_a_use_for_python
 from gpatch.errors import BadUsage
+from gpatch.ui import states
+from gpatch.ui.terminal import note, short_path
 
 
 @options.command(
@@ -85,13 +86,13 @@ def _in_work_tree(
     session: Session, fixes: tuple[str, ...], profile: str | None, *, write: bool
 ) -> tuple[states.Report, Selection]:
     from gpatch.series.patches import load_stack
-    from gpatch.worktree import selecting
+    from gpatch.worktree import target
 
     tree = session.work_tree(session.release())
     selection = select(session.series, tree.release, fixes, profile)
     stack = load_stack(session.series, tree.release)
     with tree.held() if write else nullcontext():
-        plan = selecting.apply(tree, stack, selection.names, write=write)
+        plan = target.apply(tree, stack, selection.names, write=write)
     place = short_path(tree.folder)
     return states.Report(plan, tree.release, place, selection.not_needed), selection
 

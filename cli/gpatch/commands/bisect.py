@@ -2,19 +2,19 @@ from __future__ import annotations
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.output import hint, note, say, say_json, styled, tell, wrapped
-from gpatch.commands.proving import settings_of
-from gpatch.commands.session import Session
-from gpatch.commands.verdicts import stand_ins
+from gpatch.app import options
+from gpatch.app.proving import settings_of
+from gpatch.app.session import Session
 from gpatch.errors import BadUsage, Unreachable
-from gpatch.rebase import bisecting
-from gpatch.rebase.ahead import oldest_first
-from gpatch.rebase.bisecting import Answer, Line, Probe
+from gpatch.rebase import bisect
+from gpatch.rebase.bisect import Answer, Line, Probe
 from gpatch.rebase.commits import short
-from gpatch.rebase.opening import release_source
+from gpatch.rebase.resume import release_source
+from gpatch.rebase.revisions import oldest_first
 from gpatch.series.model import Fix
 from gpatch.series.patches import load_stack, releases_with
+from gpatch.ui.terminal import hint, note, say, say_json, styled, tell, wrapped
+from gpatch.ui.verdicts import stand_ins
 from gpatch.upstream.release_tree import ReleaseTree
 
 
@@ -43,18 +43,18 @@ def command(session: Session, name: str, good: str | None, bad: str | None, cure
     (patch,) = (each for each in stack.patches if each.name == name)
     changed = {session.series.upstream_of(path) for path in patch.paths}
     upstream = next(each for each in session.series.upstreams.values() if each in changed)
-    good = good or bisecting.good_end(release, upstream)
-    bad = bad or bisecting.bad_end(release, upstream, name if cured else None)
-    line = bisecting.line_between(release, upstream, good, bad)
+    good = good or bisect.good_end(release, upstream)
+    bad = bad or bisect.bad_end(release, upstream, name if cured else None)
+    line = bisect.line_between(release, upstream, good, bad)
     others = release.release.revisions | release.at
     del others[upstream.name]
     beside = f", with {stand_ins(others)}" if others and (cured or len(changed) > 1) else ""
     note(f"{upstream.name} {short(good)} to {short(bad)}: {len(line.revisions)} revisions{beside}")
     if cured:
-        question = bisecting.is_cured(name, settings_of(session))
+        question = bisect.is_cured(name, settings_of(session))
     else:
-        question = bisecting.stops_applying(stack, name)
-    answer = bisecting.search(release, upstream, line, question, _tell)
+        question = bisect.stops_applying(stack, name)
+    answer = bisect.search(release, upstream, line, question, _tell)
     if session.as_json:
         row = {"name": name, "release": release.release.name, "upstream": upstream.name}
         say_json([row | _as_json(answer, line)])

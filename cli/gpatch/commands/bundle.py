@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-from gpatch.commands import options, standalone
-from gpatch.commands.output import say, say_json, short_path
-from gpatch.commands.selection import Choices, select
-from gpatch.commands.session import Session
-from gpatch.commands.targets import spellings, suppliers
+from gpatch.app import bundle_main, options
+from gpatch.app.selection import Choices, select
+from gpatch.app.session import Session
+from gpatch.app.targets import spellings, suppliers
 from gpatch.exchange.bundle import build_bundle
 from gpatch.series.files import write_atomically
 from gpatch.series.patches import shipment
+from gpatch.ui.terminal import say, say_json, short_path
 
 
 @options.command("bundle", "gpatch bundle -r v0.30.0 -o fixes.pyz", "python3 fixes.pyz --check")
@@ -33,7 +33,7 @@ def command(session: Session, fixes: tuple[str, ...], profile: str | None, outpu
     """
     series, release = session.series, session.release()
     selection = select(series, release.name, fixes, profile)
-    packed = standalone.pack(
+    packed = bundle_main.pack(
         shipment(series, release.name),
         suppliers(series),
         spellings(series, release),

@@ -3,9 +3,9 @@ from __future__ import annotations
 import click
 from rich.filesize import decimal
 
-from gpatch.commands import options
-from gpatch.commands.output import say, say_json, styled, table
-from gpatch.commands.session import Session
+from gpatch.app import options
+from gpatch.app.session import Session
+from gpatch.ui.terminal import say, say_json, styled, table
 from gpatch.upstream import cache
 
 

@@ -1,11 +1,12 @@
 from __future__ import annotations
 
-from gpatch.commands import options, states
-from gpatch.commands.output import note, short_path
-from gpatch.commands.selection import select
-from gpatch.commands.session import Session
-from gpatch.commands.targets import open_site, require_a_use_for_python
+from gpatch.app import options
+from gpatch.app.selection import select
+from gpatch.app.session import Session
+from gpatch.app.targets import open_site, require_a_use_for_python
 from gpatch.errors import BadUsage
+from gpatch.ui import states
+from gpatch.ui.terminal import note, short_path
 
 
 @options.command("check", "gpatch check --installed || exit 1")
@@ -46,16 +47,16 @@ def _in_work_trees(
     session: Session, fixes: tuple[str, ...], profile: str | None
 ) -> tuple[list[states.Report], bool]:
     from gpatch.series.patches import load_stack
-    from gpatch.worktree import selecting
+    from gpatch.worktree import target
 
     reports, any_behind = [], False
     for tree in map(session.work_tree, session.releases()):
         if tree.state:
             stack = load_stack(session.series, tree.release)
             selection = select(session.series, tree.release, fixes, profile)
-            plan, place = selecting.check(tree, stack, selection.names), short_path(tree.folder)
+            plan, place = target.check(tree, stack, selection.names), short_path(tree.folder)
             reports.append(states.Report(plan, tree.release, place, selection.not_needed))
-            if selecting.is_behind(tree, stack):
+            if target.is_behind(tree, stack):
                 any_behind = True
                 note(f"{place} is not on the release's upstream: 'gpatch apply' rebuilds it")
     if not reports:

@@ -3,9 +3,9 @@ from __future__ import annotations
 import click
 from click.shell_completion import FishComplete, ZshComplete
 
-from gpatch.commands import options
-from gpatch.commands.output import say
-from gpatch.commands.session import Session
+from gpatch.app import options
+from gpatch.app.session import Session
+from gpatch.ui.terminal import say
 
 # click's own script uses bash's words, which are cut at the colon of `--series builtin:sglang`.
 _BASH = r"""

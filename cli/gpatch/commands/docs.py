@@ -2,11 +2,11 @@ from __future__ import annotations
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.output import hint, say, say_json, short_path, styled, table
-from gpatch.commands.session import Session
+from gpatch.app import options
+from gpatch.app.session import Session
 from gpatch.exchange.docs import stale_pages
-from gpatch.series.change import changing
+from gpatch.series.transaction import changing
+from gpatch.ui.terminal import hint, say, say_json, short_path, styled, table
 
 
 @options.command("docs", "gpatch docs", "gpatch docs --check")

@@ -2,12 +2,12 @@ from __future__ import annotations
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.keeping import every_tree, report
-from gpatch.commands.output import note
-from gpatch.commands.session import Session
+from gpatch.app import options
+from gpatch.app.session import Session
+from gpatch.edit.fixes import drop
 from gpatch.series.suite import named_paths
-from gpatch.worktree.keeping import drop
+from gpatch.ui.series import every_tree, report
+from gpatch.ui.terminal import note
 
 
 @options.command("drop", "gpatch drop swap-allowed-ids")

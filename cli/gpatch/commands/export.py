@@ -4,15 +4,15 @@ from pathlib import Path
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.keeping import tell_of_unexported
-from gpatch.commands.output import hint, note, say, say_json, short_path
-from gpatch.commands.selection import select
-from gpatch.commands.session import Session
+from gpatch.app import options
+from gpatch.app.selection import select
+from gpatch.app.session import Session
 from gpatch.errors import BadUsage
-from gpatch.exchange.exporting import Outgoing, as_mailbox, as_quilt, outgoing
-from gpatch.exchange.mail import NOBODY, write_mailbox
+from gpatch.exchange.exporter import Outgoing, as_mailbox, as_quilt, outgoing
+from gpatch.exchange.mbox import NOBODY, write_mailbox
 from gpatch.exchange.quilt import write_quilt
+from gpatch.ui.series import tell_of_unexported
+from gpatch.ui.terminal import hint, note, say, say_json, short_path
 
 _PATH = click.Path(path_type=Path, readable=False)
 

@@ -2,14 +2,14 @@ from __future__ import annotations
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.failure import report
-from gpatch.commands.output import note, say_json, short_path, styled, table
-from gpatch.commands.session import Session, progress
+from gpatch.app import options
+from gpatch.app.session import Session, progress
 from gpatch.errors import BadInput, Unreachable
 from gpatch.proof.environment import cached_environment
 from gpatch.series.lock import Pin
 from gpatch.series.patches import load_stack
+from gpatch.ui.errors import report
+from gpatch.ui.terminal import note, say_json, short_path, styled, table
 from gpatch.upstream.cache import cache_root
 from gpatch.upstream.release_tree import ReleaseTree
 

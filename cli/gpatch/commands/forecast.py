@@ -4,16 +4,17 @@ from pathlib import Path
 
 import click
 
-from gpatch.commands import options, outlook
-from gpatch.commands.failure import report
-from gpatch.commands.output import hint, note, say_json, warn
-from gpatch.commands.proving import settings_of
-from gpatch.commands.session import Session, progress
-from gpatch.commands.verdicts import exit_code, stand_ins
+from gpatch.app import options
+from gpatch.app.proving import settings_of
+from gpatch.app.session import Session, progress
 from gpatch.errors import BadInput, Unreachable
-from gpatch.rebase import ahead
+from gpatch.rebase import revisions
 from gpatch.rebase.forecast import Cell, Column, Forecast
-from gpatch.series.standing import ERROR
+from gpatch.series.proof_status import ERROR
+from gpatch.ui import forecast as forecast_ui
+from gpatch.ui.errors import report
+from gpatch.ui.terminal import hint, note, say_json, warn
+from gpatch.ui.verdicts import exit_code, stand_ins
 
 
 @options.command("forecast", "gpatch forecast", "gpatch forecast --at vllm-gaudi=main --verify")
@@ -54,7 +55,7 @@ def command(
     one that fails, has no effect or cannot be tested.
     """
     series, asked = session.series, _by_upstream(session, at)
-    release = series.release(old) if old else ahead.oldest_first(series)[-1]
+    release = series.release(old) if old else revisions.oldest_first(series)[-1]
     newest = session.upstream(release)
     forecast = Forecast(newest, fixes, is_only=bool(old))
     _tell_sources(forecast)
@@ -62,11 +63,11 @@ def command(
         if name not in forecast.fixes and not old:
             warn(f"{name} is left out: no release has a patch of it")
     if asked:
-        revisions = ahead.asked_for(series, asked)
+        chosen_revisions = revisions.asked_for(series, asked)
     else:
-        revisions = ahead.newer(series, session.store, forecast.patched)
+        chosen_revisions = revisions.newer(series, session.store, forecast.patched)
     columns, failure = [], 0
-    for revision in revisions:
+    for revision in chosen_revisions:
         columns.append(column := forecast.column(revision, for_tests=verify))
         if chosen := {name: rev for name, rev in column.at.items() if name not in revision.at}:
             note(f"{column.label} is taken with {stand_ins(chosen)}")
@@ -80,14 +81,14 @@ def command(
             column.error, failure = error.cause, max(failure, report(error))
     if session.as_json:
         seen = [{"revision": c.label, "at": c.at, "error": c.error or None} for c in columns]
-        say_json(outlook.as_json(forecast, columns), revisions=seen)
+        say_json(forecast_ui.as_json(forecast, columns), revisions=seen)
     else:
-        outlook.show(forecast, columns)
+        forecast_ui.show(forecast, columns)
     if any(cell.finding and cell.finding.verdict == ERROR for cell in _cells(columns)):
         hint("Some tests could not run. A newer upstream may need more in [test] requirements.")
     if summary:
         summary.parent.mkdir(parents=True, exist_ok=True)
-        summary.write_text(outlook.as_markdown(forecast, columns), encoding="utf-8")
+        summary.write_text(forecast_ui.as_markdown(forecast, columns), encoding="utf-8")
     return _exit_code(_cells(columns)) or failure
 
 

@@ -6,16 +6,15 @@ from typing import Any
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.output import hint, note, say, say_json, short_path, styled, table
-from gpatch.commands.session import Session, progress
-from gpatch.commands.starting import start_series, upstream_options
+from gpatch.app import options
+from gpatch.app.new_series import start_series, upstream_options
+from gpatch.app.session import Session, progress
 from gpatch.errors import BadUsage
-from gpatch.exchange.applying import Adjustment
-from gpatch.exchange.importing import Imported, Report, import_patches
-from gpatch.exchange.incoming import Incoming, read_incoming
-from gpatch.series.change import changing
+from gpatch.exchange.fuzzy import Adjustment
+from gpatch.exchange.importer import Imported, Incoming, Report, import_patches, read_incoming
 from gpatch.series.model import Series
+from gpatch.series.transaction import changing
+from gpatch.ui.terminal import hint, note, say, say_json, short_path, styled, table
 
 _STYLES = {"exact": "green", "offset": "yellow", "fuzz": "red"}
 

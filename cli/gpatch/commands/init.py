@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.output import hint, note, say, say_json, short_path
-from gpatch.commands.session import Session
-from gpatch.commands.starting import start_series, upstream_options
+from gpatch.app import options
+from gpatch.app.new_series import start_series, upstream_options
+from gpatch.app.session import Session
+from gpatch.ui.terminal import hint, note, say, say_json, short_path
 
 
 @options.command(

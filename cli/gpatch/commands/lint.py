@@ -2,10 +2,10 @@ from __future__ import annotations
 
 import os
 
-from gpatch.commands import options
-from gpatch.commands.output import say, say_json, short_path, styled, tell
-from gpatch.commands.session import Session
+from gpatch.app import options
+from gpatch.app.session import Session
 from gpatch.series.lint import Finding, lint
+from gpatch.ui.terminal import say, say_json, short_path, styled, tell
 
 _STYLES = {"error": "red", "warning": "yellow"}
 

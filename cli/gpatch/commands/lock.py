@@ -2,13 +2,13 @@ from __future__ import annotations
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.failure import report
-from gpatch.commands.output import note, say_json, styled, table
-from gpatch.commands.session import Session
+from gpatch.app import options
+from gpatch.app.session import Session
+from gpatch.edit.releases import pins_of
 from gpatch.errors import Unreachable
-from gpatch.series.change import changing
-from gpatch.worktree.pinning import pins_of
+from gpatch.series.transaction import changing
+from gpatch.ui.errors import report
+from gpatch.ui.terminal import note, say_json, styled, table
 
 
 @options.command("lock", "gpatch lock", "gpatch lock --update -r v0.30.0")

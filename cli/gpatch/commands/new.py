@@ -2,15 +2,15 @@ from __future__ import annotations
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.keeping import tell_of_trees
-from gpatch.commands.output import hint, note, say, say_json, short_path, table
-from gpatch.commands.session import Session
-from gpatch.commands.targets import open_site, require_a_use_for_python
+from gpatch.app import options
+from gpatch.app.session import Session
+from gpatch.app.targets import open_site, require_a_use_for_python
+from gpatch.edit.capture import capture
+from gpatch.edit.fixes import follow
+from gpatch.edit.new import require_room, start_in_tree
 from gpatch.series.model import Series
-from gpatch.worktree.capture import capture
-from gpatch.worktree.keeping import follow
-from gpatch.worktree.new_fix import require_room, start_in_tree
+from gpatch.ui.series import tell_of_trees
+from gpatch.ui.terminal import hint, note, say, say_json, short_path, table
 
 
 @options.command(

@@ -2,13 +2,13 @@ from __future__ import annotations
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.jobs import finish, start
-from gpatch.commands.output import note
-from gpatch.commands.session import Session
-from gpatch.rebase.job import Job
-from gpatch.rebase.picking import plan
+from gpatch.app import options
+from gpatch.app.rebasing import finish, start
+from gpatch.app.session import Session
+from gpatch.rebase.pick import plan
+from gpatch.rebase.run import Job
 from gpatch.series.model import Upstream
+from gpatch.ui.terminal import note
 
 
 @options.command(

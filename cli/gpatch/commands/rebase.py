@@ -4,16 +4,16 @@ from contextlib import nullcontext
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.jobs import finish, start
-from gpatch.commands.keeping import tell_of_unexported
-from gpatch.commands.output import note, say, say_json, short_path, warn
-from gpatch.commands.session import Session
-from gpatch.commands.verdicts import stand_ins
+from gpatch.app import options
+from gpatch.app.rebasing import finish, start
+from gpatch.app.session import Session
 from gpatch.errors import BadUsage
-from gpatch.rebase.job import Job, abandon, fixes_to_carry, run, settle
-from gpatch.rebase.opening import facts_of, open_source, reopen
-from gpatch.rebase.origins import ReleaseSource
+from gpatch.rebase.resume import facts_of, open_source, reopen
+from gpatch.rebase.run import Job, abandon, fixes_to_carry, run, settle
+from gpatch.rebase.sources import ReleaseSource
+from gpatch.ui.series import tell_of_unexported
+from gpatch.ui.terminal import note, say, say_json, short_path, warn
+from gpatch.ui.verdicts import stand_ins
 from gpatch.worktree.tree import WorkTree
 
 _release = options.completing("releases")

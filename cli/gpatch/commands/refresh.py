@@ -4,11 +4,11 @@ from contextlib import nullcontext
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.output import hint, note, say, say_json, short_path, styled, table
-from gpatch.commands.session import Session
-from gpatch.commands.verdicts import stand_ins
-from gpatch.series.change import SeriesChange, changing
+from gpatch.app import options
+from gpatch.app.session import Session
+from gpatch.series.transaction import SeriesChange, changing
+from gpatch.ui.terminal import hint, note, say, say_json, short_path, styled, table
+from gpatch.ui.verdicts import stand_ins
 from gpatch.worktree.export import Exported
 from gpatch.worktree.refresh import Refreshed, rebuild, refresh
 from gpatch.worktree.tree import WorkTree

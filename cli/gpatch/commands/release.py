@@ -2,12 +2,12 @@ from __future__ import annotations
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.output import hint, note, say, say_json, short_path, table
-from gpatch.commands.session import Session
-from gpatch.rebase.ahead import nearest_first
-from gpatch.rebase.opening import require_no_rebase_from
-from gpatch.worktree.releases import add_release, drop_release, remove_work_tree
+from gpatch.app import options
+from gpatch.app.session import Session
+from gpatch.edit.releases import add_release, drop_release, remove_work_tree
+from gpatch.rebase.resume import require_no_rebase_from
+from gpatch.rebase.revisions import nearest_first
+from gpatch.ui.terminal import hint, note, say, say_json, short_path, table
 
 
 @options.command(

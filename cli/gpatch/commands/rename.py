@@ -2,10 +2,10 @@ from __future__ import annotations
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.keeping import every_tree, report
-from gpatch.commands.session import Session
-from gpatch.worktree.keeping import rename
+from gpatch.app import options
+from gpatch.app.session import Session
+from gpatch.edit.fixes import rename
+from gpatch.ui.series import every_tree, report
 
 
 @options.command("rename", "gpatch rename overflow size-overflow")

@@ -1,9 +1,9 @@
 from __future__ import annotations
 
-from gpatch.commands import options
-from gpatch.commands.output import hint, note, say, say_json, short_path
-from gpatch.commands.selection import select
-from gpatch.commands.session import Session
+from gpatch.app import options
+from gpatch.app.selection import select
+from gpatch.app.session import Session
+from gpatch.ui.terminal import hint, note, say, say_json, short_path
 from gpatch.worktree.refresh import rebuild
 
 

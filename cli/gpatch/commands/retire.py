@@ -2,12 +2,12 @@ from __future__ import annotations
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.keeping import report
-from gpatch.commands.output import hint
-from gpatch.commands.session import Session
-from gpatch.weave.plan import NOT_NEEDED
-from gpatch.worktree.keeping import retire
+from gpatch.app import options
+from gpatch.app.session import Session
+from gpatch.edit.fixes import retire
+from gpatch.engine.plan import NOT_NEEDED
+from gpatch.ui.series import report
+from gpatch.ui.terminal import hint
 
 
 @options.command("retire", 'gpatch retire async-discard -r v0.30.0 --why "Upstream mended it"')

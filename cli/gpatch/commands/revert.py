@@ -4,11 +4,12 @@ from contextlib import nullcontext
 
 import click
 
-from gpatch.commands import options, states
-from gpatch.commands.output import note, short_path
-from gpatch.commands.session import Session
-from gpatch.commands.targets import open_site, require_a_use_for_python
+from gpatch.app import options
+from gpatch.app.session import Session
+from gpatch.app.targets import open_site, require_a_use_for_python
 from gpatch.series.patches import load_stack, named_fixes
+from gpatch.ui import states
+from gpatch.ui.terminal import note, short_path
 
 
 @options.command("revert", "gpatch revert logitsprocs-rows --installed")
@@ -48,10 +49,10 @@ def _at_site(session: Session, names: list[str] | None, *, write: bool) -> state
 
 
 def _in_work_tree(session: Session, names: list[str] | None, *, write: bool) -> states.Report:
-    from gpatch.worktree import selecting
+    from gpatch.worktree import target
 
     tree = session.work_tree(session.release())
     stack = load_stack(session.series, tree.release)
     with tree.held() if write and tree.state else nullcontext():
-        plan = selecting.revert(tree, stack, names, write=write)
+        plan = target.revert(tree, stack, names, write=write)
     return states.Report(plan, tree.release, short_path(tree.folder), {})

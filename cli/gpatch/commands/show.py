@@ -4,14 +4,13 @@ from textwrap import wrap
 
 import click
 
-from gpatch.commands import options
-from gpatch.commands.output import say, say_json, styled, table
-from gpatch.commands.session import Session
-from gpatch.commands.verdicts import stand_ins, style_of
+from gpatch.app import options
+from gpatch.app.session import Session
 from gpatch.exchange.diffstat import FileStat, diffstat
-from gpatch.exchange.docs import notes_of
-from gpatch.exchange.facts import Facts, facts_of
-from gpatch.series.standing import Inputs, Standing, standings_in
+from gpatch.exchange.docs import Facts, facts_of, notes_of
+from gpatch.series.proof_status import Inputs, Standing, standings_in
+from gpatch.ui.terminal import say, say_json, styled, table
+from gpatch.ui.verdicts import stand_ins, style_of
 
 _WIDTH = 60  # of a fact, beside its heading
 

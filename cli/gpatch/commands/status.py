@@ -2,13 +2,14 @@ from __future__ import annotations
 
 import click
 
-from gpatch.commands import options, overview
-from gpatch.commands.output import say, say_json, warn
-from gpatch.commands.session import Session
+from gpatch.app import options
+from gpatch.app.session import Session
 from gpatch.errors import BadInput, BadUsage
 from gpatch.series.lock import Lock
 from gpatch.series.model import Release
-from gpatch.series.standing import NOT_NEEDED, Inputs, standings_in
+from gpatch.series.proof_status import NOT_NEEDED, Inputs, standings_in
+from gpatch.ui import status as status_ui
+from gpatch.ui.terminal import say, say_json, warn
 from gpatch.worktree.state import State, read_state
 
 
@@ -34,11 +35,11 @@ def command(session: Session, matrix: bool) -> int:
     if session.as_json:
         _as_json(session, lock, cells, trees, target)
         return 0
-    overview.show_fixes(series, cells)
-    overview.show_notes(series, lock, cells)
-    overview.show_work_trees(series, trees)
+    status_ui.show_fixes(series, cells)
+    status_ui.show_notes(series, lock, cells)
+    status_ui.show_work_trees(series, trees)
     if target:
-        overview.show_target(target)
+        status_ui.show_target(target)
     return 0
 
 
@@ -67,10 +68,10 @@ def _work_tree(session: Session, release: Release) -> State | None:
         return None
 
 
-def _target(session: Session) -> overview.TargetStates | None:
+def _target(session: Session) -> status_ui.TargetStates | None:
     if not session.has_target and not session.python:
         return None
-    from gpatch.commands.targets import open_site, require_a_use_for_python
+    from gpatch.app.targets import open_site, require_a_use_for_python
 
     require_a_use_for_python(session)
     try:
@@ -83,15 +84,15 @@ def _target(session: Session) -> overview.TargetStates | None:
         warn(each)
     fixes = session.series.fixes.items()
     not_needed = {name: NOT_NEEDED for name, fix in fixes if release.name in fix.not_needed}
-    return overview.TargetStates(release.name, site.target.label, not_needed | plan.states)
+    return status_ui.TargetStates(release.name, site.target.label, not_needed | plan.states)
 
 
 def _as_json(
     session: Session,
     lock: Lock,
-    cells: overview.Cells,
+    cells: status_ui.Cells,
     trees: dict[str, State],
-    target: overview.TargetStates | None,
+    target: status_ui.TargetStates | None,
 ) -> None:
     series = session.series
     rows: dict[tuple[str, str], dict[str, object]] = {

@@ -3,24 +3,25 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from gpatch.commands import options, states
-from gpatch.commands.output import note, say, say_json, short_path, styled, table, warn
-from gpatch.commands.proving import explain, settings_of
-from gpatch.commands.selection import select
-from gpatch.commands.session import Session
-from gpatch.commands.targets import open_site
-from gpatch.commands.verdicts import exit_code, style_of
+from gpatch.app import options
+from gpatch.app.proving import explain, settings_of
+from gpatch.app.selection import select
+from gpatch.app.session import Session
+from gpatch.app.targets import open_site
+from gpatch.engine.plan import APPLIED, NOT_NEEDED, OUTDATED, UNAPPLIED, Plan
 from gpatch.errors import BadUsage
 from gpatch.proof.outcome import Trial
+from gpatch.proof.packages import Subject, completed, subject_in, subject_of
 from gpatch.proof.runner import Runner
-from gpatch.proof.subject import Subject, completed, subject_in, subject_of
 from gpatch.series.model import Fix, Release
 from gpatch.series.patches import load_stack, named_fixes
-from gpatch.series.standing import PASSING, UNTESTED, digest
+from gpatch.series.proof_status import PASSING, UNTESTED, digest
 from gpatch.target.site import Site
+from gpatch.ui import states
+from gpatch.ui.terminal import note, say, say_json, short_path, styled, table, warn
+from gpatch.ui.verdicts import exit_code, style_of
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.weave.plan import APPLIED, NOT_NEEDED, OUTDATED, UNAPPLIED, Plan
-from gpatch.worktree import selecting
+from gpatch.worktree import target
 from gpatch.worktree.tree import WorkTree
 
 
@@ -135,7 +136,7 @@ def _at_site(session: Session, site: Site, release: Release) -> _Place:
 
 def _in_work_tree(tree: WorkTree) -> _Place:
     stack = load_stack(tree.series, tree.release, allow_missing=True)
-    plan = selecting.check(tree, stack, [])
+    plan = target.check(tree, stack, [])
     # A fix that is being written has no patch yet, or differs from it: its test matters most.
     found = dict.fromkeys(tree.built.applied, APPLIED) | plan.states
     present = _present(plan) | {name for name in tree.built.applied if found[name] != UNAPPLIED}

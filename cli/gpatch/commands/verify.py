@@ -6,19 +6,20 @@ from pathlib import Path
 
 import click
 
-from gpatch.commands import ci, options
-from gpatch.commands.failure import report
-from gpatch.commands.output import note, say, say_json, styled, tell
-from gpatch.commands.proving import advise_on_no_effect, as_json, prove, settings_of
-from gpatch.commands.session import Session, progress
-from gpatch.commands.verdicts import exit_code
+from gpatch.app import options
+from gpatch.app.proving import advise_on_no_effect, as_json, prove, settings_of
+from gpatch.app.session import Session, progress
 from gpatch.errors import BadUsage, GpatchError
 from gpatch.proof.subsets import Subsets, try_subsets
-from gpatch.proof.variants import Variants
+from gpatch.proof.trees import Variants
 from gpatch.proof.verify import Finding
 from gpatch.series.model import Release
 from gpatch.series.patches import load_stack, named_fixes
-from gpatch.series.standing import ERROR
+from gpatch.series.proof_status import ERROR
+from gpatch.ui import ci
+from gpatch.ui.errors import report
+from gpatch.ui.terminal import note, say, say_json, styled, tell
+from gpatch.ui.verdicts import exit_code
 from gpatch.upstream.release_tree import ReleaseTree
 
 _COUNT = click.IntRange(min=1)

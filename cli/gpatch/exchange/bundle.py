@@ -57,7 +57,7 @@ gc.disable()
 try:
     tag, modules = marshal.loads(__loader__.get_data("bytecode"))
     sys.meta_path.insert(0, Importer())
-    from gpatch.commands.standalone import run
+    from gpatch.app.bundle_main import run
 
     code = run(marshal.loads(__loader__.get_data("series")), sys.argv[1:])
 except KeyboardInterrupt:

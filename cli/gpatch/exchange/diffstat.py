@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from unidiff.patch import PatchSet
 
-from gpatch.weave.blob import split_lines
-from gpatch.weave.diff.writer import write_changes
-from gpatch.weave.patch import Change, Patch
+from gpatch.engine.diff.blob import split_lines
+from gpatch.engine.diff.model import Change, Patch
+from gpatch.engine.diff.writer import write_changes
 
 
 class FileStat(NamedTuple):

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from gpatch.engine.diff.blob import Blob
 from gpatch.errors import BadInput, BadUsage
 from gpatch.series.files import locked
 from gpatch.target import journal
-from gpatch.target.folders import Target
-from gpatch.weave.blob import Blob
+from gpatch.target.files import Target
 
 SERIES = "series"
 _MARK = b"# Written by gpatch export. Patches: %d\n"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from gpatch.engine.diff.model import Patch
 from gpatch.errors import BadInput
 from gpatch.series.model import Series
 from gpatch.target.paths import in_packages
 from gpatch.upstream.layout import SOURCE_FOLDERS
-from gpatch.weave.patch import Patch
 from gpatch.worktree.layers import Tree
 
 

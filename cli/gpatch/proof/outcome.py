@@ -1,14 +1,22 @@
-"""How a test's runs ended, case by case."""
+"""How a test's runs ended, case by case, and the verdict that follows from them."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from gpatch.series.standing import ERROR, FAILING, FLAKY, PASSING
+from gpatch.series.proof_status import ERROR, FAILING, FLAKY, NO_EFFECT, NOT_NEEDED, PASSING, PROVEN
 
 PASSED, SKIPPED, FAILED = "passed", "skipped", "failed"
 SEVERITY = (SKIPPED, PASSED, ERROR, FAILED)  # of a case's several reports, the last here counts
+WITHOUT, WITH, FULL, STOCK = "without", "with", "full", "stock"
+WHERE = {
+    WITHOUT: "without the fix",
+    WITH: "with the fix",
+    FULL: "with the whole series",
+    STOCK: "on the stock tree",
+}
 
 
 class Case(NamedTuple):
@@ -73,3 +81,32 @@ class Trial(NamedTuple):
             return self.telling.trouble
         passes = sum(run.verdict == PASSING for run in self.runs)
         return f"runs disagree, {passes} of {len(self.runs)} passed: {self.telling.trouble}"
+
+
+def judge(trials: Mapping[str, Trial]) -> tuple[str, str, str]:
+    """The verdict, the tree that decided it, and what happened there."""
+    for tree, trial in trials.items():
+        if trial.verdict == FLAKY:
+            return FLAKY, tree, trial.trouble
+    if stock := trials.get(STOCK):
+        if stock.verdict == PASSING:
+            return NOT_NEEDED, STOCK, stock.telling.counts
+        return stock.verdict, STOCK, stock.trouble
+    for tree, before in ((WITH, WITHOUT), (FULL, WITH)):
+        trial = trials[tree]
+        if trial.verdict != PASSING:
+            # If the test could be imported and set up before, it is the patch that broke that.
+            run = trial.telling
+            is_broken = run.named(ERROR) and trials[before].verdict != ERROR
+            return FAILING if is_broken else trial.verdict, tree, trial.trouble
+    without = trials[WITHOUT]
+    if without.verdict == PASSING:
+        unreached = "" if without.telling.reached else ", and imports nothing of the target"
+        return NO_EFFECT, WITHOUT, f"the test passes{unreached}"
+    if without.verdict == ERROR:
+        return ERROR, WITHOUT, without.trouble
+    failed = {case.name for case in without.telling.named(FAILED)}
+    for tree in (WITH, FULL):
+        if not failed & {case.name for case in trials[tree].telling.named(PASSED)}:
+            return ERROR, tree, "no case that fails without the fix was run"
+    return PROVEN, WITHOUT, without.telling.counts

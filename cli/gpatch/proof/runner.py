@@ -15,15 +15,15 @@ from typing import Any
 
 from gpatch.proof.environment import Environment
 from gpatch.proof.outcome import FAILED, PASSED, SEVERITY, Case, Run, Trial
+from gpatch.proof.packages import Subject
 from gpatch.proof.process import run_logged
-from gpatch.proof.subject import Subject
 from gpatch.series.model import Fix, Release, Series
-from gpatch.series.standing import ERROR, FLAKY, PASSING
+from gpatch.series.proof_status import ERROR, FLAKY, PASSING
 from gpatch.series.suite import SERIES_FOLDER, Suite, named_paths
 from gpatch.upstream.cache import cache_root
 
 _PLUGIN = "gpatch_inside.plugin"
-_SITECUSTOMIZE = "from gpatch_inside import witness\n\nwitness.start()\n"
+_SITECUSTOMIZE = "from gpatch_inside import tracer\n\ntracer.start()\n"
 _CANNOT_RUN = (126, 127)  # a shell's answers
 _PYTEST_RAN = (0, 1, 5)  # all passed, some failed, none were found
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from gpatch.engine.diff.blob import Blob
+from gpatch.engine.subsets import selections
 from gpatch.errors import BadInput, Conflict
-from gpatch.proof.variants import Variants
+from gpatch.proof.trees import Variants
 from gpatch.target.syntax import syntax_errors
-from gpatch.weave.blob import Blob
-from gpatch.weave.subsets import selections
 
 
 class Subsets(NamedTuple):

@@ -1,4 +1,4 @@
-"""Proving fixes: each one's test, on trees without it and with it."""
+"""Proving fixes by running each one's test without it and with it, and recording the proofs."""
 
 from __future__ import annotations
 
@@ -7,19 +7,27 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
-from gpatch.proof.bench import Bench, Job, Watcher, unwatched
+from gpatch.engine.stack import Stack
 from gpatch.proof.environment import Environment, cached_environment, named_environment
-from gpatch.proof.outcome import Trial
+from gpatch.proof.outcome import WHERE, Trial, judge
 from gpatch.proof.runner import Runner
-from gpatch.proof.variants import Omission, Variants
-from gpatch.proof.verdict import WHERE, judge
+from gpatch.proof.scheduler import Bench, Job, Watcher, unwatched
+from gpatch.proof.trees import Omission, Variants
 from gpatch.series.lock import Proof
 from gpatch.series.model import Fix, Release, Series
 from gpatch.series.patches import missing_patch
-from gpatch.series.standing import PASSING, PROVEN, UNTESTED, Inputs, pinned
+from gpatch.series.proof_status import (
+    GOOD_VERDICTS,
+    PASSING,
+    PROVEN,
+    UNTESTED,
+    Inputs,
+    pinned,
+    standings_in,
+)
+from gpatch.series.transaction import changing
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.upstream.snapshot import Progress
-from gpatch.weave.stack import Stack
 
 
 @dataclass(frozen=True)
@@ -120,3 +128,21 @@ def _conclude(finding: Finding) -> None:
     finding.verdict, tree, what = judge(finding.trials)
     finding.reason, finding.log = f"{WHERE[tree]}: {what}", finding.trials[tree].telling.log
     finding.proof = finding.proof and finding.proof._replace(verdict=finding.verdict)
+
+
+def record(series: Series, release: Release, findings: Iterable[Finding]) -> list[str]:
+    """Gives the fixes left out: a stand-in displaces no proof that holds on the release itself."""
+    kept = []
+    with changing(series) as change:
+        standings = standings_in(Inputs(series), change.lock, release)
+        proofs = change.lock.proofs.setdefault(release.name, {})
+        for finding in findings:
+            cell = standings.get(finding.fix)
+            old = cell.proof if cell else None
+            if not finding.proof:
+                proofs.pop(finding.fix, None)
+            elif finding.proof.at and old and old.verdict in GOOD_VERDICTS and not old.at:
+                kept.append(finding.fix)
+            else:
+                proofs[finding.fix] = finding.proof
+    return kept

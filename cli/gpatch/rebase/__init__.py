@@ -1,1 +1,1 @@
-"""Carrying fixes to another release: the merge ladder and its guards."""
+"""Rebasing fixes onto another release, and what builds on that: pick, forecast and bisect."""

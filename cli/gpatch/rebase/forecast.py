@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+from gpatch.engine.plan import NOT_NEEDED
+from gpatch.engine.stack import Stack
 from gpatch.errors import BadUsage, Unreachable
 from gpatch.proof.verify import Finding, Settings, verify
 from gpatch.rebase import resolutions
-from gpatch.rebase.ahead import Revision, companion, oldest_first
-from gpatch.rebase.carrying import Carriage, Outcome
-from gpatch.rebase.opening import release_source
-from gpatch.rebase.origins import Origin, ReleaseSource, Source
+from gpatch.rebase.replay import Carriage, Outcome
+from gpatch.rebase.resume import release_source
+from gpatch.rebase.revisions import Revision, companion, oldest_first
+from gpatch.rebase.sources import Origin, ReleaseSource, Source
 from gpatch.series.patches import releases_with, stack_of
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.weave.plan import NOT_NEEDED
-from gpatch.weave.stack import Stack
 from gpatch.worktree.render import render
 
 

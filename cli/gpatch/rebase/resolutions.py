@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from gpatch.rebase.ladder.memory import resolutions
-from gpatch.series.change import SeriesChange
+from gpatch.engine.state import Edits
+from gpatch.rebase.merge.rerere import resolutions
 from gpatch.series.model import Series
-from gpatch.weave.reading import Edits
+from gpatch.series.transaction import SeriesChange
 
 
 def remembered(series: Series) -> dict[str, bytes]:

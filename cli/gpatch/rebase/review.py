@@ -6,15 +6,15 @@ import difflib
 from posixpath import join
 from typing import NamedTuple
 
+from gpatch.engine.diff.blob import split_lines
+from gpatch.engine.diff.lines import matches
+from gpatch.engine.diff.model import Patch
 from gpatch.errors import GpatchError
-from gpatch.rebase.carrying import Outcome
-from gpatch.rebase.ladder.result import Clash
-from gpatch.rebase.origins import Source
+from gpatch.rebase.merge.result import Clash
+from gpatch.rebase.replay import Outcome
+from gpatch.rebase.sources import Source
 from gpatch.upstream import git
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.weave.blob import split_lines
-from gpatch.weave.line_diff import matches
-from gpatch.weave.patch import Patch
 
 _MOST_COMMITS = 5
 

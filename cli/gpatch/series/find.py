@@ -44,7 +44,7 @@ def nearest_series_file() -> Path | None:
 
 def load_series(path: Path) -> Series:
     if any((path.parent / STATE_FOLDER / name).exists() for name in (PENDING, COMMITTED)):
-        from gpatch.series.change import undo_interrupted
+        from gpatch.series.transaction import undo_interrupted
 
         undo_interrupted(path.parent)
     return parse_series(path, path.read_bytes())

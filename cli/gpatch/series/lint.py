@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from gpatch.engine.cancelling import cancelling
+from gpatch.engine.stack import Stack
 from gpatch.errors import BadInput
-from gpatch.series import standing
-from gpatch.series.cancelling import cancelling
+from gpatch.series import proof_status
 from gpatch.series.lock import Lock
 from gpatch.series.model import Release, Series
 from gpatch.series.patches import load_patch, missing_patch, stack_of
 from gpatch.series.suite import named_paths
-from gpatch.weave.stack import Stack
 
 _ERRORS = ("stray-patch", "missing-patch", "broken-patch", "undeclared-dependency", "twin")
 
@@ -58,7 +58,7 @@ class _Linter:
     def __init__(self, series: Series, lock: Lock) -> None:
         self._series = series
         self._lock = lock
-        self._inputs = standing.Inputs(series)
+        self._inputs = proof_status.Inputs(series)
         self._lines = {
             found[1]: number
             for number, line in enumerate(series.path.read_bytes().split(b"\n"), 1)
@@ -143,14 +143,14 @@ class _Linter:
         if not self._lock.is_pinned(release):
             hint = f"Run 'gpatch lock -r {release.name}', unless it is meant to move."
             yield Finding("unpinned", f"{release.name} is not pinned", hint, self._series.path)
-        for name, each in standing.standings_in(self._inputs, self._lock, release).items():
+        for name, each in proof_status.standings_in(self._inputs, self._lock, release).items():
             fix, subject = self._series.fixes[name], f"the proof of {name} on {release.name}"
             hint = f"Run 'gpatch verify -r {release.name}'."
-            if each.word == standing.STALE:
+            if each.word == proof_status.STALE:
                 yield self._of_fix("stale-proof", name, f"{subject} is stale ({each.reason})", hint)
-            elif each.proof and each.word not in standing.GOOD_VERDICTS:
+            elif each.proof and each.word not in proof_status.GOOD_VERDICTS:
                 yield self._of_fix("unproven", name, f"{subject} says {each.word}", hint)
-            elif each.word == standing.UNPROVEN and fix.has_test:
+            elif each.word == proof_status.UNPROVEN and fix.has_test:
                 yield self._of_fix("unproven", name, f"{name} has no proof on {release.name}", hint)
 
     def _of_fix(self, rule: str, name: str, message: str, hint: str) -> Finding:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 
+from gpatch.engine.diff.model import Patch
+from gpatch.engine.diff.parser import MAX_PATCH_BYTES, read_patch, too_large
+from gpatch.engine.graph import with_required
+from gpatch.engine.stack import Stack
 from gpatch.errors import BadInput, BadUsage, did_you_mean
 from gpatch.series.model import Fix, Series
+from gpatch.target.patch_set import Shipment
 from gpatch.target.paths import unsafe_because
-from gpatch.target.shipment import Shipment
-from gpatch.weave.diff.reader import MAX_PATCH_BYTES, read_patch, too_large
-from gpatch.weave.needs import with_required
-from gpatch.weave.patch import Patch
-from gpatch.weave.stack import Stack
 
 
 def load_patch(series: Series, release: str, fix: str) -> Patch | None:

@@ -6,10 +6,10 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from gpatch.series.change import SeriesChange
 from gpatch.series.model import Series
-from gpatch.series.naming import numbered
+from gpatch.series.names import numbered
 from gpatch.series.suite import named_paths
+from gpatch.series.transaction import SeriesChange
 from gpatch.target.paths import unsafe_because
 
 _NOTES_FOLDER = "docs/fixes"

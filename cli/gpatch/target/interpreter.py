@@ -8,7 +8,7 @@ from typing import Any
 
 from gpatch.errors import Unreachable
 from gpatch.target import probe
-from gpatch.target.folders import Target, import_root
+from gpatch.target.files import Target, import_root
 from gpatch.target.paths import OVERLAY_STAMP
 
 

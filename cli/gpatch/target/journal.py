@@ -11,12 +11,12 @@ import json
 import os
 from contextlib import suppress
 
+from gpatch.engine.diff.blob import Blob
 from gpatch.errors import BadInput, IOFailure
 from gpatch.target.bytecode import remove_bytecode
-from gpatch.target.folders import Target, read_file
+from gpatch.target.files import Target, read_file
 from gpatch.target.paths import COMMITTED, PENDING
 from gpatch.target.staging import keep_a_copy, make_folders, remove_empty, write_like
-from gpatch.weave.blob import Blob
 
 _FORMAT = 1
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 
+from gpatch.engine.diff.blob import Blob, blob_hash
 from gpatch.errors import BadUsage
-from gpatch.target.folders import Target, is_within, read_file
+from gpatch.target.files import Target, is_within, read_file
 from gpatch.target.locking import FolderLock
 from gpatch.target.paths import OVERLAY_STAMP
 from gpatch.target.receipt import ENDINGS
 from gpatch.target.staging import write_like
-from gpatch.weave.blob import Blob, blob_hash
 
 
 class Overlay:

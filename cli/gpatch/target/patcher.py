@@ -6,16 +6,16 @@ import errno
 import os
 from collections.abc import Callable, Collection
 
+from gpatch.engine.diff.blob import Blob
+from gpatch.engine.diff.model import Patch
+from gpatch.engine.plan import History, Plan, plan_apply, plan_revert
+from gpatch.engine.stack import Stack
 from gpatch.errors import BadInput, IOFailure
-from gpatch.target.folders import Target
+from gpatch.target.files import Target
 from gpatch.target.locking import FolderLock
+from gpatch.target.patch_set import Shipment
 from gpatch.target.paths import PENDING, in_packages
 from gpatch.target.receipt import Receipt
-from gpatch.target.shipment import Shipment
-from gpatch.weave.blob import Blob
-from gpatch.weave.patch import Patch
-from gpatch.weave.plan import History, Plan, plan_apply, plan_revert
-from gpatch.weave.stack import Stack
 
 _MAY_NOT_WRITE = (errno.EACCES, errno.EPERM, errno.EROFS)
 
@@ -56,7 +56,7 @@ class Patcher:
                 for name in plan.untraced:
                     self.notes.append(f"{name}, once applied here, was overwritten: left as it is")
                 if write and plan.edits():
-                    from gpatch.target.writing import write_plan
+                    from gpatch.target.write import write_plan
 
                     write_plan(self.target, self._shipment, plan, receipt, is_apply=is_apply)
                 return plan

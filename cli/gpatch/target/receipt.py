@@ -7,11 +7,11 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from gpatch.engine.diff.blob import Blob, blob_hash
+from gpatch.engine.diff.model import Patch
+from gpatch.engine.diff.parser import read_patch
 from gpatch.errors import BadInput
-from gpatch.target.folders import Target, read_file
-from gpatch.weave.blob import Blob, blob_hash
-from gpatch.weave.diff.reader import read_patch
-from gpatch.weave.patch import Patch
+from gpatch.target.files import Target, read_file
 
 _FORMAT = 1
 ENDINGS = (".receipt.json", ".patches.json")

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 
+from gpatch.engine.plan import Plan
 from gpatch.errors import BadUsage
-from gpatch.target.folders import Target
+from gpatch.target.dist_info import installed_version, names_version
+from gpatch.target.files import Target
 from gpatch.target.interpreter import Interpreter
-from gpatch.target.metadata import installed_version, names_version
+from gpatch.target.patch_set import Shipment
 from gpatch.target.patcher import Patcher
 from gpatch.target.paths import package_of
-from gpatch.target.shipment import Shipment
-from gpatch.weave.plan import Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

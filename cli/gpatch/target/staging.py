@@ -7,8 +7,8 @@ import os
 import stat
 from contextlib import suppress
 
-from gpatch.target.folders import read_file
-from gpatch.weave.blob import Blob
+from gpatch.engine.diff.blob import Blob
+from gpatch.target.files import read_file
 
 _SECOND = 1_000_000_000
 

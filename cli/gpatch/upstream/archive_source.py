@@ -14,8 +14,8 @@ from gpatch.errors import BadInput, BadUsage
 from gpatch.series.lock import Pin
 from gpatch.target.paths import STATE_FOLDER
 from gpatch.upstream import limits
-from gpatch.upstream.downloads import FileSource
-from gpatch.upstream.folders import git_mode, sha256_of, walk
+from gpatch.upstream.download import FileSource
+from gpatch.upstream.files import git_mode, sha256_of, walk
 from gpatch.upstream.locations import local_path
 from gpatch.upstream.snapshot import DOWNLOADED_FILE, original
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
 from gpatch.upstream import git, packs
-from gpatch.upstream.entry import Entry
+from gpatch.upstream.cache import Entry
 from gpatch.upstream.locations import local_path
 from gpatch.upstream.snapshot import original
 from gpatch.upstream.source import Source

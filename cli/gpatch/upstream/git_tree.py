@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from gpatch.engine.diff.blob import Blob
 from gpatch.errors import IOFailure
 from gpatch.upstream import git
 from gpatch.upstream.limits import check_fits_in_memory
-from gpatch.weave.blob import Blob
 
 _OPEN_REPOSITORIES = 16
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gpatch.upstream import git
-from gpatch.upstream.folders import git_mode, read_chunks
+from gpatch.upstream.files import git_mode, read_chunks
 
 _TREE_REF = "refs/tree"
 

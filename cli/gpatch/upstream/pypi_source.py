@@ -14,7 +14,7 @@ from packaging.version import InvalidVersion, Version
 
 from gpatch.errors import BadInput
 from gpatch.series.lock import Pin
-from gpatch.upstream.downloads import FileSource
+from gpatch.upstream.download import FileSource
 from gpatch.upstream.locations import local_path
 
 _PYTHONS = ("cp312", "cp311", "cp310", "cp313", "cp314")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from gpatch.engine.diff.blob import Blob
 from gpatch.errors import BadUsage
 from gpatch.series.lock import Lock, Pin
 from gpatch.series.model import Release, Series
 from gpatch.upstream.snapshot import Snapshot
 from gpatch.upstream.store import Store
-from gpatch.weave.blob import Blob
 
 
 class ReleaseTree(Mapping[str, Blob]):

@@ -9,14 +9,14 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
+from gpatch.engine.diff.blob import Blob
 from gpatch.errors import BadInput
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
 from gpatch.upstream import git, packs
-from gpatch.upstream.entry import Entry
-from gpatch.upstream.folders import FolderFiles
+from gpatch.upstream.cache import Entry
+from gpatch.upstream.files import FolderFiles
 from gpatch.upstream.git_tree import GitTree
-from gpatch.weave.blob import Blob
 
 Progress = Callable[[str], AbstractContextManager[object]]
 DOWNLOADED_FILE = "archive"

@@ -16,11 +16,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from gpatch.engine.diff.blob import EXECUTABLE, SYMLINK
 from gpatch.errors import BadInput
 from gpatch.target.paths import unsafe_because
 from gpatch.upstream import limits
-from gpatch.upstream.folders import CHUNK_BYTES, git_mode
-from gpatch.weave.blob import EXECUTABLE, SYMLINK
+from gpatch.upstream.files import CHUNK_BYTES, git_mode
 
 _LONGEST_LINK = 4096
 _WHEEL_METADATA = re.compile(r"[^/]+\.dist-info/WHEEL")

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from gpatch.engine.diff.blob import split_lines
+from gpatch.engine.diff.model import Patch
+from gpatch.engine.diff.writer import write_changes
 from gpatch.errors import BadInput, BadUsage
-from gpatch.series.change import SeriesChange
 from gpatch.series.model import Series
 from gpatch.series.patches import check_paths, load_patch, stack_of
-from gpatch.weave.blob import split_lines
-from gpatch.weave.diff.writer import write_changes
-from gpatch.weave.patch import Patch
+from gpatch.series.transaction import SeriesChange
 from gpatch.worktree.base import BaseTree
 from gpatch.worktree.layers import Layer
 from gpatch.worktree.render import render

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from gpatch.weave.blob import Blob
-from gpatch.weave.reading import Edits, Reading, read_tree
-from gpatch.weave.stack import Stack
+from gpatch.engine.diff.blob import Blob
+from gpatch.engine.stack import Stack
+from gpatch.engine.state import Edits, Reading, read_tree
 
 Tree = Mapping[str, Blob]
 

@@ -5,18 +5,18 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
+from gpatch.engine.stack import Stack
 from gpatch.errors import BadUsage, Conflict, Unreachable
-from gpatch.series.change import SeriesChange
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack, missing_patch
+from gpatch.series.transaction import SeriesChange
 from gpatch.upstream.git_tree import GitTree
-from gpatch.weave.stack import Stack
 from gpatch.worktree.base import BaseTree
+from gpatch.worktree.commits import Piece, read_work
 from gpatch.worktree.export import Exported, export, with_paragraph
 from gpatch.worktree.layers import layers_of
 from gpatch.worktree.restack import Side, restack
 from gpatch.worktree.tree import WorkTree
-from gpatch.worktree.work import Piece, read_work
 
 
 class Refreshed(NamedTuple):

@@ -7,14 +7,13 @@ from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from pathlib import Path
 
+from gpatch.engine.diff.binary import literal_payload
+from gpatch.engine.diff.blob import EMPTY_HASH, Blob
+from gpatch.engine.diff.model import Change, Hunk, Patch
+from gpatch.engine.diff.parser import read_patch
+from gpatch.engine.locate import has_twin
+from gpatch.engine.text import Text, enclosing_names, is_python
 from gpatch.upstream import git
-from gpatch.weave.blob import EMPTY_HASH, Blob
-from gpatch.weave.definitions import enclosing_names, is_python
-from gpatch.weave.diff.binary import literal_payload
-from gpatch.weave.diff.reader import read_patch
-from gpatch.weave.patch import Change, Hunk, Patch
-from gpatch.weave.renumber import has_twin
-from gpatch.weave.text import Text
 from gpatch.worktree.layers import Layer, Layered, Tree, files_of
 from gpatch.worktree.repository import Commit, Repository
 

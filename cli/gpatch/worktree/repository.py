@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from gpatch.engine.diff.blob import Blob
+from gpatch.engine.diff.paths import quote
+from gpatch.engine.state import Edits
 from gpatch.upstream import git
 from gpatch.upstream.git_tree import read_object
-from gpatch.weave.blob import Blob
-from gpatch.weave.diff.names import quote
-from gpatch.weave.reading import Edits
 
 TRAILER = "Gpatch-Fix"
 _SCRATCH_REF = "refs/gpatch/scratch"

@@ -7,15 +7,16 @@ a pull, all in one way.
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
+from gpatch.engine.diff.blob import Blob, split_lines
+from gpatch.engine.diff.lines import diff, patched
+from gpatch.engine.stack import Stack
+from gpatch.engine.state import Edits
 from gpatch.errors import Conflict
-from gpatch.weave.blob import Blob
-from gpatch.weave.reading import Edits
-from gpatch.weave.stack import Stack
+from gpatch.worktree.commits import Piece
 from gpatch.worktree.layers import Layer, Layered, Tree, files_of, layers_of
-from gpatch.worktree.merge import Overlap, merge
-from gpatch.worktree.work import Piece
 
 Delta = dict[str, tuple[Blob | None, Blob | None]]  # by path: before and after
 
@@ -109,3 +110,38 @@ def _clash(fix: str, path: str, line: int, was_pulled: bool) -> Conflict:
         "Give the edit to the last fix whose lines it changes. If that fix is not applied, run "
         "'git stash', 'gpatch apply FIX' and 'git stash pop' first.",
     )
+
+
+class Overlap(Exception):
+    """Both sides changed the same thing."""
+
+    def __init__(self, line: int = 0) -> None:
+        self.line = line  # in the base, from 1; 0 for the file as a whole
+
+
+def merge(
+    base: Blob | None, mine: Blob | None, other: Blob | None, *, share_spots: bool
+) -> Blob | None:
+    """With `share_spots`, two insertions at one spot are both kept, mine first."""
+    if other == base:
+        return mine
+    if mine in (base, other):
+        return other
+    if not (base and mine and other) or any(blob.is_symlink for blob in (base, mine, other)):
+        raise Overlap
+    mode = other.mode if mine.mode == base.mode else mine.mode
+    if base.data in (mine.data, other.data):
+        return Blob(other.data if mine.data == base.data else mine.data, mode)
+    if b"\0" in base.data[:8000]:
+        raise Overlap
+
+    lines = split_lines(base.data)
+    edits = diff(lines, split_lines(mine.data))
+    edits += [edit for edit in diff(lines, split_lines(other.data)) if edit not in edits]
+    edits.sort(key=lambda edit: (edit.start, edit.end))
+    for above, below in pairwise(edits):
+        at_one_spot = above.start == below.end
+        joins_lines = above.end == below.start and not (above.lines or (b"\n",))[-1].endswith(b"\n")
+        if above.end > below.start or joins_lines or (at_one_spot and not share_spots):
+            raise Overlap(below.start + 1)
+    return Blob(b"".join(patched(lines, edits)), mode)

@@ -6,13 +6,13 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from gpatch.engine.diff.parser import read_patch
+from gpatch.engine.stack import Stack
 from gpatch.errors import BadUsage, Conflict
 from gpatch.series.files import locked
 from gpatch.series.model import Series
 from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.weave.diff.reader import read_patch
-from gpatch.weave.stack import Stack
 from gpatch.worktree.base import BaseTree, commit_base, is_base_of
 from gpatch.worktree.layers import Layer, layers_of
 from gpatch.worktree.repository import Commit, Repository

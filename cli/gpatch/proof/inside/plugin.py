@@ -9,16 +9,16 @@ from typing import Any
 
 import pytest
 
-from . import witness
+from . import tracer
 
 # pytest counts these of unittest's as part of a case's body.
 _AROUND_THE_BODY = {"setUp", "asyncSetUp", "tearDown", "asyncTearDown", "doCleanups"}
 
-witness.finder.go_first()  # pytest has put its own hook ahead
+tracer.finder.go_first()  # pytest has put its own hook ahead
 
 
 def pytest_collection_finish() -> None:
-    witness.tell_imports()
+    tracer.tell_imports()
 
 
 def pytest_collectreport(report: pytest.CollectReport) -> None:
@@ -27,7 +27,7 @@ def pytest_collectreport(report: pytest.CollectReport) -> None:
 
 
 def pytest_runtest_call(item: pytest.Item) -> None:
-    witness.tell(entered=item.nodeid)
+    tracer.tell(entered=item.nodeid)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -35,7 +35,7 @@ def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, An
     report = (yield).get_result()
     error = call.excinfo.value if call.excinfo else None
     frames = {frame.f_code.co_name for frame, _ in walk_tb(getattr(error, "__traceback__", None))}
-    if witness.is_the_tests_own_import(error):
+    if tracer.is_the_tests_own_import(error):
         report.gpatch_phase = "while importing"
     elif call.when != "call" or frames & _AROUND_THE_BODY:
         report.gpatch_phase = "in tear-down" if call.when == "teardown" else "in set-up"
@@ -49,7 +49,7 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
 
 
 def pytest_sessionfinish(exitstatus: int) -> None:
-    witness.tell(finished=int(exitstatus))
+    tracer.tell(finished=int(exitstatus))
 
 
 def _tell(report: pytest.TestReport | pytest.CollectReport, outcome: str, phase: str) -> None:
@@ -62,4 +62,4 @@ def _tell(report: pytest.TestReport | pytest.CollectReport, outcome: str, phase:
         message = crash.message if crash else "".join((marked or lines)[-1:])
     message = message.partition("\n")[0][:300]
     message = f"{phase}: {message}" if outcome == "error" else message
-    witness.tell(case=[report.nodeid, outcome, message])
+    tracer.tell(case=[report.nodeid, outcome, message])

@@ -1,0 +1,1 @@
+"""What the commands share: dispatch, options, the session, and flows that several of them run."""

@@ -1,0 +1,72 @@
+"""Starting a series, for init and import."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from gpatch.app import options
+from gpatch.app.session import Session
+from gpatch.edit.init import starting
+from gpatch.errors import BadUsage
+from gpatch.series.find import BUILTIN, FILE_NAME
+from gpatch.series.load import UPSTREAM_KINDS
+from gpatch.series.model import Series
+from gpatch.upstream.store import Store
+
+
+def upstream_options(function: options.F) -> options.F:
+    """Passes `pypi`, `git`, `archive`, `name` and `subdir`, which are for `start_series`."""
+    for flag, metavar, text in (
+        ("--subdir", "DIR", "The folder of upstream that patch paths start from."),
+        ("--name", "NAME", "The series' name. Default: from its folder and upstream."),
+        ("--archive", "PATH", "Upstream is a tarball, a zip or a folder, or the URL of one."),
+        ("--git", "URL", "Upstream is a git repository."),
+        ("--pypi", "NAME", "Upstream is a project on PyPI."),
+    ):
+        function = click.option(flag, metavar=metavar, help=text)(function)
+    return function
+
+
+@contextmanager
+def start_series(
+    session: Session, *, name: str | None, subdir: str | None, **sources: str | None
+) -> Iterator[Series]:
+    """Start a series at the revision that -r names, and point the session at it.
+
+    It is taken away again if the block fails. A `subdir` of None is looked for; "" is the top.
+    """
+    given = [(kind, location) for kind in UPSTREAM_KINDS if (location := sources[kind])]
+    if len(given) != 1:
+        raise BadUsage(
+            "a series starts with one upstream", "Give one of --pypi, --git and --archive."
+        )
+    if not session.release_flag:
+        raise BadUsage(
+            "a series starts with one release", "Give upstream's version, tag or branch with -r."
+        )
+
+    def open_store(draft: Series) -> Store:
+        session.series = draft
+        return session.store
+
+    path, revision = _place(session), session.release_flag
+    with starting(
+        path, *given[0], revision, name=name, subdir=subdir, open_store=open_store
+    ) as series:
+        session.series_flag, session.release_flag = str(path), next(iter(series.releases))
+        session.reload()
+        del session.store
+        yield series
+
+
+def _place(session: Session) -> Path:
+    given = session.series_flag or os.environ.get("GPATCH_SERIES") or "."
+    if given.startswith(BUILTIN):
+        raise BadUsage("a builtin series is read-only", "Give --series a folder of your own.")
+    path = Path(os.path.abspath(given))
+    return path if path.suffix == ".toml" else path / FILE_NAME

@@ -1,0 +1,132 @@
+"""What the shared options said, and the things that they name, each loaded on first use."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpatch.errors import BadUsage
+from gpatch.ui.terminal import note, tell
+
+if TYPE_CHECKING:
+    from gpatch.series.lock import Lock
+    from gpatch.series.model import Release, Series
+    from gpatch.upstream.release_tree import ReleaseTree
+    from gpatch.upstream.store import Store
+    from gpatch.worktree.tree import WorkTree
+
+
+class Session:
+    series_flag: str | None = None
+    release_flag: str | None = None
+    source_flags: tuple[str, ...] = ()
+    at_flags: tuple[str, ...] = ()
+    target_flags: tuple[str, ...] = ()
+    python: str | None = None
+    overlay: str | None = None
+    installed = False
+    offline = False
+    as_json = False
+
+    @cached_property
+    def series(self) -> Series:
+        from gpatch.series.find import find_series
+
+        return find_series(self.series_flag)
+
+    @cached_property
+    def lock(self) -> Lock:
+        from gpatch.series.lock import read_lock
+
+        return read_lock(self.series)
+
+    @cached_property
+    def store(self) -> Store:
+        from gpatch.upstream.store import Store
+
+        sources = self.by_upstream("--source", "LOCATION", self.source_flags)
+        return Store(
+            self.series, sources=sources, offline=self.offline, progress=progress, notify=note
+        )
+
+    @property
+    def at(self) -> dict[str, str]:
+        return self.by_upstream("--at", "REV", self.at_flags)
+
+    @property
+    def has_target(self) -> bool:
+        """Whether the command is about a folder or installed packages, and not a work tree."""
+        return bool(self.target_flags or self.installed or self.overlay)
+
+    def reload(self) -> None:
+        """Forget the series and its lock, after a change to them."""
+        for name in ("series", "lock"):
+            vars(self).pop(name, None)
+
+    def chosen_release(self) -> Release | None:
+        """The one that -r names, or that of the work tree you stand in, or the only one."""
+        series = self.series
+        if self.release_flag:
+            return series.release(self.release_flag)
+        here = Path.cwd()
+        for release in series.releases.values():
+            if here.is_relative_to((series.work_root / release.name).resolve()):
+                return release
+        return next(iter(series.releases.values())) if len(series.releases) == 1 else None
+
+    def release(self) -> Release:
+        if release := self.chosen_release():
+            return release
+        raise BadUsage("the series has several releases", self.choose_a_release())
+
+    def releases(self) -> list[Release]:
+        """For commands that can cover them all. A stand-in is for one release only."""
+        if self.at_flags or self.chosen_release():
+            return [self.release()]
+        return list(self.series.releases.values())
+
+    def command_line(self, *words: str) -> str:
+        """A gpatch command for a hint, with this command's --series and --source."""
+        series = ["--series", self.series_flag] if self.series_flag else []
+        sources = [word for each in self.source_flags for word in ("--source", each)]
+        return shlex.join(["gpatch", *series, *words, *sources])
+
+    def choose_a_release(self) -> str:
+        return f"Choose one with -r: {', '.join(self.series.releases)}."
+
+    def upstream(self, release: Release) -> ReleaseTree:
+        from gpatch.upstream.release_tree import ReleaseTree
+
+        return ReleaseTree(self.series, release, self.store, self.lock, self.at)
+
+    def work_tree(self, release: Release) -> WorkTree:
+        from gpatch.worktree.tree import WorkTree
+
+        return WorkTree(self.upstream(release))
+
+    def by_upstream(self, flag: str, what: str, values: tuple[str, ...]) -> dict[str, str]:
+        pairs = {}
+        for value in values:
+            name, _, rest = value.partition("=")
+            if not rest:
+                raise BadUsage(
+                    f"{flag} takes NAME={what}, not '{value}'",
+                    f"Write {flag} {self.series.first_upstream.name}={what}.",
+                )
+            pairs[self.series.upstream(name).name] = rest
+        return pairs
+
+
+def progress(doing: str) -> AbstractContextManager[object]:
+    """A spinner on a terminal, and one line elsewhere."""
+    if not sys.stderr.isatty():
+        tell(doing)
+        return nullcontext()
+    from rich.console import Console
+    from rich.text import Text
+
+    return Console(stderr=True).status(Text(doing))

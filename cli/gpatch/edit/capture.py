@@ -1,0 +1,225 @@
+"""Making a fix from the edits that someone made in a directory or in installed packages."""
+
+from __future__ import annotations
+
+import csv
+import os
+import posixpath
+import re
+from base64 import urlsafe_b64encode
+from collections.abc import Collection, Iterable, Iterator
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from gpatch.engine.diff.blob import Blob, split_lines
+from gpatch.engine.diff.lines import diff
+from gpatch.engine.plan import APPLIED, DRIFTED, ORPHANED, OUTDATED, Plan
+from gpatch.engine.stack import Stack
+from gpatch.engine.state import Edits
+from gpatch.errors import BadUsage, Conflict
+from gpatch.series.model import Series, Upstream
+from gpatch.series.patches import load_stack
+from gpatch.series.scaffold import start_fix
+from gpatch.series.transaction import changing
+from gpatch.target.dist_info import metadata_folders
+from gpatch.target.files import Target
+from gpatch.target.paths import STATE_FOLDER, in_packages, package_of
+from gpatch.upstream import git
+from gpatch.upstream.files import walk
+from gpatch.worktree.export import Exported, export
+from gpatch.worktree.layers import Layer, Layered, Tree, files_of, layers_of
+from gpatch.worktree.restack import Overlap, merge
+from gpatch.worktree.tree import WorkTree
+
+_SKIPPED_FOLDERS = (".git", STATE_FOLDER, "__pycache__", ".venv", ".tox", "node_modules")
+_BUILT = re.compile(r"(.*/)?[^/]*\.(dist|egg)-info/.*|.*\.(py[cod]|so(\.\d+)*|dylib|dll|[oa])")
+# These count only as new files: upstream may well have its own by such names.
+_LITTER = re.compile(
+    r"(build|dist|venv)/.*|(.*/)?(\.(\w+_cache|hypothesis|idea|vscode|ipynb_checkpoints)/.*|"
+    r"_version\.py|\.coverage|\.DS_Store|nohup\.out|.*(~|\.(orig|rej|bak|log|sw[a-p])))"
+)
+
+
+class Captured(NamedTuple):
+    series: Series
+    exported: Exported
+
+
+def capture(
+    tree: WorkTree, target: Target, plan: Plan, name: str, summary: str, upstreams: Iterable[str]
+) -> Captured:
+    """`plan` tells which fixes the target has. The target itself is only read."""
+    series, release = tree.series, tree.release
+    stack = load_stack(series, release)
+    tree.upstream.include(upstreams)
+    onto = tree.base_tree(stack)
+    base = onto.files
+    tree.upstream.require_own_revisions()
+    expected = _with(stack, base, _present(stack, base, target, plan))
+
+    edits: Edits = {}
+    for each in tree.upstream.included:
+        edits |= edits_in(target, expected, series, series.upstreams[each], set(stack.paths))
+    if not edits:
+        others = [each for each in series.upstreams if each not in tree.upstream.included]
+        raise BadUsage(
+            f"there are no edits in {target.label}, beyond {release} and its fixes",
+            *(f"To look in {each} too, add --upstream {each}." for each in others),
+            "Make the edits there first, or leave out the target to use a work tree.",
+        )
+
+    layers = layers_of(stack, base)
+    full = _with(stack, base, stack.names)
+    layers.append(Layer(name, _on_top(edits, expected, full, stack)))
+    with changing(series) as change:
+        start_fix(change, name, release, summary)
+        exported = export(change, onto, layers)
+    return Captured(change.result(), exported[-1])
+
+
+def _with(stack: Stack, base: Tree, fixes: list[str]) -> Layered:
+    layers = layers_of(stack, base, fixes)
+    return Layered(base, {path: blob for layer in layers for path, blob in layer.edits.items()})
+
+
+def _present(stack: Stack, base: Tree, target: Target, plan: Plan) -> list[str]:
+    """An edit in or beside a fix makes it read as drifted. It is there if that explains more."""
+    if stale := [name for name, state in plan.states.items() if state in (OUTDATED, ORPHANED)]:
+        raise Conflict(
+            f"there is an older revision of {', '.join(stale)} in {target.label}",
+            "Run 'gpatch apply' on it first, which keeps your edits.",
+        )
+
+    def unexplained(fixes: list[str], paths: list[str]) -> int:
+        files = _with(stack, base, fixes)
+        return sum(_distance(files.get(path), target.read(path, as_link=True)) for path in paths)
+
+    sure = [name for name, state in plan.states.items() if state == APPLIED]
+    present = stack.closure([*sure, *plan.placed], declared=False)
+    for patch in plan.stack.patches:
+        if plan.states[patch.name] == DRIFTED:
+            more = stack.closure([*present, patch.name], declared=False)
+            if unexplained(more, patch.paths) < unexplained(present, patch.paths):
+                present = more
+    return present
+
+
+def _distance(one: Blob | None, other: Blob | None) -> int:
+    old, new = (split_lines(blob.data) if blob else [] for blob in (one, other))
+    return sum(edit.end - edit.start + len(edit.lines) for edit in diff(old, new))
+
+
+def _on_top(edits: Edits, expected: Tree, full: Tree, stack: Stack) -> Edits:
+    """A patch is written over all the fixes before it, also those that the target lacks."""
+    before, after = files_of(expected, edits), files_of(full, edits)
+    merged: Edits = {}
+    for path, blob in edits.items():
+        try:
+            merged[path] = merge(before[path], blob, after[path], share_spots=True)
+        except Overlap as overlap:
+            touching = ", ".join(patch.name for patch in stack.patches if path in patch.paths)
+            raise Conflict(
+                f"{path}:{overlap.line or 1}: the edit clashes with a fix that the target lacks "
+                f"(this file is patched by {touching}); nothing was written",
+                "Run 'gpatch new NAME' with no target, and redo the edit in the work tree.",
+            ) from None
+    return {path: blob for path, blob in merged.items() if blob != after[path]}
+
+
+def edits_in(
+    target: Target, expected: Tree, series: Series, upstream: Upstream, patched: Collection[str]
+) -> Edits:
+    """In one upstream's files. `patched` are the paths that fixes touch.
+
+    A checkout is compared as a whole, and anything else by the upstream's packages alone.
+    """
+
+    def is_source(path: str) -> bool:
+        return series.upstream_of(path) == upstream and not _BUILT.fullmatch(path)
+
+    packages = upstream.packages or target.packages or ()
+    paths = set(filter(is_source, expected))
+    beside = {path for path in paths if not in_packages(path, packages)}
+    is_checkout = _is_checkout(target, beside)
+    if not is_checkout:
+        paths -= beside
+    installed = {} if is_checkout else _recorded(target)
+    listed = {package_of(path, packages) for path in paths if target.locate(path) in installed}
+
+    edits: Edits = {}
+    for path in sorted(paths):
+        old, new = expected[path], target.read(path, as_link=True)
+        if not new:
+            file = target.locate(path)
+            is_listed = package_of(path, packages) in listed
+            if is_checkout or (file in installed if is_listed else _is_lost_module(file)):
+                edits[path] = None
+        elif is_checkout:
+            if (new.data, new.git_mode) != (old.data, old.git_mode):
+                edits[path] = Blob(new.data, new.git_mode)
+        elif new.data != old.data and not old.is_symlink:
+            # A build may stamp a file. gpatch keeps RECORD true, so it says nothing of its own.
+            is_stamped = path not in patched and installed.get(target.locate(path)) == _digest(new)
+            if not is_stamped:
+                edits[path] = Blob(new.data, old.git_mode)
+    for path in sorted(set(_files_in(target, packages, whole=is_checkout))):
+        if path in expected or not is_source(path) or _LITTER.fullmatch(path):
+            continue
+        if target.locate(path) not in installed and (new := target.read(path, as_link=True)):
+            edits[path] = Blob(new.data, new.git_mode)
+    return edits
+
+
+def _is_checkout(target: Target, beside: Collection[str]) -> bool:
+    """Whether it has most of the files that upstream keeps beside its packages."""
+    is_install = any(folder.endswith(".dist-info") for folder in metadata_folders(target.root))
+    if is_install or target.packages is not None:
+        return False
+    return 2 * sum(os.path.lexists(Path(target.root, path)) for path in beside) > len(beside)
+
+
+def _is_lost_module(file: str) -> bool:
+    """Without a RECORD, only a module is sure to have been installed, if its package was."""
+    is_module = file.endswith(".py") and not file.endswith("/_version.py")
+    return is_module and os.path.isdir(os.path.dirname(file))
+
+
+def _recorded(target: Target) -> dict[str, str]:
+    """The digests that installers wrote down, by file."""
+    digests: dict[str, str] = {}
+    for root in target.roots:
+        for record in (Path(folder, "RECORD") for folder in metadata_folders(root)):
+            if record.is_file():
+                rows = csv.reader(record.read_text("utf-8", "surrogateescape").splitlines())
+                digests |= {os.path.join(root, row[0]): row[1] for row in rows if row[1:]}
+    return digests
+
+
+def _digest(blob: Blob) -> str:
+    return "sha256=" + urlsafe_b64encode(sha256(blob.data).digest()).decode().rstrip("=")
+
+
+def _files_in(target: Target, packages: tuple[str, ...], *, whole: bool) -> Iterator[str]:
+    if whole:
+        yield from _below(target.root, "")
+    for start in (package.replace(".", "/") for package in packages):
+        for folder in target.places.get(start, [] if whole else [os.path.join(target.root, start)]):
+            yield from _below(folder, start)
+
+
+def _below(folder: str, start: str) -> Iterator[str]:
+    """Without what upstream's repository ignores, if the folder is near the top of one."""
+    if not os.path.isdir(folder):
+        return
+    paths = [path for path, _ in walk(Path(folder), skip=_SKIPPED_FOLDERS)]
+    ignored: set[str] = set()
+    # The top is at most the package's own depth, and a folder such as src/, above it.
+    for top in (Path(folder), *Path(folder).parents)[: len(Path(start).parts) + 2]:
+        if (top / ".git").exists():
+            inner = os.path.relpath(folder, top)
+            listed = git.run(top, "ls-files", "-z", "-oi", "--exclude-standard", "--", inner)
+            names = os.fsdecode(listed).split("\0")[:-1]
+            ignored = {os.path.relpath(name, inner) for name in names}
+            break
+    yield from (posixpath.join(start, path) for path in paths if path not in ignored)

@@ -1,0 +1,155 @@
+"""Renaming, dropping and retiring fixes. The patches, the lock and the work trees follow."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from gpatch.engine.stack import Stack
+from gpatch.engine.state import read_tree
+from gpatch.errors import BadInput, BadUsage, GpatchError
+from gpatch.series.model import Series
+from gpatch.series.names import require_free
+from gpatch.series.patches import load_patch, load_stack
+from gpatch.series.transaction import SeriesChange, changing
+from gpatch.worktree.export import export
+from gpatch.worktree.layers import files_of, layers_of
+from gpatch.worktree.refresh import rebuild
+from gpatch.worktree.tree import WorkTree
+
+
+class Aftermath(NamedTuple):
+    restacked: list[tuple[str, str]]  # each patch that was rewritten, by release and fix
+    left: list[tuple[WorkTree, GpatchError | None]]  # not rebuilt: it has work, or this failed
+
+
+def rename(trees: Sequence[WorkTree], old: str, new: str) -> Aftermath:
+    """`trees` has one for each release, whether or not it has been made."""
+    series = trees[0].series
+    series.fix(old)
+    require_free("fix", new, (name for name in series.fixes if name != old or old == new))
+    for tree in trees:
+        if tree.state and old in tree.state.applied:
+            tree.require_exported()  # its commit carries the old name
+    with changing(series) as change:
+        change.document.rename_fix(old, new)
+        for release in series.releases:
+            _move_patch(change, series, release, old, new)
+        for proofs in change.lock.proofs.values():
+            if old in proofs:
+                proofs[new] = proofs.pop(old)
+    return Aftermath([], follow(_knowing(trees, old), change.result(), {old: new}))
+
+
+def drop(trees: Sequence[WorkTree], name: str) -> Aftermath:
+    series = trees[0].series
+    series.fix(name)
+    if needing := [fix.name for fix in series.fixes.values() if name in fix.requires]:
+        raise BadUsage(
+            f"{name} cannot be dropped: it is required by {', '.join(needing)}",
+            f"Drop {' and '.join(reversed(needing))} first, or take {name} out of `requires`.",
+        )
+    with changing(series) as change:
+        change.document.remove_fix(name)
+        restacked = [each for tree in trees for each in _take_out(change, tree, name)]
+    return Aftermath(restacked, follow(_knowing(trees, name), change.result()))
+
+
+def retire(tree: WorkTree, name: str, why: str) -> Aftermath:
+    tree.series.fix(name)
+    if not why.strip():
+        raise BadUsage("the reason is empty", "Say with --why what has made the fix needless.")
+    with changing(tree.series) as change:
+        change.document.set_not_needed(name, tree.release, why)
+        change.document.remove_from(name, "releases", tree.release)
+        is_news = tree.release not in tree.series.fixes[name].not_needed
+        restacked = _take_out(change, tree, name) if is_news else []
+    return Aftermath(restacked, follow(_knowing([tree], name), change.result()))
+
+
+def follow(
+    trees: Sequence[WorkTree],
+    series: Series,
+    renamed: Mapping[str, str] = {},
+    added: Sequence[str] = (),
+) -> list[tuple[WorkTree, GpatchError | None]]:
+    """Rebuild work trees after a change to the series, and give those that were left alone."""
+    left: list[tuple[WorkTree, GpatchError | None]] = []
+    for tree in trees:
+        try:
+            with tree.held():
+                if tree.has_unexported():
+                    left.append((tree, None))
+                else:
+                    names = [renamed.get(name, name) for name in tree.built.applied]
+                    rebuild(tree, series, [*names, *added])
+        except GpatchError as error:
+            left.append((tree, error))
+    return left
+
+
+def _knowing(trees: Sequence[WorkTree], name: str) -> list[WorkTree]:
+    """Those that were built when the release had this fix."""
+    return [
+        tree
+        for tree in trees
+        if tree.state and name in (*tree.state.applied, *(each for each, _ in tree.state.patches))
+    ]
+
+
+def _move_patch(change: SeriesChange, series: Series, release: str, old: str, new: str) -> None:
+    source, goal = (series.patch_path(release, name) for name in (old, new))
+    if goal.exists():
+        is_same_file = source.exists() and goal.samefile(source)  # where names ignore case
+        raise BadUsage(
+            f"{goal} is in the way",
+            "Rename the fix in two steps, by a third name." if is_same_file else "Move it away.",
+        )
+    if source.exists():
+        text, subject = source.read_bytes(), f"Subject: {old}\n".encode()
+        if text.startswith(subject):  # as it is for a fix with no summary
+            text = f"Subject: {new}\n".encode() + text.removeprefix(subject)
+        change.write(goal, text)
+        change.write(source, None)
+
+
+def _take_out(change: SeriesChange, tree: WorkTree, name: str) -> list[tuple[str, str]]:
+    """Delete a fix's patch and proof in one release, and rewrite the patches that lay on it."""
+    series, release = tree.series, tree.release
+    if tree.state and tree.state.rebase:
+        tree.require_settled()
+    change.write(series.patch_path(release, name), None)
+    change.lock.proofs.get(release, {}).pop(name, None)
+    if not series.fixes[name].has_patch_for(release) or not _is_readable(series, release, name):
+        return []
+    stack = load_stack(series, release, allow_missing=True)
+    if not any(name in names[:-1] for names in stack.fixes_by_file()):
+        return []
+
+    base = tree.base_tree(stack)
+    tree.upstream.require_own_revisions()
+    files = files_of(base.files, stack.paths)
+    reading = read_tree(stack, files)
+    if name not in reading.in_upstream:
+        _require_unneeded(stack, name, release)
+    # Patches that have drifted, or that upstream has taken, wait as they are for their own turn.
+    skipped = {name, *reading.in_upstream, *reading.dependents(reading.drifted_fixes)}
+    layers = layers_of(stack, base.files, [each for each in stack.names if each not in skipped])
+    exported = export(change, base, [layer for layer in layers if layer.edits])
+    return [(release, each.patch.name) for each in exported if each.outcome != "unchanged"]
+
+
+def _is_readable(series: Series, release: str, name: str) -> bool:
+    """A patch that is missing or broken must not keep its fix from being dropped."""
+    try:
+        return bool(load_patch(series, release, name))
+    except BadInput:
+        return False
+
+
+def _require_unneeded(stack: Stack, name: str, release: str) -> None:
+    if needing := stack.dependents([name], declared=False)[1:]:
+        raise BadUsage(
+            f"{name} cannot leave {release}: its lines are built on by {', '.join(needing)}",
+            f"First drop or retire {' and '.join(reversed(needing))}.",
+        )

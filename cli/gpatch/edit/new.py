@@ -1,0 +1,133 @@
+"""Starting a fix with an empty commit in the work tree, which `refresh` gives the edits to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import takewhile
+from typing import NamedTuple
+
+from gpatch.engine.state import Edits
+from gpatch.errors import BadUsage
+from gpatch.series.model import Series
+from gpatch.series.names import require_free
+from gpatch.series.patches import load_stack
+from gpatch.series.scaffold import start_fix
+from gpatch.series.transaction import changing
+from gpatch.worktree.layers import layers_of
+from gpatch.worktree.refresh import rebuild
+from gpatch.worktree.repository import TRAILER, Commit
+from gpatch.worktree.tree import WorkTree
+
+
+class Started(NamedTuple):
+    series: Series
+    edits_go_to: str | None  # the fix that gets the edits which the tree had already
+
+
+def require_room(series: Series, release: str, name: str) -> None:
+    series.require_writable()
+    require_free("fix", name, series.fixes)
+    if (stray := series.patch_path(release, name)).exists():
+        raise BadUsage(
+            f"{stray} is there already",
+            f'Move it away; or to make it a fix, add [[fix]] with name = "{name}" to series.toml.',
+        )
+
+
+def start_in_tree(tree: WorkTree, name: str, summary: str, upstreams: Iterable[str]) -> Started:
+    require_room(tree.series, tree.release, name)
+    stack = load_stack(tree.series, tree.release, allow_missing=True)
+    with tree.held():
+        tree.require_settled()
+        has_work = tree.has_unexported()
+        was_current = has_work and tree.is_built_from(stack) and tree.is_on_upstream()
+        tree.upstream.include(upstreams)
+        stays = (
+            has_work
+            and name not in tree.built.applied  # as the commit of a fix that was dropped
+            and set(tree.upstream.included) <= tree.base.revisions.keys()
+        )
+        carried = _work_to_carry(tree, was_current) if has_work and not stays else {}
+        usual = [each for each in stack.names if not tree.series.fixes[each].optional]
+        names = tree.state.applied if tree.state else usual
+        if not stays:
+            # Whatever cannot be fetched or does not fit must fail before anything is written.
+            base = tree.base_tree(stack)
+            for each in () if base.stored else tree.upstream.included:
+                tree.upstream.snapshot(each)
+            layers_of(stack, base.files, stack.closure(names, declared=False))
+        with changing(tree.series) as change:
+            start_fix(change, name, tree.release, summary)
+        series = change.result()
+        if stays:
+            return Started(series, _add_under_edits(tree, name, summary))
+        rebuild(tree, series, [*names, name])
+        if carried:
+            _put_back(tree, carried)
+    return Started(series, name if carried else None)
+
+
+def _work_to_carry(tree: WorkTree, is_current: bool) -> Edits:
+    """A further upstream means a new first commit, over which only plain edits can be carried."""
+    repository = tree.repository
+    if not is_current or repository.run("rev-parse", "HEAD") != tree.built.head or _waiting(tree):
+        tree.require_exported()
+    commits = repository.history(tree.built.head, repository.snapshot())
+    return commits[0].edits if commits else {}
+
+
+def _put_back(tree: WorkTree, edits: Edits) -> None:
+    repository, head = tree.repository, tree.built.head
+    repository.switch(repository.commit(head, [Commit("", None, edits)])[0], is_clean=True)
+    repository.run("reset", "--quiet", head)
+
+
+def _waiting(tree: WorkTree) -> str | None:
+    """The fix on top, if it was started earlier and has no patch yet."""
+    series, release = tree.series, tree.release
+    for name in tree.built.applied[-1:]:
+        if name in series.fixes and series.fixes[name].has_patch_for(release):
+            return None if series.patch_path(release, name).exists() else name
+    return None
+
+
+def _add_under_edits(tree: WorkTree, name: str, summary: str) -> str | None:
+    """Put the commit below the edits and plain commits on top. No file is touched."""
+    repository, state = tree.repository, tree.built
+    head, snapshot = repository.run("rev-parse", "HEAD"), repository.snapshot()
+    owner = name if snapshot != head else None
+    below, plain = head, []
+    if waiting := _waiting(tree):
+        owner = waiting
+        if snapshot != head:
+            message = f"Edits of {waiting}\n\n{TRAILER}: {waiting}"
+            below = repository.commit_tree(f"{snapshot}^{{tree}}", message, head)
+            repository.run("read-tree", below)
+    elif plain := _plain_commits(tree):
+        below, owner = repository.run("rev-parse", f"{plain[0]}^"), name
+    subject = summary.partition("\n")[0] or name
+    tip = own = repository.commit(below, [Commit(subject, name, {})])[0]
+    for commit in plain:
+        tip = _with_parent(tree, commit, tip)
+    repository.run("update-ref", "-m", f"gpatch new {name}", "HEAD", tip, head)
+    built_head = own if below == state.head else state.head
+    tree.save(state._replace(head=built_head, applied=[*state.applied, name]))
+    return owner
+
+
+def _plain_commits(tree: WorkTree) -> list[str]:
+    """Those on top that belong to no fix, oldest first."""
+
+    def is_plain(commit: Commit) -> bool:
+        is_fixup = commit.subject.startswith(("fixup! ", "squash! ", "amend! "))
+        return bool(commit.author) and not (commit.fix or is_fixup)
+
+    commits = tree.repository.history(tree.base.commit, "HEAD") or []
+    count = len(list(takewhile(is_plain, reversed(commits))))
+    return tree.repository.run("rev-list", "--first-parent", f"-{count}", "HEAD").split()[::-1]
+
+
+def _with_parent(tree: WorkTree, commit: str, parent: str) -> str:
+    tree_line, _, rest = tree.repository.run("cat-file", "commit", commit).split("\n", 2)
+    text = f"{tree_line}\nparent {parent}\n{rest}\n".encode(errors="surrogateescape")
+    return tree.repository.run("hash-object", "-t", "commit", "-w", "--stdin", stdin=text)

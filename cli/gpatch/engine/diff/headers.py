@@ -1,0 +1,174 @@
+"""Reading what a patch says of one file: git's headers or plain names, then the body."""
+
+from __future__ import annotations
+
+from gpatch.engine.diff.blob import EMPTY_HASH, EXECUTABLE, REGULAR, SYMLINK
+from gpatch.engine.diff.cursor import Cursor
+from gpatch.engine.diff.hunks import read_hunks
+from gpatch.engine.diff.model import Change
+from gpatch.engine.diff.paths import (
+    prefix_depth,
+    read_marked_name,
+    split_git_names,
+    strip_prefix,
+    unquote,
+)
+
+_GIT_HEADERS = (
+    b"index ",
+    b"old mode ",
+    b"new mode ",
+    b"new file mode ",
+    b"deleted file mode ",
+    b"rename from ",
+    b"rename to ",
+    b"copy from ",
+    b"copy to ",
+    b"similarity index ",
+    b"dissimilarity index ",
+)
+
+
+class ChangeReader:
+    """`strip` is patch's -p. Without it, each pair of names shows its own prefix."""
+
+    def __init__(self, cursor: Cursor, strip: int | None) -> None:
+        self._cursor = cursor
+        self._strip = strip
+        self._last_depth: int | None = None
+
+    def at_change(self) -> bool:
+        return self._cursor.peek().startswith(b"diff --git ") or self._cursor.at_file_names()
+
+    def read(self) -> Change:
+        cursor = self._cursor
+        change = Change(line=cursor.at + 1)
+        try:
+            if cursor.at_file_names():
+                self._read_plain(change)
+            else:
+                self._read_git(change)
+        except ValueError as error:
+            raise cursor.error(f"this header is broken: {error}", line=change.line) from None
+        self._check(change)
+        return change
+
+    def _path(self, old: str, new: str) -> str:
+        """One path from the two names of a file that is not renamed."""
+        depth = self._strip if self._strip is not None else prefix_depth(old, new)
+        depth = self._last_depth = self._last_depth if depth is None else depth
+        if old == "/dev/null" or new == "/dev/null":
+            return strip_prefix(new if old == "/dev/null" else old, depth)
+        old, new = strip_prefix(old, depth), strip_prefix(new, depth)
+        return old if new.startswith(old) else new  # file against file.new, or file.orig
+
+    def _read_plain(self, change: Change) -> None:
+        old, old_absent = read_marked_name(self._cursor.take())
+        new, new_absent = read_marked_name(self._cursor.take())
+        path = self._path(old, new)
+        change.hunks = read_hunks(self._cursor)
+        # Reproducible builds date every file 1970, so the hunks must agree.
+        creates = old == "/dev/null" or (old_absent and _starts_empty(change))
+        deletes = new == "/dev/null" or (new_absent and _ends_empty(change))
+        change.old_path = "" if creates else path
+        change.new_path = "" if deletes else path
+
+    def _read_git(self, change: Change) -> None:
+        cursor = self._cursor
+        names = split_git_names(cursor.take())
+        fields = {}
+        while cursor.peek().startswith(_GIT_HEADERS):
+            line = cursor.take()
+            key = next(key for key in _GIT_HEADERS if line.startswith(key))
+            fields[key.decode().strip()] = line[len(key) : -1]
+        creates, deletes = "new file mode" in fields, "deleted file mode" in fields
+        if cursor.at_file_names():
+            old, new = read_marked_name(cursor.take())[0], read_marked_name(cursor.take())[0]
+            creates, deletes = creates or old == "/dev/null", deletes or new == "/dev/null"
+            if not (names and (creates or deletes)):
+                names = old, new
+            if not cursor.peek().startswith(b"@@"):
+                raise cursor.error("the patch is truncated: no hunk follows the file's names")
+        _read_modes_and_hashes(change, fields)
+
+        change.is_copy = "copy from" in fields
+        verb = "copy" if change.is_copy else "rename"
+        if f"{verb} from" in fields and f"{verb} to" in fields:
+            depth = max((self._strip or 1) - 1, 0)
+            change.old_path = strip_prefix(unquote(fields[f"{verb} from"]), depth)
+            change.new_path = strip_prefix(unquote(fields[f"{verb} to"]), depth)
+            if not (change.old_path and change.new_path):
+                raise ValueError("a name is empty")
+        elif names and not any(key.startswith(("copy", "rename")) for key in fields):
+            path = self._path(*names)
+            change.old_path, change.new_path = "" if creates else path, "" if deletes else path
+        else:
+            raise ValueError("it does not name both files")
+
+        if cursor.peek() == b"GIT binary patch\n":
+            cursor.at += 1
+            change.binary = self._read_binary(), self._read_binary()
+        else:
+            change.hunks = read_hunks(cursor)
+
+    def _read_binary(self) -> list[bytes]:
+        cursor, start = self._cursor, self._cursor.at
+        if not cursor.peek().startswith((b"literal ", b"delta ")):
+            raise cursor.error("this binary patch is truncated: it needs both directions")
+        while cursor.peek() not in (b"\n", b""):
+            cursor.at += 1
+        cursor.at += 1
+        return cursor.lines[start : cursor.at - 1]
+
+    def _check(self, change: Change) -> None:
+        cause = None
+        has_body = change.hunks or change.binary
+        if self._cursor.peek().startswith(b"Binary files "):
+            cause = "the patch names a binary file but does not hold its bytes"
+        elif not change.path:
+            cause = "this header names no file"
+        elif change.binary and not (change.old_hash and change.new_hash):
+            cause = "a binary patch needs its 'index' line"
+        elif not has_body and (
+            change.old_hash != change.new_hash
+            or (change.old_path == change.new_path and not change.changes_mode)
+        ):
+            cause = f"the patch is truncated: it holds no change for {change.path}"
+        elif change.hunks and not change.old_path and not _starts_empty(change):
+            cause = f"{change.path} is created, yet its hunks have old lines"
+        elif change.hunks and not change.new_path and not _ends_empty(change):
+            cause = f"{change.path} is deleted, yet its hunks have new lines"
+        if cause:
+            raise self._cursor.error(cause, line=change.line)
+
+
+def _starts_empty(change: Change) -> bool:
+    return [(hunk.start, hunk.old_count) for hunk in change.hunks] == [(0, 0)]
+
+
+def _ends_empty(change: Change) -> bool:
+    return [(hunk.start, hunk.new_count) for hunk in change.hunks] == [(0, 0)]
+
+
+def _read_modes_and_hashes(change: Change, fields: dict[str, bytes]) -> None:
+    hashes, _, mode = fields.get("index", b"").partition(b" ")
+    change.old_mode = _mode(fields.get("old mode") or fields.get("deleted file mode") or mode)
+    change.new_mode = _mode(fields.get("new mode") or fields.get("new file mode") or mode)
+    old, _, new = hashes.decode("ascii").partition("..")
+    if min(len(old), len(new)) >= 4:
+        # Zeros stand for no file, which has the lines of an empty one.
+        change.old_hash = old if old.strip("0") else EMPTY_HASH[: len(new)]
+        change.new_hash = new if new.strip("0") else EMPTY_HASH[: len(old)]
+
+
+def _mode(field: bytes) -> int:
+    if not field:
+        return 0
+    mode = int(field, 8)
+    if mode == SYMLINK:
+        return SYMLINK
+    if mode & ~0o7777 != 0o100000:
+        raise ValueError(
+            f"mode {mode:o} is not a file or a symlink, and submodules are not patched"
+        )
+    return EXECUTABLE if mode & 0o100 else REGULAR

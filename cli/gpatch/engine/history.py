@@ -1,0 +1,201 @@
+"""Following each file through a series: across edits, renames, copies and deletion."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from gpatch.engine.diff.blob import EMPTY_HASH, Blob, blob_hash
+from gpatch.engine.diff.model import Change, Patch
+from gpatch.errors import BadInput
+
+
+class Step:
+    """One change to a file, and the fix that makes it."""
+
+    __slots__ = ("bit", "change", "patch")
+
+    def __init__(self, bit: int, patch: Patch, change: Change) -> None:
+        self.bit = bit
+        self.patch = patch
+        self.change = change
+
+
+class Thread:
+    """One file's steps, in the order of the series."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.fixes = 0
+        self.stays: list[Stay] = []
+        self.copied_from: Thread | None = None
+
+    def add(self, step: Step) -> None:
+        self.steps.append(step)
+        self.fixes |= step.bit
+
+    def stay_in(self, state: int) -> Stay | None:
+        """Where the file is when these fixes are applied."""
+        for stay in self.stays:
+            if not stay.opener & ~state and not stay.closer & state:
+                return stay
+        return None
+
+    def state_after(self, done: int) -> int | None:
+        """The fixes that the first steps make up. None in the middle of a fix."""
+        if done == len(self.steps):
+            return self.fixes
+        bit = self.steps[done].bit
+        return None if done and self.steps[done - 1].bit == bit else self.fixes & (bit - 1)
+
+    def steps_done_in(self, state: int) -> int | None:
+        """How many steps these fixes make up. None unless they are the first ones."""
+        done = sum(bool(step.bit & state) for step in self.steps)
+        return done if self.state_after(done) == state & self.fixes else None
+
+    def steps_done_by_hash(self, data: bytes) -> int | None:
+        """The fewest steps after which the file has these bytes."""
+        found, hashes = blob_hash(data), enumerate(self.hashes() or ())
+        return next((done for done, known in hashes if known and found.startswith(known)), None)
+
+    def bytes_in(self, files: Mapping[str, Blob | None]) -> bytes:
+        """At the first of its paths that a tree has. Empty if it has none."""
+        return next((blob.data for stay in self.stays if (blob := files.get(stay.path))), b"")
+
+    @property
+    def is_symlink(self) -> bool:
+        return any(step.change.is_symlink for step in self.steps)
+
+    @property
+    def is_binary(self) -> bool:
+        return any(step.change.binary for step in self.steps)
+
+    def hashes(self) -> list[str] | None:
+        """The file's hash before each step and after the last, unless the patches disagree."""
+        hashes, unchanged_since = [""], 0
+        for step in self.steps:
+            change = step.change
+            old = change.old_hash if change.old_path else EMPTY_HASH
+            new = change.new_hash if change.new_path else EMPTY_HASH
+            if not (old.startswith(hashes[-1]) or hashes[-1].startswith(old)):
+                return None
+            if len(old) > len(hashes[-1]):
+                hashes[unchanged_since:] = [old] * (len(hashes) - unchanged_since)
+            if change.hunks or change.binary:
+                unchanged_since = len(hashes)
+                hashes.append(new)
+            else:
+                hashes.append(hashes[-1])
+        return hashes
+
+    def file_needs(self) -> dict[int, int]:
+        """What each fix needs because of what it does to the file as a whole."""
+        needs: dict[int, int] = {}
+        barrier = last_mode_change = 0
+        since_barrier = self.copied_from.fixes if self.copied_from else 0
+        in_strict_order = self.is_binary
+        for step in self.steps:
+            needed = barrier
+            if step.change.changes_mode:
+                needed, last_mode_change = needed | last_mode_change, step.bit
+            if in_strict_order or step.change.old_path != step.change.new_path:
+                needed, barrier, since_barrier = needed | since_barrier, step.bit, 0
+            since_barrier |= step.bit
+            needs[step.bit] = needs.get(step.bit, 0) | needed
+        return needs
+
+
+class Stay:
+    """A thread's time at one path, from the fix that brings it to the one that takes it away."""
+
+    __slots__ = ("closer", "opener", "path", "thread")
+
+    def __init__(self, thread: Thread, path: str, opener: int) -> None:
+        self.thread = thread
+        self.path = path
+        self.opener = opener  # 0 if upstream has the file here
+        self.closer = 0  # 0 if it stays to the end
+
+    @property
+    def on(self) -> int:
+        """The thread's fixes that must be applied for the file to be here."""
+        return self.thread.fixes & (self.opener * 2 - 1) if self.opener else 0
+
+    @property
+    def off(self) -> int:
+        """Those that must not be."""
+        return self.thread.fixes & -self.closer
+
+
+class Threads:
+    """Every file that a series touches."""
+
+    def __init__(self, patches: list[Patch]) -> None:
+        self.all: list[Thread] = []
+        self.by_path: dict[str, list[Stay]] = {}
+        self._open: dict[str, Stay] = {}
+        for index, patch in enumerate(patches):
+            self._add_patch([Step(1 << index, patch, change) for change in patch.changes])
+        for path, stays in self.by_path.items():
+            self.by_path[path] = [s for s in stays if not s.opener or s.opener != s.closer]
+
+    def _add_patch(self, steps: list[Step]) -> None:
+        # In a git diff, renames and copies start from the tree before the patch, in any order.
+        sources: dict[Step, Thread] = {}
+        edited = set()
+        for step in steps:
+            change = step.change
+            if change.old_path == change.new_path or not change.old_path:
+                edited.add(change.new_path)
+            elif change.is_copy:
+                sources[step] = self._stay_at(change.old_path, step).thread
+        for step in steps:
+            leaves = step.change.old_path and step.change.old_path not in edited
+            if leaves and step not in sources:
+                sources[step] = self._leave(step)
+        for step in steps:
+            self._add_step(step, sources.get(step))
+
+    def _add_step(self, step: Step, source: Thread | None) -> None:
+        change = step.change
+        if change.old_path == change.new_path:
+            self._stay_at(change.old_path, step).thread.add(step)
+            return
+        if change.is_copy or not change.old_path:
+            thread = self._new_thread()
+            thread.copied_from = source
+        else:
+            thread = source or self._leave(step)
+        thread.add(step)
+        if change.new_path in self._open:
+            raise _contradiction(step, f"creates {change.new_path}, which is there already")
+        if change.new_path:
+            self._enter(thread, change.new_path, step.bit)
+
+    def _new_thread(self) -> Thread:
+        self.all.append(Thread())
+        return self.all[-1]
+
+    def _enter(self, thread: Thread, path: str, opener: int) -> None:
+        self._open[path] = stay = Stay(thread, path, opener)
+        thread.stays.append(stay)
+        self.by_path.setdefault(path, []).append(stay)
+
+    def _leave(self, step: Step) -> Thread:
+        stay = self._stay_at(step.change.old_path, step)
+        stay.closer = step.bit
+        del self._open[stay.path]
+        return stay.thread
+
+    def _stay_at(self, path: str, step: Step) -> Stay:
+        if path not in self.by_path:
+            self._enter(self._new_thread(), path, 0)
+        if path not in self._open:
+            raise _contradiction(step, f"changes {path}, which is deleted or renamed by then")
+        return self._open[path]
+
+
+def _contradiction(step: Step, what: str) -> BadInput:
+    return BadInput(
+        f"{step.patch.origin}:{step.change.line}: the patch {what}",
+        "Check the order of the fixes in series.toml.",
+    )

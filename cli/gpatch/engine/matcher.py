@@ -1,0 +1,138 @@
+"""Walking a braid and a file together, deciding for each run whether it is there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from gpatch.engine.graph import Needs
+from gpatch.engine.solver import Fit
+from gpatch.engine.text import Text
+from gpatch.engine.weave import Run
+
+# Only text that repeats makes a walk branch. These bound it, so that it ends on any input.
+_SPARE_STEPS = 50_000
+_STEPS_PER_RUN = 40
+
+# A linked list, so that branches share what they have in common.
+Undone: TypeAlias = "tuple[tuple[int, int], Undone] | None"
+
+
+class Walker:
+    """`known` is what holds of the whole file, whatever its lines say."""
+
+    def __init__(self, runs: list[Run], text: Text, needs: Needs, known: Fit) -> None:
+        self.runs = runs
+        self.text = text
+        self.known = known
+        self._needs = needs
+        self.renew(len(runs))
+
+    def renew(self, runs: int) -> None:
+        """Allow the steps for walking this many runs."""
+        self._steps_left = _SPARE_STEPS + _STEPS_PER_RUN * runs
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self._steps_left <= 0
+
+    def spend(self, steps: int) -> None:
+        self._steps_left -= steps
+
+    def is_anchor(self, run: Run) -> bool:
+        """Whether the run is there whichever way the file is read."""
+        return not run.adder & ~self.known.on and not run.remover & ~self.known.off
+
+    def fits(self, span: range, start: int) -> Iterator[Fit]:
+        """Every way to read these runs from this offset."""
+        runs, data, known, needs = self.runs, self.text.data, self.known, self._needs
+        # `must` and `never` are `on` and `off` with all that follows from them.
+        must, never = needs.with_needed(known.on), needs.with_dependents(known.off)
+        branches: list[tuple[int, int, int, int, int, int, Undone]]
+        branches = [(span.start, start, known.on, known.off, must, never, None)]
+        while branches and not self.is_exhausted:
+            first, offset, on, off, must, never, undone = branches.pop()
+            for index in range(first, span.stop):
+                self._steps_left -= 1
+                run = runs[index]
+                if run.unseen:
+                    past_gap = self.text.skip_lines(offset, run.unseen)
+                    if past_gap is None:
+                        break
+                    offset = past_gap
+                    continue
+                adder, remover, end = run.adder, run.remover, offset + len(run.text)
+                can_be_there = (
+                    not (adder & never or remover & must or (adder and adder == remover))
+                    and data.startswith(run.text, offset)
+                    and (end == len(data) or run.text.endswith(b"\n"))
+                )
+                was_added = not adder or adder & must
+                was_kept = not remover or remover & never
+                if was_added and was_kept:
+                    absent = None
+                elif was_added:
+                    more = must if remover & must else must | needs.with_needed(remover)
+                    absent = on | remover, off, more, never, undone
+                elif was_kept:
+                    more = never if adder & never else never | needs.with_dependents(adder)
+                    absent = on, off | adder, must, more, undone
+                elif adder & never or remover & must:
+                    absent = on, off, must, never, undone
+                else:
+                    absent = on, off, must, never, ((adder, remover), undone)
+
+                if can_be_there:
+                    if absent:
+                        branches.append((index + 1, offset, *absent))
+                    offset, on, off = end, on | adder, off | remover
+                    must = must if was_added else must | needs.with_needed(adder)
+                    never = never if was_kept else never | needs.with_dependents(remover)
+                elif absent:
+                    on, off, must, never, undone = absent
+                else:
+                    break
+                if must & never:
+                    break
+            else:
+                fit = Fit(on, off, _unlink(undone))
+                fit.start, fit.end = start, offset
+                if fit.smallest(needs) is not None:
+                    yield fit
+
+    def offsets(self, span: range, fit: Fit) -> Iterator[tuple[int, int, bool]]:
+        """Each run's index, its offset in the file, and whether it is there."""
+        state, offset = fit.smallest(self._needs) or 0, fit.start
+        for index in span:
+            run = self.runs[index]
+            is_there = run.is_in(state)
+            yield index, offset, is_there
+            if run.unseen:
+                offset = self.text.skip_lines(offset, run.unseen) or offset
+            elif is_there:
+                offset += len(run.text)
+
+    def rewrite(self, pieces: list[tuple[range, Fit]], goal: int, loose: int = 0) -> bytes | None:
+        """Flip the runs whose presence differs at `goal`. Fixes in `loose` stay as they are."""
+        flips: dict[int, tuple[int, bool]] = {}
+        for span, fit in pieces:
+            wanted = goal & ~loose | (loose and (fit.smallest(self._needs) or 0) & loose)
+            for index, offset, is_there in self.offsets(span, fit):
+                if self.runs[index].is_in(wanted) != is_there:
+                    flips[index] = offset, is_there
+        data, parts, copied = self.text.data, [], 0
+        for index in sorted(flips, key=lambda index: (flips[index][0], index)):
+            (offset, is_there), lines = flips[index], self.runs[index].text
+            if offset < copied:
+                return None
+            parts += [data[copied:offset], b"" if is_there else lines]
+            copied = offset + len(lines) * is_there
+        return b"".join(parts) + data[copied:]
+
+
+def _unlink(undone: Undone) -> tuple[tuple[int, int], ...]:
+    pairs = set()
+    while undone:
+        pair, undone = undone
+        pairs.add(pair)
+    return tuple(sorted(pairs))

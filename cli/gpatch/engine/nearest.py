@@ -1,0 +1,93 @@
+"""The text in a file that is most like a hunk that does not match."""
+
+from __future__ import annotations
+
+from collections import Counter
+from difflib import SequenceMatcher
+
+from gpatch.engine.diff.blob import split_lines
+from gpatch.engine.diff.model import ADDED, REMOVED, Hunk
+from gpatch.engine.solver import Drift
+from gpatch.engine.state import Reading
+from gpatch.engine.text import Text
+
+_TOO_COMMON = 50  # places, for a line to say where a hunk belongs
+_SLACK = 8  # lines that the file may have gained inside the hunk
+_LONGEST = 2000
+
+Row = tuple[str, int, bytes]  # "both", "patch" or "file"; the line's number in the file; its text
+
+
+def beside_nearest(hunk: Hunk, data: bytes, was_applied: bool) -> tuple[bool, list[Row]]:
+    """Whether the file is nearer to the patched lines, and those lines against the file's."""
+    text, lines = Text(data), split_lines(data)
+    spans = text.definitions.get(hunk.scope, ()) if hunk.scope else ()
+    regions = [range(text.line_at(start), text.line_at(end)) for start, end in spans]
+    places: dict[bytes, list[int]] = {}
+    for region in regions or [range(len(lines))]:
+        for number in region:
+            places.setdefault(lines[number].strip(), []).append(number)
+    old, new = (
+        _align(side[:_LONGEST], lines, _likeliest_start(side, places, hunk.start))
+        for side in (hunk.old_lines(), hunk.new_lines())
+    )
+    # Where as many lines match either way, what gpatch last did is the better guess.
+    is_patched = _likeness(new) + was_applied > _likeness(old)
+    return is_patched, new if is_patched else old
+
+
+def without_neighbours(rows: list[Row], drift: Drift, reading: Reading) -> list[Row]:
+    """The rows without the differences that other fixes account for, unless that is all of them."""
+    come: set[bytes] = set()
+    gone: set[bytes] = set()
+    for patch in reading.stack.patches:
+        bit = reading.stack.bit[patch.name]
+        added, removed = (come, gone) if bit & reading.state else (gone, come)
+        hunks = [hunk for each in patch.changes if drift.path in each.paths for hunk in each.hunks]
+        for hunk in hunks:
+            if not bit & reading.drifted and drift.hunk and hunk.scope == drift.hunk.scope:
+                added.update(line[1:] for line in hunk.lines if line[0] == ADDED)
+                removed.update(line[1:] for line in hunk.lines if line[0] == REMOVED)
+    kept = [
+        ("both" if kind == "file" and line in come else kind, number, line)
+        for kind, number, line in rows
+        if not (kind == "patch" and line in gone)
+    ]
+    return kept if any(kind != "both" for kind, _, _ in kept) else rows
+
+
+def _likeliest_start(side: list[bytes], places: dict[bytes, list[int]], stated: int) -> int:
+    votes: Counter[int] = Counter()
+    for index, line in enumerate(side):
+        found = places.get(line.strip(), [])
+        if line.strip() and len(found) <= _TOO_COMMON:
+            votes.update(number - index for number in found)
+    return max(votes, key=lambda start: (votes[start], -abs(start - stated)), default=stated)
+
+
+def _align(side: list[bytes], lines: list[bytes], start: int) -> list[Row]:
+    top = max(start - _SLACK, 0)
+    near = lines[top : max(start, 0) + len(side) + _SLACK]
+    rows: list[Row] = []
+    for tag, low, high, first, stop in SequenceMatcher(None, side, near, False).get_opcodes():
+        if tag != "equal":
+            rows += [("patch", 0, line) for line in side[low:high]]
+            # Of the file's lines outside the hunk, keep only as many as stand against it.
+            if low == 0 and high == len(side):
+                first = max(start, 0) - top
+            if high == len(side):
+                stop = min(stop, first + high - low)
+            elif low == 0:
+                first = max(first, stop - high)
+        kind = "both" if tag == "equal" else "file"
+        rows += [(kind, top + at + 1, near[at]) for at in range(first, stop)]
+    return rows
+
+
+def _likeness(rows: list[Row]) -> float:
+    expected, found = (
+        b"".join(line for kind, _, line in rows if kind == side)[:_LONGEST]
+        for side in ("patch", "file")
+    )
+    shared = sum(kind == "both" for kind, _, _ in rows)
+    return 2 * shared - len(rows) + SequenceMatcher(None, expected, found).ratio()

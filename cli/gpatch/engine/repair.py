@@ -1,0 +1,149 @@
+"""Damage to patch files that only the target's bytes reveal: lost CRs, and a cut last line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import product
+
+from gpatch.engine.diff.blob import blob_hash, split_lines
+from gpatch.engine.diff.model import ADDED, REMOVED, Change, Hunk
+from gpatch.engine.history import Step, Thread
+from gpatch.engine.prefix import splice, splice_hunks
+from gpatch.engine.scan import Files
+from gpatch.engine.stack import Stack
+from gpatch.errors import BadInput
+
+_MOST_LINES_TO_TRY = 10  # every ending of each, so 1024 ways
+
+
+def with_file_endings(stack: Stack, files: Files) -> Stack:
+    """Some converters leave a CRLF as it is, so reading the patch took its CR off. Put it back."""
+    restored: dict[Change, Change] = {}
+    for thread in stack.threads.all:
+        steps = [step for step in thread.steps if step.patch.was_crlf]
+        if steps and not thread.is_binary:
+            data = thread.bytes_in(files)
+            if 0 < data.count(b"\n") == data.count(b"\r\n"):
+                for step in steps:
+                    lines = [_with_cr(line) for hunk in step.change.hunks for line in hunk.lines]
+                    restored[step.change] = _with_lines(step.change, lines)
+            restored.update(_by_hash(thread, data))
+    patches = [
+        patch.with_changes([restored.get(change, change) for change in patch.changes])
+        for patch in stack.patches
+    ]
+    return Stack(patches, stack.requires)
+
+
+def _by_hash(thread: Thread, data: bytes) -> Iterator[tuple[Change, Change]]:
+    """From a version that the patches know, the next one's hash says how each line ends."""
+    done = thread.steps_done_by_hash(data)
+    if done is None:
+        return
+    for reverse, steps in ((False, thread.steps[done:]), (True, thread.steps[:done][::-1])):
+        lines = split_lines(data)
+        for step in steps:
+            is_in_doubt = step.patch.was_crlf and step.change.hunks
+            change = _solved(step, lines, reverse) if is_in_doubt else step.change
+            if not change or not splice_hunks(lines, change.hunks, reverse=reverse):
+                break
+            yield step.change, change
+
+
+def _solved(step: Step, lines: list[bytes], reverse: bool) -> Change | None:
+    change = step.change
+    wanted = change.old_hash if reverse else change.new_hash
+    known = _as_in_file(change, lines, reverse)
+    if not wanted or not known:
+        return None
+    for guess in _guesses(known, REMOVED if reverse else ADDED):
+        candidate, result = _with_lines(change, guess), lines.copy()
+        splice_hunks(result, candidate.hunks, reverse=reverse)
+        if blob_hash(b"".join(result)).startswith(wanted):
+            return candidate
+    if len({_has_cr(line) for line in lines if line[-1:] == b"\n"}) > 1:
+        raise BadInput(
+            f"{step.patch.origin}:{change.line}: the patch was converted to CRLF and {change.path} "
+            "has mixed line endings, so those of the changed lines are lost",
+            "Get the patch again. '*.patch -text' in .gitattributes stops git converting it.",
+        )
+    return None
+
+
+def _as_in_file(change: Change, lines: list[bytes], reverse: bool) -> list[bytes] | None:
+    """The lines of all its hunks, with the file's endings on those that the file has."""
+    known, growth = [], 0
+    for hunk in change.hunks:
+        at = hunk.start + growth * reverse
+        growth += hunk.new_count - hunk.old_count
+        for line in hunk.lines:
+            if line[0] != (REMOVED if reverse else ADDED):
+                there = line[:1] + b"".join(lines[at : at + 1])
+                if there not in (line, _with_cr(line), line + b"\r"):
+                    return None
+                line, at = there, at + 1
+            known.append(line)
+    return known
+
+
+def _guesses(lines: list[bytes], unknown: int) -> Iterator[list[bytes]]:
+    yield lines
+    yield [_with_cr(line) if line[0] == unknown else line for line in lines]
+    for direction in (1, -1):  # like the nearest line above, or below
+        guess: list[bytes] = []
+        for line in lines[::direction]:
+            follows_cr = line[0] == unknown and guess and _has_cr(guess[-1])
+            guess.append(_with_cr(line) if follows_cr else line)
+        yield guess[::direction]
+    if sum(line[0] == unknown for line in lines) <= _MOST_LINES_TO_TRY:
+        ways = (
+            (line, _with_cr(line) if line.endswith(b"\n") else line + b"\r")
+            if line[0] == unknown
+            else (line,)
+            for line in lines
+        )
+        yield from map(list, product(*ways))
+
+
+def _has_cr(line: bytes) -> bool:
+    return line.endswith(b"\r\n")
+
+
+def _with_cr(line: bytes) -> bytes:
+    return line if _has_cr(line) else line.replace(b"\n", b"\r\n")
+
+
+def _with_lines(change: Change, lines: list[bytes]) -> Change:
+    rest = iter(lines)
+    return change.copy([hunk.copy(lines=[next(rest) for _ in hunk.lines]) for hunk in change.hunks])
+
+
+def refuse_if_cut(thread: Thread, step: Step, files: Files) -> None:
+    """The counts cannot tell, but the `index` line can, given the file that it names."""
+    change = step.change
+    before = _bytes_before(thread, step, files)
+    if before is None or not change.hunks:
+        return
+    lines, last = split_lines(before), change.hunks[-1]
+    if _ends_inside_an_old_line(last, lines) or (
+        splice_hunks(lines, change.hunks)
+        and not blob_hash(b"".join(lines)).startswith(change.new_hash)
+    ):
+        raise BadInput(
+            f"{step.patch.origin}:{len(split_lines(step.patch.text))}: the patch is truncated: "
+            "it stops inside this line, and does not give the hash in its 'index' line",
+            "Get the whole patch again. If you edited it by hand, end it with a newline.",
+        )
+
+
+def _bytes_before(thread: Thread, step: Step, files: Files) -> bytes | None:
+    data, index = thread.bytes_in(files), thread.steps.index(step)
+    done = thread.steps_done_by_hash(data)
+    return None if done is None or done > index else splice(data, thread.steps[done:index])
+
+
+def _ends_inside_an_old_line(hunk: Hunk, lines: list[bytes]) -> bool:
+    shown, there = hunk.old_lines(), lines[hunk.start : hunk.start + hunk.old_count]
+    if hunk.lines[-1][0] == ADDED or shown == there or len(shown) != len(there):
+        return False
+    return shown[:-1] == there[:-1] and there[-1].startswith(shown[-1].rstrip(b"\n"))

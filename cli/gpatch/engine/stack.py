@@ -1,0 +1,125 @@
+"""A release's patches, in order, ready to be read against any tree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from gpatch.engine.diff.model import Patch
+from gpatch.engine.graph import Needs, bits, position
+from gpatch.engine.history import Thread, Threads
+
+if TYPE_CHECKING:
+    from gpatch.engine.weave import Braid
+
+
+class Stack:
+    """`requires` is what series.toml declares. Names without a patch here are passed over."""
+
+    def __init__(
+        self, patches: list[Patch], requires: Mapping[str, Iterable[str]] | None = None
+    ) -> None:
+        self.patches = patches
+        self.requires = requires or {}
+        self.bit = {patch.name: 1 << index for index, patch in enumerate(patches)}
+        self.everything = (1 << len(patches)) - 1
+        self.threads = Threads(patches)
+        self._braids: dict[Thread, Braid] = {}
+        self._text_needs: Needs | None = None
+        self._needs: Needs | None = None
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.bit
+
+    def __getitem__(self, name: str) -> Patch:
+        return self.patches[position(self.bit[name])]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.bit)
+
+    def closure(self, names: Iterable[str], *, declared: bool = True) -> list[str]:
+        """These fixes and all that they need. Without `declared`, `requires` is not counted."""
+        needs = self.needs() if declared else self.text_needs()
+        return self.names_in(needs.with_needed(self.mask(names)))
+
+    def dependents(self, names: Iterable[str], *, declared: bool = True) -> list[str]:
+        """These fixes and all that need them. Without `declared`, `requires` is not counted."""
+        needs = self.needs() if declared else self.text_needs()
+        return self.names_in(needs.with_dependents(self.mask(names)))
+
+    @property
+    def paths(self) -> list[str]:
+        return list(self.threads.by_path)
+
+    def mask(self, names: Iterable[str]) -> int:
+        return sum({self.bit[name] for name in names if name in self.bit})
+
+    def names_in(self, mask: int) -> list[str]:
+        return [self.patches[position(bit)].name for bit in bits(mask)]
+
+    def braid(self, thread: Thread) -> Braid:
+        from gpatch.engine.weave import Braid
+
+        if thread not in self._braids:
+            self._braids[thread] = Braid.of(thread.steps)
+        return self._braids[thread]
+
+    def text_needs(self) -> Needs:
+        """What each fix needs because of the lines and files that it touches."""
+        if not self._text_needs:
+            found: dict[int, int] = {}
+            for thread in self.threads.all:
+                shared = thread.fixes.bit_count() > 1 and not thread.is_binary
+                for needs in (thread.file_needs(), self.braid(thread).needs if shared else {}):
+                    for bit, needed in needs.items():
+                        found[bit] = found.get(bit, 0) | needed
+            self._text_needs = Needs([0] * len(self.patches)).plus(found)
+        return self._text_needs
+
+    def needs(self) -> Needs:
+        """What each fix needs, whether declared or found in its text."""
+        if not self._needs:
+            self._needs = self.text_needs().plus(self.declared())
+        return self._needs
+
+    def paths_patched_by(self, names: Iterable[str]) -> set[str]:
+        """Every path that the files which these fixes change have, before or after a rename."""
+        fixes = self.mask(names)
+        return {stay.path for each in self.threads.all if each.fixes & fixes for stay in each.stays}
+
+    def fixes_by_file(self) -> list[list[str]]:
+        """For each file, the fixes that change it, in order."""
+        return [self.names_in(thread.fixes) for thread in self.threads.all]
+
+    def touched_by(self, name: str) -> list[str]:
+        """The other fixes whose lines this one changes or, failing that, adds lines beside."""
+        own = self.bit[name]
+        changed = beside = 0
+        for thread in self.threads.all:
+            braid = self.braid(thread)
+            changed |= braid.needs.get(own, 0)
+            for above, below in pairwise(run for run in braid.runs if not run.remover):
+                if own in (above.adder, below.adder):
+                    beside |= above.adder | below.adder
+        return self.names_in(changed & ~own or beside & ~own)
+
+    def declared(self) -> dict[int, int]:
+        return {bit: self.mask(self.requires.get(name, ())) for name, bit in self.bit.items()}
+
+    def undeclared(self) -> dict[str, list[str]]:
+        """What `requires` lacks, leaving out whatever follows from the rest."""
+        in_text = self.text_needs()
+        declared = Needs([0] * len(self.patches)).plus(self.declared())
+        both = self.needs()
+        lacking = {}
+        for index, patch in enumerate(self.patches):
+            rest = in_text.direct[index] & ~both.with_needed(declared.direct[index])
+            nearest = 0
+            while rest:
+                nearest |= 1 << position(rest)
+                rest &= ~both.with_needed(nearest)
+            if nearest:
+                lacking[patch.name] = self.names_in(nearest)
+        return lacking

@@ -1,0 +1,36 @@
+"""The selections of a stack's fixes that hold all that they need."""
+
+from __future__ import annotations
+
+from random import Random
+
+from gpatch.engine.graph import Needs
+from gpatch.engine.stack import Stack
+
+MOST_SELECTIONS = 256
+
+
+def selections(stack: Stack) -> tuple[list[list[str]], bool]:
+    """The selections, smallest first, and whether they are only a sample."""
+    masks, is_sample = closed_masks(stack.needs())
+    masks.sort(key=lambda mask: (mask.bit_count(), mask))
+    return [stack.names_in(mask) for mask in masks], is_sample
+
+
+def closed_masks(needs: Needs) -> tuple[list[int], bool]:
+    """Those that hold all they need, and whether they are only a sample, the same each time."""
+    masks = [0]
+    for index, needed in enumerate(needs.direct):
+        masks += [mask | 1 << index for mask in masks if not needed & ~mask]
+        if len(masks) > MOST_SELECTIONS:
+            return _sample(needs, masks), True
+    return masks, False
+
+
+def _sample(needs: Needs, spare: list[int]) -> list[int]:
+    count, random = len(needs.direct), Random(0)
+    drawn = [0, (1 << count) - 1]
+    for _ in range(4 * MOST_SELECTIONS):
+        some = random.sample(range(count), random.randint(1, count))
+        drawn.append(needs.with_needed(sum(1 << index for index in some)))
+    return list(dict.fromkeys(drawn + spare))[:MOST_SELECTIONS]

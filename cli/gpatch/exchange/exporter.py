@@ -1,0 +1,89 @@
+"""A selection of fixes as patches for other tools, each written on top of just those before it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from gpatch.engine.diff.binary import apply_payload
+from gpatch.engine.diff.blob import split_lines
+from gpatch.engine.diff.model import Change, Hunk
+from gpatch.engine.diff.writer import write_changes
+from gpatch.exchange.mbox import write_mail
+from gpatch.exchange.message import Message, read_message
+from gpatch.exchange.subdir import from_top
+from gpatch.series.patches import load_stack
+from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.worktree.export import as_message
+from gpatch.worktree.layers import Layer, layers_of
+from gpatch.worktree.render import render
+
+_USUAL_CONTEXT = 3
+
+
+class Outgoing(NamedTuple):
+    name: str
+    message: Message
+    header: bytes
+    changes: list[Change]
+
+
+def outgoing(upstream: ReleaseTree, names: Collection[str], *, for_quilt: bool) -> list[Outgoing]:
+    """These fixes and those that they need, but for any that upstream has already."""
+    series = upstream.series
+    stack = load_stack(series, upstream.release.name)
+    layers = layers_of(stack, upstream, stack.closure(names))
+    if for_quilt:
+        layers = [step for layer in layers for step in _in_steps(layer)]
+    layers = [layer for layer in layers if layer.edits]
+    # git am takes no hunk that has no context.
+    contexts = {name: fix.context or _USUAL_CONTEXT for name, fix in series.fixes.items()}
+    headers = {patch.name: patch.header for patch in stack.patches}
+    result = []
+    for patch in render(upstream, layers, contexts):
+        header = headers[patch.name]
+        message = read_message(header)
+        subject = " ".join(series.fixes[patch.name].summary.split()) or message.subject
+        if subject != message.subject or not subject:
+            message = message._replace(subject=subject or patch.name)
+            header = message.as_header()
+        result.append(Outgoing(patch.name, message, header, from_top(series, patch).changes))
+    return result
+
+
+def _in_steps(layer: Layer) -> list[Layer]:
+    """Within one patch, GNU patch cannot put a folder where a file was, nor the reverse."""
+    written = [path for path, blob in layer.edits.items() if blob]
+    in_the_way = [
+        gone
+        for gone, blob in layer.edits.items()
+        if not blob and any(p.startswith(f"{gone}/") or gone.startswith(f"{p}/") for p in written)
+    ]
+    rest = {path: blob for path, blob in layer.edits.items() if path not in in_the_way}
+    return [Layer(layer.fix, dict.fromkeys(in_the_way)), Layer(layer.fix, rest)]
+
+
+def as_mailbox(patches: list[Outgoing]) -> bytes:
+    return b"".join(
+        write_mail(each.message, each.changes, number, len(patches))
+        for number, each in enumerate(patches, 1)
+    )
+
+
+def as_quilt(patches: list[Outgoing]) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for each in patches:
+        name = f"{each.name}@2.patch" if f"{each.name}.patch" in files else f"{each.name}.patch"
+        files[name] = as_message(each.header) + write_changes(list(map(_as_lines, each.changes)))
+    return files
+
+
+def _as_lines(change: Change) -> Change:
+    """GNU patch refuses git's binary patches, but takes any bytes as lines."""
+    if not change.binary:
+        return change
+    new, old = (split_lines(apply_payload(literal, b"")) for literal in change.binary)
+    lines = [b"-" + line for line in old] + [b"+" + line for line in new]
+    result = change.copy([Hunk(0, lines, len(old), len(new))])
+    result.binary = None
+    return result

@@ -1,0 +1,155 @@
+"""Running many tests on many trees of one release, in parallel, with their results cached."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import NamedTuple
+
+from gpatch import __version__
+from gpatch.engine.state import Edits
+from gpatch.proof.outcome import Case, Run, Trial
+from gpatch.proof.packages import subject_in
+from gpatch.proof.runner import Runner
+from gpatch.proof.trees import Scratch
+from gpatch.series.files import write_atomically
+from gpatch.series.model import Fix
+from gpatch.series.proof_status import ERROR, Inputs, digest
+from gpatch.upstream.files import sha256_of
+from gpatch.upstream.release_tree import ReleaseTree
+
+# Entered around each job that is really run, with its title, its number and how many there are.
+Watcher = Callable[[str, int, int], AbstractContextManager[object]]
+
+
+def unwatched(title: str, number: int, total: int) -> AbstractContextManager[object]:
+    return nullcontext()
+
+
+class Job(NamedTuple):
+    fix: Fix
+    tree: str  # names its log
+    title: str
+    edits: Edits  # over the stock tree
+
+
+class Bench:
+    def __init__(
+        self, upstream: ReleaseTree, runner: Runner, inputs: Inputs, patched: Sequence[str]
+    ) -> None:
+        self._series = upstream.series
+        self._settings = upstream.release.test
+        self._runner = runner
+        self._inputs = inputs
+        self._patched = patched
+        self._snapshots = {name: upstream.snapshot(name) for name in upstream.series.upstreams}
+        self._results = Results(runner.logs, upstream.series.root)
+        self._idle: SimpleQueue[Scratch] = SimpleQueue()
+
+    def run(
+        self, jobs: Sequence[Job], *, at_once: int, repeat: int, force: bool, watcher: Watcher
+    ) -> list[Trial]:
+        keys = [self._key(job) for job in jobs]
+        trials: dict[str, Trial] = {}
+        waiting: dict[str, Job] = {}
+        for key, job in zip(keys, jobs, strict=True):
+            if known := None if force or repeat > 1 else self._results.recall(key):
+                trials[key] = known
+            else:
+                waiting.setdefault(key, job)
+        if not waiting:
+            return [trials[key] for key in keys]
+        originals = {name: snapshot.folder() for name, snapshot in self._snapshots.items()}
+
+        def work(number: int, key: str) -> Trial:
+            job = waiting[key]
+            with watcher(job.title, number, len(waiting)), self._scratch(originals, top) as scratch:
+                scratch.become(job.edits)
+                subject = subject_in(self._series, scratch.folders, self._patched)
+                trial = self._runner.trial(job.fix, subject, f"{job.tree}-{key[:8]}", repeat)
+            self._results.remember(key, trial)
+            return trial
+
+        with TemporaryDirectory(prefix="gpatch-", ignore_cleanup_errors=True) as top:
+            pool = ThreadPoolExecutor(at_once)
+            try:
+                done = pool.map(work, range(1, len(waiting) + 1), waiting)
+                trials |= zip(waiting, done, strict=True)
+            except BaseException:
+                self._runner.stop.set()
+                raise
+            finally:
+                pool.shutdown(cancel_futures=True)
+                self._idle = SimpleQueue()
+        return [trials[key] for key in keys]
+
+    @contextmanager
+    def _scratch(self, originals: dict[str, Path], top: str) -> Iterator[Scratch]:
+        try:
+            scratch = self._idle.get_nowait()
+        except Empty:
+            scratch = Scratch(self._series, originals, Path(mkdtemp(dir=top)).resolve())
+        yield scratch
+        self._idle.put(scratch)
+
+    def _key(self, job: Job) -> str:
+        scripts = [Path(each) for each in job.fix.test_command if os.path.isabs(each)]
+        return digest(
+            __version__,
+            [
+                (s.pin.identity, s.upstream.subdir, s.upstream.packages)
+                for s in self._snapshots.values()
+            ],
+            sorted((path, blob and (blob.hash, blob.git_mode)) for path, blob in job.edits.items()),
+            self._inputs.of_test(job.fix),
+            [sha256_of(script.resolve()) for script in scripts if os.path.isfile(script)],
+            self._runner.environment.identity,
+            self._settings._replace(requirements=None),
+        )
+
+
+class Results:
+    """A key covers what is known before a run. What the run then read is checked as well."""
+
+    def __init__(self, folder: Path, series_root: Path) -> None:
+        self._folder = folder
+        self._root = series_root
+
+    def recall(self, key: str) -> Trial | None:
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            kept = json.loads((self._folder / f"{key}.json").read_bytes())
+            runs = [
+                Run([Case(*case) for case in cases], fault, str(self._folder / log), *rest)
+                for cases, fault, log, *rest in kept["runs"]
+            ]
+            has_logs = runs and all(os.path.exists(run.log) for run in runs)
+            if has_logs and kept["read"] == self._digests(kept["read"]):
+                return Trial(runs, is_cached=True)
+        return None
+
+    def remember(self, key: str, trial: Trial) -> None:
+        file = self._folder / f"{key}.json"
+        if trial.verdict == ERROR:  # its cause may lie outside of everything that a key covers
+            file.unlink(missing_ok=True)
+            return
+        read = self._digests(path for run in trial.runs for path in run.read)
+        runs = [run._replace(log=os.path.basename(run.log), read=()) for run in trial.runs]
+        write_atomically(file, json.dumps({"runs": runs, "read": read}).encode())
+
+    def _digests(self, paths: Iterable[str]) -> dict[str, str]:
+        wanted = (path for path in paths if "__pycache__" not in path and path != ".")
+        return {path: _digest_of((self._root / path).resolve()) for path in wanted}
+
+
+def _digest_of(path: Path) -> str:
+    if not path.is_dir():
+        return sha256_of(path) if path.is_file() else ""
+    names = sorted(name for name in os.listdir(path) if name != "__pycache__")
+    # Python and pytest list every folder of modules, and another fix's new test is no news.
+    return digest([name for name in names if not name.endswith(".py")])

@@ -1,0 +1,152 @@
+"""The trees that a proof's tests run on: as edits to upstream, and as copies on disk."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gpatch.engine.diff.blob import Blob
+from gpatch.engine.diff.model import Change, Hunk
+from gpatch.engine.plan import History, Plan, plan_apply
+from gpatch.engine.stack import Stack
+from gpatch.engine.state import DoesNotApply, Edits
+from gpatch.proof.outcome import FULL, STOCK, WITH, WITHOUT
+from gpatch.series.model import Series
+from gpatch.target.files import Target
+from gpatch.worktree.layers import Tree, files_of
+
+_Looks = tuple[int, ...]
+
+
+class Omission(NamedTuple):
+    """A hunk, or the whole of a change that has no more than one."""
+
+    path: str
+    line: int  # of its first change, in the file before the fix; 0 if it has no lines
+    definition: str
+
+    def to_json(self) -> dict[str, object]:
+        return {"path": self.path, "line": self.line, "definition": self.definition}
+
+    def __str__(self) -> str:
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        return f"{place}, in {self.definition}" if self.definition else place
+
+
+class Variants:
+    def __init__(self, stack: Stack, stock: Tree) -> None:
+        self.stack = stack
+        self.files = files_of(stock, stack.paths)
+        self._full: Edits | None = None
+
+    def for_proof(self, name: str) -> dict[str, Edits]:
+        if name not in self.stack:
+            return {STOCK: {}}
+        alone = self.applying([name])
+        if self._full is None:
+            self._full = self.applying(self.stack.names).edits()
+        without = self.applying([each for each in alone.fixes if each != name])
+        return {WITHOUT: without.edits(), WITH: alone.edits(), FULL: self._full}
+
+    def without_each_hunk(self, name: str) -> Iterator[tuple[Omission, Edits]]:
+        names = self.applying([name]).fixes
+        *earlier, patch = self.stack.patches[: self.stack.names.index(name) + 1]
+        for change in patch.changes:
+            hunks: Sequence[Hunk | None] = change.hunks
+            for hunk in hunks or [None]:
+                rest = [_less(each, hunk) if each is change else each for each in patch.changes]
+                changes = [each for each in rest if each]
+                patches = [*earlier, patch.with_changes(changes)] if changes else earlier
+                stack = Stack(patches, self.stack.requires)
+                edits = self.applying([n for n in names if n in stack], stack).edits()
+                yield _omission(change, hunk), edits
+
+    def applying(self, names: Collection[str], stack: Stack | None = None) -> Plan:
+        plan = plan_apply(stack or self.stack, self.files, History(), names)
+        if plan.blocked:
+            name = plan.blocked[0]
+            raise DoesNotApply(name, plan.drifts[name][0], plan.stack[name].origin)
+        return plan
+
+
+def _less(change: Change, hunk: Hunk | None) -> Change | None:
+    if len(change.hunks) < 2:
+        return None
+    rest = change.copy([each for each in change.hunks if each is not hunk])
+    rest.new_hash = ""
+    return rest
+
+
+def _omission(change: Change, hunk: Hunk | None) -> Omission:
+    if not hunk:
+        return Omission(change.path, 0, "")
+    return Omission(change.path, hunk.start + hunk.margins()[0] + 1, hunk.scope)
+
+
+class Scratch:
+    """Copied once. After that, only what a patch or a test has changed is written again."""
+
+    def __init__(self, series: Series, originals: Mapping[str, Path], folder: Path) -> None:
+        self._series = series
+        self._originals = originals
+        self.folders = {name: folder / name for name in originals}
+        self._copied: dict[str, _Looks] = {}
+
+    def become(self, edits: Edits) -> None:
+        for name, folder in self.folders.items():
+            self._mirror(str(self._originals[name]), str(folder))
+        # Deletions go first, since a folder may take a file's place.
+        for path, blob in sorted(edits.items(), key=lambda edit: edit[1] is not None):
+            folder = self.folders[self._series.upstream_of(path).name]
+            _put(Path(Target(str(folder)).locate(path)), blob, folder)
+
+    def _mirror(self, original: str, copy: str) -> None:
+        if os.path.islink(copy) or not os.path.isdir(copy):
+            _remove(copy)
+            os.makedirs(copy)
+        os.chmod(copy, 0o755)
+        with os.scandir(original) as listing:
+            entries = {entry.name: entry for entry in listing if entry.name != "__pycache__"}
+        for name in set(os.listdir(copy)) - entries.keys():
+            _remove(os.path.join(copy, name))
+        for name, entry in entries.items():
+            path = os.path.join(copy, name)
+            if entry.is_dir(follow_symlinks=False):
+                self._mirror(entry.path, path)
+            elif path not in self._copied or self._copied[path] != _looks(path):
+                _remove(path)
+                # With its old time, so that even a write in the same instant shows.
+                shutil.copy2(entry.path, path, follow_symlinks=False)
+                self._copied[path] = _looks(path)
+
+
+def _looks(path: str) -> _Looks:
+    try:
+        status = os.lstat(path)
+    except FileNotFoundError:
+        return ()
+    return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _remove(path: str | Path) -> None:
+    if looks := _looks(str(path)):
+        (shutil.rmtree if stat.S_ISDIR(looks[0]) else os.unlink)(path)
+
+
+def _put(file: Path, blob: Blob | None, top: Path) -> None:
+    _remove(file)
+    if blob is None:
+        # An empty folder could still be imported, as a namespace package.
+        while (file := file.parent) != top and file.is_dir() and not any(file.iterdir()):
+            file.rmdir()
+        return
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if blob.is_symlink:
+        file.symlink_to(os.fsdecode(blob.data))
+    else:
+        file.write_bytes(blob.data)
+        file.chmod(stat.S_IMODE(blob.git_mode))

@@ -1,0 +1,78 @@
+"""The three-way merge of lines."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from gpatch.engine.diff.lines import Edit, Lines, diff, patched
+
+
+class Sides(NamedTuple):
+    """Some text in the new release, in the old one, and in the old one with the fix."""
+
+    onto: Lines
+    base: Lines
+    fixed: Lines
+
+
+class Region(NamedTuple):
+    """Text that the fix changes, and the index at which each side of it starts in its file."""
+
+    sides: Sides
+    onto_at: int
+    base_at: int
+    fixed_at: int
+
+    @property
+    def onto_end(self) -> int:
+        return self.onto_at + len(self.sides.onto)
+
+    @property
+    def base_end(self) -> int:
+        return self.base_at + len(self.sides.base)
+
+    @property
+    def fixed_end(self) -> int:
+        return self.fixed_at + len(self.sides.fixed)
+
+    def edit(self, lines: Lines) -> Edit:
+        """The edit of the new release's file that puts these lines here."""
+        return Edit(self.onto_at, self.onto_end, lines)
+
+
+def regions(file: Sides) -> list[Region]:
+    """Each of the fix's edits, widened to take in the edits of upstream's that touch it."""
+    found = []
+    onto_shift = fixed_shift = 0
+    for theirs, ours in _clusters(diff(file.base, file.onto), diff(file.base, file.fixed)):
+        start = min(edit.start for edit in theirs + ours)
+        end = max(edit.end for edit in theirs + ours)
+        onto, fixed = (patched(file.base, edits, start, end) for edits in (theirs, ours))
+        if ours:
+            sides = Sides(onto, file.base[start:end], fixed)
+            found.append(Region(sides, start + onto_shift, start, start + fixed_shift))
+        onto_shift += len(onto) - (end - start)
+        fixed_shift += len(fixed) - (end - start)
+    return found
+
+
+def plain(sides: Sides) -> Lines | None:
+    """The merge, if only one side changed the text or both did the same."""
+    if sides.base == sides.onto:
+        return sides.fixed
+    return sides.onto if sides.fixed in (sides.base, sides.onto) else None
+
+
+def _clusters(theirs: Iterable[Edit], ours: Iterable[Edit]) -> Iterator[tuple[list[Edit], ...]]:
+    tagged = sorted([(edit, 0) for edit in theirs] + [(edit, 1) for edit in ours])
+    cluster: tuple[list[Edit], ...] = ([], [])
+    end = 0
+    for edit, side in tagged:
+        if edit.start > end and any(cluster):
+            yield cluster
+            cluster = ([], [])
+        cluster[side].append(edit)
+        end = max(end, edit.end)
+    if any(cluster):
+        yield cluster

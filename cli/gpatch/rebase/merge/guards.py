@@ -1,0 +1,225 @@
+"""Checks that turn a merged file into a conflict. Each blames only what neither parent had."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from posixpath import basename
+from typing import NamedTuple
+
+from pyflakes import checker, messages
+
+from gpatch.engine.diff.blob import split_lines
+from gpatch.rebase.merge.alignment import Version
+from gpatch.rebase.merge.import_text import bindings
+from gpatch.rebase.merge.imports import runs
+from gpatch.rebase.merge.markers import MARKER
+from gpatch.rebase.merge.modules import Releases
+from gpatch.rebase.merge.outline import DEFINITIONS, UNPARSABLE, Outline, is_python, outline
+from gpatch.rebase.merge.sections import wanderers
+from gpatch.rebase.merge.strays import repeats, revenants, strays, survivors, unreachables
+from gpatch.rebase.merge.text import whole_lines
+
+NOT_REMOVED = "not-removed"
+_UNDEFINED = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport)
+_REPEATED_KEY = (messages.MultiValueRepeatedKeyLiteral, messages.MultiValueRepeatedKeyVariable)
+_REDEFINING_DECORATORS = {"overload", "setter", "getter", "deleter", "register"}
+_COMPARISONS = {
+    "left-definition": strays,
+    "repeated": repeats,
+    NOT_REMOVED: survivors,
+    "brought-back": revenants,
+    "unreachable": unreachables,
+}
+_WORD = re.compile(rb"\w+")
+
+
+class Failure(NamedTuple):
+    """A guard's objection to a line of the result, counted from 1, and the name at stake."""
+
+    guard: str
+    reason: str
+    line: int
+    name: str = ""
+
+
+def check(
+    path: str,
+    result: bytes,
+    *,
+    onto: bytes = b"",
+    fixed: bytes = b"",
+    base: bytes | None = None,
+    origin: bytes | None = None,
+    releases: Releases | None = None,
+) -> list[Failure]:
+    """What is wrong with `result`, but with neither the new release's file nor the fixed old one.
+
+    That is all a person's resolution needs. Given `base`, the old release's file, this also
+    checks that each change kept to its definition. `origin` is the fixed file that a moved
+    definition came from, and `releases` lets it check what the file takes from other files.
+    """
+    failures = _markers(result, onto, fixed)
+    python = is_python(path, result)
+    if base is not None and not failures:
+        versions = (Version(whole_lines(data), python) for data in (base, fixed, onto, result))
+        failures = [Failure("left-block", *found) for found in wanderers(*versions)]
+    if failures or not python:
+        return failures
+    if broken := _compile_failure(result):
+        return [] if _compile_failure(onto) or _compile_failure(origin or fixed) else [broken]
+    merged, theirs, ours = outline(result), outline(onto), outline(fixed)
+    if not (merged and theirs and ours):
+        return []
+    parents = (theirs, (origin and outline(origin)) or ours)
+    for find in (partial(_flaws, filename=basename(path)), _defined_twice, _shared_values):
+        found = list(find(merged))
+        for parent in parents:
+            known = {failure.reason for failure in find(parent)} if found else set()
+            found = [failure for failure in found if failure.reason not in known]
+        failures += found
+    if releases:
+        failures += _missing_imports(path, merged, theirs, releases)
+    if base is not None and (old := outline(base)):
+        for guard, compare in _COMPARISONS.items():
+            failures += [Failure(guard, *found) for found in compare(old, ours, theirs, merged)]
+        failures += _removed_methods(merged, old, ours)
+        if releases:
+            failures += _missing_members(merged, base, onto, releases)
+    return failures
+
+
+def _removed_methods(result: Outline, base: Outline, fixed: Outline) -> Iterator[Failure]:
+    """Methods that the fix removes or renames, and that upstream has found a new use for."""
+    gone = {name.rpartition(".")[2] for name in base.named.keys() - fixed.named.keys()}
+    if gone:
+        gone -= {word.decode() for word in _WORD.findall(b"".join(fixed.lines))}
+        gone -= {definition.node.name for definition in result.definitions}
+    for node in ast.walk(result.tree) if gone else ():
+        match node:
+            case ast.Attribute(ast.Name("self" | "cls"), name, ast.Load()) if name in gone:
+                reason = f"upstream uses '{name}', which the fix removes"
+                yield Failure("missing-member", reason, node.lineno, name)
+
+
+def _missing_members(
+    result: Outline, base: bytes, onto: bytes, releases: Releases
+) -> Iterator[Failure]:
+    """Attributes and keywords that this file used in the old release, and the new one lacks."""
+    was, now, merged = (set(_WORD.findall(x)) for x in (base, onto, b"".join(result.lines)))
+    suspects = {word.decode() for word in (was - now) & merged}
+    used: dict[str, int] = {}
+    for node in ast.walk(result.tree) if suspects else ():
+        match node:
+            case ast.Attribute(attr=name, ctx=ast.Load()) | ast.keyword(arg=str(name)):
+                used.setdefault(name, node.lineno)
+            case ast.Attribute(attr=name) | ast.arg(arg=name) | ast.Name(id=name, ctx=ast.Store()):
+                suspects.discard(name)
+            case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
+                suspects.discard(name)
+    for name in sorted(suspects & used.keys()):
+        if releases.lost_member(name):
+            yield Failure(
+                "missing-member", f"nothing in this release has '{name}'", used[name], name
+            )
+
+
+def _missing_imports(
+    path: str, result: Outline, onto: Outline, releases: Releases
+) -> Iterator[Failure]:
+    known = {binding for run in runs(onto) for binding in run.bindings}
+    for node in (node for run in runs(result) for node in run.statements):
+        for binding in bindings(node):
+            if binding not in known and releases.lost_import(path, binding):
+                source = f" from {binding.module}" if binding.module else ""
+                reason = f"this release has no '{binding.name}' to import{source}"
+                yield Failure("missing-import", reason, node.lineno, binding.name)
+
+
+def _markers(result: bytes, *parents: bytes) -> list[Failure]:
+    found = [(n, line) for n, line in enumerate(split_lines(result), 1) if MARKER.match(line)]
+    known = {line for parent in parents for line in split_lines(parent)} if found else set()
+    return [
+        Failure("markers", "a conflict marker is left", number)
+        for number, line in found
+        if line not in known
+    ][:1]
+
+
+def _compile_failure(data: bytes) -> Failure | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(data, "<merged>", "exec", dont_inherit=True)
+    except UNPARSABLE as error:
+        reason = f"it does not compile: {getattr(error, 'msg', error)}"
+        return Failure("syntax", reason, getattr(error, "lineno", None) or 1)
+    return None
+
+
+@lru_cache(maxsize=4)
+def _flaws(file: Outline, filename: str) -> list[Failure]:
+    try:
+        found = checker.Checker(file.tree, filename, withDoctest=False).messages
+    except RecursionError:
+        return []
+    flaws = []
+    for message in found:
+        if isinstance(message, _UNDEFINED):
+            name = message.message_args[0]
+            flaws.append(Failure("undefined-name", f"'{name}' is undefined", message.lineno, name))
+        elif isinstance(message, _REPEATED_KEY):
+            reason = f"the key {message.message_args[0]!r} is given twice"
+            flaws.append(Failure("defined-twice", reason, message.lineno))
+    return flaws
+
+
+def _defined_twice(file: Outline) -> Iterator[Failure]:
+    """Names that one run of statements defines twice. The arms of an `if` are separate runs."""
+    for owner, block in file.blocks:
+        local = file.in_function(owner)
+        bound = [(name, node) for node in block for name in _defined(node, local) if name != "_"]
+        counts = Counter(name for name, _ in bound)
+        for name, node in bound:
+            if counts[name] > 1:
+                reason = f"'{name}' is defined twice" + (f" in {owner}" if owner else "")
+                yield Failure("defined-twice", reason, node.lineno, name)
+
+
+def _shared_values(file: Outline) -> Iterator[Failure]:
+    """Members of an enumeration that have one value, which makes the later a mere alias."""
+    for name, _, _, node in file.definitions:
+        bases = node.bases if isinstance(node, ast.ClassDef) else []
+        if any(ast.unparse(base).endswith(("Enum", "Flag")) for base in bases):
+            seen = set()
+            for member in node.body:
+                if isinstance(member, ast.Assign) and isinstance(member.value, ast.Constant):
+                    if (value := member.value.value) in seen:
+                        reason = f"two members of {name} have the value {value!r}"
+                        yield Failure("defined-twice", reason, member.lineno)
+                    seen.add(value)
+
+
+def _defined(node: ast.stmt, local: bool) -> list[str]:
+    if isinstance(node, DEFINITIONS):
+        marks = {ast.unparse(mark).partition("(")[0] for mark in node.decorator_list}
+        meant = any(
+            mark.rpartition(".")[2] in _REDEFINING_DECORATORS or mark.startswith(node.name + ".")
+            for mark in marks
+        )
+        return [] if meant else [node.name]
+    if local:
+        return []
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return [alias.asname or alias.name for alias in node.names if alias.name != "*"]
+    if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        names = {target.id for target in targets if isinstance(target, ast.Name)}
+        # `x = wrap(x)` builds on the first definition.
+        used = {part.id for part in ast.walk(node.value) if isinstance(part, ast.Name)}
+        return sorted(names - used)
+    return []

@@ -1,0 +1,168 @@
+"""Merge runs of import statements as sets of names."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from itertools import groupby
+from typing import NamedTuple
+
+from gpatch.engine.diff.lines import Edit, Lines, indent
+from gpatch.rebase.merge.draft import Draft
+from gpatch.rebase.merge.import_order import name_slot, statement_slot
+from gpatch.rebase.merge.import_text import Binding, Import, bindings, rewritten
+from gpatch.rebase.merge.outline import Outline, span
+from gpatch.rebase.merge.text import comments, reindented
+
+
+class Run(NamedTuple):
+    """Import statements that follow one another."""
+
+    file: Outline
+    owner: str
+    statements: list[Import]
+
+    @property
+    def bindings(self) -> list[Binding]:
+        return [binding for node in self.statements for binding in bindings(node)]
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.statements[0].lineno - 1, span(self.statements[-1])[1]
+
+    @property
+    def lines(self) -> Lines:
+        return self.file.lines[slice(*self.extent)]
+
+    @property
+    def is_top_level(self) -> bool:
+        return self.statements[0].col_offset == 0
+
+
+def runs(file: Outline) -> list[Run]:
+    """Leaves out imports that share a line with another statement."""
+
+    def stands_alone(node: ast.stmt) -> bool:
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            return False
+        before = file.lines[node.lineno - 1][: node.col_offset]
+        after = file.lines[span(node)[1] - 1][node.end_col_offset :]
+        return not before.strip() and not after.lstrip().startswith(b";")
+
+    return [
+        Run(file, owner, [node for node in group if isinstance(node, ast.Import | ast.ImportFrom)])
+        for owner, block in file.blocks
+        for imports, group in groupby(block, stands_alone)
+        if imports
+    ]
+
+
+def counterpart(run: Run, others: Iterable[Run]) -> Run | None:
+    """The run that shares most with this one, in the same definition and at the same level."""
+    names = set(run.bindings)
+    modules = {binding.module for binding in names} - {""}
+    peers = [x for x in others if (x.owner, x.is_top_level) == (run.owner, run.is_top_level)]
+
+    def shared(other: Run) -> int:
+        return sum(2 * (each in names) + (each.module in modules) for each in other.bindings)
+
+    best = max(peers, key=shared, default=None)
+    return best if best and (shared(best) or (run.is_top_level and len(peers) == 1)) else None
+
+
+def merge_imports(draft: Draft) -> None:
+    left = draft.left
+    if not left.outlines:
+        return
+    in_onto, in_base, in_fixed = map(runs, left.outlines)
+    merged: list[Edit] = []
+    undone: list[Edit] = []
+    for ours in in_fixed:
+        base = counterpart(ours, in_base)
+        if not base or counterpart(base, in_fixed) is not ours:
+            continue
+        theirs = counterpart(base, in_onto)
+        added = [each for each in ours.bindings if each not in base.bindings]
+        removed = {each for each in base.bindings if each not in ours.bindings}
+        if not (theirs and (added or removed) and left.troubles_fixed(*ours.extent)):
+            continue
+        peers = [run for run in in_onto if run is theirs or run.is_top_level & ours.is_top_level]
+        present = {each for run in peers for each in run.bindings}
+        # The fix takes a name from elsewhere, or drops it, and upstream changed its source.
+        if {each.local for each in removed - present} & {x.local for x in present - {*added}}:
+            continue
+        if _is_reordered(base, ours):
+            continue
+        missing = [each for each in added if each not in present]
+        edits = [
+            edit
+            for run in peers
+            for edit in edit_run(run, ours, missing if run is theirs else [], removed)
+        ]
+        written = theirs.lines + [line for edit in edits for line in edit.lines]
+        if comments(ours.lines) <= comments(base.lines + written):
+            draft.partly_upstream |= missing != added
+            merged += edits
+            undone.append(Edit(*ours.extent, base.lines))
+    if undone:
+        draft.settle("imports", onto=merged, fixed=undone)
+
+
+def _is_reordered(base: Run, fixed: Run) -> bool:
+    """Whether the fix changes the order in which modules load, which a set cannot tell."""
+    kept = set(base.bindings) & set(fixed.bindings)
+    before, after = (
+        list(dict.fromkeys(each.module or each.name for each in run.bindings if each in kept))
+        for run in (base, fixed)
+    )
+    return before != after
+
+
+def edit_run(run: Run, donor: Run, added: list[Binding], removed: set[Binding]) -> list[Edit]:
+    """Edits that give `run` the names `added`, written and ordered as `donor` has them."""
+    names = {node: [x for x in bindings(node) if x not in removed] for node in run.statements}
+    edits = []
+    for source in donor.statements:
+        wanted = [each for each in bindings(source) if each in added]
+        host = _host(run, donor, source) if wanted else None
+        if host:
+            for each in wanted:
+                names[host].insert(name_slot(each, names[host], bindings(source)), each)
+        elif wanted:
+            edits.append(_new_statement(run, donor, source, wanted))
+    for node, kept in names.items():
+        if kept != bindings(node):
+            twin = next((x for x in donor.statements if bindings(x) == kept), None)
+            lines = rewritten(run.file, node, kept)
+            if twin and b"#" not in b"".join(lines):
+                lines = _margined(rewritten(donor.file, twin, kept), run)
+            edits.append(Edit(*span(node), lines))
+    return edits
+
+
+def _host(run: Run, donor: Run, source: Import) -> Import | None:
+    """The statement that takes more names from this module, unless each name has its own."""
+    module = bindings(source)[0].module
+    hosts = [node for node in run.statements if bindings(node)[0].module == module]
+    hosts = [node for node in hosts if node.names[0].name != "*"]
+    if not module or not hosts or source.names[0].name == "*":
+        return None
+    siblings = [node for node in donor.statements if bindings(node)[0].module == module]
+    if len(source.names) == 1:
+        grouped = any(len(node.names) > 1 for node in run.statements)
+        if len(siblings) > 1 or not grouped:
+            return None
+    return max(hosts, key=lambda node: len({*bindings(node)} & {*bindings(source)}))
+
+
+def _new_statement(run: Run, donor: Run, source: Import, wanted: list[Binding]) -> Edit:
+    lines = rewritten(donor.file, source, wanted)
+    comment = donor.file.lines[donor.file.lead(source) : source.lineno - 1]
+    if {line.strip() for line in run.file.lines}.isdisjoint(map(bytes.strip, comment)):
+        lines = comment + lines
+    at = statement_slot(source, donor.file, donor.statements, run.file, run.statements)
+    return Edit(at, at, _margined(lines, run))
+
+
+def _margined(lines: Lines, run: Run) -> Lines:
+    return [reindented(line, indent(lines[0]), indent(run.lines[0])) for line in lines]

@@ -1,0 +1,108 @@
+"""Run the rules over one file, from whole definitions down to single lines."""
+
+from __future__ import annotations
+
+from gpatch.engine.diff.lines import Edit, Lines, diff, patched
+from gpatch.rebase.merge.additions import place_additions
+from gpatch.rebase.merge.alignment import Version
+from gpatch.rebase.merge.diff3 import Region, plain
+from gpatch.rebase.merge.draft import Draft, Remainder, in_order
+from gpatch.rebase.merge.imports import merge_imports
+from gpatch.rebase.merge.lines import ALREADY_THERE, REINDENTED, Placed, Placer
+from gpatch.rebase.merge.moves import moved_within, staged
+from gpatch.rebase.merge.remarks import LOST_REMARK, is_lost_remark
+from gpatch.rebase.merge.statements import adopt_formatting, merge_lists
+
+
+def three_way(left: Remainder) -> Draft:
+    """The merge with no rule at all."""
+    draft = Draft(left)
+    for region in left.regions:
+        if not _take_plain(draft, region):
+            draft.conflicts.append(region)
+    return draft
+
+
+def by_rules(left: Remainder, scopes: tuple[str, ...] = ("",)) -> Draft:
+    """A moved definition is followed only if its name starts with one of `scopes`."""
+    draft = Draft(left)
+    if left.troubled:
+        _follow_moves(draft, scopes)
+    for rule in (place_additions, merge_imports, adopt_formatting, merge_lists):
+        if draft.left.troubled:
+            rule(draft)
+    _place_lines(draft)
+    return three_way(left) if draft.has_overlaps() else draft
+
+
+def _take_plain(draft: Draft, region: Region) -> bool:
+    lines = plain(region.sides)
+    if lines == region.sides.onto:
+        draft.partly_upstream = True
+    elif lines is not None:
+        draft.edits.append(region.edit(lines))
+    return lines is not None
+
+
+def _follow_moves(draft: Draft, scopes: tuple[str, ...]) -> None:
+    """Merge each moved definition as if the old release had had it in its new place."""
+    onto = draft.left.onto
+    moves = moved_within(draft.left, scopes)
+    if not moves or not onto.outline:
+        return
+    base, fixed = (Version(lines, python=True) for lines in staged(onto.outline, moves))
+    within = tuple(changed.before.name + "." for changed, _ in moves)
+    inner = by_rules(Remainder(onto, base, fixed, wary=False), within)
+    draft.conflicts += inner.conflicts
+    draft.rules += inner.rules
+    draft.partly_upstream |= inner.partly_upstream
+    draft.notes += [f"followed {x.before.name} to line {home.start + 1}" for x, home in moves]
+    draft.notes += inner.notes
+    draft.settle("moved", onto=inner.edits, fixed=[changed.undo for changed, _ in moves])
+
+
+def _place_lines(draft: Draft) -> None:
+    left = draft.left
+    for region in left.regions:
+        if _take_plain(draft, region):
+            continue
+        _, base, fixed = region.sides
+        placer = Placer(left.alignment, left.fixed)
+        placed = _place_all(placer, base, fixed, region.base_at, region.fixed_at)
+        placed = placed or _place_upstreams(left, region)
+        if not placed and is_lost_remark(left, region):
+            draft.rules.append(LOST_REMARK)
+            draft.notes.append(
+                f"left out a remark on code that is gone, at line {region.onto_at + 1}"
+            )
+        elif not placed:
+            draft.conflicts.append(region)
+        for rule, edit in placed:
+            draft.partly_upstream |= rule == ALREADY_THERE
+            draft.rules.append(rule)
+            draft.edits += [edit] if edit else []
+
+
+def _place_all(placer: Placer, old: Lines, new: Lines, old_at: int, new_at: int) -> list[Placed]:
+    """A place for every edit from `old` to `new`, or for none."""
+    placed = []
+    for start, end, lines in diff(old, new):
+        found = placer.place(Edit(old_at + start, old_at + end, lines), new_at + start)
+        if found is None:
+            return []
+        placed.append(found)
+        new_at += len(lines) - (end - start)
+    return placed
+
+
+def _place_upstreams(left: Remainder, region: Region) -> list[Placed]:
+    """Where the fix re-indents lines that upstream changed, carry upstream's change instead."""
+    onto, base, _ = region.sides
+    placer = Placer(left.own_alignment, left.onto)
+    placed = _place_all(placer, base, onto, region.base_at, region.onto_at)
+    edits = in_order(edit for _, edit in placed if edit)
+    inside = all(region.fixed_at <= edit.start and edit.end <= region.fixed_end for edit in edits)
+    if not inside or all(rule != REINDENTED for rule, _ in placed):
+        return []
+    lines = patched(left.fixed.lines, edits, region.fixed_at, region.fixed_end)
+    return [Placed(REINDENTED, region.edit(lines))]

@@ -1,0 +1,42 @@
+"""What the ladder answers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from gpatch.engine.diff.blob import Blob
+
+Tree = Mapping[str, Blob]
+Method = Literal["exact", "merged", "upstreamed", "resolved", "conflict"]
+
+
+class Rule(NamedTuple):
+    """A rule that settled a conflict, and the path in the new release where it did."""
+
+    name: str
+    path: str
+
+
+class Clash(NamedTuple):
+    """Something that a person must settle.
+
+    `lines` are the first and last line, from 1, in the new release's file as it was before the
+    fix. They are None when the whole file is at stake.
+    """
+
+    path: str
+    reason: str
+    lines: tuple[int, int] | None = None
+
+
+@dataclass
+class Carried:
+    """A fix on the new release. `files` holds only what it changes there; None deletes."""
+
+    method: Method = "merged"
+    files: dict[str, Blob | None] = field(default_factory=dict)
+    rules: list[Rule] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    conflicts: list[Clash] = field(default_factory=list)

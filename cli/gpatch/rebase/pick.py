@@ -1,0 +1,237 @@
+"""Upstream commits as the source of a rebase, with their paths as the release has them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gpatch.errors import BadUsage
+from gpatch.rebase import commits
+from gpatch.rebase.replay import landed
+from gpatch.rebase.sources import Origin, Source
+from gpatch.series.model import Series, Upstream
+from gpatch.series.names import fix_name, require_free, taken_names, title_of
+from gpatch.series.patches import load_stack
+from gpatch.series.transaction import SeriesChange
+from gpatch.target.paths import in_packages, unsafe_because
+from gpatch.upstream.git_tree import GitTree
+from gpatch.upstream.layout import SOURCE_FOLDERS
+from gpatch.upstream.locations import absolute, without_credentials
+from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.upstream.store import Store
+from gpatch.worktree.layers import Layer
+from gpatch.worktree.render import render
+
+_COMMIT_FIELD = re.compile(rb"^Picked-from: ([0-9a-f]{40})\r?$", re.MULTILINE)
+_SELDOM_SHIPPED = re.compile(r"(.*/)?(tests?|testing|docs?|examples?|benchmarks?)/")
+
+
+class Picking(NamedTuple):
+    """What a pick that waits must remember."""
+
+    upstream: str
+    repo: str  # without credentials; empty for the upstream's own
+    revision: str  # as it was asked for
+    commits: dict[str, str]  # by fix, oldest first
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "upstream": self.upstream,
+            "repo": self.repo,
+            "revision": self.revision,
+            "commits": self.commits,
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Picking:
+        return cls(data["upstream"], data["repo"], data["revision"], data["commits"])
+
+
+class PickSource(Source):
+    """Each commit waits for the one before it, so that they keep their order."""
+
+    def __init__(self, picking: Picking, onto: ReleaseTree, repository: Path) -> None:
+        self.label = commits.short(picking.revision)
+        self.picking = picking
+        self.commits = {fix: commits.read(repository, id_) for fix, id_ in picking.commits.items()}
+        self._onto = onto
+        self._repository = repository
+        self._upstream = onto.series.upstream(picking.upstream)
+
+    def origin(self, fix: str, absent: Collection[str]) -> Origin:
+        commit = self.commits[fix]
+        before, after, paths, _ = self._fitting.change(commit.parent, commit.id)
+        edits = {path: after.get(path) for path in paths}
+        (patch,) = render(before, [Layer(fix, edits)], {fix: 3})
+        origin = Origin(before, edits, patch)
+        # Later work may hide a commit that is there. One that still applies has been reverted.
+        if self._is_ancestor(commit.id) and not landed(origin, self._onto):
+            return Origin(before, {})
+        return origin
+
+    def needs(self, fix: str) -> list[str]:
+        names = list(self.commits)
+        return names[: names.index(fix)][-1:]
+
+    def header(self, fix: str) -> bytes:
+        commit = self.commits[fix]
+        fields = [f"Picked-from: {commit.id}", *(f"Origin: {url}" for url in self._links(fix)[:1])]
+        body = f"{commit.message.body}\n\n".lstrip() + "\n".join(fields)
+        return commit.message._replace(body=body).as_header()
+
+    def revisions_of(self, fix: str) -> dict[str, str]:
+        parent = self.commits[fix].parent if fix in self.commits else ""
+        return {self._upstream.name: parent} if parent and not self.picking.repo else {}
+
+    def enrol(self, change: SeriesChange, fix: str, release: str) -> None:
+        if fix in change.result().fixes:
+            super().enrol(change, fix, release)
+        else:
+            summary = self.commits[fix].message.subject
+            change.document.add_fix(
+                fix, summary=summary, links=self._links(fix), releases=[release]
+            )
+
+    def excuse(self, change: SeriesChange, fix: str, release: str, reason: str) -> None:
+        """A commit that the release has already leaves no trace."""
+
+    @cached_property
+    def _fitting(self) -> Fitting:
+        return Fitting(self._repository, self._upstream, self._onto)
+
+    def _is_ancestor(self, commit: str) -> bool:
+        if self._upstream.kind != "git":
+            return False
+        own = self._onto.snapshot(self._upstream.name).pin.identity
+        if not self.picking.repo:
+            self._onto.store.history(self._upstream.name, own)
+        return commits.is_ancestor(self._repository, commit, own)
+
+    def _links(self, fix: str) -> list[str]:
+        location = self.picking.repo or self._upstream.location
+        return commits.links(location, self.commits[fix].id, self.picking.revision)
+
+
+def plan(
+    onto: ReleaseTree, upstream: Upstream, repo: str | None, revision: str, name: str | None
+) -> tuple[PickSource, list[str]]:
+    """The source, and what is to be said about the parts that it leaves out."""
+    if not repo and upstream.kind != "git":
+        raise BadUsage(
+            f"{upstream.name} has no commits, since it is not a git upstream",
+            "Say where its repository is, with --repo URL or --repo PATH.",
+        )
+    repo = absolute(repo, Path()) if repo else ""
+    repository, found, merges = commits.listed(
+        _store(onto, upstream.name, repo), upstream.name, revision
+    )
+    notes = [f"left out {merges} merge commit(s), with whatever they settled"] if merges else []
+    fitting, chosen = Fitting(repository, upstream, onto), []
+    for commit in found:
+        commits.require_parent(repository, commit)
+        *_, kept, left = fitting.change(commit.parent, commit.id)
+        if kept:
+            chosen.append(commit)
+        if left:
+            notes.append(
+                f"{commit.id[:12]}: left out what {onto.release.name} lacks: {', '.join(left)}"
+            )
+        elif not kept:
+            notes.append(f"{commit.id[:12]}: left out, as it changes no file")
+    if not chosen:
+        raise BadUsage(
+            f"{revision} changes nothing that {onto.release.name} has",
+            *notes,
+            "Pick a commit that changes its code.",
+        )
+    names = _names(onto.series, chosen, name)
+    for fix in load_stack(onto.series, onto.release.name, allow_missing=True).names:
+        if fix in names:
+            notes.append(f"{names.pop(fix)[:12]}: picked before, as {fix}")
+    picking = Picking(upstream.name, without_credentials(repo), revision, names)
+    return PickSource(picking, onto, repository), notes
+
+
+def reopen(onto: ReleaseTree, facts: dict[str, Any]) -> PickSource:
+    picking = Picking.from_json(facts)
+    store = _store(onto, picking.upstream, picking.repo)
+    return PickSource(picking, onto, store.history(picking.upstream, *picking.commits.values())[0])
+
+
+def _store(onto: ReleaseTree, upstream: str, repo: str) -> Store:
+    return onto.store.with_repository(upstream, repo) if repo else onto.store
+
+
+def _names(series: Series, chosen: list[commits.Commit], name: str | None) -> dict[str, str]:
+    """A commit that was picked before, for any release, stays the same fix."""
+    known = {
+        commit.decode(): patch.name
+        for release in series.releases
+        for patch in load_stack(series, release, allow_missing=True).patches
+        for commit in _COMMIT_FIELD.findall(patch.header)[-1:]
+    }
+    taken, names = taken_names(series), {}
+    for number, commit in enumerate(chosen, 1):
+        if commit.id in known:
+            fix = known[commit.id]
+        elif name is not None:
+            fix = f"{name}-{number}" if len(chosen) > 1 else name
+            require_free("fix", fix, taken)
+        else:
+            fix = fix_name(title_of(commit.message.subject), taken)
+        taken.add(fix.lower())
+        names[fix] = commit.id
+    return names
+
+
+class Fitting:
+    def __init__(self, repository: Path, upstream: Upstream, release: ReleaseTree) -> None:
+        self._repository = repository
+        self._upstream = upstream
+        self._series = release.series
+        self._shipped = release.snapshot(upstream.name).files()
+        self._folders = {
+            path[: slash.end()] for path in self._shipped for slash in re.finditer("/", path)
+        }
+
+    def change(self, parent: str, commit: str) -> tuple[GitTree, GitTree, list[str], list[str]]:
+        """The trees before and after, the paths that differ, and those that are left out."""
+        after = GitTree(self._repository, commit)
+        before = GitTree(self._repository, parent or commit)
+        if not parent:
+            before.entries = {}
+        prefix = self._prefix(after)
+        changed = sorted({path for path, _ in before.entries.items() ^ after.entries.items()})
+        kept = [p for p in changed if p.startswith(prefix) and self._belongs(p[len(prefix) :])]
+        for tree in (before, after):
+            tree.entries = {
+                p[len(prefix) :]: e for p, e in tree.entries.items() if p.startswith(prefix)
+            }
+        return before, after, [p[len(prefix) :] for p in kept], sorted({*changed} - {*kept})
+
+    def _prefix(self, tree: GitTree) -> str:
+        """The folder under which the repository has most of the release's files."""
+        own = f"{self._upstream.subdir.strip('/')}/".lstrip("/")
+        shared = {
+            prefix: sum(prefix + path in tree for path in self._shipped)
+            for prefix in (own, "", *(f"{folder}/" for folder in SOURCE_FOLDERS if folder))
+        }
+        if not any(shared.values()):
+            raise BadUsage(
+                f"that repository has none of the files of {self._upstream.name}",
+                "Check --repo, or say which upstream it is with --upstream NAME.",
+            )
+        return max(shared, key=shared.__getitem__)
+
+    def _belongs(self, path: str) -> bool:
+        upstream = self._upstream
+        if unsafe_because(path) or self._series.upstream_of(path).name != upstream.name:
+            return False
+        if upstream.kind == "git" or path in self._shipped:
+            return True
+        if (extra := _SELDOM_SHIPPED.match(path)) and extra[0] not in self._folders:
+            return False
+        return in_packages(path, upstream.packages) or f"{path.split('/')[0]}/" in self._folders

@@ -1,0 +1,105 @@
+"""Opening the source of a rebase, at its start or after a conflict."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from gpatch.engine.stack import Stack
+from gpatch.errors import BadInput, BadUsage, Conflict, Unreachable
+from gpatch.rebase import pick
+from gpatch.rebase.sources import ReleaseSource, Source
+from gpatch.series.model import Series
+from gpatch.series.patches import load_stack
+from gpatch.upstream.git_tree import GitTree
+from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.worktree.base import BaseTree
+from gpatch.worktree.state import State, read_state
+from gpatch.worktree.tree import WorkTree
+
+_RESTORE = "Put that back, or give the rebase up with 'gpatch rebase --abort'."
+
+
+def release_source(beside: ReleaseTree, name: str) -> ReleaseSource:
+    """A release of the same series, on the revision that its patches were written on.
+
+    That is its recorded base, or else its work tree's or its own revision. If that is unreachable,
+    an override that its proofs name will do.
+    """
+    upstream = beside.derive(release=beside.series.release(name))
+    if source := _on_recorded_base(upstream):
+        return source
+    try:
+        return _on_work_tree(upstream)
+    except Unreachable:
+        proofs = beside.lock.proofs.get(upstream.release.name, {})
+        if at := next((proof.at for proof in proofs.values() if proof.at), None):
+            return _on_work_tree(upstream.derive(at=at))
+        raise
+
+
+def _on_recorded_base(upstream: ReleaseTree) -> ReleaseSource | None:
+    if on_base := upstream.on_base():
+        stack = load_stack(upstream.series, upstream.release.name, allow_missing=True)
+        on_base.include(paths=stack.paths)
+        with suppress(Unreachable):
+            return _source(BaseTree.of(on_base), stack)
+    return None
+
+
+def _on_work_tree(upstream: ReleaseTree) -> ReleaseSource:
+    stack = load_stack(upstream.series, upstream.release.name, allow_missing=True)
+    return _source(WorkTree(upstream).base_tree(stack), stack)
+
+
+def _source(base: BaseTree, stack: Stack) -> ReleaseSource:
+    upstream = base.upstream
+    identities = {name: base.identity(name) for name in upstream.included}
+    return ReleaseSource(upstream.release.name, base.files, stack, identities, upstream.at)
+
+
+def facts_of(tree: WorkTree, name: str) -> dict[str, Any]:
+    """What `open_source` needs, in a form that a waiting rebase can keep."""
+    if (release := tree.series.release(name).name) != tree.release:
+        return {"release": release}
+    return {"former": tree.state.to_json() if tree.state else None}
+
+
+def open_source(tree: WorkTree, facts: dict[str, Any]) -> ReleaseSource:
+    if "release" in facts:
+        return release_source(tree.upstream, facts["release"])
+    # The release's branch or pin has moved since its patches were written.
+    stack = load_stack(tree.series, tree.release)
+    if source := _on_recorded_base(tree.upstream):
+        return source
+    if not facts["former"]:
+        name = tree.series.first_upstream.name
+        raise BadUsage(
+            f"gpatch cannot find the revision that the patches of {tree.release} were written on",
+            f"Make a work tree on it with 'gpatch apply -r {tree.release} --at {name}=REV', "
+            "where REV is that revision, and then rebase.",
+        )
+    base = State.from_json(facts["former"]).base
+    return ReleaseSource(tree.release, GitTree(tree.folder, base.commit), stack, base.identities)
+
+
+def reopen(tree: WorkTree, facts: dict[str, Any], moving: list[str]) -> Source:
+    """The series may have been edited while the rebase waited."""
+    if "pick" in facts:
+        return pick.reopen(tree.upstream, facts["pick"])
+    if "release" in facts and facts["release"] not in tree.series.releases:
+        raise BadInput(f"the series no longer has {facts['release']} to carry from", _RESTORE)
+    source = open_source(tree, facts)
+    if gone := [name for name in moving if name not in source.stack]:
+        raise BadInput(f"{source.label} no longer has a patch of {', '.join(gone)}", _RESTORE)
+    return source
+
+
+def require_no_rebase_from(series: Series, release: str) -> None:
+    for other in series.releases:
+        state = read_state(series.work_root / other)
+        if state and state.rebase and state.rebase["source"].get("release") == release:
+            raise Conflict(
+                f"a rebase from {release} is waiting in {series.work_root / other}",
+                "Finish it with 'gpatch rebase --continue', or give it up with --abort.",
+            )

@@ -1,0 +1,111 @@
+"""Where the fixes that are being carried come from."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from gpatch.engine.diff.model import Patch
+from gpatch.engine.stack import Stack
+from gpatch.engine.state import Edits
+from gpatch.errors import Conflict
+from gpatch.series.transaction import SeriesChange
+from gpatch.worktree.layers import Layered, Tree, layers_of
+
+
+class Origin(NamedTuple):
+    """A fix as a change to a tree, and as a patch if it has one."""
+
+    before: Tree
+    edits: Edits
+    patch: Patch | None = None
+
+
+class Source(ABC):
+    label: str  # names it in conflict markers and reports
+
+    @abstractmethod
+    def origin(self, fix: str, absent: Collection[str]) -> Origin:
+        """`absent` are the fixes that the new release goes without."""
+
+    @abstractmethod
+    def needs(self, fix: str) -> list[str]:
+        """The fixes that this one cannot be carried ahead of."""
+
+    @abstractmethod
+    def header(self, fix: str) -> bytes:
+        """For the top of its new patch file."""
+
+    @abstractmethod
+    def revisions_of(self, fix: str) -> dict[str, str]:
+        """By upstream: what the fix was written against, where that is known."""
+
+    def enrol(self, change: SeriesChange, fix: str, release: str) -> None:
+        """Make series.toml say that the fix is for this release."""
+        listed = change.result().fixes[fix]
+        if listed.releases is not None and release not in listed.releases:
+            change.document.add_to(fix, "releases", [release])
+        if release in listed.not_needed:
+            change.document.set_not_needed(fix, release, None)
+
+    def excuse(self, change: SeriesChange, fix: str, release: str, reason: str) -> None:
+        """Record that the release does not need the fix."""
+        self.enrol(change, fix, release)
+        change.document.set_not_needed(fix, release, reason)
+        change.write(change.result().patch_path(release, fix), None)
+
+
+class ReleaseSource(Source):
+    """A release's patches, over its upstream or over the stand-ins in `at`."""
+
+    def __init__(
+        self,
+        label: str,
+        base: Tree,
+        stack: Stack,
+        revisions: dict[str, str],
+        at: Mapping[str, str] = {},
+    ) -> None:
+        self.label = label
+        self.at = dict(at)
+        self._revisions = revisions
+        self.base = base
+        self.stack = stack
+        self._patches = {patch.name: patch for patch in stack.patches}
+        self._origins: dict[frozenset[str], dict[str, Origin]] = {}
+
+    def origin(self, fix: str, absent: Collection[str]) -> Origin:
+        """Without the absent fixes' lines, which would only be noise in the merge."""
+        stack, paths = self.stack, set(self._patches[fix].paths)
+        nearby = [
+            name
+            for name in absent
+            if name in stack and name != fix and paths.intersection(self._patches[name].paths)
+        ]
+        try:
+            return self._without(nearby, fix)[fix]
+        except Conflict:
+            # Some other fix does not fit this upstream, and this one may not need it.
+            return self._without(stack.names, fix)[fix]
+
+    def needs(self, fix: str) -> list[str]:
+        return [name for name in self.stack.closure([fix]) if name != fix]
+
+    def header(self, fix: str) -> bytes:
+        return self._patches[fix].header
+
+    def revisions_of(self, fix: str) -> dict[str, str]:
+        return self._revisions
+
+    def _without(self, left_out: list[str], fix: str) -> dict[str, Origin]:
+        stack = self.stack
+        wanted = set(stack.names) - set(stack.dependents(left_out, declared=False))
+        names = stack.closure([*wanted, fix], declared=False)
+        if frozenset(names) not in self._origins:
+            origins, before = {}, Layered(self.base)
+            for name, edits in layers_of(stack, self.base, names):
+                origins[name] = Origin(before, edits, self._patches[name])
+                before = before.plus(edits)
+            self._origins[frozenset(names)] = origins
+        return self._origins[frozenset(names)]

@@ -1,0 +1,135 @@
+"""Whether the proofs in series.lock still hold. Reads the series' own files and nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from gpatch.engine.diff.blob import hex_digest
+from gpatch.engine.diff.model import Patch
+from gpatch.errors import BadInput
+from gpatch.series.lock import Lock, Proof
+from gpatch.series.model import Fix, Release, Series
+from gpatch.series.patches import load_patch, with_requires
+from gpatch.series.suite import Suite
+
+PROVEN = "proven"
+NOT_NEEDED = "not-needed"
+NO_EFFECT = "no-effect"
+FAILING = "failing"
+FLAKY = "flaky"
+ERROR = "error"
+UNTESTED = "untested"
+PASSING = "passing"  # of a test on one tree
+GOOD_VERDICTS = (PROVEN, NOT_NEEDED)
+# A standing is a verdict that still holds, or one of these.
+STALE = "stale"
+UNPROVEN = "unproven"
+MISSING = "missing"
+BROKEN = "broken"
+
+_UPSTREAM = "upstream-"
+
+
+class Standing:
+    """`proof` is set only while it holds. `reason` says why it is stale, broken or not needed."""
+
+    def __init__(
+        self, word: str, proof: Proof | None = None, reason: str = "", changed: Sequence[str] = ()
+    ) -> None:
+        self.word = word
+        self.proof = proof
+        self.reason = f"changed: {', '.join(changed)}" if changed else reason
+        self.changed = changed
+        self.at = proof.at if proof else {}
+
+
+class Inputs:
+    """What proofs depend on, as digests that are the same on every machine."""
+
+    def __init__(self, series: Series) -> None:
+        self.series = series
+        self.suite = Suite(series)
+        self._tests: dict[str, str] = {}
+
+    def of_test(self, fix: Fix) -> str:
+        if fix.name not in self._tests:
+            files = self._of_files(self.suite.files_of(fix))
+            self._tests[fix.name] = digest(fix.test, fix.test_command, files)
+        return self._tests[fix.name]
+
+    def of_proof(
+        self, release: Release, fix: Fix, patches: Mapping[str, Patch], pins: Mapping[str, str]
+    ) -> dict[str, str]:
+        """`pins` gives the commit or hash of each upstream, where it is known."""
+        inputs = {"test": self.of_test(fix)}
+        if fix.name in patches:
+            inputs["patch"] = patches[fix.name].revision
+            needed = with_requires(self.series, [fix])[:-1] if fix.requires else []
+            if revisions := [patches[f.name].revision for f in needed if f.name in patches]:
+                inputs["requires"] = digest(sorted(revisions))
+        if files := self.suite.requirements(release.test.requirements):
+            inputs["requirements"] = self._of_files(files)
+        if release.test.env:
+            inputs["env"] = digest(sorted(release.test.env.items()))
+        for name, revision in release.revisions.items():
+            inputs[_UPSTREAM + name] = f"{revision} {pins.get(name, '')[:16]}".strip()
+        return inputs
+
+    def _of_files(self, paths: Iterable[str]) -> str:
+        contents = ((path, self.suite.read(path)) for path in paths)
+        return digest([(path, data and hex_digest("sha256", data)) for path, data in contents])
+
+
+def digest(*values: object) -> str:
+    return hex_digest("sha256", ascii(values).encode())[:16]
+
+
+def pinned(lock: Lock, release: Release) -> dict[str, str]:
+    return {name: pin.identity for name in release.revisions if (pin := lock.pin(release, name))}
+
+
+def standings(series: Series, lock: Lock) -> dict[str, dict[str, Standing]]:
+    """By release, and then by each fix that covers it."""
+    inputs = Inputs(series)
+    return {name: standings_in(inputs, lock, each) for name, each in series.releases.items()}
+
+
+def standings_in(inputs: Inputs, lock: Lock, release: Release) -> dict[str, Standing]:
+    cells: dict[str, Standing] = {}
+    patches: dict[str, Patch] = {}
+    pins, proofs = pinned(lock, release), lock.proofs.get(release.name, {})
+    for name, fix in inputs.series.fixes.items():
+        if fix.has_patch_for(release.name):
+            found = _patch_or_fault(inputs.series, release.name, name)
+            if isinstance(found, Standing):
+                cells[name] = found
+                continue
+            patches[name] = found
+        elif not fix.covers(release.name):
+            continue
+        why, proof = fix.not_needed.get(release.name, ""), proofs.get(name)
+        if not fix.has_test or not proof:
+            cells[name] = Standing(UNPROVEN if name in patches else NOT_NEEDED, reason=why)
+        elif changed := _changed(proof.inputs, inputs.of_proof(release, fix, patches, pins)):
+            cells[name] = Standing(STALE, changed=changed)
+        else:
+            cells[name] = Standing(proof.verdict, proof, why)
+    return cells
+
+
+def _patch_or_fault(series: Series, release: str, fix: str) -> Patch | Standing:
+    try:
+        return load_patch(series, release, fix) or Standing(MISSING)
+    except BadInput as error:
+        return Standing(BROKEN, reason=error.cause)
+    except OSError as error:
+        return Standing(BROKEN, reason=f"{error.filename}: {error.strerror}")
+
+
+def _changed(then: dict[str, str], now: dict[str, str]) -> list[str]:
+    def holds(key: str) -> bool:
+        old, new = then.get(key, ""), now.get(key, "")
+        # With no pin, nothing here can tell what a revision stands for today.
+        return old == new or (key.startswith(_UPSTREAM) and old.rpartition(" ")[0] == new != "")
+
+    return [key.removeprefix(_UPSTREAM) for key in sorted({*then, *now}) if not holds(key)]

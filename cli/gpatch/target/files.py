@@ -1,0 +1,135 @@
+"""Where a release's paths lie on disk, and reading them without leaving the target."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from gpatch.engine.diff.blob import MAX_FILE_BYTES, SYMLINK, Blob
+from gpatch.errors import BadInput, IOFailure
+from gpatch.target.paths import STATE_FOLDER, unsafe_because
+
+
+class Target:
+    """A tree to patch.
+
+    `root` holds the receipt. `places` gives the folders of packages that lie elsewhere, by the
+    start of their paths: several for a namespace package, and a file for a lone module.
+    """
+
+    def __init__(self, root: str, places: dict[str, list[str]] | None = None) -> None:
+        self.root = os.path.realpath(root)
+        self.places = places or {}
+        self.label = root
+        self.packages: tuple[str, ...] | None = None  # if set, all that may be patched
+        self.python: str | None = None  # the interpreter that runs it, unless that is this one
+        self.version = ""  # of the main upstream, if its metadata is there
+        self._real_folders: dict[str, str] = {}
+
+    @property
+    def state_folder(self) -> str:
+        folder = os.path.join(self.root, STATE_FOLDER)
+        if os.path.islink(folder):
+            raise BadInput(f"{folder} is a symlink", "Remove it: gpatch keeps its receipts there.")
+        return folder
+
+    @property
+    def roots(self) -> list[str]:
+        """The folders that packages are imported from, and that may hold their metadata."""
+        found = [self.root]
+        for start, places in self.places.items():
+            found += [os.path.realpath(import_root(start, place)) for place in places]
+        return list(dict.fromkeys(found))
+
+    @property
+    def bounds(self) -> list[str]:
+        places = (place for each in self.places.values() for place in each)
+        return self.roots + [os.path.realpath(place) for place in places if os.path.isdir(place)]
+
+    def locate(self, path: str) -> str:
+        """The file for a path, with the links in its folders followed."""
+        if reason := unsafe_because(path):
+            raise BadInput(f"the path '{path}' is refused: {reason}", "Correct it in the patch.")
+        home, rest = self._home(path)
+        folder, name = os.path.split(os.path.join(home, rest))
+        if folder not in self._real_folders:
+            real = os.path.realpath(folder)
+            if not is_within(real, os.path.realpath(home)):
+                raise _leads_out(folder, real)
+            self._real_folders[folder] = real
+        return os.path.join(self._real_folders[folder], name)
+
+    def read(self, path: str, *, as_link: bool = False) -> Blob | None:
+        """`as_link` says that a symlink is expected, so where it points is only its text."""
+        file = self.locate(path)
+        blob = read_file(file)
+        if blob and blob.is_symlink and not as_link:
+            self.check_link(path, blob)
+        return blob
+
+    def check_link(self, path: str, link: Blob) -> None:
+        file = self.locate(path)
+        real = os.path.realpath(os.path.join(os.path.dirname(file), os.fsdecode(link.data)))
+        if not is_within(real, os.path.realpath(self._home(path)[0])):
+            raise _leads_out(file, real)
+
+    def start_of(self, path: str) -> str:
+        """The key of `places` that a path lies under, if any."""
+        starts = [start for start in self.places if (path + "/").startswith(start + "/")]
+        return max(starts, key=len, default="")
+
+    def _home(self, path: str) -> tuple[str, str]:
+        start = self.start_of(path)
+        if not start:
+            return self.root, path
+        if start == path:
+            home, name = os.path.split(self.places[start][0])
+            return home, name
+        rest = path[len(start) + 1 :]
+        return max(self.places[start], key=lambda place: _depth_present(place, rest)), rest
+
+
+def import_root(start: str, place: str) -> str:
+    for _ in start.split("/"):
+        place = os.path.dirname(place)
+    return place
+
+
+def is_within(real: str, bound: str) -> bool:
+    """Whether a resolved path is the folder `bound`, or part of the source below it."""
+    top = bound.rstrip("/") + "/"
+    return real == bound or (real.startswith(top) and not unsafe_because(real[len(top) :]))
+
+
+def read_file(file: str) -> Blob | None:
+    try:
+        status = os.lstat(file)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if stat.S_ISDIR(status.st_mode):
+        return None
+    if stat.S_ISLNK(status.st_mode):
+        return Blob(os.fsencode(os.readlink(file)), SYMLINK)
+    if not stat.S_ISREG(status.st_mode):
+        raise IOFailure(f"{file} is not a regular file", "Move it out of the way.")
+    if status.st_size > MAX_FILE_BYTES:
+        raise BadInput(
+            f"{file} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB",
+            "Leave this file out of the series.",
+        )
+    with open(file, "rb", buffering=0) as stream:
+        return Blob(stream.read(), status.st_mode)
+
+
+def _depth_present(place: str, rest: str) -> int:
+    """How much of a path one portion of a namespace package has."""
+    while rest and not os.path.lexists(os.path.join(place, rest)):
+        rest = os.path.dirname(rest)
+    return len(rest)
+
+
+def _leads_out(link: str, real: str) -> BadInput:
+    return BadInput(
+        f"{link} leads out of the target through a symlink, to {real}",
+        "Name the real folder as the target, or put a copy in the link's place.",
+    )

@@ -1,0 +1,1 @@
+"""Everything that gpatch prints: tables, JSON, errors and hints."""

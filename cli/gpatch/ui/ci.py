@@ -1,0 +1,89 @@
+"""Findings in the forms that CI systems read: JUnit XML, and GitHub's annotations and summaries."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from xml.etree import ElementTree
+
+from gpatch.exchange import markdown
+from gpatch.proof.subsets import Subsets
+from gpatch.proof.verify import Finding
+from gpatch.series.model import Series
+from gpatch.series.proof_status import ERROR, FAILING, GOOD_VERDICTS, PASSING, UNTESTED
+from gpatch.ui.verdicts import exit_code, stand_ins
+
+
+def annotations_of(series: Series, findings: Sequence[Finding]) -> Iterator[str]:
+    for each in findings:
+        patch = series.patch_path(each.release, each.fix)
+        file = patch if patch.exists() else series.path
+        if each.verdict not in GOOD_VERDICTS:
+            level = "warning" if each.verdict == UNTESTED else "error"
+            title = f"{each.fix} on {each.release}: {each.verdict}"
+            yield annotation(level, file, title, each.reason)
+        for hunk in each.unmissed or ():
+            title = f"{each.fix} on {each.release}"
+            yield annotation("notice", file, title, f"no test misses the hunk at {hunk}")
+
+
+def annotation(level: str, file: os.PathLike[str], title: str, message: str) -> str:
+    path = os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE") or ".")
+    where = f"file={_escaped(path, ':,')},title={_escaped(title, ':,')}"
+    return f"::{level} {where}::{_escaped(message)}"
+
+
+def summary(findings: Sequence[Finding], subsets: Mapping[str, Subsets]) -> str:
+    rows: list[Sequence[str]] = [("Release", "Fix", "Verdict", "Detail")]
+    for each in _with_subsets(findings, subsets):
+        at = f" ({stand_ins(each.proof.at)})" if each.proof and each.proof.at else ""
+        idle = "".join(f"; no test misses {hunk}" for hunk in each.unmissed or ())
+        cells = (each.release + at, each.fix, each.verdict, each.reason + idle)
+        rows.append([markdown.text(_printable(cell)) for cell in cells])
+    return "\n".join(["", "### gpatch verify", "", *markdown.table(rows), ""])
+
+
+def junit(findings: Sequence[Finding], subsets: Mapping[str, Subsets], *, strict: bool) -> bytes:
+    """A suite for each release, and a case for each fix."""
+    top = ElementTree.Element("testsuites", name="gpatch verify")
+    suites: dict[str, ElementTree.Element] = {}
+    for each in _with_subsets(findings, subsets):
+        if each.release not in suites:
+            suites[each.release] = ElementTree.SubElement(top, "testsuite", name=each.release)
+        runs = {run.log: run.seconds for trial in each.trials.values() for run in trial.runs}
+        facts = {"classname": each.release, "name": each.fix, "time": f"{sum(runs.values()):.2f}"}
+        case = ElementTree.SubElement(suites[each.release], "testcase", facts)
+        message = _printable(f"{each.verdict}: {each.reason}")
+        if exit_code([each.verdict], strict=strict):
+            ElementTree.SubElement(
+                case, "error" if each.verdict == ERROR else "failure", message=message
+            )
+        elif each.verdict == UNTESTED:
+            ElementTree.SubElement(case, "skipped", message=message)
+        ElementTree.SubElement(case, "system-out").text = "\n".join(
+            [message, *map(_printable, runs)]
+        )
+    totals = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for parent in (top, *suites.values()):
+        for total, tag in totals.items():
+            parent.set(total, str(len(parent.findall(f".//{tag}"))))
+    ElementTree.indent(top)
+    return bytes(ElementTree.tostring(top, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def _with_subsets(findings: Sequence[Finding], subsets: Mapping[str, Subsets]) -> list[Finding]:
+    return [
+        *findings,
+        *(
+            Finding("every selection", release, FAILING if each.faults else PASSING, str(each))
+            for release, each in subsets.items()
+        ),
+    ]
+
+
+def _escaped(text: str, more: str = "") -> str:
+    return "".join(f"%{ord(each):02X}" if each in "%\r\n" + more else each for each in text)
+
+
+def _printable(text: str) -> str:
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

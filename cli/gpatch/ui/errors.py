@@ -1,0 +1,89 @@
+"""Turning whatever went wrong into text and an exit code. Standard library only."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+
+from gpatch import __version__
+from gpatch.errors import GpatchError, IOFailure
+from gpatch.ui.terminal import discard, hint, short_path, styled, tell
+
+INTERRUPTED = 130
+
+
+def exit_code_of(command: Callable[[], int]) -> int:
+    """Run a command. No exception gets out, since Python would exit 1, which means not applied."""
+    try:
+        _stand_in_for_closed_streams()
+        code = command()
+        sys.stdout.flush()
+        return code
+    except KeyboardInterrupt:
+        _silence_stdout()
+        tell("interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:
+        _silence_stdout()
+        return IOFailure.exit_code
+    except GpatchError as error:
+        return report(error)
+    except OSError as error:
+        return report(_io_failure(error))
+    except Exception as error:
+        return report(GpatchError(f"a bug in gpatch: {error!r}", _log_of_bug()))
+
+
+def undo_on_sigterm() -> None:
+    """A container is stopped with SIGTERM, and a change under way must be undone first."""
+    import signal
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def report(error: GpatchError) -> int:
+    _silence_stdout()
+    tell(styled("error: ", "red"), short_path(error.cause))
+    for each in error.hints:
+        hint(each)
+    return error.exit_code
+
+
+def _io_failure(error: OSError) -> IOFailure:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        # Reverting a fix deletes the folders that it made.
+        return IOFailure("the current folder no longer exists", "Change to one that does.")
+    where = f": {error.filename}" if error.filename else ""
+    return IOFailure(f"{error.strerror or error}{where}", "Mend that, and try again.")
+
+
+def _stand_in_for_closed_streams() -> None:
+    """After `>&-`, Python has None for the stream, and only the exit code is wanted."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
+
+
+def _silence_stdout() -> None:
+    """If it cannot be written to, Python would fail again at exit, and change the code."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        discard(sys.stdout.fileno())
+
+
+def _log_of_bug() -> str:
+    import tempfile
+    import traceback
+
+    text = f"gpatch {__version__}, Python {sys.version}\n\n{traceback.format_exc()}"
+    try:
+        with tempfile.NamedTemporaryFile("w", prefix="gpatch-", suffix=".log", delete=False) as log:
+            log.write(ascii(text)[1:-1].replace("\\n", "\n"))
+    except OSError:
+        tell(text)
+        return "Please report it, with the text above."
+    return f"Please report it, and attach {log.name}."

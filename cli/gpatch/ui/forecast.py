@@ -1,0 +1,129 @@
+"""Showing a forecast: on a terminal, as JSON, and as Markdown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpatch.exchange import markdown
+from gpatch.rebase.forecast import Cell, Column, Forecast
+from gpatch.ui.rebase import METHOD_STYLES, clashes_of, details_of, rules_of
+from gpatch.ui.terminal import say, styled, table, terminal_width, wrapped
+from gpatch.ui.verdicts import exit_code, stand_ins, style_of
+
+_GAP = 2
+
+
+def show(forecast: Forecast, columns: list[Column]) -> None:
+    """Revisions that do not fit beside the others go on in a table below."""
+    if not columns:
+        say(_nothing_newer(forecast))
+    elif not forecast.fixes:
+        say("There is no patch to carry")
+    names, sources, *rest = _grid(forecast, [column for column in columns if column.cells])
+    blocks: list[list[list[str]]] = []
+    for column in rest:
+        if not blocks or _width([*blocks[-1], column]) > terminal_width():
+            blocks.append([names] if blocks else [names, sources])
+        blocks[-1].append(column)
+    for block in blocks:
+        if block is not blocks[0]:
+            say()
+        table(zip(*block, strict=True))
+    for fix, remarks in _remarks(forecast, columns).items():
+        say()
+        say(styled(fix, "bold"))
+        for line in (line for remark in remarks for line in wrapped(remark, "  ", "    ")):
+            say(line)
+
+
+def as_json(forecast: Forecast, columns: list[Column]) -> Iterator[dict[str, object]]:
+    for column in columns:
+        for fix, cell in column.cells.items():
+            clashes = clashes_of(cell.outcome)
+            row: dict[str, object] = {
+                "name": fix,
+                "release": _release_of(forecast, fix),
+                "revision": column.label,
+                "method": cell.method,
+                **details_of(cell.outcome),
+                "conflicts": [{"path": each.path, "reason": each.reason} for each in clashes],
+            }
+            if finding := cell.finding:
+                row |= {"verdict": finding.verdict, "reason": finding.reason, "log": finding.log}
+            yield row
+
+
+def as_markdown(forecast: Forecast, columns: list[Column]) -> str:
+    lines = ["### gpatch forecast", ""]
+    if filled := [column for column in columns if column.cells]:
+        rows = zip(*_grid(forecast, filled), strict=True)
+        lines += [*markdown.table([*map(markdown.text, row)] for row in rows), ""]
+    elif not columns:
+        lines += [markdown.text(_nothing_newer(forecast)), ""]
+    facts = [f"{each.label} was not fully tried: {each.error}" for each in columns if each.error]
+    facts += [f"{each.label} is {stand_ins(each.at)}" for each in filled if len(each.at) > 1]
+    facts += [f"{release} is out of reach" for release in forecast.out_of_reach]
+    for title, remarks in [*_remarks(forecast, columns).items(), ("Revisions", facts)]:
+        if remarks:
+            items = (f"- {markdown.text(remark)}" for remark in remarks)
+            lines += [f"#### {markdown.text(title)}", "", *items, ""]
+    return "\n".join(lines)
+
+
+def _nothing_newer(forecast: Forecast) -> str:
+    upstream = forecast.newest.series.first_upstream.name
+    return f"{upstream} has no release newer than those of the series"
+
+
+def _release_of(forecast: Forecast, fix: str) -> str:
+    return forecast.sources.get(fix, forecast).label
+
+
+def _grid(forecast: Forecast, columns: list[Column]) -> list[list[str]]:
+    """Column by column, each with its heading first."""
+    fixes = forecast.fixes
+    return [
+        [styled("fix", "bold"), *fixes],
+        [styled("from", "bold"), *(styled(_release_of(forecast, fix), "dim") for fix in fixes)],
+        *([styled(c.label, "bold"), *(_word(c.cells[fix]) for fix in fixes)] for c in columns),
+    ]
+
+
+def _width(block: list[list[str]]) -> int:
+    return sum(max(map(len, column)) + _GAP for column in block) - _GAP
+
+
+def _word(cell: Cell) -> str:
+    style = METHOD_STYLES.get(cell.method, "dim")
+    if not cell.finding or cell.finding.verdict == cell.method:
+        return styled(cell.method, style)
+    verdict = cell.finding.verdict
+    return styled(f"{cell.method}, {verdict}", style_of(verdict) if exit_code([verdict]) else style)
+
+
+def _remarks(forecast: Forecast, columns: list[Column]) -> dict[str, list[str]]:
+    """By fix. What holds for several revisions is said once."""
+    remarks = {}
+    for fix in forecast.fixes:
+        where: dict[str, list[str]] = {}
+        for column in columns:
+            for text in dict.fromkeys(_troubles(column.cells[fix]) if column.cells else ()):
+                where.setdefault(text, []).append(column.label)
+        if where:
+            remarks[fix] = [f"{', '.join(labels)}: {text}" for text, labels in where.items()]
+    return remarks
+
+
+def _troubles(cell: Cell) -> Iterator[str]:
+    if outcome := cell.outcome:
+        if not outcome.carried:
+            yield f"waits for {', '.join(outcome.held_by)}"
+        else:
+            yield from outcome.carried.notes
+            yield from (f"{each.path}: {each.reason}" for each in outcome.carried.conflicts)
+        if outcome.is_yielded:
+            yield "a remembered resolution keeps upstream's code"
+        elif outcome.method == "resolved":
+            yield f"resolved by {', '.join(rules_of(outcome))}"
+    if cell.finding and exit_code([cell.finding.verdict]):
+        yield f"{cell.finding.verdict}, {cell.finding.reason}"

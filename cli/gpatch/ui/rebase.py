@@ -1,0 +1,133 @@
+"""Showing what became of the fixes in a rebase or a pick."""
+
+from __future__ import annotations
+
+from gpatch.rebase.merge.result import Clash
+from gpatch.rebase.replay import BY_HAND, HELD, Outcome
+from gpatch.rebase.review import Culprits, commits_behind, difference
+from gpatch.rebase.revisions import nearest_first
+from gpatch.rebase.run import Result
+from gpatch.rebase.sources import Source
+from gpatch.series.model import Series
+from gpatch.series.patches import releases_with
+from gpatch.ui.terminal import hint, note, say, short_path, styled, table, warn
+from gpatch.worktree.tree import WorkTree
+
+METHOD_STYLES = {
+    "exact": "green",
+    "merged": "green",
+    "upstreamed": "cyan",
+    "resolved": "yellow",
+    "conflict": "red",
+    HELD: "dim",
+}
+
+
+def rules_of(outcome: Outcome) -> list[str]:
+    return (
+        list(dict.fromkeys(rule.name for rule in outcome.carried.rules)) if outcome.carried else []
+    )
+
+
+def clashes_of(outcome: Outcome | None) -> list[Clash]:
+    return outcome.carried.conflicts if outcome and outcome.carried else []
+
+
+def details_of(outcome: Outcome | None) -> dict[str, list[str]]:
+    """For JSON. A fix that is not needed has no outcome."""
+    return {
+        "rules": rules_of(outcome) if outcome else [],
+        "notes": outcome.carried.notes if outcome and outcome.carried else [],
+        "held_by": list(outcome.held_by) if outcome else [],
+    }
+
+
+def as_json(result: Result, source: Source, tree: WorkTree) -> list[dict[str, object]]:
+    return [
+        {
+            "name": outcome.fix,
+            "release": tree.release,
+            "method": outcome.method,
+            **details_of(outcome),
+            "conflicts": [
+                _clash_as_json(clash, commits_behind(clash, outcome, source, tree.upstream))
+                for clash in clashes_of(outcome)
+            ],
+        }
+        for outcome in result.outcomes
+    ]
+
+
+def _clash_as_json(clash: Clash, culprits: Culprits) -> dict[str, object]:
+    commits = {"commits": culprits.added, "lacking_commits": culprits.lacking}
+    return {"path": clash.path, "reason": clash.reason, **commits}
+
+
+def show(result: Result, source: Source, tree: WorkTree) -> None:
+    say(styled(f"{source.label} -> {tree.release}", "bold"))
+    rows = [
+        (each.fix, styled(each.method, METHOD_STYLES[each.method]), styled(_remark(each), "dim"))
+        for each in result.outcomes
+    ]
+    table(rows or [("nothing to carry",)], indent="  ")
+    for outcome in result.outcomes:
+        if rules_of(outcome) == [BY_HAND]:
+            continue
+        if outcome.carried and (
+            outcome.carried.notes or outcome.method in ("resolved", "conflict")
+        ):
+            _show_details(outcome, result, source, tree)
+
+
+def tell_next_step(result: Result, tree: WorkTree) -> None:
+    if not result.is_written and any(each.was_there for each in result.outcomes):
+        note(f"no patch is written until the fixes that {tree.release} has fit again")
+    hint(
+        f"Settle {result.job.waiting} in {short_path(tree.folder)}, then run "
+        "'gpatch rebase --continue'. To give it up, run 'gpatch rebase --abort'."
+    )
+
+
+def tell_of_gaps(series: Series, release: str) -> None:
+    """A fix that the old release did not need is still owed a patch, or a reason to have none."""
+    for name, fix in series.fixes.items():
+        if fix.has_patch_for(release) and not series.patch_path(release, name).exists():
+            warn(f"{release} still has no patch for {name}")
+            for source in releases_with(series, name, nearest_first(series, release))[:1]:
+                hint(f"Carry it with 'gpatch rebase {name} --from {source} --to {release}'.")
+            hint(f"If it is not needed, run 'gpatch retire {name} -r {release} --why TEXT'.")
+
+
+def _remark(outcome: Outcome) -> str:
+    if outcome.method == HELD:
+        return f"waits for {', '.join(outcome.held_by)}"
+    if outcome.is_yielded:
+        return f"upstream's code was kept: {', '.join(rules_of(outcome))}"
+    if outcome.method == "upstreamed":
+        return "the release has this change"
+    if outcome.method == "resolved" and rules_of(outcome) != [BY_HAND]:
+        return f"review it: {', '.join(rules_of(outcome))}"
+    return ", ".join(rules_of(outcome)) if outcome.method == "resolved" else ""
+
+
+def _show_details(outcome: Outcome, result: Result, source: Source, tree: WorkTree) -> None:
+    assert outcome.carried
+    say()
+    say(styled(outcome.fix, "bold"))
+    for each in outcome.carried.notes:
+        say(f"  {each}")
+    for clash in outcome.carried.conflicts:
+        say(f"  {clash.path}", f":{clash.lines[0]}" if clash.lines else "", f": {clash.reason}")
+        culprits = commits_behind(clash, outcome, source, tree.upstream)
+        for verb, commits in zip(("has", "lacks"), culprits, strict=True):
+            for commit in commits:
+                say(styled(f"    {tree.release} {verb} {commit}", "dim"))
+    if outcome.method != "resolved":
+        return
+    for rule in outcome.carried.rules:
+        say(f"  {rule.path}: {rule.name}")
+    old, new = outcome.origin and outcome.origin.patch, result.patches.get(outcome.fix)
+    if old and new:
+        say(styled("  the old patch (-) against the new (+):", "dim"))
+        for row in difference(old, new):
+            say(styled(f"    {row}", {"-": "red", "+": "green"}.get(row[:1], "")))

@@ -1,0 +1,48 @@
+"""What the commands that keep a series share: its work trees, and news of them."""
+
+from __future__ import annotations
+
+from gpatch.app.session import Session
+from gpatch.edit.fixes import Aftermath
+from gpatch.errors import GpatchError
+from gpatch.ui.terminal import hint, note, say, say_json, short_path, warn
+from gpatch.worktree.tree import WorkTree
+
+
+def every_tree(session: Session) -> list[WorkTree]:
+    """One for each release. --at stands in only where the release has no pin."""
+    series, lock = session.series, session.lock
+    trees = []
+    for release in series.releases.values():
+        at = {name: rev for name, rev in session.at.items() if not lock.pin(release, name)}
+        trees.append(WorkTree(session.upstream(release).derive(at=at)))
+    return trees
+
+
+def report(session: Session, done: str, aftermath: Aftermath, **row: object) -> None:
+    """`done` says it in words, and `row` in JSON."""
+    if session.as_json:
+        restacked = [{"name": name, "release": release} for release, name in aftermath.restacked]
+        say_json([{"release": None} | row], restacked=restacked)
+    else:
+        say(done)
+        for release, name in aftermath.restacked:
+            say(f"  restacked {name} in {release}")
+    tell_of_trees(aftermath.left)
+
+
+def tell_of_trees(left: list[tuple[WorkTree, GpatchError | None]]) -> None:
+    for tree, error in left:
+        place = short_path(tree.folder)
+        if error:
+            warn(f"{place} could not be rebuilt: {short_path(error.cause)}")
+            hint(f"Once that is mended, run 'gpatch reset -r {tree.release}'.")
+        else:
+            note(f"{place} has work of yours, so it was left as it is")
+            hint(f"Run 'gpatch refresh -r {tree.release}' to write that to the patches.")
+
+
+def tell_of_unexported(tree: WorkTree) -> None:
+    """For commands that read the patch files alone."""
+    if tree.has_unexported():
+        note(f"work in {short_path(tree.folder)} is left out until 'gpatch refresh'")

@@ -1,0 +1,177 @@
+"""Showing a plan: each fix's state, and where it has drifted. Standard library only."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from gpatch.engine.plan import APPLIED, DRIFTED, NOT_NEEDED, ORPHANED, OUTDATED, UNAPPLIED, Plan
+from gpatch.engine.solver import NO_CONTEXT, Drift
+from gpatch.errors import BadInput
+from gpatch.ui.terminal import hint, note, say, say_diff, say_json, styled, table, tell
+
+_STYLES = {APPLIED: "green", NOT_NEEDED: "dim", DRIFTED: "red"}
+_AFTER_APPLY = {
+    APPLIED: (APPLIED, "already"),
+    UNAPPLIED: (APPLIED, ""),
+    OUTDATED: (APPLIED, "in place of an older revision"),
+    ORPHANED: (UNAPPLIED, "taken out, as the series no longer has it"),
+}
+MEND_FOR_TARGET = "Restore those files, or check that the target is of this release."
+MEND_FOR_REVERT = "Restore those files from upstream, or name the other fixes to revert them alone."
+_MOST_DRIFTS = 5  # shown for one fix
+_LINES_AROUND = 3
+
+
+class Report:
+    """The rows about one release in one place. `not_needed` gives selected fixes' reasons."""
+
+    def __init__(self, plan: Plan, release: str, place: str, not_needed: Mapping[str, str]) -> None:
+        self.plan = plan
+        self.release = release
+        self.place = place
+        self.changed: set[str] = set()
+        shown = {*plan.fixes, *(name for name, state in plan.states.items() if state == APPLIED)}
+        self._rows = {
+            name: (state, "" if name in plan.fixes else "not selected")
+            for name, state in plan.states.items()
+            if name in shown
+        }
+        self._rows |= {n: (NOT_NEEDED, why) for n, why in not_needed.items() if n not in shown}
+        self._selected = {*plan.fixes, *not_needed}
+        for name in plan.blocked:
+            _require_context(plan, name)
+
+    def mark_applied(self) -> None:
+        for name in self.plan.fixes:
+            self._set(name, *_AFTER_APPLY[self.plan.states[name]])
+
+    def mark_reverted(self) -> None:
+        for name in self.plan.fixes:
+            was_applied = self.plan.states[name] == APPLIED
+            self._set(name, UNAPPLIED, "reverted" if was_applied else "already")
+
+    def _set(self, name: str, state: str, remark: str) -> None:
+        self._rows[name] = state, remark
+        if state != self.plan.states[name]:
+            self.changed.add(name)
+
+    def as_json(self) -> list[dict[str, object]]:
+        return [
+            {
+                "name": name,
+                "release": self.release,
+                "state": state,
+                "selected": name in self._selected,
+                "changed": name in self.changed,
+                "drift": [
+                    {"path": drift.path, "reason": drift.reason}
+                    for drift in self.plan.drifts.get(name, ())
+                ],
+            }
+            for name, (state, _) in self._rows.items()
+        ]
+
+    def show(self) -> None:
+        say(styled(self.release, "bold"), f" in {self.place}")
+        rows = [
+            (name, styled_state(state), styled(remark, "dim"))
+            for name, (state, remark) in self._rows.items()
+        ]
+        table(rows or [("no fixes",)], indent="  ")
+        for name in self.plan.blocked:
+            drifts = self.plan.drifts[name]
+            for drift in drifts[:_MOST_DRIFTS]:
+                _show_drift(self.plan, name, drift)
+            if len(drifts) > _MOST_DRIFTS:
+                say(f"\n{name}: and {len(drifts) - _MOST_DRIFTS} more hunks")
+
+
+def styled_state(state: str) -> str:
+    return styled(state, _STYLES.get(state, "yellow"))
+
+
+def show(reports: list[Report], *, as_json: bool, **more: object) -> None:
+    if as_json:
+        say_json([row for report in reports for row in report.as_json()], **more)
+        for report in reports:
+            tell(f"{report.release} in {report.place}")
+    else:
+        for report in reports:
+            report.show()
+
+
+def show_dry_run(report: Report, *, as_json: bool) -> None:
+    from gpatch.engine.diff.compare import compare
+    from gpatch.engine.diff.writer import write_changes
+
+    plan = report.plan
+    edits = sorted(plan.edits().items())
+    diff = write_changes(
+        [each for p, blob in edits for each in compare(p, plan.files.get(p), blob)]
+    )
+    if as_json:
+        say_json(report.as_json(), diff=diff.decode(errors="replace"))
+    else:
+        say_diff(diff)
+    note(f"a dry run: nothing was written to {report.place}")
+
+
+def refuse(report: Report, *, as_json: bool, mend: str) -> int:
+    show([report], as_json=as_json)
+    blocked = ", ".join(report.plan.blocked)
+    tell(styled("error: ", "red"), f"nothing was written, because of the drift in {blocked}")
+    hint(mend)
+    return 2
+
+
+def tell_of_overlay(folder: str) -> None:
+    note(f"run with PYTHONPATH={folder} to use the patched packages")
+
+
+def _require_context(plan: Plan, name: str) -> None:
+    """With neither context nor a hash, it is the patch that is at fault and not the tree."""
+    if name not in plan.stack:
+        return
+    patch = next(patch for patch in plan.stack.patches if patch.name == name)
+    unhashed = {change.path for change in patch.changes if not change.old_hash}
+    for drift in plan.drifts[name]:
+        if drift.hunk and drift.reason == NO_CONTEXT and drift.path in unhashed:
+            raise BadInput(
+                f"{patch.origin}:{drift.hunk.line}: this hunk has no context and its file has no "
+                "'index' line, so nothing says where it belongs",
+                "Make the patch again with context, or bring it in with 'gpatch import'.",
+            )
+
+
+def _show_drift(plan: Plan, name: str, drift: Drift) -> None:
+    from gpatch.engine.nearest import beside_nearest, without_neighbours
+
+    hunk, blob = drift.hunk, plan.reading.files.get(drift.path)
+    say()
+    say(
+        styled(name, "bold"), f": {drift.path}", f", in {hunk.scope}" if hunk and hunk.scope else ""
+    )
+    say(f"  {drift.reason}")
+    if blob != plan.files.get(drift.path):
+        say("  this is with the earlier patches taken out: the new ones may need 'gpatch refresh'")
+    if not hunk or not blob:
+        return
+    is_patched, rows = beside_nearest(hunk, blob.data, name in plan.placed)
+    rows = without_neighbours(rows, drift, plan.reading)
+    differing = [at for at, row in enumerate(rows) if row[0] != "both"]
+    side = "after" if is_patched else "before"
+    say(
+        styled(
+            f"  the patch's lines {side} the fix (-), beside the nearest in the file (+):", "dim"
+        )
+    )
+    near = {
+        at + step for at in differing or [3] for step in range(-_LINES_AROUND, _LINES_AROUND + 1)
+    }
+    for at, (kind, number, line) in enumerate(rows):
+        if at in near:
+            marker, style = {"both": (" ", ""), "patch": ("-", "red"), "file": ("+", "green")}[kind]
+            text = line.removesuffix(b"\n").decode(errors="surrogateescape")[:500]
+            say(styled(f"  {number or '':>5} ", "dim"), styled(f"{marker} {text}", style))
+        elif at - 1 in near:
+            say(styled("    ...", "dim"))

@@ -1,0 +1,34 @@
+"""How verdicts and standings read, and what they mean for the exit code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from gpatch.series.proof_status import (
+    NO_EFFECT,
+    NOT_NEEDED,
+    PASSING,
+    PROVEN,
+    STALE,
+    UNPROVEN,
+    UNTESTED,
+)
+
+_GOOD = (PROVEN, PASSING, NOT_NEEDED)
+_DOUBTFUL = (UNPROVEN, UNTESTED, STALE, NO_EFFECT)
+
+
+def exit_code(verdicts: Iterable[str], *, strict: bool = False) -> int:
+    return int(any(each not in _GOOD and (strict or each != UNTESTED) for each in verdicts))
+
+
+def style_of(word: str) -> str:
+    if word == NOT_NEEDED:
+        return "dim"
+    return "green" if word in _GOOD else "yellow" if word in _DOUBTFUL else "red"
+
+
+def stand_ins(at: Mapping[str, str]) -> str:
+    """Commits are shortened."""
+    pairs = ((name, rev[:12] if len(rev) == 40 else rev) for name, rev in sorted(at.items()))
+    return ", ".join(f"{name}={revision}" for name, revision in pairs)

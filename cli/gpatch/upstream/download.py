@@ -1,0 +1,98 @@
+"""Bringing one file into the cache, checked against its hash."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from gpatch.errors import BadInput
+from gpatch.series.lock import Pin
+from gpatch.upstream import limits
+from gpatch.upstream.files import sha256_of
+from gpatch.upstream.locations import local_path, without_credentials
+from gpatch.upstream.snapshot import DOWNLOADED_FILE, original
+from gpatch.upstream.source import OutOfReach, Source
+from gpatch.upstream.unpack import check_readable
+
+
+class FileSource(Source):
+    """A source whose revisions are single files."""
+
+    def fetch_file(self, wanted: Pin, location: str, scratch: Path, listed_hash: str = "") -> Pin:
+        """Cache the file at a location. `listed_hash` is what an index says of it."""
+        known = wanted._replace(sha256=wanted.sha256 or listed_hash)
+        if known.sha256 and original(self.upstream, known).is_whole():
+            return known
+        file = scratch / DOWNLOADED_FILE
+        try:
+            digest = self._checked_copy(wanted, location, file, listed_hash)
+        except (BadInput, OutOfReach):
+            if local_path(location) or not file.exists():
+                raise
+            # Something arrived, and may have been cut short or corrupted on the way.
+            digest = self._checked_copy(wanted, location, file, listed_hash)
+        return self.keep(wanted._replace(sha256=digest), file)
+
+    def keep(self, pin: Pin, file: Path) -> Pin:
+        original(self.upstream, pin).ensure(lambda into: os.rename(file, into / DOWNLOADED_FILE))
+        return pin
+
+    def check_pin(self, wanted: Pin, location: str, digest: str) -> None:
+        if wanted.sha256 and digest != wanted.sha256:
+            raise BadInput(
+                f"{without_credentials(location)} is not what series.lock pins for "
+                f"{self.upstream.name} {wanted.revision}: "
+                f"its sha256 is {digest}, not {wanted.sha256}",
+                "Fetch it from another place with --source, "
+                "or run `gpatch lock --update` if you trust the change.",
+            )
+
+    def ask_pip(self, index: str = "", **request: object) -> dict[str, Any]:
+        """Put a request to pip_child.py. `index` replaces the places that pip is set up with."""
+        child = subprocess.run(
+            [sys.executable, Path(__file__).with_name("pip_child.py")],
+            input=json.dumps({"index": index, **request}).encode(),
+            capture_output=True,
+            check=False,
+        )
+        if child.returncode:
+            raise self.out_of_reach(f"pip failed: {child.stderr.decode(errors='replace').strip()}")
+        answer: dict[str, Any] = json.loads(child.stdout)
+        if "errno" in answer:
+            raise OSError(answer["errno"], os.strerror(answer["errno"]))
+        if "failure" in answer:
+            raise self.out_of_reach(f"{request.get('url', 'pip')}: {answer['failure']}")
+        return answer
+
+    def index(self) -> str:
+        """The package index whose credentials a download may need."""
+        return ""
+
+    def _checked_copy(self, wanted: Pin, location: str, file: Path, listed_hash: str) -> str:
+        self._copy(wanted, location, file)
+        digest = sha256_of(file)
+        self.check_pin(wanted, location, digest)
+        if not wanted.sha256 and listed_hash and digest != listed_hash:
+            raise BadInput(
+                f"{without_credentials(location)} does not have the sha256 that its index lists",
+                "Try again later, or fetch it from another place with --source.",
+            )
+        if not wanted.sha256 and not listed_hash:
+            check_readable(file, without_credentials(location))
+        return digest
+
+    def _copy(self, wanted: Pin, location: str, file: Path) -> None:
+        if path := local_path(location):
+            if not path.is_file() or not os.access(path, os.R_OK):
+                raise self.out_of_reach(f"{path} is not a file that can be read")
+            limits.check_tree_size(str(path), 1, path.stat().st_size)
+            shutil.copyfile(path, file)
+            return
+        limit = limits.MAX_UNPACKED_BYTES
+        if self.ask_pip(self.index(), url=location, path=str(file), limit=limit).get("missing"):
+            raise self.lacks(wanted)

@@ -1,0 +1,74 @@
+"""Reading a folder's files, never through a symlink."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Container, Iterable, Iterator, Mapping
+from hashlib import sha256
+from pathlib import Path
+
+from gpatch.engine.diff.blob import Blob
+from gpatch.upstream.limits import check_fits_in_memory
+
+CHUNK_BYTES = 1 << 20
+
+
+class FolderFiles(Mapping[str, Blob]):
+    """The named files of a folder, read on demand."""
+
+    def __init__(self, folder: Path, paths: Iterable[str]) -> None:
+        self._folder = folder
+        self._paths = dict.fromkeys(paths)
+
+    def __getitem__(self, path: str) -> Blob:
+        if path not in self._paths:
+            raise KeyError(path)
+        file = self._folder / path
+        status = file.lstat()
+        check_fits_in_memory(path, status.st_size)
+        return Blob(b"".join(read_chunks(file)), git_mode(status.st_mode))
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._paths
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+
+def walk(folder: Path, skip: Container[str] = ()) -> Iterator[tuple[str, os.stat_result]]:
+    """All but the folders below a folder, by relative path."""
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        with os.scandir(os.path.join(folder, prefix)) as children:
+            for child in children:
+                if child.name in skip:
+                    continue
+                if child.is_dir(follow_symlinks=False):
+                    pending.append(f"{prefix}{child.name}/")
+                else:
+                    yield prefix + child.name, child.stat(follow_symlinks=False)
+
+
+def read_chunks(path: Path) -> Iterator[bytes]:
+    """A file's bytes, or where a symlink points."""
+    if path.is_symlink():
+        yield os.fsencode(os.readlink(path))
+        return
+    with path.open("rb") as file:
+        while chunk := file.read(CHUNK_BYTES):
+            yield chunk
+
+
+def sha256_of(path: Path) -> str:
+    digest = sha256()
+    for chunk in read_chunks(path):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def git_mode(st_mode: int) -> int:
+    return Blob(b"", st_mode).git_mode

@@ -1,1 +1,0 @@
-"""Hunks, selections, placing and states. Standard library only, and no I/O."""
