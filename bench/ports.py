@@ -61,16 +61,19 @@ class Crash(Exception):
 class Port:
     """A scratch repository in which the commits `onto` and `fixed` are children of `base`."""
 
-    def __init__(self, row: Row, clone: Path, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, row: Row, clone: Path, directory: Path) -> None:
+        self.directory = directory
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(("GIT_", "GPATCH_"))}
         self.env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        self.env |= {"GPATCH_CACHE_DIR": str(folder / "cache"), "XDG_CONFIG_HOME": str(folder)}
+        self.env |= {
+            "GPATCH_CACHE_DIR": str(directory / "cache"),
+            "XDG_CONFIG_HOME": str(directory),
+        }
         self.git("init", "--quiet", "--bare", "--template=")
         for setting in ("pack.window", "core.compression"):  # or fetching takes most of the time
             self.git("config", setting, "0")
         objects = (clone / ".git" if (clone / ".git").is_dir() else clone) / "objects"
-        (folder / "upstream/objects/info/alternates").write_text(f"{objects.resolve()}\n")
+        (directory / "upstream/objects/info/alternates").write_text(f"{objects.resolve()}\n")
         self._stage(row["source"] + "^")
         self.base = self._commit()
         self.patch = self.git("diff-tree", "-p", row["source"] + "^", row["source"], "--", "*.py")
@@ -82,7 +85,7 @@ class Port:
 
     def run(self, *command: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         return subprocess.run(
-            command, cwd=self.folder, env=self.env, input=stdin, capture_output=True
+            command, cwd=self.directory, env=self.env, input=stdin, capture_output=True
         )
 
     def git(self, *args: str, stdin: bytes = b"") -> bytes:
@@ -124,8 +127,8 @@ def by_gpatch(port: Port) -> tuple[str | None, str, str]:
             raise Crash(f"{args[0]} exited {done.returncode}: {done.stderr.decode().strip()}")
         return done.stdout
 
-    (port.folder / "series.toml").write_text(SERIES.format(base=port.base, onto=port.onto))
-    old, new = (port.folder / "patches" / release / "fix.patch" for release in ("old", "new"))
+    (port.directory / "series.toml").write_text(SERIES.format(base=port.base, onto=port.onto))
+    old, new = (port.directory / "patches" / release / "fix.patch" for release in ("old", "new"))
     old.parent.mkdir(parents=True)
     old.write_bytes(port.patch)
     gpatch("refresh", "-r", "old")
@@ -158,7 +161,7 @@ def by_peers(port: Port) -> dict[str, str | None]:
         return {GIT: None, WIGGLE: None}
     port.git("read-tree", tree)
     for path in stages:
-        (port.folder / "marked").write_bytes(port.read(tree, path) or b"")
+        (port.directory / "marked").write_bytes(port.read(tree, path) or b"")
         wiggled = port.run("wiggle", "--merge", "marked")
         if wiggled.returncode:
             return {GIT: None, WIGGLE: None}
@@ -205,8 +208,8 @@ def flaws(data: bytes | None) -> frozenset[str]:
 def score(row: Row, clones: dict[str, Path]) -> list[Score]:
     warnings.simplefilter("ignore")  # about the corpus's own code
     scored = partial(Score, row["id"], row["repo"])
-    with TemporaryDirectory(prefix="gpatch-ports-") as folder:
-        port = Port(row, clones[row["repo"]], Path(folder))
+    with TemporaryDirectory(prefix="gpatch-ports-") as directory:
+        port = Port(row, clones[row["repo"]], Path(directory))
         judged = lru_cache(partial(judge, port))
         peers = [scored(tool, *judged(tree)) for tool, tree in by_peers(port).items()]
         try:

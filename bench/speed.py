@@ -25,19 +25,19 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 class Bench:
-    def __init__(self, clone: Path, folder: Path, rounds: int) -> None:
+    def __init__(self, clone: Path, directory: Path, rounds: int) -> None:
         self.clone = clone
-        self.folder = folder
+        self.directory = directory
         self.rounds = rounds
-        self.python, self.gpatch = folder / "venv/bin/python", folder / "venv/bin/gpatch"
-        run([sys.executable, "-m", "venv", folder / "venv"], folder)
-        run([self.python, "-m", "pip", "install", ROOT], folder)
+        self.python, self.gpatch = directory / "venv/bin/python", directory / "venv/bin/gpatch"
+        run([sys.executable, "-m", "venv", directory / "venv"], directory)
+        run([self.python, "-m", "pip", "install", ROOT], directory)
         os.environ["PATH"] = f"{self.python.parent}{os.pathsep}{os.environ['PATH']}"
 
     def race(
         self, title: str, contenders: dict[str, Contender], times: int = 1
     ) -> dict[str, float]:
-        costs = race(contenders, self.folder / "tree", self.rounds * times)
+        costs = race(contenders, self.directory / "tree", self.rounds * times)
         unit = next(iter(costs.values())).seconds
         print(f"\n{title}")
         for name, (seconds, megabytes) in costs.items():
@@ -50,8 +50,8 @@ class Bench:
         return [self.gpatch, "--series", series, *arguments]
 
     def history(self, count: int) -> None:
-        given = inputs.history(self.clone, count, self.folder / str(count), self.gpatch)
-        moved, moved_final, how_many = inputs.shifted(given, self.folder / f"{count}-shifted")
+        given = inputs.history(self.clone, count, self.directory / str(count), self.gpatch)
+        moved, moved_final, how_many = inputs.shifted(given, self.directory / f"{count}-shifted")
         apply, check = (self.on(given.series, verb, "--target", ".") for verb in ("apply", "check"))
         right, right_in_text = same_as(given.final), same_as(given.final, *given.binaries)
         loop = 'while read -r f; do patch -p1 -s --no-backup-if-mismatch -i "$0/$f" || exit; done'
@@ -112,16 +112,16 @@ class Bench:
         judge(took, "apply", "git clone, git am", 1, 0.5)
 
     def start_up(self) -> None:
-        site = next(self.folder.glob("venv/lib/*/site-packages"))
-        stock = inputs.unpack(self.clone, "v0.26.0", self.folder / "gaudi")
+        site = next(self.directory.glob("venv/lib/*/site-packages"))
+        stock = inputs.unpack(self.clone, "v0.26.0", self.directory / "gaudi")
         shutil.copytree(stock / "vllm_gaudi", site / "vllm_gaudi")
         (site / "vllm_gaudi-0.26.0.dist-info").mkdir()
         (site / "vllm_gaudi-0.26.0.dist-info/METADATA").write_text("Version: 0.26.0\n")
-        gaudi, bundle = Path("builtin:vllm-gaudi"), self.folder / "fixes.pyz"
-        run(self.on(gaudi, "apply", "--installed"), self.folder)
-        run(self.on(gaudi, "bundle", "-r", "v0.26.0", "-o", str(bundle)), self.folder)
-        run([sys.executable, "-m", "venv", "--without-pip", "other"], self.folder)
-        other = ("--python", str(self.folder / "other/bin/python"))
+        gaudi, bundle = Path("builtin:vllm-gaudi"), self.directory / "fixes.pyz"
+        run(self.on(gaudi, "apply", "--installed"), self.directory)
+        run(self.on(gaudi, "bundle", "-r", "v0.26.0", "-o", str(bundle)), self.directory)
+        run([sys.executable, "-m", "venv", "--without-pip", "other"], self.directory)
+        other = ("--python", str(self.directory / "other/bin/python"))
         toml = "tomllib" if sys.version_info >= (3, 11) else "tomli"
         took = self.race(
             "Start-up, on the Gaudi series",
@@ -150,7 +150,7 @@ class Bench:
         for number, (title, (small, large, half)) in enumerate(shapes.items()):
             contenders = {}
             for size in (small, large):
-                made = inputs.synthetic(self.folder / f"{number}-{size}", *size, half=half)
+                made = inputs.synthetic(self.directory / f"{number}-{size}", *size, half=half)
                 contenders[title.format(*size)] = Contender(
                     self.on(made.series, "apply", "--target", "."),
                     made.start,
@@ -173,12 +173,12 @@ def main() -> None:
     parser.add_argument("--only", choices=parts, action="append")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
+        directory = Path(scratch)
         identity = "[user]\nname = Bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n"
-        (folder / "gitconfig").write_text(identity)
-        os.environ["GIT_CONFIG_GLOBAL"] = str(folder / "gitconfig")
-        os.environ["GPATCH_CACHE_DIR"] = str(folder / "cache")
-        bench = Bench(arguments.clone.resolve(), folder, arguments.rounds)
+        (directory / "gitconfig").write_text(identity)
+        os.environ["GIT_CONFIG_GLOBAL"] = str(directory / "gitconfig")
+        os.environ["GPATCH_CACHE_DIR"] = str(directory / "cache")
+        bench = Bench(arguments.clone.resolve(), directory, arguments.rounds)
         steps: tuple[Callable[[], None], ...] = (
             partial(bench.history, 50),
             partial(bench.history, 500),

@@ -11,7 +11,7 @@ from timing import run
 from gpatch.engine.diff.blob import blob_hash, split_lines
 from gpatch.series.find import find_series
 from gpatch.series.patches import load_stack
-from gpatch.series.transaction import changing
+from gpatch.series.transaction import transaction
 
 LAST_COMMIT = "091bbadda10bee4fd3f6d0efc1844d2610dd2707"
 
@@ -29,20 +29,20 @@ class History(NamedTuple):
     series: Path
 
 
-def unpack(clone: Path, revision: str, folder: Path) -> Path:
-    folder.mkdir(parents=True)
-    run(["tar", "x"], folder, run(["git", "archive", revision], clone))
-    return folder
+def unpack(clone: Path, revision: str, directory: Path) -> Path:
+    directory.mkdir(parents=True)
+    run(["tar", "x"], directory, run(["git", "archive", revision], clone))
+    return directory
 
 
-def history(clone: Path, count: int, folder: Path, gpatch: Path) -> History:
+def history(clone: Path, count: int, directory: Path, gpatch: Path) -> History:
     base = run(["git", "rev-parse", f"{LAST_COMMIT}~{count}"], clone).decode().strip()
-    stock, repository = (unpack(clone, base, folder / name) for name in ("stock", "repository"))
+    stock, repository = (unpack(clone, base, directory / name) for name in ("stock", "repository"))
     for step in (["init"], ["add", "-Af"], ["commit", "-m", "Stock"]):
         run(["git", *step], repository)
     # Without their messages, in which a quoted diff would lead the peers astray.
-    span, texts = f"{base}..{LAST_COMMIT}", folder / "text"
-    for options, into in ((["--binary"], folder / "mails"), (["--no-binary"], texts)):
+    span, texts = f"{base}..{LAST_COMMIT}", directory / "text"
+    for options, into in ((["--binary"], directory / "mails"), (["--no-binary"], texts)):
         run(["git", "format-patch", *options, "--no-stat", "-o", into, span], clone)
         for mail in into.iterdir():
             head, _, rest = mail.read_bytes().partition(b"\n\n")
@@ -58,47 +58,47 @@ def history(clone: Path, count: int, folder: Path, gpatch: Path) -> History:
     names = sorted(mail.name for mail in texts.iterdir())
     (texts / "series").write_text("".join(f"{name}\n" for name in names))
 
-    series = folder / "series"
+    series = directory / "series"
     series.mkdir()
-    run([gpatch, "import", folder / "mails", "--git", clone, "-r", base], series)
+    run([gpatch, "import", directory / "mails", "--git", clone, "-r", base], series)
     _widen_twins(series, gpatch)
-    final, mails = unpack(clone, LAST_COMMIT, folder / "final"), (folder / "mails").iterdir()
+    final, mails = unpack(clone, LAST_COMMIT, directory / "final"), (directory / "mails").iterdir()
     return History(base, stock, final, repository, sorted(mails), texts, sorted(binaries), series)
 
 
-def _widen_twins(folder: Path, gpatch: Path) -> None:
+def _widen_twins(directory: Path, gpatch: Path) -> None:
     """A twin lands only by hash. Do as refresh advises, so that the shifted files can be read."""
-    series = find_series(str(folder))
-    with changing(series) as change:
+    series = find_series(str(directory))
+    with transaction(series) as change:
         for patch in load_stack(series, *series.releases).patches:
             if any(hunk.twin for each in patch.changes for hunk in each.hunks):
-                change.document.set(patch.name, "context", 8)
-    run([gpatch, "refresh"], folder)
+                change.editor.set(patch.name, "context", 8)
+    run([gpatch, "refresh"], directory)
 
 
-def shifted(given: History, folder: Path) -> tuple[Path, Path, str]:
+def shifted(given: History, directory: Path) -> tuple[Path, Path, str]:
     """The stock tree with a blank line in each patched file, at the first place no hunk shows.
 
     Also gives what git makes of that tree, and how many files had such a place.
     """
-    folder.mkdir()
-    stock, final = folder / "stock", folder / "final"
-    run(["cp", "-a", given.stock, stock], folder)
+    directory.mkdir()
+    stock, final = directory / "stock", directory / "final"
+    run(["cp", "-a", given.stock, stock], directory)
     series = find_series(str(given.series))
     stack = load_stack(series, *series.releases)
-    threads = [t for t in stack.threads.all if not t.stays[0].opener and not t.is_binary]
+    histories = [t for t in stack.histories.all if not t.path_spans[0].opener and not t.is_binary]
     count = 0
-    for thread in threads:
-        runs, file = stack.braid(thread).runs, stock / thread.stays[0].path
-        if gaps := [index for index, each in enumerate(runs) if each.unseen]:
-            at = sum(each.text.count(b"\n") for each in runs[: gaps[0]] if not each.adder)
+    for history in histories:
+        segments, file = stack.weave(history).segments, stock / history.path_spans[0].path
+        if gaps := [index for index, each in enumerate(segments) if each.unseen]:
+            at = sum(each.text.count(b"\n") for each in segments[: gaps[0]] if not each.adder)
             lines = split_lines(file.read_bytes())
             file.write_bytes(b"".join([*lines[:at], b"\n", *lines[at:]]))
             count += 1
-    run(["cp", "-a", stock, final], folder)
+    run(["cp", "-a", stock, final], directory)
     for patch in stack.patches:
         run(["git", "apply", patch.origin], final)
-    return stock, final, f"{count} of {len(threads)}"
+    return stock, final, f"{count} of {len(histories)}"
 
 
 class Synthetic(NamedTuple):
@@ -107,9 +107,11 @@ class Synthetic(NamedTuple):
     final: Path
 
 
-def synthetic(folder: Path, fixes: int, files: int, lines: int, *, half: bool = False) -> Synthetic:
+def synthetic(
+    directory: Path, fixes: int, files: int, lines: int, *, half: bool = False
+) -> Synthetic:
     """Each fix changes one line. With `half`, the start has every second fix already."""
-    made = Synthetic(folder / "series", folder / "start", folder / "final")
+    made = Synthetic(directory / "series", directory / "start", directory / "final")
     patches = made.series / "patches" / "v1"
     for each in (patches, made.start, made.final):
         each.mkdir(parents=True)

@@ -25,16 +25,16 @@ IMPORTED = """\
 """
 
 
-def comparable(value, folder):
+def comparable(value, directory):
     if isinstance(value, dict):
         return {
-            key: type(each).__name__ if key in FREE else comparable(each, folder)
+            key: type(each).__name__ if key in FREE else comparable(each, directory)
             for key, each in value.items()
         }
     if isinstance(value, list):
-        return [comparable(each, folder) for each in value]
+        return [comparable(each, directory) for each in value]
     if isinstance(value, str):
-        value = value.replace(str(folder), "TMP")
+        value = value.replace(str(directory), "TMP")
         return re.sub(r"\b[0-9a-f]{40}\b|^[0-9a-f]{7,12}(?= )", "COMMIT", value)
     return value
 
@@ -48,18 +48,18 @@ def keys_of(old, new):
     return new
 
 
-def run_every_command(folder):
-    project, outputs = with_a_tested_fix(folder), {}
+def run_every_command(directory):
+    project, outputs = with_a_tested_fix(directory), {}
 
     def run(line, *more, cwd=None):
         result = project.run(*line.split(), *more, "--json", cwd=cwd, code=None)
-        output = {"exit": result.code, "json": comparable(result.json, folder)}
+        output = {"exit": result.code, "json": comparable(result.json, directory)}
         outputs[f"{len(outputs) + 1}: {line}"] = output
 
     project.add_fix("label", {"pkg/calc.py": ('"sum"', '"total"')}, after=["plus"])
     target = project.stock()
-    (folder / "other").mkdir()
-    run("init --git ../upstream -r v1", cwd=folder / "other")
+    (directory / "other").mkdir()
+    run("init --git ../upstream -r v1", cwd=directory / "other")
     for line in ("lock", "fetch", "refresh", "apply", "check", "revert label", "reset", "lint"):
         run(line)
     for line in ("check", "apply --dry-run", "apply", "status", "revert --dry-run", "revert"):
@@ -71,7 +71,7 @@ def run_every_command(folder):
     run("verify --hunks --subsets", *PYTHON)
     for line in ("status", "show plus", "bundle -o fixes.pyz", "export --mbox fixes.mbox", "docs"):
         run(line)
-    write(folder, {"raise.patch": IMPORTED})
+    write(directory, {"raise.patch": IMPORTED})
     run("import ../raise.patch")
     run("rename raise arithmetic")
     run("drop arithmetic")

@@ -4,7 +4,7 @@ on:
   workflow_call:
     inputs:
       series:
-        description: The folder of its series.toml.
+        description: The directory of its series.toml.
         type: string
         required: true
 

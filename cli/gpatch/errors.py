@@ -21,25 +21,25 @@ class Conflict(GpatchError):
     exit_code = 2
 
 
-class BadUsage(GpatchError):
+class UsageError(GpatchError):
     """The command line asks for something that cannot be meant."""
 
     exit_code = 64
 
 
-class BadInput(GpatchError):
+class InputError(GpatchError):
     """A series, patch or archive is broken."""
 
     exit_code = 65
 
 
-class Unreachable(GpatchError):
-    """An upstream or a tool is out of reach."""
+class UnavailableError(GpatchError):
+    """An upstream or a tool is unreachable."""
 
     exit_code = 69
 
 
-class IOFailure(GpatchError):
+class FileError(GpatchError):
     """A read or a write failed."""
 
     exit_code = 74

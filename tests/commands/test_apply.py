@@ -1,4 +1,4 @@
-"""apply, revert and check on a plain folder."""
+"""apply, revert and check on a plain directory."""
 
 from itertools import permutations
 
@@ -9,8 +9,8 @@ from support.project import CALC, Project, contents, git, gpatch_process, write
 ALL_FIXED = CALC.replace("a - b", "a + b").replace('"sum"', '"total"').replace("math.e", "math.pi")
 
 
-def calc(folder):
-    return (folder / "pkg/calc.py").read_text()
+def calc(directory):
+    return (directory / "pkg/calc.py").read_text()
 
 
 def test_check_answers_1_then_0_then_2_with_no_git_on_the_path(project):
@@ -145,7 +145,7 @@ def test_not_needed_counts_as_done(project):
         (["apply", "--series", "x"], "before the command"),
         (["apply", "-r", "v9"], "no release 'v9'"),
         (["apply", "--profile", "x"], "no profile 'x'"),
-        (["apply", "--target", "missing"], "not a folder"),
+        (["apply", "--target", "missing"], "not a directory"),
         (["apply", "--at", "main"], "--at lib=REV"),
         (["apply", "--python", "python3"], "--installed"),
         (["check"], "no work tree"),
@@ -160,7 +160,7 @@ def test_bad_usage_exits_64_with_a_hint(project, arguments, said):
 
 
 def test_an_unreachable_upstream_exits_69_and_names_the_ways_round(project):
-    moved = project.upstream.rename(project.folder / "moved")
+    moved = project.upstream.rename(project.directory / "moved")
     said = project.run("apply", code=69).err
     assert all(flag in said for flag in ("--source", "--target", "--installed"))
     project.run("apply", "--source", f"lib={moved}")

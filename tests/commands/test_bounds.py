@@ -33,7 +33,7 @@ ESCAPES = {
     "a nul": editing('"pkg/\\000"'),
     "renamed in": "diff --git a/x b/y\nrename from ../outside/secret\nrename to y\n",
     "copied out": "diff --git a/x b/y\ncopy from README\ncopy to ../outside/new\n",
-    "a linked folder": adding("out/new"),
+    "a linked directory": adding("out/new"),
     "a linked file": editing("leak"),
     "a link into git": adding("hooks/pre-commit"),
     "a new link": linking("new", "../outside"),
@@ -45,8 +45,8 @@ ESCAPES = {
 
 @pytest.mark.parametrize("kind", ESCAPES)
 def test_nothing_outside_the_target_is_touched(project, kind):
-    target, outside = project.stock(), project.folder / "outside"
-    write(project.folder, {"outside/secret": "secret\n", "target/.git/hooks/sample": ""})
+    target, outside = project.stock(), project.directory / "outside"
+    write(project.directory, {"outside/secret": "secret\n", "target/.git/hooks/sample": ""})
     for name, to in {
         "out": "../outside",
         "leak": "../outside/secret",
@@ -54,12 +54,12 @@ def test_nothing_outside_the_target_is_touched(project, kind):
     }.items():
         (target / name).symlink_to(to)
     project.patch("pi").write_text(ESCAPES[kind].format(outside=outside))
-    before = contents(project.folder, skip=())
+    before = contents(project.directory, skip=())
     project.run("apply", "--target", target, code=65)
-    assert contents(project.folder, skip=()) == before
+    assert contents(project.directory, skip=()) == before
 
 
-def test_a_linked_state_folder_is_refused(project):
+def test_a_linked_state_directory_is_refused(project):
     target = project.stock()
     (target / ".gpatch").symlink_to(project.upstream)
     project.run("apply", "--target", target, code=65)
@@ -116,8 +116,8 @@ def test_a_million_identical_lines(tmp_path, monkeypatch):
     project = Project(tmp_path, {"file": half + b"odd\n" + half})
     project.add_fix("odd", {"file": ("odd", "even")})
     project.add_fix("blind", {"file": half[:5000] + b"new\n" + half[5000:] + b"even\n" + half})
-    walks, fits = [], matcher.Walker.fits
-    monkeypatch.setattr(matcher.Walker, "fits", lambda *given: walks.append(1) or fits(*given))
+    walks, fits = [], matcher.Matcher.fits
+    monkeypatch.setattr(matcher.Matcher, "fits", lambda *given: walks.append(1) or fits(*given))
     target = project.stock()
     project.run("apply", "--target", target)
     assert contents(target) == contents(tmp_path / "scratch")

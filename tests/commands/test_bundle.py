@@ -19,11 +19,13 @@ def env(tmp_path):
 @pytest.fixture
 def bundle(project, env):
     """Runs the bundle on a Python that has neither gpatch nor any library, and no PATH."""
-    project.run("bundle", "-o", project.folder / "fixes.pyz")
+    project.run("bundle", "-o", project.directory / "fixes.pyz")
 
     def run(*arguments, code=0, python=env.python, flags=()):
         command = [python, *flags, "fixes.pyz", *arguments]
-        done = subprocess.run(command, cwd=project.folder, env={}, capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=project.directory, env={}, capture_output=True, text=True
+        )
         assert done.returncode == code, done.stdout + done.stderr
         return Result(code, done.stdout, done.stderr)
 
@@ -52,7 +54,7 @@ def test_it_answers_as_gpatch_does_and_shares_its_receipts(project, env, bundle)
     assert compare(1) == {"plus": "unapplied", "label": "applied", "pi": "unapplied"}
     project.run("apply", *env.flags)
     project.write_patch("pi", {"pkg/calc.py": ("math.e", "3.14")})
-    project.run("bundle", "-o", project.folder / "fixes.pyz")
+    project.run("bundle", "-o", project.directory / "fixes.pyz")
     assert compare(1)["pi"] == "outdated"
     bundle()
     compare(0)
@@ -62,7 +64,7 @@ def test_it_answers_as_gpatch_does_and_shares_its_receipts(project, env, bundle)
     bundle("--revert", code=2)
 
 
-def test_it_patches_a_folder_that_upstream_has_shifted(project, bundle):
+def test_it_patches_a_directory_that_upstream_has_shifted(project, bundle):
     target = project.stock()
     write(target, {"pkg/calc.py": "# Moved down.\n" + CALC})
     bundle(f"--target={target}", "--", "pi")
@@ -81,7 +83,7 @@ def test_named_fixes_become_its_default(project, env, bundle):
     project.add_fix("extra", {"pkg/extra.py": "EXTRA = 1\n"}, optional=True, requires=["plus"])
     project.append({"profile": {"few": ["extra"]}})
     project.run("apply", "pi", *env.flags)
-    project.run("bundle", "--profile", "few", "-o", project.folder / "fixes.pyz")
+    project.run("bundle", "--profile", "few", "-o", project.directory / "fixes.pyz")
     assert "label (only when named)" in bundle("--help").out
     assert "plus is pulled in" in bundle().err
     assert set(bundle("--check", "--json").by_fix()) == {"plus", "pi", "extra"}
@@ -99,19 +101,19 @@ def test_bad_usage_is_64(env, bundle, arguments):
 
 
 def test_it_is_the_same_bytes_wherever_and_whenever_it_is_made(project):
-    moved = shutil.copytree(project.root, project.folder / "moved", copy_function=shutil.copy)
-    for seed, folder in enumerate((project.root, moved), 1):
+    moved = shutil.copytree(project.root, project.directory / "moved", copy_function=shutil.copy)
+    for seed, directory in enumerate((project.root, moved), 1):
         settings = {"PYTHONHASHSEED": str(seed), "TZ": f"UTC+{seed}"}
-        gpatch_process("bundle", "-o", "fixes.pyz", cwd=folder, env=os.environ | settings)
+        gpatch_process("bundle", "-o", "fixes.pyz", cwd=directory, env=os.environ | settings)
     data = (moved / "fixes.pyz").read_bytes()
     assert data == (project.root / "fixes.pyz").read_bytes()
-    assert os.fsencode(project.folder) not in data
+    assert os.fsencode(project.directory) not in data
     assert os.access(moved / "fixes.pyz", os.X_OK)
 
 
 def test_another_python_runs_its_sources(project, bundle):
     """The bytecode is given another Python's tag, and made useless."""
-    file = project.folder / "fixes.pyz"
+    file = project.directory / "fixes.pyz"
     with zipfile.ZipFile(file) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     tag = sys.implementation.cache_tag.encode()

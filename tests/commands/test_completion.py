@@ -13,7 +13,7 @@ import pytest
 @pytest.fixture(autouse=True)
 def on_path(monkeypatch, project):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("HOME", str(project.folder))
+    monkeypatch.setenv("HOME", str(project.directory))
 
 
 def after_tab(typed, cwd):
@@ -51,7 +51,7 @@ def after_tab(typed, cwd):
     ],
 )
 def test_bash(project, typed, completed):
-    assert after_tab(typed, project.folder) == completed
+    assert after_tab(typed, project.directory) == completed
 
 
 @pytest.mark.skipif(not shutil.which("fish"), reason="fish is not installed")

@@ -93,9 +93,9 @@ def test_a_lone_mark_is_refused(project, page):
 @pytest.mark.parametrize("notes", ["../outside.md", "series.toml"])
 def test_only_pages_of_the_series_are_written(project, notes):
     project.add_fix("odd", {"README": "Odd.\n"}, notes=notes)
-    before = contents(project.folder)
+    before = contents(project.directory)
     project.run("docs", code=65)
-    assert contents(project.folder) == before
+    assert contents(project.directory) == before
 
 
 def test_show(project, page):

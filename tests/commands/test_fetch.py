@@ -10,7 +10,7 @@ from support.project import write
 from support.proving import TEST_PLUS, row, with_a_tested_fix
 
 
-def wheel(folder, name, files, scripts=""):
+def wheel(directory, name, files, scripts=""):
     info = f"{name}-1.dist-info"
     files = files | {
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n",
@@ -18,14 +18,14 @@ def wheel(folder, name, files, scripts=""):
         f"{info}/entry_points.txt": f"[console_scripts]\n{scripts}\n",
         f"{info}/RECORD": "",
     }
-    with ZipFile(folder / f"{name}-1-py3-none-any.whl", "w") as archive:
+    with ZipFile(directory / f"{name}-1-py3-none-any.whl", "w") as archive:
         for path, text in files.items():
             archive.writestr(path, text)
 
 
 @pytest.fixture
 def needy(tmp_path, monkeypatch):
-    """A series that requires `tool`, and a folder of wheels in place of an index."""
+    """A series that requires `tool`, and a directory of wheels in place of an index."""
     wheels = tmp_path / "wheels"
     wheels.mkdir()
     wheel(wheels, "tool", {"tool.py": "def main(): import pkg"}, "tool = tool:main")

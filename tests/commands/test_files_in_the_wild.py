@@ -26,7 +26,7 @@ def round_trip(project, expected, target=None):
 
 
 def as_git_has_it(project):
-    return contents(project.folder / "scratch")
+    return contents(project.directory / "scratch")
 
 
 TARGETS = {
@@ -65,9 +65,9 @@ def test_endings_that_a_conversion_lost_are_not_guessed(tmp_path):
 
 
 def link(name, to):
-    def make(folder):
-        (folder / name).unlink(missing_ok=True)
-        (folder / name).symlink_to(to)
+    def make(directory):
+        (directory / name).unlink(missing_ok=True)
+        (directory / name).symlink_to(to)
 
     return make
 
@@ -85,8 +85,8 @@ CHANGES = {
     "drop the final newline": {"file": LINES[:-1]},
     "rename": {"file": None, "moved/file": LINES},
     "rename and edit": {"file": None, "other": LINES.replace(b"10", b"ten")},
-    "a folder for a file": {"file": None, "file/inner": "text\n"},
-    "a file for a folder": lambda at: (shutil.rmtree(at / "dir"), write(at, {"dir": "text\n"})),
+    "a directory for a file": {"file": None, "file/inner": "text\n"},
+    "a file for a directory": lambda at: (shutil.rmtree(at / "dir"), write(at, {"dir": "text\n"})),
     "set a mode": lambda at: (at / "file").chmod(0o755),
     "clear a mode": lambda at: (at / "script").chmod(0o644),
     "add a symlink": link("new", "file"),
@@ -120,7 +120,7 @@ def test_changes(assorted, kind, conversion):
 
 def test_a_copy_keeps_its_source(assorted):
     assorted.add_fix("fix", {"copy": LINES.replace(b"10", b"ten"), "file": ("line 3\n", "")})
-    diff = git(assorted.folder / "scratch", "diff", "--cached", "-C", "--find-copies-harder")
+    diff = git(assorted.directory / "scratch", "diff", "--cached", "-C", "--find-copies-harder")
     assert "copy from file" in diff
     assorted.patch("fix").write_text(diff)
     round_trip(assorted, as_git_has_it(assorted))
@@ -142,10 +142,10 @@ def test_the_same_file_twice_in_a_patch(assorted):
 def test_paths(tmp_path, path, option):
     project = Project(tmp_path, {path: LINES, f"{path} old": "moved\n", f"{path}.sh": "run\n"})
 
-    def change(folder):
-        write(folder, {path: ("10", "ten"), f"{path} old": None, f"{path} new": "moved\n"})
-        write(folder, {f"{path} empty": "", f"{path} added": "added\n"})
-        (folder / f"{path}.sh").chmod(0o755)
+    def change(directory):
+        write(directory, {path: ("10", "ten"), f"{path} old": None, f"{path} new": "moved\n"})
+        write(directory, {f"{path} empty": "", f"{path} added": "added\n"})
+        (directory / f"{path}.sh").chmod(0o755)
 
     project.add_fix("fix", change)
     project.patch("fix").write_text(git(tmp_path / "scratch", "-c", option, "diff", "--cached"))
@@ -156,9 +156,11 @@ def test_paths(tmp_path, path, option):
 def test_diff_u_with_timestamps(assorted, names):
     assorted.add_fix("fix", {"file": ("10", "ten"), "dir/only": None, "a new/one": "text\n"})
     assorted.stock(name=names[0])
-    new = shutil.copytree(assorted.folder / "scratch", assorted.folder / names[1], symlinks=True)
+    new = shutil.copytree(
+        assorted.directory / "scratch", assorted.directory / names[1], symlinks=True
+    )
     command = ["diff", "-ruN", "-x", ".git", "-x", "link", *names]
-    diff = subprocess.run(command, cwd=assorted.folder, capture_output=True).stdout
+    diff = subprocess.run(command, cwd=assorted.directory, capture_output=True).stdout
     assorted.patch("fix").write_bytes(diff)
     round_trip(assorted, contents(new))
 
@@ -272,7 +274,7 @@ def test_a_patch_cut_in_its_last_added_line(assorted, path):
 
 def test_zero_context_lands_by_hash_or_not_at_all(assorted):
     assorted.add_fix("fix", {"file": LINES.replace(b"line 3\n", b"").replace(b"15\n", b"15\n+\n")})
-    assorted.patch("fix").write_text(git(assorted.folder / "scratch", "diff", "--cached", "-U0"))
+    assorted.patch("fix").write_text(git(assorted.directory / "scratch", "diff", "--cached", "-U0"))
     target = assorted.stock()
     round_trip(assorted, as_git_has_it(assorted), target)
     write(target, {"file": b"line 0\n" + LINES})
@@ -281,14 +283,14 @@ def test_zero_context_lands_by_hash_or_not_at_all(assorted):
     assert "no context" in assorted.run("apply", "--target", target, code=65).err
 
 
-def test_a_folder_below_an_unrelated_repository(two_hunks):
-    git(two_hunks.folder, "init", "-q", "other")
+def test_a_directory_below_an_unrelated_repository(two_hunks):
+    git(two_hunks.directory, "init", "-q", "other")
     round_trip(two_hunks, as_git_has_it(two_hunks), two_hunks.stock(name="other/vendor/lib"))
 
 
 def test_a_symlinked_root(two_hunks):
-    os.symlink(two_hunks.stock(), two_hunks.folder / "link")
-    round_trip(two_hunks, as_git_has_it(two_hunks), two_hunks.folder / "link")
+    os.symlink(two_hunks.stock(), two_hunks.directory / "link")
+    round_trip(two_hunks, as_git_has_it(two_hunks), two_hunks.directory / "link")
 
 
 def test_a_strict_umask_leaves_new_files_readable(assorted):

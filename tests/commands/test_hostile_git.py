@@ -76,7 +76,7 @@ def edit_and_refresh(project, root):
 
 @pytest.mark.parametrize("make_hostile", [hostile_config, hostile_variables])
 def test_the_users_settings_change_nothing(project, isolated, monkeypatch, make_hostile):
-    twin = shutil.copytree(project.root, project.folder / "twin")
+    twin = shutil.copytree(project.root, project.directory / "twin")
     expected = edit_and_refresh(project, twin)
     assert b"+made" in expected["patches/v1/plus.patch"][0]
     shutil.rmtree(isolated / "cache")

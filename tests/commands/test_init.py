@@ -66,7 +66,7 @@ def test_a_series_is_never_overwritten(project):
         ("--git upstream", 64, "with -r"),
         ("--git upstream -r v9", 69, "no revision 'v9'"),
         ("--git nowhere -r v1", 69, "Check --git"),
-        ("--git upstream -r v1 --subdir src", 65, "no folder 'src'"),
+        ("--git upstream -r v1 --subdir src", 65, "no directory 'src'"),
         ("--git upstream -r v1 --subdir ../up", 64, "leads out"),
         ("--git upstream -r v1 --name a/b", 64, "cannot be the name"),
         ("--git upstream -r a..b", 64, "cannot be a release"),

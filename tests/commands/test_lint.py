@@ -83,7 +83,7 @@ def test_annotations_for_github(project, monkeypatch):
     write(project.root, {"patches/v1/a,b%.patch": ""})
     assert "::" not in project.run("lint", code=1).err
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
-    monkeypatch.setenv("GITHUB_WORKSPACE", str(project.folder))
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(project.directory))
     result = project.run("lint", "--json", code=1)
     lines = result.err.splitlines()
     assert len(lines) == len(result.json["findings"])

@@ -26,7 +26,7 @@ def tree(project):
 
 @pytest.fixture
 def two_upstreams(project):
-    write(project.folder, {"other/dep/__init__.py": "x = 1\n", "other/README": "Dep.\n"})
+    write(project.directory, {"other/dep/__init__.py": "x = 1\n", "other/README": "Dep.\n"})
     write(project.root, {"series.toml": ('lib = "v1"', 'lib = "v1"\ndep = "1"')})
     project.append({"upstream": {"dep": {"archive": "../other", "packages": ["dep"]}}})
     return project

@@ -1,4 +1,4 @@
-"""The exit code holds, whatever has become of the streams or the current folder."""
+"""The exit code holds, whatever has become of the streams or the current directory."""
 
 import os
 import subprocess
@@ -32,7 +32,7 @@ def test_an_error_is_told_although_the_result_cannot_be_written(project):
     assert "Traceback" not in done.stderr
 
 
-def test_a_deleted_current_folder_is_named(project):
+def test_a_deleted_current_directory_is_named(project):
     done = shell(project, "mkdir gone; cd gone; rmdir ../gone; gpatch status")
     assert done.returncode == 74
-    assert "the current folder no longer exists" in done.stderr
+    assert "the current directory no longer exists" in done.stderr

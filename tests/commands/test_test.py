@@ -64,7 +64,7 @@ def test_apply_shows_both_reports_and_leaves_nothing_behind(tested):
 @pytest.mark.parametrize("shadow", ["root", "conftest", "installed", "child"])
 def test_no_other_copy_shadows_the_target(tested, installed, shadow):
     python, site = installed
-    other = {"root": tested.root, "conftest": tested.folder / "other"}.get(shadow, site)
+    other = {"root": tested.root, "conftest": tested.directory / "other"}.get(shadow, site)
     write(other, FIXED_COPY)
     if shadow == "conftest":
         write(tested.root, {"conftest.py": f"import sys\nsys.path.insert(0, {str(other)!r})\n"})
@@ -84,7 +84,7 @@ def test_no_other_copy_shadows_the_target(tested, installed, shadow):
         (
             "import sys, types\nsys.modules['pkg'] = pkg = types.ModuleType('pkg')\n"
             "pkg.calc = types.SimpleNamespace(add=lambda a, b: [3])",
-            "a stand-in for pkg",
+            "a mock of pkg",
         ),
     ],
 )
@@ -114,7 +114,7 @@ def test_stale_bytecode_never_runs(tested):
 
 def test_installed_packages_and_an_overlay_on_them(tested, installed):
     python, site = installed
-    overlay, before = ("--overlay", tested.folder / "overlay"), contents(site)
+    overlay, before = ("--overlay", tested.directory / "overlay"), contents(site)
     tested.run("apply", "--installed", *python, *overlay)
     assert verdicts(tested, "--installed", *python, *overlay) == {"plus": "passing"}
     assert verdicts(tested, "plus", "--installed", *python, code=1) == {"plus": "failing"}

@@ -85,7 +85,7 @@ def test_data_that_a_test_read_counts_as_its_input(tmp_path):
     verify(project)
 
 
-def test_a_folder_elsewhere_is_not_taken_for_the_series_own(tmp_path):
+def test_a_directory_elsewhere_is_not_taken_for_the_series_own(tmp_path):
     sweep = "    (tmp_path / 'top/work').mkdir(parents=True); shutil.rmtree(tmp_path / 'top')\n"
     test = "import shutil\n" + TEST_PLUS.replace("():\n", "(tmp_path):\n" + sweep)
     project = with_a_tested_fix(tmp_path, test)
@@ -140,11 +140,11 @@ def test_a_stand_in_is_named_and_displaces_no_proof_on_the_release(grepped):
     pins = (grepped.root / "series.lock").read_text()
     grepped.add_release("next", {"README": "Newer.\n"})
     assert row(verify(grepped, "-r", "v1", "--at", "lib=next"))["at"] == {"lib": "next"}
-    assert "proven on a stand-in" in grepped.run("status").out
+    assert "proven on an override" in grepped.run("status").out
     assert (grepped.root / "series.lock").read_text().count("commit") == pins.count("commit")
     verify(grepped, "-r", "v1")
     verify(grepped, "-r", "v1", "--at", "lib=next")
-    assert "stand-in" not in grepped.run("status").out
+    assert "override" not in grepped.run("status").out
 
 
 def test_a_missing_patch_holds_back_only_its_release(grepped):
@@ -167,9 +167,9 @@ def test_hunks_lists_those_that_no_test_misses(tmp_path):
     )
     project.write_patch("label", {"pkg/calc.py": ('"sum"', '"total"\n    pass')})
 
-    def edit(folder):
-        write(folder, PLUS | {"NEWS": "Sums add up.\n"})
-        write(folder, {"pkg/calc.py": ("value < 0", "value <= 0")})
+    def edit(directory):
+        write(directory, PLUS | {"NEWS": "Sums add up.\n"})
+        write(directory, {"pkg/calc.py": ("value < 0", "value <= 0")})
 
     project.write_patch("plus", edit)
     hunks = row(verify(project, "--hunks"))["unmissed_hunks"]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from gpatch.engine.diff.blob import Blob
 from gpatch.engine.diff.parser import read_patch
 from gpatch.engine.stack import Stack
-from gpatch.engine.state import Reading
+from gpatch.engine.state import TreeState
 from support.oracle import Line, RandomSeries
 
 seeds = st.integers(0, 2**32).map(Random)
@@ -34,11 +34,11 @@ def wander(series, stack, random, selections):
     here = set()
     files = blobs(series.tree(here))
     for goal in random.choices(selections, k=6):
-        reading = Reading(stack, files)
-        assert not reading.drifted
-        assert reading.state in map(mask, series.reports(here))
-        assert reading.allows(mask(here))
-        files = {**files, **reading.edits(mask(here), mask(goal))}
+        tree_state = TreeState(stack, files)
+        assert not tree_state.drifted
+        assert tree_state.state in map(mask, series.reports(here))
+        assert tree_state.allows(mask(here))
+        files = {**files, **tree_state.edits(mask(here), mask(goal))}
         assert files == blobs(series.tree(goal))
         here = goal
 
@@ -79,8 +79,8 @@ def test_a_shifted_file_that_repeats_itself_is_read_rightly_or_not_at_all(random
     for lines in series.files.values():
         lines.insert(0, Line(b"new above\n"))
     fixes = random.choice(series.selections())
-    reading = Reading(stack, blobs(series.tree(fixes)))
-    assert reading.drifted or reading.allows(mask(fixes))
+    tree_state = TreeState(stack, blobs(series.tree(fixes)))
+    assert tree_state.drifted or tree_state.allows(mask(fixes))
 
 
 @many

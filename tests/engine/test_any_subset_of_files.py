@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from gpatch.engine.diff.blob import EXECUTABLE, REGULAR, Blob
 from gpatch.engine.stack import Stack
-from gpatch.engine.state import Reading
+from gpatch.engine.state import TreeState
 from gpatch.worktree.layers import Layer
 from gpatch.worktree.render import render
 
@@ -82,10 +82,12 @@ def test_any_selection_of_file_operations(random, shift):
         expected, goal = dict(stock), sum(1 << fix for fix in chosen)
         for fix in sorted(chosen):
             perform(expected, fixes[fix][0])
-        reading = Reading(stack, files)
-        assert not reading.drifted
-        assert reading.allows(state)
-        assert reading.with_needed(goal) == goal
-        files = {path: blob for path, blob in (files | reading.edits(state, goal)).items() if blob}
+        tree_state = TreeState(stack, files)
+        assert not tree_state.drifted
+        assert tree_state.allows(state)
+        assert tree_state.with_needed(goal) == goal
+        files = {
+            path: blob for path, blob in (files | tree_state.edits(state, goal)).items() if blob
+        }
         assert files == expected
         state = goal

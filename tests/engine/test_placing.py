@@ -3,7 +3,7 @@
 import pytest
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.engine.plan import History, plan_apply, plan_revert
+from gpatch.engine.plan import PriorState, plan_apply, plan_revert
 from gpatch.engine.solver import NO_MATCH, ONLY_BY_HASH, OUT_OF_SCOPE, SEVERAL
 from gpatch.engine.stack import Stack
 from gpatch.engine.text import find_definitions
@@ -24,7 +24,7 @@ def stack_from(*versions, context=3):
 
 
 def planned(stack, text, names=None):
-    return plan_apply(stack, {"m.py": Blob(text.encode())}, History(), names or stack.bit)
+    return plan_apply(stack, {"m.py": Blob(text.encode())}, PriorState(), names or stack.bit)
 
 
 def applied(stack, text, names=None):
@@ -108,7 +108,7 @@ def test_every_second_of_many_fixes_in_one_shifted_file():
     half = applied(stack, SHIFT + versions[0], list(stack.bit)[::2])
     assert half == SHIFT + "".join(f"v{n} = {int(n in range(5, 65, 2))}\n" for n in range(70))
     assert applied(stack, half) == SHIFT + versions[-1]
-    reverted = plan_revert(stack, {"m.py": Blob(half.encode())}, History(), None).edits()
+    reverted = plan_revert(stack, {"m.py": Blob(half.encode())}, PriorState(), None).edits()
     assert reverted["m.py"].data.decode() == SHIFT + versions[0]
 
 

@@ -10,7 +10,7 @@ needs_quilt = pytest.mark.skipif(not shutil.which("quilt"), reason="quilt is not
 
 
 def by_quilt(project, *selection):
-    out, tree = project.folder / "out", project.stock(name="theirs")
+    out, tree = project.directory / "out", project.stock(name="theirs")
     project.run("export", "--quilt", out, *selection)
     command = ["quilt", "--quiltrc", "-", "push", "-a", "--fuzz=0"]
     env = os.environ | {"QUILT_PATCHES": str(out)}
@@ -21,8 +21,8 @@ def by_quilt(project, *selection):
 
 
 def by_git_am(project, *selection):
-    project.run("export", "--mbox", project.folder / "out", *selection)
-    git(project.upstream, "am", "--keep-non-patch", project.folder / "out")
+    project.run("export", "--mbox", project.directory / "out", *selection)
+    git(project.upstream, "am", "--keep-non-patch", project.directory / "out")
     return contents(project.upstream)
 
 
@@ -43,7 +43,7 @@ def test_a_fix_goes_without_its_neighbour(project, by_tool):
     assert by_tool(project, "label", "pi") == wanted
 
 
-def odd_files(folder):
+def odd_files(directory):
     files = {
         "logo.bin": b"\0\2\r\n\xff",
         "new.bin": b"\0\n-- \n",
@@ -56,10 +56,10 @@ def odd_files(folder):
         "emptied": "",
         "README": None,
     }
-    write(folder, files)
-    (folder / "run").chmod(0o755)
-    (folder / "link").symlink_to("run")
-    (folder / "pkg/calc.py").rename(folder / "pkg/sums.py")
+    write(directory, files)
+    (directory / "run").chmod(0o755)
+    (directory / "link").symlink_to("run")
+    (directory / "pkg/calc.py").rename(directory / "pkg/sums.py")
 
 
 @pytest.fixture
@@ -82,28 +82,28 @@ def odd(tmp_path):
 def test_every_kind_of_change_goes_out_and_comes_back(odd, by_tool):
     wanted = by_gpatch(odd)
     assert by_tool(odd) == wanted
-    again = odd.folder / "again"
-    odd.run("--series", again, "import", odd.folder / "out", "--git", odd.upstream, "-r", "v1")
+    again = odd.directory / "again"
+    odd.run("--series", again, "import", odd.directory / "out", "--git", odd.upstream, "-r", "v1")
     odd.run("--series", again, "apply", "-r", "v1")
     assert contents(again / "work/v1") == wanted
 
 
-def to_link(folder):
-    (folder / "README").unlink()
-    (folder / "README").symlink_to("pkg/calc.py")
+def to_link(directory):
+    (directory / "README").unlink()
+    (directory / "README").symlink_to("pkg/calc.py")
 
 
-def to_folder(folder):
-    write(folder, {"README": None, "README/index": PACKAGE["README"]})
+def to_directory(directory):
+    write(directory, {"README": None, "README/index": PACKAGE["README"]})
 
 
-def from_folder(folder):
-    shutil.rmtree(folder / "pkg")
-    write(folder, {"pkg": "A file.\n"})
+def from_directory(directory):
+    shutil.rmtree(directory / "pkg")
+    write(directory, {"pkg": "A file.\n"})
 
 
 @each_format
-@pytest.mark.parametrize("edit", [to_link, to_folder, from_folder])
+@pytest.mark.parametrize("edit", [to_link, to_directory, from_directory])
 def test_a_file_becomes_something_else(tmp_path, by_tool, edit):
     project = Project(tmp_path)
     project.add_fix("other", edit)
@@ -177,7 +177,7 @@ def test_a_mailbox_replaces_only_an_earlier_export(project):
     for file in (project.toml, project.patch("pi"), "-"):
         project.run("export", "--mbox", file, code=64)
     assert contents(project.root) == before
-    (out := project.folder / "out").touch()
+    (out := project.directory / "out").touch()
     project.run("export", "--mbox", out, "plus")
     project.run("export", "--mbox", out, "pi")
     assert "math.pi" in out.read_text()

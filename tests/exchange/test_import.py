@@ -22,8 +22,8 @@ def empty(tmp_path):
 
 
 def imported(project, files, path="", *flags, code=0):
-    write(project.folder / "in", files)
-    return project.run("import", project.folder / "in" / path, *flags, code=code)
+    write(project.directory / "in", files)
+    return project.run("import", project.directory / "in" / path, *flags, code=code)
 
 
 def patched(project, path="pkg/calc.py"):
@@ -53,7 +53,7 @@ def test_a_quilt_series(empty):
     }
     assert empty.patch("plus").read_text().startswith(header)
     assert patched(empty) == BOTH
-    assert (empty.folder / "target/NEWS").read_text() == "x\n"
+    assert (empty.directory / "target/NEWS").read_text() == "x\n"
     empty.run("refresh", "--check")
 
 
@@ -99,8 +99,8 @@ def test_a_pinned_release_gets_the_lock_that_lock_writes(empty):
         (diff(CALC.replace("a - b", "a / b"), PI), 2, "hunk 1 does not fit pkg/calc.py"),
         (diff(CALC, PLUS), 2, "there already"),
         (diff(CALC, PI, "pkg/other.py"), 2, "there is no file pkg/other.py"),
-        (diff("", "x\n", "README/x"), 2, "README is not a folder"),
-        (diff("", "x\n", "pkg"), 2, "pkg is a folder"),
+        (diff("", "x\n", "README/x"), 2, "README is not a directory"),
+        (diff("", "x\n", "pkg"), 2, "pkg is a directory"),
         (diff("", "x\n", "README").replace("a/README", "/dev/null"), 2, "README is there already"),
         (diff("", "x\n", "../x"), 65, "leads out of the tree"),
         (diff(PLUS, BOTH)[:-25].rpartition("\n")[0] + "\n", 65, "truncated"),
@@ -124,7 +124,7 @@ def test_one_bad_patch_imports_nothing(empty, second, code, cause):
         ({"notes.txt": "x"}, "holds no diff"),
     ],
 )
-def test_bad_folders(empty, files, cause):
+def test_bad_directories(empty, files, cause):
     assert cause in imported(empty, files, code=65).err
 
 
@@ -182,7 +182,7 @@ def test_a_mailbox_as_mail_programs_write_it(empty):
     assert patched(empty) == BOTH
 
 
-def test_a_folder_from_git_format_patch_with_a_swap_and_a_copy(empty):
+def test_a_directory_from_git_format_patch_with_a_swap_and_a_copy(empty):
     up = empty.upstream
     write(up, {"pkg/copy.py": PI, "pkg/calc.py": PLUS})
     git(up, "add", "-A")
@@ -190,10 +190,10 @@ def test_a_folder_from_git_format_patch_with_a_swap_and_a_copy(empty):
     write(up, {"README": PLUS, "pkg/copy.py": None, "NEWS": "A package.\n", "pkg/calc.py": PI})
     git(up, "add", "-A")
     git(up, "commit", "-qm", "Swap")
-    git(up, "format-patch", "-2", "-C", "-B", "--cover-letter", "-o", empty.folder / "in")
+    git(up, "format-patch", "-2", "-C", "-B", "--cover-letter", "-o", empty.directory / "in")
     assert list(imported(empty, {}, "", "--json").by_fix("method")) == ["copy", "swap"]
     patched(empty)
-    assert contents(empty.folder / "target") == contents(up)
+    assert contents(empty.directory / "target") == contents(up)
 
 
 def test_it_starts_a_series_or_leaves_nothing(empty, tmp_path):
@@ -221,10 +221,10 @@ def test_paths_start_at_the_top_of_an_upstream_with_a_subdir(tmp_path):
     assert (project.upstream / "src/pkg/calc.py").read_text() == PLUS
 
 
-@pytest.mark.parametrize("folder", ["src", "python"])
-def test_a_patch_from_a_source_layout_fits_a_tree_with_the_package_at_its_top(tmp_path, folder):
+@pytest.mark.parametrize("directory", ["src", "python"])
+def test_a_patch_from_a_source_layout_fits_a_tree_with_the_package_at_its_top(tmp_path, directory):
     project = Project(tmp_path)
-    both = diff(CALC, PLUS, f"{folder}/pkg/calc.py") + diff("x\n", "y\n", "tests/test_calc.py")
+    both = diff(CALC, PLUS, f"{directory}/pkg/calc.py") + diff("x\n", "y\n", "tests/test_calc.py")
     assert "tests/test_calc.py" in imported(project, {"plus.diff": both}, "plus.diff").err
     project.run("apply")
     assert (project.work() / "pkg/calc.py").read_text() == PLUS

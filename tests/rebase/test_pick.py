@@ -105,12 +105,14 @@ def test_abort_keeps_the_commits_before_the_conflict(waiting):
     waiting.run("check")
 
 
-@pytest.mark.parametrize(("folder", "flag"), [("src/", "--repo="), ("python/", "--source=lib=")])
-def test_a_repositorys_commit_fits_its_wheel(tmp_path, monkeypatch, folder, flag):
+@pytest.mark.parametrize(("directory", "flag"), [("src/", "--repo="), ("python/", "--source=lib=")])
+def test_a_repositorys_commit_fits_its_wheel(tmp_path, monkeypatch, directory, flag):
     code = {path: text for path, text in PACKAGE.items() if path.startswith("pkg/")}
-    repo = Project(tmp_path / "repo", {folder + path: text for path, text in code.items()}).upstream
-    extras = {"tests/test_a.py": "", f"{folder}pkg/tests/test_b.py": ""}
-    files = {folder + CALC_PY: ("a - b", "a + b"), f"{folder}pkg/new.py": "X = 1\n"}
+    repo = Project(
+        tmp_path / "repo", {directory + path: text for path, text in code.items()}
+    ).upstream
+    extras = {"tests/test_a.py": "", f"{directory}pkg/tests/test_b.py": ""}
+    files = {directory + CALC_PY: ("a - b", "a + b"), f"{directory}pkg/new.py": "X = 1\n"}
     mixed = commit(repo, "Add", files | extras)
     monkeypatch.setenv("GPATCH_SOURCE_LIB", str(wheel(tmp_path, code)))
     root = tmp_path / "series"

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from gpatch.series.editor import Document
+from gpatch.series.editor import SeriesEditor
 from gpatch.series.load import parse_series
 
 TEXT = '''\
@@ -92,7 +92,7 @@ def test_an_edit_changes_only_what_it_must(name, bom, newline):
     for old, new in replacements.items():
         assert old in expected
         expected = expected.replace(old, new)
-    document = Document((bom + TEXT.replace("\n", newline)).encode())
+    document = SeriesEditor((bom + TEXT.replace("\n", newline)).encode())
     edit(document)
     assert document.to_bytes().decode() == bom + expected.replace("\n", newline)
     parse_series(Path("series.toml"), document.to_bytes())
@@ -109,7 +109,7 @@ def test_an_edit_changes_only_what_it_must(name, bom, newline):
     ],
 )
 def test_releases_are_edited_however_they_are_written(releases):
-    document = Document(f'{releases}\n[upstream.lib]\ngit = "lib"'.encode())
+    document = SeriesEditor(f'{releases}\n[upstream.lib]\ngit = "lib"'.encode())
     document.add_release("2.0", {"lib": "c"})
     document.remove_release("1.0")
     series = parse_series(Path("series.toml"), document.to_bytes())

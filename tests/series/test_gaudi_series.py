@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-class Target:
+class TargetFiles:
     def __init__(self, folder, release):
         self.folder, self.release = folder, release
         for path in (BATCH, SCHEDULER):
@@ -47,7 +47,7 @@ class Target:
 @pytest.fixture
 def like_the_branch(tmp_path):
     """The stand-in, changed wherever releases/v0.30.0 is known to differ from it."""
-    target = Target(tmp_path, "v0.30.0")
+    target = TargetFiles(tmp_path, "v0.30.0")
     methods = "".join(
         f"    def {name}(self):\n        pass\n\n"
         for name in ("set_async_sampled_token_ids", "other")
@@ -78,7 +78,7 @@ def check_every_selection(target):
 
 @pytest.mark.parametrize("release", REVISIONS)
 def test_every_selection_applies_in_either_order_and_reverts(tmp_path, release):
-    check_every_selection(Target(tmp_path, release))
+    check_every_selection(TargetFiles(tmp_path, release))
 
 
 def test_every_selection_fits_what_is_known_of_the_real_branch(like_the_branch):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 from gpatch.series.load import parse_series
 
 SERIES = """\
@@ -96,7 +96,7 @@ def test_other_ways_to_write_the_same(old, new):
     ],
 )
 def test_errors_give_the_line_and_the_mend(old, new, line, cause):
-    with pytest.raises(BadInput) as raised:
+    with pytest.raises(InputError) as raised:
         parse(SERIES.replace(old, new))
     text = " ".join([raised.value.cause, *raised.value.hints])
     assert re.match(f"series.toml:{line}: .*{cause}", text), text
@@ -104,10 +104,10 @@ def test_errors_give_the_line_and_the_mend(old, new, line, cause):
 
 def test_an_order_that_contradicts_after():
     text = SERIES.replace('after = ["one"]', "").replace('"one"\n', '"one"\nafter = "two"\n')
-    with pytest.raises(BadInput, match="one must come after two"):
+    with pytest.raises(InputError, match="one must come after two"):
         parse(text)
 
 
 def test_the_limit_on_fixes():
-    with pytest.raises(BadInput, match="limit of 10000"):
+    with pytest.raises(InputError, match="limit of 10000"):
         parse(SERIES + "[[fix]]\n" * 10_000)

@@ -8,7 +8,7 @@ import pytest
 import tomlkit
 from jsonschema import Draft7Validator
 
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 from gpatch.series.load import UPSTREAM_STATUSES, parse_series
 from gpatch.series.toml import Table
 
@@ -26,7 +26,7 @@ def schema_accepts(text):
 def loader_accepts(text):
     try:
         return bool(parse_series(Path("series.toml"), text.encode()))
-    except BadInput:
+    except InputError:
         return False
 
 

@@ -19,7 +19,7 @@ _NEVER_REACHED = 99
 
 
 def run_with_fault(fault, step, *arguments, cwd, inside):
-    """The exit code, negative for a signal. None if it makes fewer changes `inside` a folder."""
+    """The exit code, negative for a signal. None if it makes fewer changes `inside` a directory."""
     child = os.fork()
     if not child:
         code = 70

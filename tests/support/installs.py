@@ -25,13 +25,13 @@ def metadata(name, version):
     return {f"{name}-{version}.dist-info/METADATA": text}
 
 
-def wheel(folder, files=SOURCES, name="lib", version="1"):
+def wheel(directory, files=SOURCES, name="lib", version="1"):
     info = f"{name}-{version}.dist-info"
     files = files | metadata(name, version)
     files[f"{info}/WHEEL"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
     rows = [f"{p},{record_hash(text.encode())},{len(text.encode())}\n" for p, text in files.items()]
     files[f"{info}/RECORD"] = "".join(rows) + f"{info}/RECORD,,\n"
-    path = folder / f"{name}-{version}-py3-none-any.whl"
+    path = directory / f"{name}-{version}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as archive:
         for member, text in files.items():
             archive.writestr(member, text)
@@ -41,15 +41,15 @@ def wheel(folder, files=SOURCES, name="lib", version="1"):
 class Environment:
     """A virtual environment with nothing in it, not even pip."""
 
-    def __init__(self, folder, python=None):
+    def __init__(self, directory, python=None):
         if python:
-            subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
+            subprocess.run([python, "-m", "venv", "--without-pip", directory], check=True)
         else:
-            venv.create(folder, symlinks=True)
-        self.folder = folder
-        self.python = folder / "bin" / "python"
-        [self.site] = folder.glob("lib/*/site-packages")
-        self.uv_cache = folder.with_name("uv-cache")
+            venv.create(directory, symlinks=True)
+        self.directory = directory
+        self.python = directory / "bin" / "python"
+        [self.site] = directory.glob("lib/*/site-packages")
+        self.uv_cache = directory.with_name("uv-cache")
         self.flags = ("--installed", "--python", self.python)
 
     def put(self, files=SOURCES, name="lib", version="1"):
@@ -81,7 +81,7 @@ class Environment:
         """What a fresh interpreter makes of an expression, in a module."""
         code = f"import {module} as m; print(eval({expression!r}, vars(m)))"
         command = [self.python, *flags, "-c", code]
-        return subprocess.check_output(command, env=env, cwd=self.folder, text=True).strip()
+        return subprocess.check_output(command, env=env, cwd=self.directory, text=True).strip()
 
     def recorded(self, name="lib"):
         """The paths in RECORD, once each hash and size in it is found true."""

@@ -1,4 +1,4 @@
-"""A series in a temporary folder, over a real git upstream, with patches that git made."""
+"""A series in a temporary directory, over a real git upstream, with patches that git made."""
 
 import json
 import os
@@ -82,16 +82,16 @@ def _expect(result, code):
     return result
 
 
-def git(folder, *args, **options):
-    done = subprocess.run(["git", *map(str, args)], cwd=folder, capture_output=True, **options)
+def git(directory, *args, **options):
+    done = subprocess.run(["git", *map(str, args)], cwd=directory, capture_output=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout.decode(errors="surrogateescape")
 
 
-def write(folder, files):
+def write(directory, files):
     """A value is the content, None to delete, or (old, new) to replace text that occurs once."""
     for name, content in files.items():
-        path = Path(folder, name)
+        path = Path(directory, name)
         if content is None:
             path.unlink()
         elif isinstance(content, tuple):
@@ -103,15 +103,15 @@ def write(folder, files):
             path.write_bytes(_as_bytes(content))
 
 
-def contents(folder, skip=(".git", ".gpatch", "__pycache__")):
+def contents(directory, skip=(".git", ".gpatch", "__pycache__")):
     """Every file's bytes and mode, by path."""
     return {
-        str(path.relative_to(folder)): (
+        str(path.relative_to(directory)): (
             os.readlink(path) if path.is_symlink() else path.read_bytes(),
             path.lstat().st_mode,
         )
-        for path in Path(folder).rglob("*")
-        if not set(path.relative_to(folder).parts) & set(skip)
+        for path in Path(directory).rglob("*")
+        if not set(path.relative_to(directory).parts) & set(skip)
         and (path.is_symlink() or path.is_file())
     }
 
@@ -123,10 +123,10 @@ def _as_bytes(text):
 class Project:
     """One upstream, `lib`, with the package `pkg`. Its releases are unrelated tags."""
 
-    def __init__(self, folder, files=PACKAGE, release="v1", name="demo"):
-        self.folder = folder
-        self.root = folder / "series"
-        self.upstream = folder / "upstream"
+    def __init__(self, directory, files=PACKAGE, release="v1", name="demo"):
+        self.directory = directory
+        self.root = directory / "series"
+        self.upstream = directory / "upstream"
         self.toml = self.root / "series.toml"
         self.upstream.mkdir(parents=True)
         git(self.upstream, "init", "-q")
@@ -148,15 +148,15 @@ class Project:
         self.append({"release": {release: {"lib": release}}})
 
     def add_fix(self, name, files, release="v1", **keys):
-        """Add a fix over the earlier ones. `files` is as for `write`, or a function of a folder."""
+        """Add a fix over the earlier ones. `files` is as for `write`, or a function of a directory."""
         self.append({"fix": [{"name": name, **keys}]})
         self.write_patch(name, files, release)
 
     def write_patch(self, name, files, release="v1"):
         """Write or replace a fix's patch, on top of the patches of the fixes before it."""
-        scratch = self.folder / "scratch"
+        scratch = self.directory / "scratch"
         shutil.rmtree(scratch, ignore_errors=True)
-        git(self.folder, "clone", "-q", "--branch", release, self.upstream, scratch)
+        git(self.directory, "clone", "-q", "--branch", release, self.upstream, scratch)
         names = [fix["name"] for fix in self.config["fix"]]
         for earlier in names[: names.index(name)]:
             if self.patch(earlier, release).exists():
@@ -181,15 +181,15 @@ class Project:
         return self.root / "work" / release
 
     def stock(self, release="v1", name="target"):
-        """A plain folder with a release's files."""
-        git(self.folder, "clone", "-q", "--branch", release, self.upstream, name)
-        shutil.rmtree(self.folder / name / ".git")
-        return self.folder / name
+        """A plain directory with a release's files."""
+        git(self.directory, "clone", "-q", "--branch", release, self.upstream, name)
+        shutil.rmtree(self.directory / name / ".git")
+        return self.directory / name
 
 
-def with_three_fixes(folder):
+def with_three_fixes(directory):
     """`plus` and `label` edit neighbouring lines, and `pi` one far from both."""
-    project = Project(folder)
+    project = Project(directory)
     project.add_fix("plus", {"pkg/calc.py": ("a - b", "a + b")}, summary="Add, do not subtract")
     project.add_fix("label", {"pkg/calc.py": ('"sum"', '"total"')})
     project.add_fix("pi", {"pkg/calc.py": ("math.e", "math.pi")})

@@ -13,8 +13,8 @@ TEST_PLUS = "from pkg import calc\n\ndef test_plus():\n    assert calc.add(2, 1)
 TEST_PI = "from pkg import calc\n\ndef test_pi():\n    assert calc.area(1) > 3\n"
 
 
-def with_a_tested_fix(folder, test=TEST_PLUS, settings=None, **keys):
-    project = Project(folder)
+def with_a_tested_fix(directory, test=TEST_PLUS, settings=None, **keys):
+    project = Project(directory)
     project.append({"test": SETTINGS["test"] | (settings or {})})
     project.add_fix("plus", PLUS, **(keys or {"test": "tests/test_plus.py"}))
     write(project.root, {"tests/test_plus.py": test})

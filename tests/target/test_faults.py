@@ -14,15 +14,17 @@ EXTRA = {"pkg/old/gone.py": "GONE = 1\n", "pkg/run.sh": "echo run\n"}
 CODES = {"sigkill": None, "sigterm": 130, "full-disk": 74, "permission": 74}
 
 
-def everything(folder):
-    """Files and folders, with gpatch's own and any that it left behind."""
-    folders = {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_dir()}
-    return contents(folder, skip=()), folders
+def everything(directory):
+    """Files and directories, with gpatch's own and any that it left behind."""
+    directories = {
+        str(path.relative_to(directory)) for path in directory.rglob("*") if path.is_dir()
+    }
+    return contents(directory, skip=()), directories
 
 
-def reshape(folder):
-    write(folder, {"pkg/old/gone.py": None, "pkg/new/added.py": "def added():\n    pass\n"})
-    (folder / "pkg/run.sh").chmod(0o755)
+def reshape(directory):
+    write(directory, {"pkg/old/gone.py": None, "pkg/new/added.py": "def added():\n    pass\n"})
+    (directory / "pkg/run.sh").chmod(0o755)
 
 
 @pytest.fixture
@@ -40,9 +42,9 @@ def trees(tmp_path):
     return project, stock, patched
 
 
-def copy(source, folder):
-    shutil.rmtree(folder, ignore_errors=True)
-    return shutil.copytree(source, folder)
+def copy(source, directory):
+    shutil.rmtree(directory, ignore_errors=True)
+    return shutil.copytree(source, directory)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -50,7 +52,7 @@ def copy(source, folder):
 def test_a_fault_at_any_step_leaves_a_target_that_is_told_apart_and_mended(trees, command, fault):
     project, stock, patched = trees
     start, end = (stock, patched) if command == "apply" else (patched, stock)
-    target, twin = project.folder / "target", project.folder / "twin"
+    target, twin = project.directory / "target", project.directory / "twin"
     halfway = 0
     for step in itertools.count(1):
         copy(start, target)
@@ -78,12 +80,12 @@ def test_a_fault_at_any_step_leaves_a_target_that_is_told_apart_and_mended(trees
     assert halfway or fault in ("sigterm", "full-disk")
 
 
-def sources(folder):
-    return {path: file for path, file in contents(folder).items() if "/.gpatch-" not in path}
+def sources(directory):
+    return {path: file for path, file in contents(directory).items() if "/.gpatch-" not in path}
 
 
 def killed_halfway(project, stock):
-    target = project.folder / "halfway"
+    target = project.directory / "halfway"
     for step in itertools.count(1):
         copy(stock, target)
         run_with_fault(
@@ -96,7 +98,7 @@ def killed_halfway(project, stock):
 
 def test_undoing_may_be_killed_too(trees):
     project, stock, _ = trees
-    halfway, target = killed_halfway(project, stock), project.folder / "target"
+    halfway, target = killed_halfway(project, stock), project.directory / "target"
     for step in itertools.count(1):
         copy(halfway, target)
         arguments = "revert", "--target", target
@@ -119,7 +121,7 @@ def test_undoing_keeps_a_file_that_was_replaced_since(trees):
 
 
 def test_a_journal_cannot_reach_outside(project):
-    target, victim = project.stock(), project.folder / "victim"
+    target, victim = project.stock(), project.directory / "victim"
     victim.write_text("")
     row = ["../victim", ".", "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", False]
     write(target, {".gpatch/journal.json": json.dumps({"format": 1, "files": [row]})})
@@ -131,8 +133,8 @@ def test_a_journal_cannot_reach_outside(project):
 def test_a_series_changes_whole_or_not_at_all(project, fault):
     """Renaming a fix changes series.toml, and moves a patch file."""
     project.run("lock")
-    before, root = project.root, project.folder / "copy"
-    after = copy(before, project.folder / "after")
+    before, root = project.root, project.directory / "copy"
+    after = copy(before, project.directory / "after")
     project.run("rename", "pi", "circle", cwd=after)
     outcomes = set()
     for step in itertools.count(1):
@@ -151,7 +153,7 @@ def test_a_series_changes_whole_or_not_at_all(project, fault):
 
 def test_eight_processes_give_one_clean_result(trees):
     project, stock, patched = trees
-    target = copy(stock, project.folder / "target")
+    target = copy(stock, project.directory / "target")
 
     def together(*commands):
         start = [sys.executable, "-m", "gpatch"]
@@ -178,7 +180,7 @@ def test_eight_processes_give_one_clean_result(trees):
 
 
 def test_an_overlay_that_was_killed_while_it_was_built(project, env):
-    overlay = project.folder / "overlay"
+    overlay = project.directory / "overlay"
     flags = *env.put().flags, "--overlay", overlay
     project.run("apply", *flags)
     whole = contents(overlay)

@@ -55,7 +55,7 @@ def test_a_wheel_from_install_to_uninstall(tmp_path, env, tool):
     ],
 )
 def test_an_editable_install_is_patched_in_its_source(project, env, tool, backend, top, settings):
-    source = project.folder / "source"
+    source = project.directory / "source"
     write(source, {top + path: text for path, text in SOURCES.items()})
     pyproject = f"""
         build-system = {{ requires = [], build-backend = "{BACKENDS[backend]}" }}
@@ -101,7 +101,7 @@ def test_a_lone_module(tmp_path, env):
     assert env.evaluate("pkg", SUM) == "3"
 
 
-def test_packages_are_not_imported_nor_taken_from_the_current_folder(project, env):
+def test_packages_are_not_imported_nor_taken_from_the_current_directory(project, env):
     env.put(SOURCES | {"pkg/__init__.py": "raise SystemExit('imported')\n"})
     write(project.root, SOURCES)
     project.run("apply", *env.flags)
@@ -150,7 +150,7 @@ def test_stale_bytecode_of_every_kind_goes(project, env):
 
 
 def test_bytecode_kept_elsewhere_goes_stale_though_the_size_and_second_are_the_same(project, env):
-    prefix = {"PYTHONPYCACHEPREFIX": str(project.folder / "bytecode")}
+    prefix = {"PYTHONPYCACHEPREFIX": str(project.directory / "bytecode")}
     assert env.put().evaluate("pkg.calc", SUM, **prefix) == "-1"
     for command, expected in (("apply", "3"), ("revert", "-1")):
         project.run(command, "plus", *env.flags)

@@ -30,18 +30,18 @@ def python_for_nobody():
 
 
 class Pod:
-    def __init__(self, folder):
-        self.project = with_three_fixes(folder / "image")
-        self.env = Environment(folder / "image/env", python_for_nobody()).put()
+    def __init__(self, directory):
+        self.project = with_three_fixes(directory / "image")
+        self.env = Environment(directory / "image/env", python_for_nobody()).put()
         for module in (gpatch, click, tomli):
             shutil.copytree(Path(module.__file__).parent, self.env.site / module.__name__)
         self.project.run("bundle", "-o", "fixes.pyz")
-        self.scratch = folder / "scratch"
+        self.scratch = directory / "scratch"
         self.scratch.mkdir()
         self.scratch.chmod(0o777)
 
     def seal(self):
-        subprocess.run(["chmod", "-R", "a+rX,a-w", self.project.folder], check=True)
+        subprocess.run(["chmod", "-R", "a+rX,a-w", self.project.directory], check=True)
 
     def run(self, *arguments, code=0, **env):
         command = [self.env.python, *arguments]
@@ -56,10 +56,10 @@ class Pod:
 
 @pytest.fixture
 def pod():
-    # pytest's own folders are closed to other users.
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        yield Pod(Path(folder))
+    # pytest's own directories are closed to other users.
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        yield Pod(Path(directory))
 
 
 def test_check_and_an_idle_apply_need_no_write_access(pod):
@@ -89,7 +89,7 @@ def test_an_overlay_does_the_rest(pod):
 
 
 def test_an_overlay_follows_the_installed_packages(project, env):
-    overlay = project.folder / "overlay"
+    overlay = project.directory / "overlay"
     flags = *env.put().flags, "--overlay", overlay
     project.run("apply", *flags)
     write(env.site, {"pkg/calc.py": "# A new image.\n" + CALC})
@@ -103,15 +103,15 @@ def test_an_overlay_follows_the_installed_packages(project, env):
 def test_an_overlay_swaps_the_older_fixes_of_an_image(project, env):
     project.run("apply", *env.put().flags)
     project.write_patch("pi", {"pkg/calc.py": ("math.e", "3.14")})
-    project.run("apply", *env.flags, "--overlay", project.folder / "overlay")
-    assert "3.14" in (project.folder / "overlay/pkg/calc.py").read_text()
+    project.run("apply", *env.flags, "--overlay", project.directory / "overlay")
+    assert "3.14" in (project.directory / "overlay/pkg/calc.py").read_text()
 
 
-def test_an_overlay_takes_no_folder_that_is_not_its_own(project, env):
-    write(project.folder, {"mine/pkg/notes.txt": "Mine.\n"})
-    for folder in (project.folder / "mine", env.put().site, env.site / "pkg/inner"):
-        project.run("apply", *env.flags, "--overlay", folder, code=64)
-    assert (project.folder / "mine/pkg/notes.txt").exists()
+def test_an_overlay_takes_no_directory_that_is_not_its_own(project, env):
+    write(project.directory, {"mine/pkg/notes.txt": "Mine.\n"})
+    for directory in (project.directory / "mine", env.put().site, env.site / "pkg/inner"):
+        project.run("apply", *env.flags, "--overlay", directory, code=64)
+    assert (project.directory / "mine/pkg/notes.txt").exists()
 
 
 @pytest.fixture
@@ -124,7 +124,7 @@ def two_packages(tmp_path, env):
     both = {"pkg/calc.py": ("math.e", "math.pi"), "other/__init__.py": "VALUE = 2\n"}
     project.add_fix("both", both, optional=True)
     write(env.put().site, other)
-    flags = *env.flags, "--overlay", project.folder / "overlay"
+    flags = *env.flags, "--overlay", project.directory / "overlay"
     project.run("apply", "plus", "both", *flags)
     return project, flags
 
@@ -145,4 +145,4 @@ def test_a_copy_that_no_patch_needs_any_more_follows_the_image_too(two_packages,
     write(env.site, {"other/__init__.py": "VALUE = 100\n"})
     project.run("check", *flags, code=1)
     project.run("apply", *flags)
-    assert (project.folder / "overlay/other/__init__.py").read_text() == "VALUE = 100\n"
+    assert (project.directory / "overlay/other/__init__.py").read_text() == "VALUE = 100\n"

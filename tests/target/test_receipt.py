@@ -11,9 +11,9 @@ TWO_FILES = {"pkg/calc.py": ("import math", "import cmath, math"), "pkg/more.py"
 
 @pytest.fixture
 def target(project):
-    folder = project.stock()
-    project.run("apply", "--target", folder)
-    return folder
+    directory = project.stock()
+    project.run("apply", "--target", directory)
+    return directory
 
 
 def states(project, target, code):

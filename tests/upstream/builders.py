@@ -1,4 +1,4 @@
-"""Small real upstreams for the tests of this folder."""
+"""Small real upstreams for the tests of this directory."""
 
 import io
 import os
@@ -17,29 +17,29 @@ def store_for(kind, location, *, root=Path("/nowhere"), subdir="", **options):
     return Store(Series(root / "series.toml", None, {"lib": upstream}, {}, {}, {}), **options)
 
 
-def git(folder, *args, stdin=None):
+def git(directory, *args, stdin=None):
     done = subprocess.run(
-        ["git", "-C", folder, *args], input=stdin, check=True, capture_output=True, text=True
+        ["git", "-C", directory, *args], input=stdin, check=True, capture_output=True, text=True
     )
     return done.stdout.strip()
 
 
-def write(folder, files):
+def write(directory, files):
     for path, data in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(data)
-    return folder
+        (directory / path).parent.mkdir(parents=True, exist_ok=True)
+        (directory / path).write_bytes(data)
+    return directory
 
 
-def commit(folder, files, tag=None):
-    write(folder, files)
-    if not (folder / ".git").exists():
-        git(folder, "init")
-    git(folder, "add", "--all", "--force")
-    git(folder, "commit", "--allow-empty", "-m", "change")
+def commit(directory, files, tag=None):
+    write(directory, files)
+    if not (directory / ".git").exists():
+        git(directory, "init")
+    git(directory, "add", "--all", "--force")
+    git(directory, "commit", "--allow-empty", "-m", "change")
     if tag:
-        git(folder, "tag", "-a", "-m", tag, tag)
-    return git(folder, "rev-parse", "HEAD")
+        git(directory, "tag", "-a", "-m", tag, tag)
+    return git(directory, "rev-parse", "HEAD")
 
 
 def entry(name, data=b"", **fields):
@@ -70,16 +70,18 @@ def zipped(path, files):
     return path
 
 
-def wheel(folder, version, tag="py3-none-any", code=b"x = 1\n"):
+def wheel(directory, version, tag="py3-none-any", code=b"x = 1\n"):
     files = {"lib/__init__.py": code, f"lib-{version}.dist-info/WHEEL": f"Tag: {tag}\n"}
-    return zipped(folder / f"lib-{version}-{tag}.whl", files)
+    return zipped(directory / f"lib-{version}-{tag}.whl", files)
 
 
-def contents(folder):
+def contents(directory):
     """Each file's bytes, and each symlink's destination as text."""
     return {
-        str(path.relative_to(folder)): os.readlink(path) if path.is_symlink() else path.read_bytes()
-        for path in folder.rglob("*")
+        str(path.relative_to(directory)): os.readlink(path)
+        if path.is_symlink()
+        else path.read_bytes()
+        for path in directory.rglob("*")
         if path.is_symlink() or path.is_file()
     }
 

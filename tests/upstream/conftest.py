@@ -44,11 +44,11 @@ def basic(login):
 
 @pytest.fixture
 def server(tmp_path):
-    """Serves `.folder` at `.url`. Each of `.faults` spoils one download."""
-    folder = tmp_path / "served"
-    folder.mkdir()
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
-        server.folder, server.url = folder, f"http://127.0.0.1:{server.server_port}"
+    """Serves `.directory` at `.url`. Each of `.faults` spoils one download."""
+    directory = tmp_path / "served"
+    directory.mkdir()
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=directory)) as server:
+        server.directory, server.url = directory, f"http://127.0.0.1:{server.server_port}"
         server.requests, server.faults, server.login = [], [], None
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

@@ -5,7 +5,7 @@ from hashlib import sha256
 
 import pytest
 
-from gpatch.errors import BadInput, Unreachable
+from gpatch.errors import InputError, UnavailableError
 from gpatch.series.lock import Pin
 from gpatch.upstream import cache, limits
 from upstream.builders import (
@@ -23,10 +23,10 @@ from upstream.builders import (
 
 
 def unpacked(archive):
-    return contents(store_for("archive", archive).get("lib", "1").folder())
+    return contents(store_for("archive", archive).get("lib", "1").directory())
 
 
-def test_a_tarball_loses_its_top_folder_and_needs_no_process(tmp_path, monkeypatch):
+def test_a_tarball_loses_its_top_directory_and_needs_no_process(tmp_path, monkeypatch):
     archive = tarball(
         tmp_path / "vendor/lib-1.0.tar.gz",
         entry("./lib-1.0/lib-1.0/run", b"a\r\n", mode=0o4755),
@@ -37,8 +37,8 @@ def test_a_tarball_loses_its_top_folder_and_needs_no_process(tmp_path, monkeypat
     snapshot = store_for("archive", "vendor/lib-{version}.tar.gz", root=tmp_path).get("lib", "1.0")
     assert snapshot.pin == Pin("1.0", sha256=sha256(archive.read_bytes()).hexdigest())
     expected = {"lib-1.0/run": b"a\r\n", "hard": b"a\r\n", "link": "lib-1.0/run"}
-    assert contents(snapshot.folder()) == expected
-    assert (snapshot.folder() / "hard").stat().st_mode == 0o100755
+    assert contents(snapshot.directory()) == expected
+    assert (snapshot.directory() / "hard").stat().st_mode == 0o100755
     assert snapshot.files()["link"].is_symlink
 
 
@@ -51,33 +51,33 @@ def test_a_tarball_loses_its_top_folder_and_needs_no_process(tmp_path, monkeypat
         ({}, {}),
     ],
 )
-def test_only_a_single_top_folder_is_stripped(tmp_path, files, expected):
+def test_only_a_single_top_directory_is_stripped(tmp_path, files, expected):
     assert unpacked(zipped(tmp_path / "a.zip", files)) == expected
 
 
-def test_a_folders_git_tree_is_the_one_that_git_makes(tmp_path):
-    folder = tmp_path / "folder"
+def test_a_directories_git_tree_is_the_one_that_git_makes(tmp_path):
+    directory = tmp_path / "directory"
     names = ['src/we"ird\\\nname', "src/é", "src/d/x", "src/d.x", "src/run", "other"]
-    write(folder, {name: b"\r\n" + name.encode() for name in names} | {"src/.gitignore": b"*"})
-    (folder / "src/run").chmod(0o755)
-    (folder / "src/link").symlink_to("d")
-    commit(folder, {})
-    repository, tree = store_for("archive", folder, subdir="src").get("lib", "1").git_tree()
-    assert tree == git(folder, "rev-parse", "HEAD:src")
+    write(directory, {name: b"\r\n" + name.encode() for name in names} | {"src/.gitignore": b"*"})
+    (directory / "src/run").chmod(0o755)
+    (directory / "src/link").symlink_to("d")
+    commit(directory, {})
+    repository, tree = store_for("archive", directory, subdir="src").get("lib", "1").git_tree()
+    assert tree == git(directory, "rev-parse", "HEAD:src")
     assert git(repository, "fsck") == ""
 
 
-def test_a_folder_is_pinned_by_its_content(tmp_path):
-    folder = write(tmp_path / "folder", {"pkg/a": b"1"})
-    pin = store_for("archive", folder).get("lib", "1").pin
+def test_a_directory_is_pinned_by_its_content(tmp_path):
+    directory = write(tmp_path / "directory", {"pkg/a": b"1"})
+    pin = store_for("archive", directory).get("lib", "1").pin
     line = b"100644 %s pkg/a\0" % sha256(b"1").hexdigest().encode()
     assert pin.sha256 == sha256(line).hexdigest()
-    write(folder, {"pkg/a": b"2"})
-    assert unpacked(folder) == {"pkg/a": b"2"}
-    assert store_for("archive", folder).get("lib", "1", pin).files()["pkg/a"].data == b"1"
+    write(directory, {"pkg/a": b"2"})
+    assert unpacked(directory) == {"pkg/a": b"2"}
+    assert store_for("archive", directory).get("lib", "1", pin).files()["pkg/a"].data == b"1"
     cache.clear()
-    with pytest.raises(BadInput, match=r"not what series\.lock pins"):
-        store_for("archive", folder).get("lib", "1", pin)
+    with pytest.raises(InputError, match=r"not what series\.lock pins"):
+        store_for("archive", directory).get("lib", "1", pin)
 
 
 def test_an_archive_may_be_a_symlink(tmp_path):
@@ -104,7 +104,7 @@ def test_an_archive_may_be_a_symlink(tmp_path):
     ],
 )
 def test_entries_that_leave_the_tree_are_refused(tmp_path, entries):
-    with pytest.raises(BadInput):
+    with pytest.raises(InputError):
         unpacked(tarball(tmp_path / "a.tar", *entries))
     assert not list(cache.cache_root().glob("trees/*/content"))
 
@@ -117,7 +117,7 @@ def test_absolute_paths_and_links_are_refused(tmp_path):
         tarball(tmp_path / "c.tar", symlink("link", str(tmp_path)), entry("link/out")),
         zipped(tmp_path / "d.zip", {zipfile.ZipInfo(str(out)): b""}),
     ):
-        with pytest.raises(BadInput, match="refused"):
+        with pytest.raises(InputError, match="refused"):
             unpacked(archive)
     assert not out.exists()
 
@@ -127,10 +127,10 @@ def test_the_file_limit_is_on_reading_and_the_total_on_unpacking(tmp_path, monke
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 5000)
     archive = tarball(tmp_path / "a.tgz", entry("big.so", bytes(3000)))
     snapshot = store_for("archive", archive).get("lib", "1")
-    assert (snapshot.folder() / "big.so").stat().st_size == 3000
-    with pytest.raises(BadInput, match=r"big\.so is larger"):
+    assert (snapshot.directory() / "big.so").stat().st_size == 3000
+    with pytest.raises(InputError, match=r"big\.so is larger"):
         snapshot.files()["big.so"]
-    with pytest.raises(BadInput, match="unpacks to more than"):
+    with pytest.raises(InputError, match="unpacks to more than"):
         unpacked(tarball(tmp_path / "b.tgz", entry("a", bytes(3000)), entry("b", bytes(3000))))
 
 
@@ -149,14 +149,14 @@ def test_the_file_limit_is_on_reading_and_the_total_on_unpacking(tmp_path, monke
 def test_a_damaged_archive_is_never_pinned(tmp_path, name, spoil):
     archive = tarball(tmp_path / name, entry("a", b"1"), entry("b", b"2"))
     archive.write_bytes(spoil(archive.read_bytes()))
-    with pytest.raises(BadInput, match="cannot unpack"):
+    with pytest.raises(InputError, match="cannot unpack"):
         store_for("archive", archive).get("lib", "1")
 
 
 @pytest.mark.parametrize("fault", [lambda data: data[:50], lambda data: data[::-1]])
 def test_a_spoiled_download_is_fetched_again_and_then_cached(server, fault):
     data = os.urandom(200)
-    tarball(server.folder / "lib-1.tar.gz", entry("a", data))
+    tarball(server.directory / "lib-1.tar.gz", entry("a", data))
     server.faults.append(fault)
     for _ in range(2):
         assert unpacked(server.url + "/lib-{version}.tar.gz") == {"a": data}
@@ -165,14 +165,14 @@ def test_a_spoiled_download_is_fetched_again_and_then_cached(server, fault):
 
 def test_a_password_reaches_the_server_and_no_message(server):
     server.login = "name:secret"
-    with pytest.raises(Unreachable, match="has no revision") as caught:
+    with pytest.raises(UnavailableError, match="has no revision") as caught:
         unpacked(server.url.replace("//", "//name:secret@") + "/lib-{version}.tar.gz")
     assert "secret" not in caught.value.cause
 
 
 @pytest.mark.parametrize("revision", ["../1", "..", "-1", "1/2", ""])
 def test_a_revision_is_never_a_path(tmp_path, revision):
-    with pytest.raises(BadInput):
+    with pytest.raises(InputError):
         store_for("archive", tmp_path / "{version}").get("lib", revision)
 
 
@@ -181,5 +181,5 @@ def test_versions_are_what_matches_the_pattern(tmp_path):
     write(tmp_path, {"[v]/2.0/lib-3.0.zip": b""})
     store = store_for("archive", "[v]/{version}/lib-{version}.zip", root=tmp_path)
     assert store.versions("lib") == ["1.9", "1.10"]
-    with pytest.raises(Unreachable, match="has no revision"):
+    with pytest.raises(UnavailableError, match="has no revision"):
         store.get("lib", "4")

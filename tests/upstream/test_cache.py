@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from gpatch.errors import IOFailure
+from gpatch.errors import FileError
 from gpatch.upstream import cache
 from upstream.builders import commit, contents, entry, store_for, tarball, wheel, write
 
@@ -31,7 +31,7 @@ def use(upstream, pin=None, **options):
     kind, location, source = upstream
     sources = {} if options.get("offline") else {"lib": source}
     snapshot = store_for(kind, location, sources=sources, **options).get("lib", "1.0", pin)
-    assert contents(snapshot.folder() / "lib") == {"__init__.py": b"x = 1\n"}
+    assert contents(snapshot.directory() / "lib") == {"__init__.py": b"x = 1\n"}
     assert snapshot.files()["lib/__init__.py"].data == b"x = 1\n"
     shown = ["git", "-C", snapshot.git_tree()[0], "show", "refs/tree:lib/__init__.py"]
     assert subprocess.check_output(shown) == b"x = 1\n"
@@ -41,7 +41,7 @@ def use(upstream, pin=None, **options):
 def test_a_moved_cache_serves_offline_with_no_source(upstream, tmp_path, monkeypatch):
     pin = use(upstream).pin
     for path in cache.cache_root().rglob("*"):
-        if path.is_file():  # as a careless copy does, this drops times and empty folders
+        if path.is_file():  # as a careless copy does, this drops times and empty directories
             write(tmp_path / "moved", {path.relative_to(cache.cache_root()): path.read_bytes()})
     shutil.rmtree(cache.cache_root())
     monkeypatch.setenv("GPATCH_CACHE_DIR", str(tmp_path / "moved"))
@@ -63,8 +63,8 @@ def test_damage_is_mended(upstream, where, damage):
 
 
 def test_a_stray_file_in_a_tree_is_removed(upstream):
-    write(use(upstream).folder(), {"lib/stray.py": b""})
-    assert not (use(upstream, offline=True).folder() / "lib/stray.py").exists()
+    write(use(upstream).directory(), {"lib/stray.py": b""})
+    assert not (use(upstream, offline=True).directory() / "lib/stray.py").exists()
 
 
 def start(upstream, prelude=""):
@@ -122,5 +122,5 @@ def test_environments_and_logs_are_listed_and_cleared(tmp_path):
 
 def test_a_cache_that_cannot_be_written_is_named(upstream, monkeypatch):
     monkeypatch.setenv("GPATCH_CACHE_DIR", os.devnull + "/cache")
-    with pytest.raises(IOFailure, match="cannot update the cache"):
+    with pytest.raises(FileError, match="cannot update the cache"):
         use(upstream)

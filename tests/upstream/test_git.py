@@ -3,20 +3,20 @@ import shutil
 import pytest
 
 from gpatch.engine.diff.blob import EXECUTABLE, SYMLINK, Blob
-from gpatch.errors import BadInput, IOFailure, Unreachable
+from gpatch.errors import FileError, InputError, UnavailableError
 from gpatch.upstream import git, limits
 from gpatch.upstream.git_tree import GitTree
 from upstream import builders
 from upstream.builders import commit, write
 
 
-def commit_and_diff(folder):
-    write(folder, {"a.txt": b"one\r\n", "b.log": b"log\n"})
-    git.run(folder, "init")
-    git.run(folder, "add", "--all")
-    git.run(folder, "commit", "-m", "first")
-    write(folder, {"a.txt": b"two\r\n"})
-    return git.run(folder, "rev-parse", "HEAD"), git.run(folder, "diff")
+def commit_and_diff(directory):
+    write(directory, {"a.txt": b"one\r\n", "b.log": b"log\n"})
+    git.run(directory, "init")
+    git.run(directory, "add", "--all")
+    git.run(directory, "commit", "-m", "first")
+    write(directory, {"a.txt": b"two\r\n"})
+    return git.run(directory, "rev-parse", "HEAD"), git.run(directory, "diff")
 
 
 def test_the_users_settings_change_no_result(tmp_path, isolated, monkeypatch):
@@ -50,7 +50,7 @@ def test_a_failure_has_gits_status_and_words(tmp_path):
     assert git.run(tmp_path, "rev-parse", "-q", "--verify", "nothing", allow=(1,)) == b""
 
 
-def test_a_repository_above_the_folder_is_never_used(tmp_path):
+def test_a_repository_above_the_directory_is_never_used(tmp_path):
     commit(tmp_path, {"below/a": b""})
     with pytest.raises(git.GitFailure, match="not a git repository"):
         git.run(tmp_path / "below", "status")
@@ -63,7 +63,7 @@ def test_paths_are_literal(tmp_path):
 
 def test_without_git_the_hint_names_what_needs_none(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(Unreachable) as caught:
+    with pytest.raises(UnavailableError) as caught:
         git.run(tmp_path, "init")
     assert "--target" in caught.value.hints[-1]
 
@@ -88,7 +88,7 @@ def test_a_tree_is_read_from_a_rebuilt_repository(tmp_path):
         tree = GitTree(tmp_path / "r", "HEAD")
         assert tree["a"].data == data
         shutil.rmtree(tmp_path / "r")
-    with pytest.raises(IOFailure, match="lost the contents of a"):
+    with pytest.raises(FileError, match="lost the contents of a"):
         tree["a"]
 
 
@@ -96,6 +96,6 @@ def test_a_file_past_the_limit_is_refused_and_the_next_is_read(tmp_path, monkeyp
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 4)
     commit(tmp_path, {"big": b"12345", "small": b"1234"})
     tree = GitTree(tmp_path, "HEAD")
-    with pytest.raises(BadInput, match="big is larger"):
+    with pytest.raises(InputError, match="big is larger"):
         tree["big"]
     assert tree["small"].data == b"1234"

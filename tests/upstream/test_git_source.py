@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from gpatch.errors import BadInput, BadUsage, Unreachable
+from gpatch.errors import InputError, UnavailableError, UsageError
 from gpatch.series.lock import Pin
 from gpatch.upstream import cache
 from upstream.builders import commit, contents, forbid_processes, git, store_for, write
@@ -48,11 +48,11 @@ def test_a_pin_holds_when_the_tag_moves(origin):
 
 def test_a_cached_commit_starts_no_process(origin, monkeypatch):
     snapshot = store_for("git", origin).get("lib", "v1.0")
-    folder, tree = snapshot.folder(), snapshot.git_tree()
+    directory, tree = snapshot.directory(), snapshot.git_tree()
     forbid_processes(monkeypatch)
     again = store_for("git", origin).get("lib", "v1.0", snapshot.pin)
-    assert (again.folder(), again.git_tree()) == (folder, tree)
-    assert store_for("git", origin).get("lib", snapshot.pin.commit).folder() == folder
+    assert (again.directory(), again.git_tree()) == (directory, tree)
+    assert store_for("git", origin).get("lib", snapshot.pin.commit).directory() == directory
 
 
 def test_a_branch_is_asked_for_until_the_source_is_gone(origin):
@@ -62,14 +62,14 @@ def test_a_branch_is_asked_for_until_the_source_is_gone(origin):
     assert read(store_for("git", origin), "main") == b"4"
     shutil.rmtree(origin)
     assert read(store_for("git", origin), "main") == b"4"
-    with pytest.raises(Unreachable):
+    with pytest.raises(UnavailableError):
         read(store_for("git", origin), "main", update=True)
 
 
 @pytest.mark.parametrize("revision", ["v1.0", "1" * 40])
 @pytest.mark.parametrize("place", ["missing", "."])
 def test_out_of_reach_names_the_ways_around(tmp_path, place, revision):
-    with pytest.raises(Unreachable) as caught:
+    with pytest.raises(UnavailableError) as caught:
         store_for("git", tmp_path / place).get("lib", revision)
     hints = " ".join(caught.value.hints)
     assert all(flag in hints for flag in ("--source", "--target", "--installed"))
@@ -77,19 +77,19 @@ def test_out_of_reach_names_the_ways_around(tmp_path, place, revision):
 
 @pytest.mark.parametrize("revision", ["v9.9", "1" * 40, "1234567"])
 def test_a_missing_revision_names_at(origin, revision):
-    with pytest.raises(Unreachable, match="has no revision") as caught:
+    with pytest.raises(UnavailableError, match="has no revision") as caught:
         store_for("git", origin).get("lib", revision)
     assert "--at lib=" in caught.value.hints[-1]
 
 
 @pytest.mark.parametrize("revision", ["--all", "../x", "a:b", "+main", "*", "", "a\nb"])
 def test_a_revision_is_never_an_option_or_a_refspec(origin, revision):
-    with pytest.raises(BadInput):
+    with pytest.raises(InputError):
         store_for("git", origin).get("lib", revision)
 
 
 def test_a_malformed_pin_is_refused(origin):
-    with pytest.raises(BadInput, match="malformed pin"):
+    with pytest.raises(InputError, match="malformed pin"):
         store_for("git", origin).get("lib", "v1.0", Pin("v1.0", commit="../../x"))
 
 
@@ -105,18 +105,18 @@ def test_attributes_and_ignore_rules_change_no_byte(tmp_path):
     git(origin, "commit", "-m", "rules")
     snapshot = store_for("git", origin, subdir="src").get("lib", "main")
     expected = {path[4:]: data for path, data in (files | rules).items()} | {"link": "a.txt"}
-    assert contents(snapshot.folder()) == expected
-    assert os.access(snapshot.folder() / "run", os.X_OK)
+    assert contents(snapshot.directory()) == expected
+    assert os.access(snapshot.directory() / "run", os.X_OK)
     assert set(snapshot.files()) == set(expected)
     assert snapshot.git_tree()[1] == git(origin, "rev-parse", "HEAD:src")
 
 
-@pytest.mark.parametrize("form", ["folder", "git_tree", "files"])
+@pytest.mark.parametrize("form", ["directory", "git_tree", "files"])
 @pytest.mark.parametrize("subdir", ["missing", "a", "link"])
-def test_a_subdir_must_be_a_folder(origin, subdir, form):
+def test_a_subdir_must_be_a_directory(origin, subdir, form):
     (origin / "link").symlink_to(origin.parent)
     commit(origin, {})
-    with pytest.raises(BadInput, match="has no folder"):
+    with pytest.raises(InputError, match="has no directory"):
         getattr(store_for("git", origin, subdir=subdir).get("lib", "main"), form)()
 
 
@@ -149,7 +149,7 @@ def test_history_from_a_shallow_clone_is_completed_by_a_whole_one(origin, tmp_pa
 
 
 def test_only_git_has_a_history():
-    with pytest.raises(BadUsage):
+    with pytest.raises(UsageError):
         store_for("pypi", "lib").history("lib", "1.0")
 
 
@@ -164,10 +164,10 @@ def test_versions_are_tags_and_release_branches(origin):
 
 
 def test_a_fetch_keeps_url_rewrites_and_credentials(origin, server, isolated):
-    git(server.folder, "clone", "--bare", origin, "lib.git")
-    git(server.folder / "lib.git", "update-server-info")  # this server cannot fetch shallowly
+    git(server.directory, "clone", "--bare", origin, "lib.git")
+    git(server.directory / "lib.git", "update-server-info")  # this server cannot fetch shallowly
     server.login = "name:word"
-    with pytest.raises(Unreachable, match="terminal prompts disabled"):
+    with pytest.raises(UnavailableError, match="terminal prompts disabled"):
         store_for("git", f"{server.url}/lib.git").get("lib", "v1.0")
     (isolated / "gitconfig").write_text(
         f'[url "{server.url}/"]\ninsteadOf = {server.url}/moved/\n'

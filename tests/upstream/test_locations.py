@@ -1,6 +1,6 @@
 import pytest
 
-from gpatch.errors import BadInput, BadUsage
+from gpatch.errors import InputError, UsageError
 from gpatch.upstream.locations import source_variable
 from upstream.builders import store_for
 
@@ -25,10 +25,10 @@ def test_the_variables_name():
 @pytest.mark.parametrize("text", ["[sources", "sources = 1", "[sources]\nlib = 1"])
 def test_a_broken_config_is_named(isolated, text):
     (isolated / "config.toml").write_text(text)
-    with pytest.raises(BadInput, match=r"config\.toml"):
+    with pytest.raises(InputError, match=r"config\.toml"):
         store_for("git", "home").configured_source("lib")
 
 
 def test_a_source_must_name_an_upstream():
-    with pytest.raises(BadUsage, match="no upstream 'lob'"):
+    with pytest.raises(UsageError, match="no upstream 'lob'"):
         store_for("git", "home", sources={"lob": "x"})

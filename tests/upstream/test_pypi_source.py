@@ -2,7 +2,7 @@ from hashlib import sha256
 
 import pytest
 
-from gpatch.errors import BadInput, Unreachable
+from gpatch.errors import InputError, UnavailableError
 from gpatch.series.lock import Pin
 from upstream.builders import contents, entry, forbid_processes, store_for, tarball, wheel, zipped
 
@@ -16,7 +16,7 @@ def digest(file):
 
 
 def publish(server, *files, yanked=()):
-    page = server.folder / "simple/lib/index.html"
+    page = server.directory / "simple/lib/index.html"
     page.parent.mkdir(parents=True)
     page.write_text(
         "".join(
@@ -50,7 +50,7 @@ def test_the_choice_of_file_is_fixed(tmp_path):
 def test_a_pin_names_the_file_and_its_hash(tmp_path):
     wheel(tmp_path, "1.0")
     pinned = wheel(tmp_path, "1.0", "cp310-cp310-manylinux1_x86_64", b"pinned")
-    with pytest.raises(BadInput, match=r"not what series\.lock pins"):
+    with pytest.raises(InputError, match=r"not what series\.lock pins"):
         from_source(tmp_path).get("lib", "1.0", Pin("1.0", file=pinned.name, sha256="0" * 64))
     pin = Pin("1.0", file=pinned.name, sha256=digest(pinned))
     assert from_source(tmp_path).get("lib", "1.0", pin).files()["lib/__init__.py"].data == b"pinned"
@@ -68,33 +68,35 @@ def test_pips_find_links_serve_and_then_the_cache(tmp_path, monkeypatch):
 
 def test_an_sdist_comes_from_pips_index_with_none_of_its_code_run(server, tmp_path, monkeypatch):
     code = f"open({str(tmp_path / 'ran')!r}, 'w')".encode()
-    sdist = tarball(server.folder / "lib-1.0.tar.gz", entry("lib-1.0/setup.py", code))
+    sdist = tarball(server.directory / "lib-1.0.tar.gz", entry("lib-1.0/setup.py", code))
     server.login = "name:word"
     index = publish(server, sdist).replace("//", "//name:word@")
     (tmp_path / "pip.conf").write_text(f"[global]\nindex-url = {index}\n")
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
     monkeypatch.delenv("PIP_NO_INDEX")
-    assert contents(store_for("pypi", "lib").get("lib", "1.0").folder()) == {"setup.py": code}
+    assert contents(store_for("pypi", "lib").get("lib", "1.0").directory()) == {"setup.py": code}
     assert not (tmp_path / "ran").exists()
 
 
 def test_a_login_in_find_links_reaches_the_files_on_that_host(server, monkeypatch):
     server.login = "name:word"
-    index = publish(server, wheel(server.folder, "1.0")).replace("//", "//name:word@")
+    index = publish(server, wheel(server.directory, "1.0")).replace("//", "//name:word@")
     monkeypatch.setenv("PIP_FIND_LINKS", f"{index}/lib/")
     assert store_for("pypi", "lib").get("lib", "1.0").pin.file == "lib-1.0-py3-none-any.whl"
 
 
 def test_a_download_must_match_its_index(server):
-    index = publish(server, wheel(server.folder, "1.0"))
+    index = publish(server, wheel(server.directory, "1.0"))
     server.faults += [lambda data: data[::-1]] * 3
-    with pytest.raises(BadInput, match="sha256 that its index lists"):
+    with pytest.raises(InputError, match="sha256 that its index lists"):
         from_source(index).get("lib", "1.0")
     assert from_source(index).get("lib", "1.0").files()["lib/__init__.py"].data == b"x = 1\n"
 
 
 def test_versions_are_in_order_and_not_yanked(server):
-    files = [wheel(server.folder, each) for each in ("1.9.post1", "1.10", "1.10rc1", "1.9", "2.0")]
+    files = [
+        wheel(server.directory, each) for each in ("1.9.post1", "1.10", "1.10rc1", "1.9", "2.0")
+    ]
     store = from_source(publish(server, *files, yanked=files[-1:]))
     assert store.versions("lib") == ["1.9", "1.9.post1", "1.10rc1", "1.10"]
     assert store.get("lib", "2.0").pin.file == files[-1].name
@@ -113,17 +115,17 @@ def test_a_wheel_is_laid_out_as_it_is_installed(tmp_path):
 
 
 def test_a_missing_version_differs_from_an_index_out_of_reach(server):
-    index = publish(server, wheel(server.folder, "1.0"))
-    with pytest.raises(Unreachable, match=r"has no revision '1\.1'") as caught:
+    index = publish(server, wheel(server.directory, "1.0"))
+    with pytest.raises(UnavailableError, match=r"has no revision '1\.1'") as caught:
         from_source(index).get("lib", "1.1")
     assert "--at lib=" in caught.value.hints[-1]
     server.login = "name:word"
-    with pytest.raises(Unreachable, match="cannot fetch lib") as caught:
+    with pytest.raises(UnavailableError, match="cannot fetch lib") as caught:
         from_source(index).get("lib", "1.0")
     assert "--installed" in caught.value.hints[-1]
 
 
 @pytest.mark.parametrize("project, version", [("-r", "1"), ("../x", "1"), ("lib", "--pre")])
 def test_names_and_versions_are_checked(project, version):
-    with pytest.raises(BadInput):
+    with pytest.raises(InputError):
         store_for("pypi", project).get("lib", version)

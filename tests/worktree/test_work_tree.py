@@ -93,7 +93,7 @@ def test_a_pin_holds_when_the_tag_moves_until_it_is_updated(project):
 
 
 def test_a_further_upstream_is_fetched_only_when_a_patch_needs_it(project):
-    other = project.folder / "other-1"
+    other = project.directory / "other-1"
     text = project.toml.read_text().replace('lib = "v1"', 'lib = "v1"\nother = "1"')
     project.toml.write_text(text)
     project.append({"upstream": {"other": {"archive": "../other-{version}", "packages": ["dep"]}}})
@@ -111,7 +111,7 @@ def test_a_further_upstream_is_fetched_only_when_a_patch_needs_it(project):
     assert (other / "dep/__init__.py").read_text() == "A = 2\n"
 
 
-def test_a_folder_in_the_way_is_left_alone(project):
+def test_a_directory_in_the_way_is_left_alone(project):
     write(project.work(), {"mine.txt": "mine\n"})
     assert "in the way" in project.run("apply", code=64).err
     assert (project.work() / "mine.txt").exists()

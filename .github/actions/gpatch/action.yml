@@ -3,7 +3,7 @@ description: Install gpatch, check a patch series and prove its fixes.
 
 inputs:
   series:
-    description: The series.toml, or its folder.
+    description: The series.toml, or its directory.
     default: .
   release:
     description: The release to prove. By default, all of them.

@@ -5,12 +5,12 @@ from __future__ import annotations
 import sys
 
 from gpatch.app.selection import Choices
-from gpatch.errors import BadUsage
-from gpatch.target.patch_set import Shipment
-from gpatch.target.site import Site, Supplier
+from gpatch.errors import UsageError
+from gpatch.target.patch_set import PatchSet
+from gpatch.target.site import Site, UpstreamPackages
 from gpatch.ui import states
 from gpatch.ui.errors import exit_code_of, undo_on_sigterm
-from gpatch.ui.terminal import note, say, warn
+from gpatch.ui.terminal import note, out, warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ Options:
   --check                  Write nothing. Exit 0 if the fixes are applied, 1 if
                            some are not, and 2 if one has drifted.
   --revert                 Take the fixes out again.
-  --target [UPSTREAM=]DIR  A folder to use in place of the installed packages.
+  --target [UPSTREAM=]DIR  A directory to use in place of the installed packages.
   --overlay DIR            Use patched copies in DIR, for PYTHONPATH.
   -r, --release RELEASE    Go on, whatever version the target says that it is.
   --json                   Report as JSON.
@@ -47,8 +47,8 @@ def run(packed: tuple[Any, ...], arguments: list[str]) -> int:
 
 
 def pack(
-    shipment: Shipment,
-    suppliers: list[Supplier],
+    patch_set: PatchSet,
+    suppliers: list[UpstreamPackages],
     spellings: tuple[str, ...],
     choices: Choices,
     default: list[str],
@@ -56,18 +56,18 @@ def pack(
     is_narrowed: bool,
 ) -> tuple[object, ...]:
     """What `run` takes. `is_narrowed` says that `default` was named, and so holds for --revert."""
-    facts = shipment.as_plain(), [vars(each) for each in suppliers], vars(choices)
+    facts = patch_set.as_plain(), [vars(each) for each in suppliers], vars(choices)
     return *facts, spellings, default, is_narrowed
 
 
 class _Bundle:
     def __init__(self, packed: tuple[Any, ...]) -> None:
-        shipment, suppliers, choices, *rest = packed
-        self._shipment = Shipment.from_plain(shipment)
-        self._suppliers = [Supplier(**each) for each in suppliers]
+        patch_set, suppliers, choices, *rest = packed
+        self._patch_set = PatchSet.from_plain(patch_set)
+        self._suppliers = [UpstreamPackages(**each) for each in suppliers]
         self._choices = Choices(**choices)
         self._spellings, self._default, self._is_narrowed = rest
-        self._release = self._shipment.release
+        self._release = self._patch_set.release
 
     def run(self, options: dict[str, list[str]], fixes: list[str]) -> int:
         if "--help" in options:
@@ -105,7 +105,7 @@ class _Bundle:
         release = self._release
         for given in options.get("--release", ()):
             if given.removeprefix("v") != release.removeprefix("v"):
-                raise BadUsage(
+                raise UsageError(
                     f"this bundle is for {release}, not {given}",
                     f"Make one with 'gpatch bundle -r {given}'.",
                 )
@@ -116,15 +116,15 @@ class _Bundle:
             site.release_among({release: self._spellings}, "this bundle", hint)
         elif mismatch := site.mismatch(release, self._spellings):
             warn(mismatch)
-        site.load(self._shipment)
+        site.load(self._patch_set)
         return site
 
     def _help(self) -> int:
         upstream = self._suppliers[0].name
-        say(_HELP.format(file=sys.argv[0], upstream=upstream, release=self._release))
+        out(_HELP.format(file=sys.argv[0], upstream=upstream, release=self._release))
         by_default = self._choices.select(self._default).names
         for name in self._choices.patched:
-            say(f"  {name}", "" if name in by_default else " (only when named)")
+            out(f"  {name}", "" if name in by_default else " (only when named)")
         return 0
 
 
@@ -140,15 +140,15 @@ def _parse(arguments: list[str]) -> tuple[dict[str, list[str]], list[str]]:
         elif name in _WITH_VALUES:
             value = value if has_value else next(rest, "")
             if not value or (not has_value and value.startswith("-")):
-                raise BadUsage(f"{name} needs a value", _SEE_HELP)
+                raise UsageError(f"{name} needs a value", _SEE_HELP)
             options.setdefault(name, []).append(value)
         elif name in _FLAGS and not has_value:
             options[name] = []
         elif argument.startswith("-"):
-            raise BadUsage(f"there is no option {argument}", _SEE_HELP)
+            raise UsageError(f"there is no option {argument}", _SEE_HELP)
         else:
             fixes.append(argument)
     for one, other in (("--check", "--revert"), ("--target", "--overlay")):
         if one in options and other in options:
-            raise BadUsage(f"{one} and {other} exclude one another", "Give one of them.")
+            raise UsageError(f"{one} and {other} exclude one another", "Give one of them.")
     return options, fixes

@@ -10,7 +10,7 @@ import click
 from gpatch import __version__
 from gpatch.app import options
 from gpatch.app.session import Session
-from gpatch.errors import BadUsage, did_you_mean
+from gpatch.errors import UsageError, did_you_mean
 from gpatch.ui.errors import exit_code_of, undo_on_sigterm
 
 SECTIONS = {
@@ -31,7 +31,7 @@ class _LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             if ctx.resilient_parsing:
                 return None
-            raise BadUsage(f"there is no command '{cmd_name}'", did_you_mean(cmd_name, COMMANDS))
+            raise UsageError(f"there is no command '{cmd_name}'", did_you_mean(cmd_name, COMMANDS))
         module = "import_" if cmd_name == "import" else cmd_name
         command: click.Command = import_module(f"gpatch.commands.{module}").command
         return command
@@ -73,10 +73,10 @@ def _dispatch(arguments: Sequence[str]) -> int:
         return done.exit_code
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
-        return BadUsage.exit_code
+        return UsageError.exit_code
     except click.ClickException as error:
         failed = error.ctx if isinstance(error, click.UsageError) else None
         hints = [f"Run '{failed.command_path if failed else 'gpatch'} --help' for its options."]
         if isinstance(error, click.NoSuchOption) and error.option_name == "--series":
             hints = ["Put --series before the command."]
-        raise BadUsage(error.format_message(), *hints) from None
+        raise UsageError(error.format_message(), *hints) from None

@@ -12,7 +12,7 @@ import click
 from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.edit.init import starting
-from gpatch.errors import BadUsage
+from gpatch.errors import UsageError
 from gpatch.series.find import BUILTIN, FILE_NAME
 from gpatch.series.load import UPSTREAM_KINDS
 from gpatch.series.model import Series
@@ -22,9 +22,9 @@ from gpatch.upstream.store import Store
 def upstream_options(function: options.F) -> options.F:
     """Passes `pypi`, `git`, `archive`, `name` and `subdir`, which are for `start_series`."""
     for flag, metavar, text in (
-        ("--subdir", "DIR", "The folder of upstream that patch paths start from."),
-        ("--name", "NAME", "The series' name. Default: from its folder and upstream."),
-        ("--archive", "PATH", "Upstream is a tarball, a zip or a folder, or the URL of one."),
+        ("--subdir", "DIR", "The directory of upstream that patch paths start from."),
+        ("--name", "NAME", "The series' name. Default: from its directory and upstream."),
+        ("--archive", "PATH", "Upstream is a tarball, a zip or a directory, or the URL of one."),
         ("--git", "URL", "Upstream is a git repository."),
         ("--pypi", "NAME", "Upstream is a project on PyPI."),
     ):
@@ -42,11 +42,11 @@ def start_series(
     """
     given = [(kind, location) for kind in UPSTREAM_KINDS if (location := sources[kind])]
     if len(given) != 1:
-        raise BadUsage(
+        raise UsageError(
             "a series starts with one upstream", "Give one of --pypi, --git and --archive."
         )
     if not session.release_flag:
-        raise BadUsage(
+        raise UsageError(
             "a series starts with one release", "Give upstream's version, tag or branch with -r."
         )
 
@@ -67,6 +67,6 @@ def start_series(
 def _place(session: Session) -> Path:
     given = session.series_flag or os.environ.get("GPATCH_SERIES") or "."
     if given.startswith(BUILTIN):
-        raise BadUsage("a builtin series is read-only", "Give --series a folder of your own.")
+        raise UsageError("a builtin series is read-only", "Give --series a directory of your own.")
     path = Path(os.path.abspath(given))
     return path if path.suffix == ".toml" else path / FILE_NAME

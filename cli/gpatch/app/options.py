@@ -59,7 +59,7 @@ series: Decorator[Any] = _stored(
     "--series",
     "series_flag",
     metavar="PATH",
-    help="A series.toml, its folder, builtin:vllm-gaudi or builtin:sglang. "
+    help="A series.toml, its directory, builtin:vllm-gaudi or builtin:sglang. "
     "Default: GPATCH_SERIES, else the nearest series.toml upward.",
 )
 release: Decorator[Any] = _stored(
@@ -104,7 +104,7 @@ target: Decorator[Any] = _together(
         metavar="[UPSTREAM=]DIR",
         multiple=True,
         type=click.Path(readable=False),
-        help="A folder to use in place of the work tree.",
+        help="A directory to use in place of the work tree.",
     ),
     _stored("--installed", "installed", is_flag=True, help="Use the installed packages."),
     python,

@@ -12,12 +12,12 @@ from threading import Lock
 
 from gpatch.app.session import Session, progress
 from gpatch.engine.stack import Stack
-from gpatch.proof.verify import Finding, Settings, record, verify
+from gpatch.proof.verify import Settings, Verification, record, verify
 from gpatch.series.patches import load_stack
-from gpatch.series.proof_status import GOOD_VERDICTS, NO_EFFECT, PROVEN, standings
+from gpatch.series.proof_status import GOOD_VERDICTS, NO_EFFECT, PROVEN, proof_statuses
 from gpatch.ui import ci
-from gpatch.ui.terminal import hint, note, say, short_path, styled, table, tell, wrapped
-from gpatch.ui.verdicts import stand_ins, style_of
+from gpatch.ui.terminal import err, hint, note, out, short_path, styled, table, wrapped
+from gpatch.ui.verdicts import format_overrides, style_of
 from gpatch.upstream.release_tree import ReleaseTree
 
 
@@ -30,7 +30,7 @@ def prove(
     recording: bool = True,
     settings: Settings | None = None,
     advising: bool = True,
-) -> list[Finding]:
+) -> list[Verification]:
     """Verify fixes of a release, record the proofs, and show the table unless --json is set.
 
     `stack` stands for the release's patch files. `verdicts.exit_code` gives the exit code.
@@ -48,7 +48,7 @@ def prove(
         advise_on_no_effect(session, findings)
     if os.environ.get("GITHUB_ACTIONS"):
         for line in ci.annotations_of(series, findings):
-            tell(line)
+            err(line)
     return findings
 
 
@@ -58,7 +58,7 @@ def settings_of(session: Session) -> Settings:
     return replace(settings, progress=progress, watcher=_Running().watch)
 
 
-def as_json(finding: Finding) -> dict[str, object]:
+def as_json(finding: Verification) -> dict[str, object]:
     runs = [
         {"tree": tree, "verdict": run.verdict, "cached": trial.is_cached, "log": run.log}
         for tree, trial in finding.trials.items()
@@ -72,24 +72,24 @@ def as_json(finding: Finding) -> dict[str, object]:
         "at": finding.proof.at if finding.proof else {},
         "runs": runs,
     }
-    if finding.unmissed is not None:
-        row["unmissed_hunks"] = [hunk.to_json() for hunk in finding.unmissed]
+    if finding.uncovered is not None:
+        row["unmissed_hunks"] = [hunk.to_json() for hunk in finding.uncovered]
     return row
 
 
 def explain(name: str, reason: str, log: str | None) -> None:
     """The paragraph under a table about a fix that went wrong."""
-    say()
-    say(styled(name, "bold"))
+    out()
+    out(styled(name, "bold"))
     for line in wrapped(reason, "  ", "  "):
-        say(line)
+        out(line)
     if log:
-        say(styled(f"  log: {short_path(log)}", "dim"))
+        out(styled(f"  log: {short_path(log)}", "dim"))
 
 
-def _show(upstream: ReleaseTree, findings: Sequence[Finding]) -> None:
-    at = f" on a stand-in: {stand_ins(used)}" if (used := upstream.overrides()) else ""
-    say(styled(upstream.release.name, "bold"), at)
+def _show(upstream: ReleaseTree, findings: Sequence[Verification]) -> None:
+    at = f" on an override: {format_overrides(used)}" if (used := upstream.overrides()) else ""
+    out(styled(upstream.release.name, "bold"), at)
     rows = [
         (each.fix, styled(each.verdict, style_of(each.verdict)), styled(_remark(each), "dim"))
         for each in findings
@@ -98,32 +98,32 @@ def _show(upstream: ReleaseTree, findings: Sequence[Finding]) -> None:
     for each in findings:
         if each.trials and each.verdict not in GOOD_VERDICTS:
             explain(each.fix, each.reason, each.log)
-        if each.unmissed:
-            say()
-            say(styled(each.fix, "bold"), ": no test misses")
-            table([(str(hunk),) for hunk in each.unmissed], indent="  ")
+        if each.uncovered:
+            out()
+            out(styled(each.fix, "bold"), ": no test misses")
+            table([(str(hunk),) for hunk in each.uncovered], indent="  ")
 
 
-def _remark(finding: Finding) -> str:
+def _remark(finding: Verification) -> str:
     if not finding.trials:
         return finding.reason
     remarks = []
     if finding.verdict in GOOD_VERDICTS:
-        first, *_ = runs = [trial.telling for trial in finding.trials.values()]
+        first, *_ = runs = [trial.representative for trial in finding.trials.values()]
         failed, skipped = first.named("failed"), runs[-1].named("skipped")
         counted = f"{len(failed)} of {len(first.cases)} fail without it"
-        remarks += [counted if failed else "passes on the stock tree"]
+        remarks += [counted if failed else "passes on unpatched upstream"]
         remarks += [f"{len(skipped)} skipped"] if skipped else []
-    if finding.unmissed == []:
+    if finding.uncovered == []:
         remarks.append("no idle hunk")
     if all(trial.is_cached for trial in finding.trials.values()):
         remarks.append("cached")
     return ", ".join(remarks)
 
 
-def advise_on_no_effect(session: Session, findings: Sequence[Finding]) -> None:
+def advise_on_no_effect(session: Session, findings: Sequence[Verification]) -> None:
     idle = [(each.fix, each.release) for each in findings if each.verdict == NO_EFFECT]
-    cells = standings(session.series, session.lock) if idle else {}
+    cells = proof_statuses(session.series, session.lock) if idle else {}
     known = {(name, r): cell.word for r, column in cells.items() for name, cell in column.items()}
     known |= {(each.fix, each.release): each.verdict for each in findings}
     for name, release in idle:
@@ -133,7 +133,7 @@ def advise_on_no_effect(session: Session, findings: Sequence[Finding]) -> None:
         note(f"the test of {name} is proven on {where}: {guess}")
         series = f" --series {shlex.quote(session.series_flag)}" if session.series_flag else ""
         hint(f"Mend the test, or if {release} does not have the bug, run:")
-        tell(f"  gpatch{series} retire {name} -r {release} --why TEXT")
+        err(f"  gpatch{series} retire {name} -r {release} --why TEXT")
 
 
 class _Running:

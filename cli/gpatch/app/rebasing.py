@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 from gpatch.app.session import Session, progress
-from gpatch.errors import Unreachable
-from gpatch.rebase.run import Job, Result, run
-from gpatch.rebase.sources import Source
+from gpatch.errors import UnavailableError
+from gpatch.rebase.run import RebaseResult, RebaseState, run
+from gpatch.rebase.sources import FixSource
 from gpatch.series.patches import load_stack
 from gpatch.ui import rebase as rebase_ui
 from gpatch.ui.errors import report
-from gpatch.ui.terminal import note, say, say_json
+from gpatch.ui.terminal import note, out, out_json
 from gpatch.ui.verdicts import exit_code
 from gpatch.worktree.tree import WorkTree
 
 
-def start(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
+def start(job: RebaseState, source: FixSource, tree: WorkTree, *, write: bool) -> RebaseResult:
     if write:
-        tree.require_exported()
+        tree.require_clean()
         tree.upstream.require_own_revisions()
     with progress(f"Carrying fixes to {tree.release}"):
         return run(job, source, tree, write=write)
 
 
 def finish(
-    session: Session, result: Result, source: Source, tree: WorkTree, *, dry_run: bool
+    session: Session, result: RebaseResult, source: FixSource, tree: WorkTree, *, dry_run: bool
 ) -> int:
     """Report, and verify what was carried once nothing waits."""
     rows = rebase_ui.as_json(result, source, tree) if session.as_json else []
@@ -40,7 +40,7 @@ def finish(
             code = _verify(session, tree, result.job.done, rows)
         rebase_ui.tell_of_gaps(session.series, tree.release)
     if session.as_json:
-        say_json(rows)
+        out_json(rows)
     return code
 
 
@@ -52,10 +52,10 @@ def _verify(
     stack = load_stack(session.series, tree.release, allow_missing=True)
     upstream = session.work_tree(session.series.release(tree.release)).upstream
     if not session.as_json:
-        say()
+        out()
     try:
         findings = prove(session, upstream, names, stack=stack)
-    except Unreachable as error:
+    except UnavailableError as error:
         note(f"the fixes are carried, but not proven: run 'gpatch verify -r {tree.release}'")
         return report(error)
     verdicts = {each.fix: each.verdict for each in findings}

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from gpatch.engine.graph import with_required
 from gpatch.engine.plan import APPLIED, UNAPPLIED, Plan
-from gpatch.errors import BadUsage, did_you_mean
+from gpatch.errors import UsageError, did_you_mean
 from gpatch.ui.terminal import note, warn
 
 TYPE_CHECKING = False
@@ -80,9 +80,9 @@ class Choices:
         for name in names:
             if name not in self.requires:
                 hint = did_you_mean(name, list(self.requires))
-                raise BadUsage(f"the series has no fix '{name}'", hint)
+                raise UsageError(f"the series has no fix '{name}'", hint)
             if name not in covered:
-                raise BadUsage(
+                raise UsageError(
                     f"{name} has no patch for {self.release}",
                     f"Carry it there with 'gpatch rebase {name} --from RELEASE "
                     f"--to {self.release}'.",

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpatch.errors import BadUsage
-from gpatch.ui.terminal import note, tell
+from gpatch.errors import UsageError
+from gpatch.ui.terminal import err, note
 
 if TYPE_CHECKING:
     from gpatch.series.lock import Lock
@@ -59,7 +59,7 @@ class Session:
 
     @property
     def has_target(self) -> bool:
-        """Whether the command is about a folder or installed packages, and not a work tree."""
+        """Whether the command is about a directory or installed packages, and not a work tree."""
         return bool(self.target_flags or self.installed or self.overlay)
 
     def reload(self) -> None:
@@ -81,10 +81,10 @@ class Session:
     def release(self) -> Release:
         if release := self.chosen_release():
             return release
-        raise BadUsage("the series has several releases", self.choose_a_release())
+        raise UsageError("the series has several releases", self.choose_a_release())
 
     def releases(self) -> list[Release]:
-        """For commands that can cover them all. A stand-in is for one release only."""
+        """For commands that can cover them all. An override is for one release only."""
         if self.at_flags or self.chosen_release():
             return [self.release()]
         return list(self.series.releases.values())
@@ -113,7 +113,7 @@ class Session:
         for value in values:
             name, _, rest = value.partition("=")
             if not rest:
-                raise BadUsage(
+                raise UsageError(
                     f"{flag} takes NAME={what}, not '{value}'",
                     f"Write {flag} {self.series.first_upstream.name}={what}.",
                 )
@@ -124,7 +124,7 @@ class Session:
 def progress(doing: str) -> AbstractContextManager[object]:
     """A spinner on a terminal, and one line elsewhere."""
     if not sys.stderr.isatty():
-        tell(doing)
+        err(doing)
         return nullcontext()
     from rich.console import Console
     from rich.text import Text

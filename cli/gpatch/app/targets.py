@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 from gpatch.app.session import Session
-from gpatch.errors import BadUsage
+from gpatch.errors import UsageError
 from gpatch.series.model import Release, Series
-from gpatch.series.patches import shipment
-from gpatch.target.site import Site, Supplier
+from gpatch.series.patches import patch_set
+from gpatch.target.site import Site, UpstreamPackages
 from gpatch.ui.terminal import warn
 
 
 def open_site(session: Session) -> tuple[Site, Release]:
     series = session.series
     if session.installed and session.target_flags:
-        raise BadUsage("--target and --installed are two different targets", "Give one of them.")
+        raise UsageError("--target and --installed are two different targets", "Give one of them.")
     if session.overlay and not session.installed:
-        raise BadUsage("--overlay copies installed packages", "Add --installed.")
+        raise UsageError("--overlay copies installed packages", "Add --installed.")
     site = Site(suppliers(series), session.target_flags, session.python, session.overlay)
     release = _release_of(session, site)
-    site.load(shipment(series, release.name))
+    site.load(patch_set(series, release.name))
     return site, release
 
 
-def suppliers(series: Series) -> list[Supplier]:
+def suppliers(series: Series) -> list[UpstreamPackages]:
     return [
-        Supplier(
+        UpstreamPackages(
             each.name, each.location if each.kind == "pypi" else "", each.packages, each.subdir
         )
         for each in series.upstreams.values()
@@ -50,4 +50,4 @@ def _release_of(session: Session, site: Site) -> Release:
 
 def require_a_use_for_python(session: Session) -> None:
     if session.python and not session.installed:
-        raise BadUsage("--python names the interpreter of --installed", "Add --installed.")
+        raise UsageError("--python names the interpreter of --installed", "Add --installed.")

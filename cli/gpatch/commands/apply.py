@@ -8,7 +8,7 @@ from gpatch.app import options
 from gpatch.app.selection import Selection, select
 from gpatch.app.session import Session
 from gpatch.app.targets import open_site, require_a_use_for_python
-from gpatch.errors import BadUsage
+from gpatch.errors import UsageError
 from gpatch.ui import states
 from gpatch.ui.terminal import note, short_path
 
@@ -34,12 +34,12 @@ def command(
     only_check: bool,
     then_test: bool,
 ) -> int:
-    """Apply fixes to a work tree, a folder or installed packages.
+    """Apply fixes to a work tree, a directory or installed packages.
 
     With no FIX, it applies every fix that is not optional. Every file is changed, or none.
     """
     if dry_run + only_check + then_test > 1:
-        raise BadUsage("--dry-run, --check and --test exclude one another", "Give one of them.")
+        raise UsageError("--dry-run, --check and --test exclude one another", "Give one of them.")
     if not then_test:
         require_a_use_for_python(session)
     if only_check:
@@ -91,9 +91,9 @@ def _in_work_tree(
     tree = session.work_tree(session.release())
     selection = select(session.series, tree.release, fixes, profile)
     stack = load_stack(session.series, tree.release)
-    with tree.held() if write else nullcontext():
+    with tree.locked() if write else nullcontext():
         plan = target.apply(tree, stack, selection.names, write=write)
-    place = short_path(tree.folder)
+    place = short_path(tree.directory)
     return states.Report(plan, tree.release, place, selection.not_needed), selection
 
 

@@ -5,16 +5,16 @@ import click
 from gpatch.app import options
 from gpatch.app.proving import settings_of
 from gpatch.app.session import Session
-from gpatch.errors import BadUsage, Unreachable
+from gpatch.errors import UnavailableError, UsageError
 from gpatch.rebase import bisect
-from gpatch.rebase.bisect import Answer, Line, Probe
+from gpatch.rebase.bisect import Answer, BisectRange, Probe
 from gpatch.rebase.commits import short
 from gpatch.rebase.resume import release_source
 from gpatch.rebase.revisions import oldest_first
 from gpatch.series.model import Fix
 from gpatch.series.patches import load_stack, releases_with
-from gpatch.ui.terminal import hint, note, say, say_json, styled, tell, wrapped
-from gpatch.ui.verdicts import stand_ins
+from gpatch.ui.terminal import err, hint, note, out, out_json, styled, wrapped
+from gpatch.ui.verdicts import format_overrides
 from gpatch.upstream.release_tree import ReleaseTree
 
 
@@ -37,7 +37,9 @@ def command(session: Session, name: str, good: str | None, bad: str | None, cure
     """
     fix = session.series.fix(name)
     if cured and not fix.has_test:
-        raise BadUsage(f"{name} has no test to tell a cure by", "Give it a `test` in series.toml.")
+        raise UsageError(
+            f"{name} has no test to tell a cure by", "Give it a `test` in series.toml."
+        )
     release = _release_with(session, fix)
     stack = load_stack(session.series, release.release.name, allow_missing=True)
     (patch,) = (each for each in stack.patches if each.name == name)
@@ -45,10 +47,10 @@ def command(session: Session, name: str, good: str | None, bad: str | None, cure
     upstream = next(each for each in session.series.upstreams.values() if each in changed)
     good = good or bisect.good_end(release, upstream)
     bad = bad or bisect.bad_end(release, upstream, name if cured else None)
-    line = bisect.line_between(release, upstream, good, bad)
+    line = bisect.range_between(release, upstream, good, bad)
     others = release.release.revisions | release.at
     del others[upstream.name]
-    beside = f", with {stand_ins(others)}" if others and (cured or len(changed) > 1) else ""
+    beside = f", with {format_overrides(others)}" if others and (cured or len(changed) > 1) else ""
     note(f"{upstream.name} {short(good)} to {short(bad)}: {len(line.revisions)} revisions{beside}")
     if cured:
         question = bisect.is_cured(name, settings_of(session))
@@ -57,7 +59,7 @@ def command(session: Session, name: str, good: str | None, bad: str | None, cure
     answer = bisect.search(release, upstream, line, question, _tell)
     if session.as_json:
         row = {"name": name, "release": release.release.name, "upstream": upstream.name}
-        say_json([row | _as_json(answer, line)])
+        out_json([row | _as_json(answer, line)])
     else:
         _show(name, answer, line, cured=cured)
     if cured and others and (answer.unsure or not answer.first_bad):
@@ -74,13 +76,13 @@ def _release_with(session: Session, fix: Fix) -> ReleaseTree:
         try:
             if series.first_upstream.name not in tree.at:
                 tree.fall_back_on(release_source(tree, release).at)
-        except Unreachable as error:
+        except UnavailableError as error:
             if release == having[-1]:
                 raise
             note(f"passed over {release}: {error.cause}")
         else:
             return tree
-    raise BadUsage(
+    raise UsageError(
         f"{fix.name} has no patch for {', '.join(releases)}",
         "Choose a release that has one, with -r."
         if releases_with(series, fix.name, series.releases)
@@ -89,10 +91,10 @@ def _release_with(session: Session, fix: Fix) -> ReleaseTree:
 
 
 def _tell(revision: str, probe: Probe) -> None:
-    tell(f"  {short(revision)}: ", "skipped: " if probe.has_changed is None else "", probe.reason)
+    err(f"  {short(revision)}: ", "skipped: " if probe.has_changed is None else "", probe.reason)
 
 
-def _as_json(answer: Answer, line: Line) -> dict[str, object]:
+def _as_json(answer: Answer, line: BisectRange) -> dict[str, object]:
     first = answer.first_bad
     return {
         "last_good": answer.last_good,
@@ -104,16 +106,16 @@ def _as_json(answer: Answer, line: Line) -> dict[str, object]:
     }
 
 
-def _show(fix: str, answer: Answer, line: Line, *, cured: bool) -> None:
+def _show(fix: str, answer: Answer, line: BisectRange, *, cured: bool) -> None:
     last, first, unsure = answer.last_good, answer.first_bad, answer.unsure
     details = []
     if first:
         event = "is cured" if cured else "stops applying"
         when = f"after {short(last)}, by" if unsure else "at"
-        say(f"{fix} {event} {when} ", styled(short(first), "bold"))
+        out(f"{fix} {event} {when} ", styled(short(first), "bold"))
         details += [line.subjects.get(first, ""), answer.probes[first].reason]
     else:
-        say(f"{fix} {'is still needed' if cured else 'still applies'} at {short(last)}")
+        out(f"{fix} {'is still needed' if cured else 'still applies'} at {short(last)}")
     if unsure:
         span = " to ".join(map(short, dict.fromkeys([unsure[0], unsure[-1]])))
         details.append(f"{len(unsure)} could not be judged, and may be the one: {span}")
@@ -124,4 +126,4 @@ def _show(fix: str, answer: Answer, line: Line, *, cured: bool) -> None:
         )
     for text in filter(None, details):
         for row in wrapped(text, "  ", "    "):
-            say(row)
+            out(row)

@@ -10,8 +10,8 @@ from gpatch.app.session import Session
 from gpatch.app.targets import spellings, suppliers
 from gpatch.exchange.bundle import build_bundle
 from gpatch.series.files import write_atomically
-from gpatch.series.patches import shipment
-from gpatch.ui.terminal import say, say_json, short_path
+from gpatch.series.patches import patch_set
+from gpatch.ui.terminal import out, out_json, short_path
 
 
 @options.command("bundle", "gpatch bundle -r v0.30.0 -o fixes.pyz", "python3 fixes.pyz --check")
@@ -34,7 +34,7 @@ def command(session: Session, fixes: tuple[str, ...], profile: str | None, outpu
     series, release = session.series, session.release()
     selection = select(series, release.name, fixes, profile)
     packed = bundle_main.pack(
-        shipment(series, release.name),
+        patch_set(series, release.name),
         suppliers(series),
         spellings(series, release),
         Choices.of(series, release.name),
@@ -46,7 +46,7 @@ def command(session: Session, fixes: tuple[str, ...], profile: str | None, outpu
     output.chmod(mode | (mode & 0o444) >> 2)
     if session.as_json:
         rows = [{"name": name, "release": release.name} for name in selection.names]
-        say_json(rows, file=str(output))
+        out_json(rows, file=str(output))
     else:
         count = f"{len(selection.names)} fix" + "es" * (len(selection.names) != 1)
-        say(f"Wrote {short_path(output)}, which applies {count} to {release.name}")
+        out(f"Wrote {short_path(output)}, which applies {count} to {release.name}")

@@ -5,7 +5,7 @@ from rich.filesize import decimal
 
 from gpatch.app import options
 from gpatch.app.session import Session
-from gpatch.ui.terminal import say, say_json, styled, table
+from gpatch.ui.terminal import out, out_json, styled, table
 from gpatch.upstream import cache
 
 
@@ -18,7 +18,7 @@ def list_items(session: Session) -> None:
         _say_json(items)
     else:
         table((item.kind, f"{decimal(item.size):>9}", item.name) for item in items)
-        say(styled(f"{_total(items)} in {cache.cache_root()}", "bold"))
+        out(styled(f"{_total(items)} in {cache.cache_root()}", "bold"))
 
 
 @options.command("clear", "gpatch cache clear", "gpatch cache clear environments")
@@ -33,7 +33,7 @@ def clear(session: Session, kinds: tuple[str, ...]) -> None:
     if session.as_json:
         _say_json(items)
     else:
-        say(f"Cleared {_total(items)} from {cache.cache_root()}")
+        out(f"Cleared {_total(items)} from {cache.cache_root()}")
 
 
 def _total(items: list[cache.CacheItem]) -> str:
@@ -42,7 +42,7 @@ def _total(items: list[cache.CacheItem]) -> str:
 
 def _say_json(items: list[cache.CacheItem]) -> None:
     rows = [item.to_json() for item in items]
-    say_json([], cache=str(cache.cache_root()), items=rows)
+    out_json([], cache=str(cache.cache_root()), items=rows)
 
 
 @click.group(

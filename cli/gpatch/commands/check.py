@@ -4,7 +4,7 @@ from gpatch.app import options
 from gpatch.app.selection import select
 from gpatch.app.session import Session
 from gpatch.app.targets import open_site, require_a_use_for_python
-from gpatch.errors import BadUsage
+from gpatch.errors import UsageError
 from gpatch.ui import states
 from gpatch.ui.terminal import note, short_path
 
@@ -54,13 +54,13 @@ def _in_work_trees(
         if tree.state:
             stack = load_stack(session.series, tree.release)
             selection = select(session.series, tree.release, fixes, profile)
-            plan, place = target.check(tree, stack, selection.names), short_path(tree.folder)
+            plan, place = target.check(tree, stack, selection.names), short_path(tree.directory)
             reports.append(states.Report(plan, tree.release, place, selection.not_needed))
             if target.is_behind(tree, stack):
                 any_behind = True
                 note(f"{place} is not on the release's upstream: 'gpatch apply' rebuilds it")
     if not reports:
-        raise BadUsage(
+        raise UsageError(
             "there is no work tree to check",
             "Check with --installed or --target DIR, or make a work tree with 'gpatch apply'.",
         )

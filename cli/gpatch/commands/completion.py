@@ -5,7 +5,7 @@ from click.shell_completion import FishComplete, ZshComplete
 
 from gpatch.app import options
 from gpatch.app.session import Session
-from gpatch.ui.terminal import say
+from gpatch.ui.terminal import out
 
 # click's own script uses bash's words, which are cut at the colon of `--series builtin:sglang`.
 _BASH = r"""
@@ -40,4 +40,4 @@ def command(_: Session, shell: str) -> None:
         kind = ZshComplete if shell == "zsh" else FishComplete
         root = click.get_current_context().find_root().command
         script = kind(root, {}, "gpatch", "_GPATCH_COMPLETE").source()
-    say(script.strip())
+    out(script.strip())

@@ -5,8 +5,8 @@ import click
 from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.exchange.docs import stale_pages
-from gpatch.series.transaction import changing
-from gpatch.ui.terminal import hint, say, say_json, short_path, styled, table
+from gpatch.series.transaction import transaction
+from gpatch.ui.terminal import hint, out, out_json, short_path, styled, table
 
 
 @options.command("docs", "gpatch docs", "gpatch docs --check")
@@ -20,16 +20,16 @@ def command(session: Session, check: bool) -> int:
     """
     pages = stale_pages(session.series)
     if pages and not check:
-        with changing(session.series) as change:
+        with transaction(session.series) as change:
             for file, data in pages.items():
                 change.write(file, data)
     if session.as_json:
-        say_json([], pages=[str(file) for file in pages])
+        out_json([], pages=[str(file) for file in pages])
     elif pages:
         word = styled("stale", "yellow") if check else styled("updated", "green")
         table((word, short_path(file)) for file in pages)
     else:
-        say("The pages are up to date")
+        out("The pages are up to date")
     if pages and check:
         hint("Run 'gpatch docs' to update them.")
     return int(bool(pages) and check)

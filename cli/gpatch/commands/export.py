@@ -7,12 +7,12 @@ import click
 from gpatch.app import options
 from gpatch.app.selection import select
 from gpatch.app.session import Session
-from gpatch.errors import BadUsage
+from gpatch.errors import UsageError
 from gpatch.exchange.exporter import Outgoing, as_mailbox, as_quilt, outgoing
 from gpatch.exchange.mbox import NOBODY, write_mailbox
 from gpatch.exchange.quilt import write_quilt
 from gpatch.ui.series import tell_of_unexported
-from gpatch.ui.terminal import hint, note, say, say_json, short_path
+from gpatch.ui.terminal import hint, note, out, out_json, short_path
 
 _PATH = click.Path(path_type=Path, readable=False)
 
@@ -41,11 +41,11 @@ def command(
     before it, so any selection applies exactly.
     """
     if bool(quilt) == bool(mbox):
-        raise BadUsage("export writes one format", "Give either --quilt DIR or --mbox FILE.")
+        raise UsageError("export writes one format", "Give either --quilt DIR or --mbox FILE.")
     if quilt and quilt.is_file():
-        raise BadUsage(f"{quilt} is a file", "Give --quilt a folder.")
+        raise UsageError(f"{quilt} is a file", "Give --quilt a directory.")
     if mbox and (str(mbox) == "-" or (mbox.exists() and not mbox.is_file())):
-        raise BadUsage(f"{mbox} is not a regular file", "Give --mbox the name of a file.")
+        raise UsageError(f"{mbox} is not a regular file", "Give --mbox the name of a file.")
     release = session.release().name
     patches = _selected(session, fixes, profile, for_quilt=bool(quilt))
     if quilt:
@@ -56,10 +56,10 @@ def command(
             note(f"fixes that name no author are from {NOBODY}")
             hint("To name one, put a 'From:' line at the top of the fix's patch file.")
     if session.as_json:
-        say_json({"name": name, "release": release} for name in _names(patches))
+        out_json({"name": name, "release": release} for name in _names(patches))
     else:
         count = f"{len(patches)} patch{'es' * (len(patches) > 1)}"
-        say(f"Wrote {count} for {release} to {short_path(quilt or mbox)}")
+        out(f"Wrote {count} for {release} to {short_path(quilt or mbox)}")
 
 
 def _selected(
@@ -82,7 +82,7 @@ def _selected(
         )
         note(f"{name} is left out: {release.name} {why}")
     if not patches:
-        raise BadUsage(
+        raise UsageError(
             f"there is no patch to export for {release.name}",
             "Run 'gpatch status' to see which fixes it has.",
         )

@@ -4,25 +4,27 @@ import click
 
 from gpatch.app import options
 from gpatch.app.session import Session, progress
-from gpatch.errors import BadInput, Unreachable
+from gpatch.errors import InputError, UnavailableError
 from gpatch.proof.environment import cached_environment
 from gpatch.series.lock import Pin
 from gpatch.series.patches import load_stack
 from gpatch.ui.errors import report
-from gpatch.ui.terminal import note, say_json, short_path, styled, table
+from gpatch.ui.terminal import note, out_json, short_path, styled, table
 from gpatch.upstream.cache import cache_root
 from gpatch.upstream.release_tree import ReleaseTree
 
 
 @options.command("fetch", "gpatch fetch", "gpatch fetch --tests -r v0.26.0")
 @options.release
-@click.option("--tests", is_flag=True, help="Also every further upstream, and test environments.")
+@click.option(
+    "--tests", is_flag=True, help="Also every additional upstream, and test environments."
+)
 @options.upstream
 @options.json
 def command(session: Session, tests: bool) -> int:
     """Fill the cache, so that other commands work with --offline.
 
-    The cache may then be moved to another machine. A release that is out of reach does not hold
+    The cache may then be moved to another machine. A release that is unreachable does not hold
     back the others.
     """
     series, code = session.series, 0
@@ -39,10 +41,10 @@ def command(session: Session, tests: bool) -> int:
                     series, release, offline=session.offline, progress=progress
                 )
                 environments[release.name] = built.python
-        except (BadInput, Unreachable) as error:
+        except (InputError, UnavailableError) as error:
             code = max(code, report(error))
     if session.as_json:
-        say_json(
+        out_json(
             [],
             upstreams=[{"release": r, "upstream": n, **pin.to_json()} for r, n, pin in fetched],
             environments=[{"release": r, "python": python} for r, python in environments.items()],

@@ -7,14 +7,14 @@ import click
 from gpatch.app import options
 from gpatch.app.proving import settings_of
 from gpatch.app.session import Session, progress
-from gpatch.errors import BadInput, Unreachable
+from gpatch.errors import InputError, UnavailableError
 from gpatch.rebase import revisions
 from gpatch.rebase.forecast import Cell, Column, Forecast
 from gpatch.series.proof_status import ERROR
 from gpatch.ui import forecast as forecast_ui
 from gpatch.ui.errors import report
-from gpatch.ui.terminal import hint, note, say_json, warn
-from gpatch.ui.verdicts import exit_code, stand_ins
+from gpatch.ui.terminal import hint, note, out_json, warn
+from gpatch.ui.verdicts import exit_code, format_overrides
 
 
 @options.command("forecast", "gpatch forecast", "gpatch forecast --at vllm-gaudi=main --verify")
@@ -70,18 +70,21 @@ def command(
     for revision in chosen_revisions:
         columns.append(column := forecast.column(revision, for_tests=verify))
         if chosen := {name: rev for name, rev in column.at.items() if name not in revision.at}:
-            note(f"{column.label} is taken with {stand_ins(chosen)}")
+            note(f"{column.label} is taken with {format_overrides(chosen)}")
         try:
             if verify:  # which shows its own progress
                 forecast.fill(column, settings_of(session))
             else:
                 with progress(f"Carrying fixes to {column.label}"):
                     forecast.fill(column, None)
-        except (Unreachable, BadInput) as error:  # the other revisions are still worth seeing
+        except (
+            UnavailableError,
+            InputError,
+        ) as error:  # the other revisions are still worth seeing
             column.error, failure = error.cause, max(failure, report(error))
     if session.as_json:
         seen = [{"revision": c.label, "at": c.at, "error": c.error or None} for c in columns]
-        say_json(forecast_ui.as_json(forecast, columns), revisions=seen)
+        out_json(forecast_ui.as_json(forecast, columns), revisions=seen)
     else:
         forecast_ui.show(forecast, columns)
     if any(cell.finding and cell.finding.verdict == ERROR for cell in _cells(columns)):
@@ -101,11 +104,11 @@ def _by_upstream(session: Session, values: tuple[str, ...]) -> dict[str, list[st
 
 
 def _tell_sources(forecast: Forecast) -> None:
-    for release, error in forecast.out_of_reach.items():
+    for release, error in forecast.unavailable.items():
         warn(f"older patches stand in for those of {release}: {error.cause}")
     for source in dict.fromkeys(forecast.sources.values()):
         if source.at:
-            note(f"{source.label} is read at {stand_ins(source.at)}")
+            note(f"{source.label} is read at {format_overrides(source.at)}")
 
 
 def _cells(columns: list[Column]) -> list[Cell]:

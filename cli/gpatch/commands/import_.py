@@ -9,12 +9,12 @@ import click
 from gpatch.app import options
 from gpatch.app.new_series import start_series, upstream_options
 from gpatch.app.session import Session, progress
-from gpatch.errors import BadUsage
+from gpatch.errors import UsageError
 from gpatch.exchange.fuzzy import Adjustment
-from gpatch.exchange.importer import Imported, Incoming, Report, import_patches, read_incoming
+from gpatch.exchange.importer import Imported, ImportResult, Incoming, import_patches, read_incoming
 from gpatch.series.model import Series
-from gpatch.series.transaction import changing
-from gpatch.ui.terminal import hint, note, say, say_json, short_path, styled, table
+from gpatch.series.transaction import transaction
+from gpatch.ui.terminal import hint, note, out, out_json, short_path, styled, table
 
 _STYLES = {"exact": "green", "offset": "yellow", "fuzz": "red"}
 
@@ -31,7 +31,7 @@ _STYLES = {"exact": "green", "offset": "yellow", "fuzz": "red"}
     "--strip",
     metavar="N",
     type=click.IntRange(0, 99),
-    help="Strip N leading folders from the patches' paths, as 'patch -p' does.",
+    help="Strip N leading directories from the patches' paths, as 'patch -p' does.",
 )
 @upstream_options
 @options.upstream
@@ -39,7 +39,7 @@ _STYLES = {"exact": "green", "offset": "yellow", "fuzz": "red"}
 def command(session: Session, /, path: Path, strip: int | None, **flags: Any) -> None:
     """Add a quilt series, a mailbox or other patches as fixes.
 
-    PATH is a quilt series, a folder of patches, a mailbox or one diff. Hunks that need an offset
+    PATH is a quilt series, a directory of patches, a mailbox or one diff. Hunks that need an offset
     or fuzz are rewritten exactly, and reported. To start a series, give --pypi, --git or --archive.
     """
     incoming = read_incoming(path, strip)
@@ -56,7 +56,7 @@ def command(session: Session, /, path: Path, strip: int | None, **flags: Any) ->
         note(f"left out, as the release lacks them: {', '.join(dict.fromkeys(report.left_out))}")
     release = session.release().name
     if session.as_json:
-        say_json(_as_json(release, each) for each in report.imported)
+        out_json(_as_json(release, each) for each in report.imported)
     else:
         _show(release, report.imported)
     if any(_method(each) == "fuzz" for each in report.imported):
@@ -72,19 +72,19 @@ def _keeps_to_sources(incoming: list[Incoming]) -> bool:
 def _existing(session: Session) -> Series:
     try:
         return session.series
-    except BadUsage as error:
+    except UsageError as error:
         start = "To start a series from these patches, add --pypi, --git or --archive."
-        raise BadUsage(error.cause, *error.hints, start) from None
+        raise UsageError(error.cause, *error.hints, start) from None
 
 
-def _import(session: Session, incoming: list[Incoming]) -> Report:
+def _import(session: Session, incoming: list[Incoming]) -> ImportResult:
     session.series.require_writable()
     release = session.release()
     upstream = session.work_tree(release).upstream
     upstream.require_own_revisions()
     upstream.snapshot(session.series.first_upstream.name)  # fetching has its own progress
     doing = f"Importing {len(incoming)} patch{'es' * (len(incoming) > 1)}"
-    with changing(session.series) as change, progress(doing):
+    with transaction(session.series) as change, progress(doing):
         report = import_patches(change, upstream, incoming)
     session.reload()
     return report
@@ -106,7 +106,7 @@ def _as_json(release: str, imported: Imported) -> dict[str, object]:
 
 
 def _show(release: str, imported: list[Imported]) -> None:
-    say(styled(release, "bold"))
+    out(styled(release, "bold"))
     rows: list[tuple[str, str]] = []
     for each in imported:
         rows.append((styled(_method(each), _STYLES[_method(each)]), each.name))

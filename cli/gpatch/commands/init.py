@@ -7,7 +7,7 @@ import click
 from gpatch.app import options
 from gpatch.app.new_series import start_series, upstream_options
 from gpatch.app.session import Session
-from gpatch.ui.terminal import hint, note, say, say_json, short_path
+from gpatch.ui.terminal import hint, note, out, out_json, short_path
 
 
 @options.command(
@@ -22,7 +22,7 @@ from gpatch.ui.terminal import hint, note, say, say_json, short_path
 @options.fetching
 @options.json
 def command(session: Session, /, release: str | None, **flags: Any) -> None:
-    """Start a series in this folder.
+    """Start a series in this directory.
 
     It fetches upstream, finds its packages (also under src/ or python/), and pins the release.
     """
@@ -31,12 +31,12 @@ def command(session: Session, /, release: str | None, **flags: Any) -> None:
         upstream = series.first_upstream
     if session.as_json:
         found = {"packages": upstream.packages, "subdir": upstream.subdir}
-        say_json([], series=str(series.path), release=session.release_flag, **found)
+        out_json([], series=str(series.path), release=session.release_flag, **found)
     else:
-        say(f"Started {short_path(series.path)} for {upstream.name} {release}")
+        out(f"Started {short_path(series.path)} for {upstream.name} {release}")
         if upstream.packages:
             below = f" (under {upstream.subdir}/)" if upstream.subdir else ""
-            say(f"  packages: {', '.join(upstream.packages)}{below}")
+            out(f"  packages: {', '.join(upstream.packages)}{below}")
     if not upstream.packages:
         note("found no Python package; for --installed, list `packages` in series.toml")
     hint("Start a fix with 'gpatch new NAME'.")

@@ -4,8 +4,8 @@ import os
 
 from gpatch.app import options
 from gpatch.app.session import Session
-from gpatch.series.lint import Finding, lint
-from gpatch.ui.terminal import say, say_json, short_path, styled, tell
+from gpatch.series.lint import Diagnostic, lint
+from gpatch.ui.terminal import err, out, out_json, short_path, styled
 
 _STYLES = {"error": "red", "warning": "yellow"}
 
@@ -20,22 +20,22 @@ def command(session: Session) -> int:
     twins. It only warns of fixes that have no test or that cancel, of missing and stale proofs,
     and of unpinned releases.
     """
-    findings = lint(session.series, session.lock, session.releases())
-    errors = sum(finding.level == "error" for finding in findings)
+    diagnostics = lint(session.series, session.lock, session.releases())
+    errors = sum(diagnostic.level == "error" for diagnostic in diagnostics)
     if session.as_json:
-        rows = [finding.to_json() for finding in findings]
-        say_json([], findings=rows)
+        rows = [diagnostic.to_json() for diagnostic in diagnostics]
+        out_json([], diagnostics=rows)
     else:
-        for finding, following in zip(findings, [*findings[1:], None], strict=False):
-            place = short_path(finding.file) + (f":{finding.line}" if finding.line else "")
-            level = styled(finding.level, _STYLES[finding.level])
-            say(f"{place}: ", level, f": {finding.message}")
-            if not following or following.hint != finding.hint:
-                say(styled(f"  {finding.hint}", "dim"))
-        say(f"{_count(errors, 'error')}, {_count(len(findings) - errors, 'warning')}")
+        for diagnostic, following in zip(diagnostics, [*diagnostics[1:], None], strict=False):
+            place = short_path(diagnostic.file) + (f":{diagnostic.line}" if diagnostic.line else "")
+            level = styled(diagnostic.level, _STYLES[diagnostic.level])
+            out(f"{place}: ", level, f": {diagnostic.message}")
+            if not following or following.hint != diagnostic.hint:
+                out(styled(f"  {diagnostic.hint}", "dim"))
+        out(f"{_count(errors, 'error')}, {_count(len(diagnostics) - errors, 'warning')}")
     if os.environ.get("GITHUB_ACTIONS"):
-        for finding in findings:
-            tell(_annotation(finding))
+        for diagnostic in diagnostics:
+            err(_annotation(diagnostic))
     return int(bool(errors))
 
 
@@ -43,11 +43,11 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def _annotation(finding: Finding) -> str:
+def _annotation(diagnostic: Diagnostic) -> str:
     def escaped(text: str, more: str = "") -> str:
         return "".join(f"%{ord(c):02X}" if c in "%\r\n" + more else c for c in text)
 
-    file = os.path.relpath(finding.file, os.environ.get("GITHUB_WORKSPACE") or ".")
-    place = f"file={escaped(file, ':,')}" + (f",line={finding.line}" if finding.line else "")
-    text = escaped(f"{finding.message}\n{finding.hint}")
-    return f"::{finding.level} {place},title=gpatch {finding.rule}::{text}"
+    file = os.path.relpath(diagnostic.file, os.environ.get("GITHUB_WORKSPACE") or ".")
+    place = f"file={escaped(file, ':,')}" + (f",line={diagnostic.line}" if diagnostic.line else "")
+    text = escaped(f"{diagnostic.message}\n{diagnostic.hint}")
+    return f"::{diagnostic.level} {place},title=gpatch {diagnostic.rule}::{text}"

@@ -5,10 +5,10 @@ import click
 from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.edit.releases import pins_of
-from gpatch.errors import Unreachable
-from gpatch.series.transaction import changing
+from gpatch.errors import UnavailableError
+from gpatch.series.transaction import transaction
 from gpatch.ui.errors import report
-from gpatch.ui.terminal import note, say_json, styled, table
+from gpatch.ui.terminal import note, out_json, styled, table
 
 
 @options.command("lock", "gpatch lock", "gpatch lock --update -r v0.30.0")
@@ -19,26 +19,26 @@ from gpatch.ui.terminal import note, say_json, styled, table
 def command(session: Session, update: bool) -> int:
     """Pin each release's upstreams, by commit or hash, in series.lock.
 
-    A release that is out of reach is left as it was, and the others are still pinned.
+    A release that is unreachable is left as it was, and the others are still pinned.
     """
     session.series.require_writable()
     rows, code = [], 0
     for release in session.releases():
         upstream = session.upstream(release)
         for name in upstream.at:
-            note(f"{name} is left as it was: a stand-in never becomes a pin")
+            note(f"{name} is left as it was: an override never becomes a pin")
         try:
             pins = pins_of(upstream, update=update)
-        except Unreachable as error:
+        except UnavailableError as error:
             code = report(error)
             continue
-        with changing(session.series) as change:
+        with transaction(session.series) as change:
             change.lock.set_pins(release.name, pins)
             change.lock.prune(session.series)
         rows += [(release.name, name, pin) for name, pin in pins.items()]
     if session.as_json:
         pinned = [{"release": r, "upstream": name, **pin.to_json()} for r, name, pin in rows]
-        say_json([], pins=pinned)
+        out_json([], pins=pinned)
     else:
         table((r, name, pin.revision, styled(pin.identity[:12], "dim")) for r, name, pin in rows)
     return code

@@ -10,7 +10,7 @@ from gpatch.edit.fixes import follow
 from gpatch.edit.new import require_room, start_in_tree
 from gpatch.series.model import Series
 from gpatch.ui.series import tell_of_trees
-from gpatch.ui.terminal import hint, note, say, say_json, short_path, table
+from gpatch.ui.terminal import hint, note, out, out_json, short_path, table
 
 
 @options.command(
@@ -27,7 +27,7 @@ from gpatch.ui.terminal import hint, note, say, say_json, short_path, table
     metavar="NAME",
     multiple=True,
     shell_complete=options.completing("upstreams"),
-    help="A further upstream that the fix changes.",
+    help="An additional upstream that the fix changes.",
 )
 @options.release
 @options.target
@@ -48,10 +48,10 @@ def command(session: Session, name: str, summary: str, upstreams: tuple[str, ...
 def _in_work_tree(session: Session, name: str, summary: str, further: list[str]) -> None:
     tree = session.work_tree(session.release())
     series, edits_go_to = start_in_tree(tree, name, summary, further)
-    _report(session, series, name, tree.release, work_tree=tree.folder)
+    _report(session, series, name, tree.release, work_tree=tree.directory)
     if edits_go_to:
         note(f"the edits that the work tree has go to {edits_go_to}")
-    hint(f"Edit {short_path(tree.folder)}, then run 'gpatch refresh'.")
+    hint(f"Edit {short_path(tree.directory)}, then run 'gpatch refresh'.")
 
 
 def _from_target(session: Session, name: str, summary: str, further: list[str]) -> None:
@@ -77,7 +77,7 @@ def _report(session: Session, series: Series, name: str, release: str, **places:
     fix = series.fixes[name]
     places |= {"test": series.root / fix.test[0], "notes": series.root / str(fix.notes)}
     if session.as_json:
-        say_json([{"name": name, "release": release} | {k: str(v) for k, v in places.items()}])
+        out_json([{"name": name, "release": release} | {k: str(v) for k, v in places.items()}])
     else:
-        say(f"Started {name} for {release}")
+        out(f"Started {name} for {release}")
         table(((key.replace("_", " "), short_path(path)) for key, path in places.items()), "  ")

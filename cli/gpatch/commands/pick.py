@@ -6,7 +6,7 @@ from gpatch.app import options
 from gpatch.app.rebasing import finish, start
 from gpatch.app.session import Session
 from gpatch.rebase.pick import plan
-from gpatch.rebase.run import Job
+from gpatch.rebase.run import RebaseState
 from gpatch.series.model import Upstream
 from gpatch.ui.terminal import note
 
@@ -36,12 +36,12 @@ def command(
     upstream = series.upstream(which) if which else series.first_upstream
     repo = repo or _source_as_repository(session, upstream)
     tree = session.work_tree(session.release())
-    with tree.held():
+    with tree.locked():
         source, notes = plan(tree.upstream, upstream, repo, revision, name)
         for each in notes:
             note(each)
         # A new fix has no test to verify it by.
-        job = Job({"pick": source.picking.to_json()}, list(source.commits), False, [], {})
+        job = RebaseState({"pick": source.picking.to_json()}, list(source.commits), False, [], {})
         result = start(job, source, tree, write=True)
     return finish(session, result, source, tree, dry_run=False)
 

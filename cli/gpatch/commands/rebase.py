@@ -7,13 +7,13 @@ import click
 from gpatch.app import options
 from gpatch.app.rebasing import finish, start
 from gpatch.app.session import Session
-from gpatch.errors import BadUsage
+from gpatch.errors import UsageError
 from gpatch.rebase.resume import facts_of, open_source, reopen
-from gpatch.rebase.run import Job, abandon, fixes_to_carry, run, settle
+from gpatch.rebase.run import RebaseState, abandon, fixes_to_rebase, run, settle
 from gpatch.rebase.sources import ReleaseSource
 from gpatch.ui.series import tell_of_unexported
-from gpatch.ui.terminal import note, say, say_json, short_path, warn
-from gpatch.ui.verdicts import stand_ins
+from gpatch.ui.terminal import note, out, out_json, short_path, warn
+from gpatch.ui.verdicts import format_overrides
 from gpatch.worktree.tree import WorkTree
 
 _release = options.completing("releases")
@@ -49,30 +49,32 @@ def command(
         session.series.require_writable()
     if go_on or abort:
         if (go_on and abort) or fixes or dry_run:
-            raise BadUsage("--continue and --abort each stand alone", "Leave the rest out.")
+            raise UsageError("--continue and --abort each stand alone", "Leave the rest out.")
         tree = _waiting_tree(session, new)
         return _abort(session, tree) if abort else _continue(session, tree, no_verify)
     if not (old and new):
-        raise BadUsage(
+        raise UsageError(
             "a rebase needs --from and --to",
             f"Choose from {', '.join(session.series.releases)}, or run 'gpatch release add'.",
         )
     tree = session.work_tree(session.series.release(new))
-    with nullcontext() if dry_run else tree.held():
+    with nullcontext() if dry_run else tree.locked():
         facts = facts_of(tree, old)
         source = open_source(tree, facts)
         if source.at:
-            note(f"{source.label} is read at {stand_ins(source.at)}")
+            note(f"{source.label} is read at {format_overrides(source.at)}")
         if source.label == tree.release:
             tree.upstream = session.upstream(tree.upstream.release)
             fixes = fixes or tuple(source.stack.names)
         else:
             _tell_what_stays_behind(session, source, fixes)
-        moving = fixes_to_carry(session.series, source, tree.release, fixes)
+        moving = fixes_to_rebase(session.series, source, tree.release, fixes)
         for name in moving:
             if fixes and name not in fixes:
                 note(f"{name} is pulled in: it is required")
-        result = start(Job(facts, moving, not no_verify, [], {}), source, tree, write=not dry_run)
+        result = start(
+            RebaseState(facts, moving, not no_verify, [], {}), source, tree, write=not dry_run
+        )
     return finish(session, result, source, tree, dry_run=dry_run)
 
 
@@ -93,21 +95,21 @@ def _waiting_tree(session: Session, name: str | None) -> WorkTree:
     here = session.chosen_release()
     trees = [tree for tree in trees if here and tree.release == here.name] or trees
     if not trees:
-        raise BadUsage("no rebase is waiting", "Start one with 'gpatch rebase --from A --to B'.")
+        raise UsageError("no rebase is waiting", "Start one with 'gpatch rebase --from A --to B'.")
     if len(trees) > 1:
         choices = ", ".join(tree.release for tree in trees)
-        raise BadUsage("several rebases are waiting", f"Choose one with --to: {choices}.")
+        raise UsageError("several rebases are waiting", f"Choose one with --to: {choices}.")
     return trees[0]
 
 
-def _job_in(tree: WorkTree) -> Job:
+def _job_in(tree: WorkTree) -> RebaseState:
     if not tree.built.rebase:
-        raise BadUsage("that rebase has ended meanwhile", "See 'gpatch status'.")
-    return Job.from_json(tree.built.rebase)
+        raise UsageError("that rebase has ended meanwhile", "See 'gpatch status'.")
+    return RebaseState.from_json(tree.built.rebase)
 
 
 def _continue(session: Session, tree: WorkTree, no_verify: bool) -> int:
-    with tree.held():
+    with tree.locked():
         job = _job_in(tree)
         source = reopen(tree, job.source, job.moving)
         job = settle(job._replace(verify=job.verify and not no_verify), source, tree)
@@ -116,15 +118,15 @@ def _continue(session: Session, tree: WorkTree, no_verify: bool) -> int:
 
 
 def _abort(session: Session, tree: WorkTree) -> int:
-    with tree.held():
+    with tree.locked():
         job = _job_in(tree)
         backup = abandon(job, tree)
     if session.as_json:
-        say_json([{"name": name, "release": tree.release} for name in job.moving], backup=backup)
+        out_json([{"name": name, "release": tree.release} for name in job.moving], backup=backup)
     else:
-        say(f"Gave up carrying {', '.join(job.moving)} to {tree.release}")
+        out(f"Gave up carrying {', '.join(job.moving)} to {tree.release}")
     if written := [name for name in job.done if name in tree.series.fixes]:
         note(f"{', '.join(written)} had been carried, and that stays")
     if backup:
-        note(f"the unfinished work is kept in {short_path(tree.folder)}, as {backup}")
+        note(f"the unfinished work is kept in {short_path(tree.directory)}, as {backup}")
     return 0

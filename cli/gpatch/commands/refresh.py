@@ -6,9 +6,9 @@ import click
 
 from gpatch.app import options
 from gpatch.app.session import Session
-from gpatch.series.transaction import SeriesChange, changing
-from gpatch.ui.terminal import hint, note, say, say_json, short_path, styled, table
-from gpatch.ui.verdicts import stand_ins
+from gpatch.series.transaction import Transaction, transaction
+from gpatch.ui.terminal import hint, note, out, out_json, short_path, styled, table
+from gpatch.ui.verdicts import format_overrides
 from gpatch.worktree.export import Exported
 from gpatch.worktree.refresh import Refreshed, rebuild, refresh
 from gpatch.worktree.tree import WorkTree
@@ -44,7 +44,7 @@ def command(session: Session, fix: str | None, check: bool) -> int:
         if not session.as_json:
             show(release.name, results[release.name])
     if session.as_json:
-        say_json(
+        out_json(
             {"name": each.patch.name, "release": release, "patch": each.outcome}
             for release, exported in results.items()
             for each in exported
@@ -54,15 +54,15 @@ def command(session: Session, fix: str | None, check: bool) -> int:
     return int(is_stale)
 
 
-def _refresh(change: SeriesChange, tree: WorkTree, fix: str | None) -> Refreshed:
+def _refresh(change: Transaction, tree: WorkTree, fix: str | None) -> Refreshed:
     refreshed = refresh(change, tree, fix)
     if refreshed.on_base:
-        note(f"{tree.release} is refreshed on its base, {stand_ins(refreshed.on_base)}")
+        note(f"{tree.release} is refreshed on its base, {format_overrides(refreshed.on_base)}")
     return refreshed
 
 
 def _check(tree: WorkTree, fix: str | None) -> tuple[list[Exported], bool]:
-    change = SeriesChange(tree.series)
+    change = Transaction(tree.series)
     exported = _refresh(change, tree, fix).exported
     upstream = tree.upstream
     if upstream.lock.is_pinned(upstream.release) and not upstream.at:
@@ -73,8 +73,8 @@ def _check(tree: WorkTree, fix: str | None) -> tuple[list[Exported], bool]:
 
 def _write(session: Session, tree: WorkTree, fix: str | None) -> list[Exported]:
     session.series.require_writable()
-    with tree.held() if tree.state else nullcontext():
-        with changing(tree.series) as change:
+    with tree.locked() if tree.state else nullcontext():
+        with transaction(tree.series) as change:
             refreshed = _refresh(change, tree, fix)
             if change.differences():
                 tree.upstream.require_own_revisions()
@@ -84,12 +84,12 @@ def _write(session: Session, tree: WorkTree, fix: str | None) -> list[Exported]:
     written = {each.patch.name for each in refreshed.exported}
     for name in refreshed.applied:
         if name not in written:
-            note(f"{name} has no edits yet: make them in {short_path(tree.folder)}")
+            note(f"{name} has no edits yet: make them in {short_path(tree.directory)}")
     return refreshed.exported
 
 
 def show(release: str, exported: list[Exported]) -> None:
-    say(styled(release, "bold"))
+    out(styled(release, "bold"))
     rows = [
         (
             each.patch.name,

@@ -7,7 +7,7 @@ from gpatch.app.session import Session
 from gpatch.edit.releases import add_release, drop_release, remove_work_tree
 from gpatch.rebase.resume import require_no_rebase_from
 from gpatch.rebase.revisions import nearest_first
-from gpatch.ui.terminal import hint, note, say, say_json, short_path, table
+from gpatch.ui.terminal import hint, note, out, out_json, short_path, table
 
 
 @options.command(
@@ -28,9 +28,9 @@ def add(session: Session, name: str, revisions: tuple[str, ...], no_pin: bool) -
     given = session.by_upstream(f"release add {name}", "REV", revisions)
     release = add_release(series, name, given, None if no_pin else session.store)
     if session.as_json:
-        say_json([], release=release.name, revisions=release.revisions)
+        out_json([], release=release.name, revisions=release.revisions)
     else:
-        say(f"Added {release.name}")
+        out(f"Added {release.name}")
         table(release.revisions.items(), indent="  ")
     session.reload()
     for source in nearest_first(session.series, release.name):
@@ -49,11 +49,11 @@ def drop(session: Session, name: str) -> None:
     series = drop_release(tree)
     had = [fix.name for fix in tree.series.fixes.values() if fix.has_patch_for(tree.release)]
     if session.as_json:
-        say_json(({"name": fix, "release": tree.release} for fix in had), release=tree.release)
+        out_json(({"name": fix, "release": tree.release} for fix in had), release=tree.release)
     else:
-        say(f"Dropped {tree.release}")
+        out(f"Dropped {tree.release}")
     if tree.state and not remove_work_tree(tree):
-        note(f"kept {short_path(tree.folder)}, which has stashes, branches or backups")
+        note(f"kept {short_path(tree.directory)}, which has stashes, branches or backups")
     for fix in had:
         if not any(map(series.fixes[fix].has_patch_for, series.releases)):
             hint(f"No release has a patch of {fix} now: be rid of it with 'gpatch drop {fix}'.")

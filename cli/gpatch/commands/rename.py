@@ -18,5 +18,5 @@ def command(session: Session, fix: str, name: str) -> None:
     Its patches, proofs and commits follow, as do `requires`, `after` and profiles. Its test and
     its notes keep their file names.
     """
-    aftermath = rename(every_tree(session), fix, name)
-    report(session, f"Renamed {fix} to {name}", aftermath, name=name, was=fix)
+    result = rename(every_tree(session), fix, name)
+    report(session, f"Renamed {fix} to {name}", result, name=name, was=fix)

@@ -3,7 +3,7 @@ from __future__ import annotations
 from gpatch.app import options
 from gpatch.app.selection import select
 from gpatch.app.session import Session
-from gpatch.ui.terminal import hint, note, say, say_json, short_path
+from gpatch.ui.terminal import hint, note, out, out_json, short_path
 from gpatch.worktree.refresh import rebuild
 
 
@@ -18,19 +18,19 @@ def command(session: Session) -> None:
     that branch's newest commit.
     """
     tree = session.work_tree(session.release())
-    with tree.held():
+    with tree.locked():
         default = select(session.series, tree.release, (), None).names
         names = tree.state.applied if tree.state else default
         if tree.state and tree.state.rebase:
             note("the rebase that was waiting here is given up")
         backup = rebuild(tree, session.series, names, refetch=True)
-    place = short_path(tree.folder)
+    place = short_path(tree.directory)
     if session.as_json:
         rows = [
             {"name": n, "release": tree.release, "state": "applied"} for n in tree.built.applied
         ]
-        say_json(rows, backup=backup)
+        out_json(rows, backup=backup)
     else:
-        say(f"Rebuilt {place}" + (f"; what was there is kept as {backup}" if backup else ""))
+        out(f"Rebuilt {place}" + (f"; what was there is kept as {backup}" if backup else ""))
     if backup:
         hint(f"See it with 'git -C {place} diff HEAD {backup}'.")

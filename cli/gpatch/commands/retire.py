@@ -22,8 +22,8 @@ def command(session: Session, name: str, why: str) -> None:
     Its patch for that release is deleted, and later patches to the same files are restacked.
     """
     fix, tree = session.series.fix(name), session.work_tree(session.release())
-    aftermath = retire(tree, name, why)
+    result = retire(tree, name, why)
     done = f"Retired {name} from {tree.release}"
-    report(session, done, aftermath, name=name, release=tree.release, state=NOT_NEEDED)
+    report(session, done, result, name=name, release=tree.release, state=NOT_NEEDED)
     if fix.has_test:
         hint(f"Prove that it is not needed with 'gpatch verify {name} -r {tree.release}'.")

@@ -53,6 +53,6 @@ def _in_work_tree(session: Session, names: list[str] | None, *, write: bool) -> 
 
     tree = session.work_tree(session.release())
     stack = load_stack(session.series, tree.release)
-    with tree.held() if write and tree.state else nullcontext():
+    with tree.locked() if write and tree.state else nullcontext():
         plan = target.revert(tree, stack, names, write=write)
-    return states.Report(plan, tree.release, short_path(tree.folder), {})
+    return states.Report(plan, tree.release, short_path(tree.directory), {})

@@ -8,9 +8,9 @@ from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.exchange.diffstat import FileStat, diffstat
 from gpatch.exchange.docs import Facts, facts_of, notes_of
-from gpatch.series.proof_status import Inputs, Standing, standings_in
-from gpatch.ui.terminal import say, say_json, styled, table
-from gpatch.ui.verdicts import stand_ins, style_of
+from gpatch.series.proof_status import ProofInputs, ProofStatus, proof_statuses_in
+from gpatch.ui.terminal import out, out_json, styled, table
+from gpatch.ui.verdicts import format_overrides, style_of
 
 _WIDTH = 60  # of a fact, beside its heading
 
@@ -23,9 +23,9 @@ def command(session: Session, name: str) -> None:
     """Show a fix's facts, its patches and proofs, and its notes."""
     series = session.series
     fix = series.fix(name)
-    facts, notes, inputs = facts_of(series, fix), notes_of(series, fix), Inputs(series)
-    standings = {
-        release.name: standings_in(inputs, session.lock, release)[name]
+    facts, notes, inputs = facts_of(series, fix), notes_of(series, fix), ProofInputs(series)
+    proof_statuses = {
+        release.name: proof_statuses_in(inputs, session.lock, release)[name]
         for release in session.releases()
         if fix.covers(release.name)
     }
@@ -35,22 +35,22 @@ def command(session: Session, name: str) -> None:
             {
                 "name": name,
                 "release": release,
-                "proof": standing.word,
+                "proof": proof_status.word,
                 "files": [stat.to_json() for stat in stats.get(release, ())],
             }
-            for release, standing in standings.items()
+            for release, proof_status in proof_statuses.items()
         )
-        say_json(rows, fix=fix.to_json(), notes=notes)
+        out_json(rows, fix=fix.to_json(), notes=notes)
         return
     _say_facts(facts)
-    for release, standing in standings.items():
-        _say_release(release, standing, stats.get(release, []))
+    for release, proof_status in proof_statuses.items():
+        _say_release(release, proof_status, stats.get(release, []))
     if notes:
-        say(f"\n{notes}")
+        out(f"\n{notes}")
 
 
 def _say_facts(facts: Facts) -> None:
-    say(styled(facts.fix.name, "bold"))
+    out(styled(facts.fix.name, "bold"))
     rows = []
     for heading, lines in facts.rows.items():
         wrapped = [
@@ -62,10 +62,10 @@ def _say_facts(facts: Facts) -> None:
     table(rows, indent="  ")
 
 
-def _say_release(release: str, standing: Standing, stats: list[FileStat]) -> None:
-    word = styled(standing.word, style_of(standing.word))
-    at = f" at {stand_ins(standing.at)}" if standing.at else ""
-    say("\n", styled(release, "bold"), "  ", word, at)
+def _say_release(release: str, proof_status: ProofStatus, stats: list[FileStat]) -> None:
+    word = styled(proof_status.word, style_of(proof_status.word))
+    at = f" at {format_overrides(proof_status.at)}" if proof_status.at else ""
+    out("\n", styled(release, "bold"), "  ", word, at)
     rows = (
         (
             stat.path,

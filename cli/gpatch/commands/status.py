@@ -4,12 +4,12 @@ import click
 
 from gpatch.app import options
 from gpatch.app.session import Session
-from gpatch.errors import BadInput, BadUsage
+from gpatch.errors import InputError, UsageError
 from gpatch.series.lock import Lock
 from gpatch.series.model import Release
-from gpatch.series.proof_status import NOT_NEEDED, Inputs, standings_in
+from gpatch.series.proof_status import NOT_NEEDED, ProofInputs, proof_statuses_in
 from gpatch.ui import status as status_ui
-from gpatch.ui.terminal import say, say_json, warn
+from gpatch.ui.terminal import out, out_json, warn
 from gpatch.worktree.state import State, read_state
 
 
@@ -29,8 +29,8 @@ def command(session: Session, matrix: bool) -> int:
     if matrix:
         return _matrix(session, releases)
     target = _target(session)
-    lock, inputs = _lock(session), Inputs(series)
-    cells = {release.name: standings_in(inputs, lock, release) for release in releases}
+    lock, inputs = _lock(session), ProofInputs(series)
+    cells = {release.name: proof_statuses_in(inputs, lock, release) for release in releases}
     trees = {each.name: state for each in releases if (state := _work_tree(session, each))}
     if session.as_json:
         _as_json(session, lock, cells, trees, target)
@@ -47,15 +47,15 @@ def _matrix(session: Session, releases: list[Release]) -> int:
     import json
 
     if session.as_json or session.has_target:
-        raise BadUsage("--matrix prints only the releases", "Leave out --json and the target.")
-    say(json.dumps({"release": [release.name for release in releases]}))
+        raise UsageError("--matrix prints only the releases", "Leave out --json and the target.")
+    out(json.dumps({"release": [release.name for release in releases]}))
     return 0
 
 
 def _lock(session: Session) -> Lock:
     try:
         return session.lock
-    except BadInput as error:
+    except InputError as error:
         warn(" ".join((f"{error.cause}.", *error.hints)))
         return Lock()
 
@@ -63,7 +63,7 @@ def _lock(session: Session) -> Lock:
 def _work_tree(session: Session, release: Release) -> State | None:
     try:
         return read_state(session.series.work_root / release.name)
-    except BadInput as error:
+    except InputError as error:
         warn(" ".join((f"{error.cause}.", *error.hints)))
         return None
 
@@ -77,7 +77,7 @@ def _target(session: Session) -> status_ui.TargetStates | None:
     try:
         site, release = open_site(session)
         plan = site.apply([], write=False)
-    except BadInput as error:  # the table is still worth having
+    except InputError as error:  # the table is still worth having
         warn(f"the target was not read: {error.cause}")
         return None
     for each in site.notes:
@@ -131,4 +131,4 @@ def _as_json(
         for name, state in target.states.items():
             row = rows.setdefault((name, target.release), {"name": name, "release": target.release})
             row["state"] = state
-    say_json(rows.values(), **more)
+    out_json(rows.values(), **more)

@@ -9,16 +9,16 @@ import click
 from gpatch.app import options
 from gpatch.app.proving import advise_on_no_effect, as_json, prove, settings_of
 from gpatch.app.session import Session, progress
-from gpatch.errors import BadUsage, GpatchError
+from gpatch.errors import GpatchError, UsageError
 from gpatch.proof.subsets import Subsets, try_subsets
 from gpatch.proof.trees import Variants
-from gpatch.proof.verify import Finding
+from gpatch.proof.verify import Verification
 from gpatch.series.model import Release
 from gpatch.series.patches import load_stack, named_fixes
 from gpatch.series.proof_status import ERROR
 from gpatch.ui import ci
 from gpatch.ui.errors import report
-from gpatch.ui.terminal import note, say, say_json, styled, tell
+from gpatch.ui.terminal import err, note, out, out_json, styled
 from gpatch.ui.verdicts import exit_code
 from gpatch.upstream.release_tree import ReleaseTree
 
@@ -61,7 +61,7 @@ def command(
     that has a test is proven or not needed.
     """
     settings = replace(settings_of(session), jobs=jobs, repeat=repeat, force=force, hunks=hunks)
-    findings: list[Finding] = []
+    findings: list[Verification] = []
     selections: dict[str, Subsets] = {}
     failure = 0
     for release, names in _cells(session, fixes, profile):
@@ -72,20 +72,20 @@ def command(
             )
             if subsets:
                 selections[release.name] = _subsets(session, upstream)
-        except BadUsage:
+        except UsageError:
             raise
         except GpatchError as error:  # the other releases are still worth their proofs
             failure = max(failure, report(error))
             judged = {each.fix for each in findings if each.release == release.name}
             findings += [
-                Finding(n, release.name, ERROR, error.cause) for n in names if n not in judged
+                Verification(n, release.name, ERROR, error.cause) for n in names if n not in judged
             ]
             _annotate(session, release.name, error.cause)
     advise_on_no_effect(session, findings)
     if session.series.builtin and not no_record:
         note("nothing was recorded, as a builtin series is read-only")
     if session.as_json:
-        say_json(map(as_json, findings), **({"subsets": _as_json(selections)} if subsets else {}))
+        out_json(map(as_json, findings), **({"subsets": _as_json(selections)} if subsets else {}))
     if junit:
         _write(junit, "wb", ci.junit(findings, selections, strict=strict))
     if summary:
@@ -101,7 +101,7 @@ def _cells(
     asked = named_fixes(series, fixes, profile)
     for name in fixes:
         if not any(series.fixes[name].covers(release.name) for release in releases):
-            raise BadUsage(
+            raise UsageError(
                 f"{name} has no patch for {', '.join(release.name for release in releases)}",
                 f"Carry it there with 'gpatch rebase {name} --from RELEASE --to RELEASE'.",
             )
@@ -116,7 +116,7 @@ def _subsets(session: Session, upstream: ReleaseTree) -> Subsets:
     with progress(f"{release}: applying selections"):
         result = try_subsets(variants, session.python)
     if not session.as_json:
-        say("  ", styled(str(result), "red" if result.faults else "green"))
+        out("  ", styled(str(result), "red" if result.faults else "green"))
     if result.faults:
         _annotate(session, release, str(result))
     return result
@@ -124,7 +124,7 @@ def _subsets(session: Session, upstream: ReleaseTree) -> Subsets:
 
 def _annotate(session: Session, release: str, message: str) -> None:
     if os.environ.get("GITHUB_ACTIONS"):
-        tell(ci.annotation("error", session.series.path, release, message))
+        err(ci.annotation("error", session.series.path, release, message))
 
 
 def _as_json(selections: dict[str, Subsets]) -> list[dict[str, object]]:

@@ -17,14 +17,14 @@ from gpatch.engine.diff.lines import diff
 from gpatch.engine.plan import APPLIED, DRIFTED, ORPHANED, OUTDATED, Plan
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
-from gpatch.errors import BadUsage, Conflict
+from gpatch.errors import Conflict, UsageError
 from gpatch.series.model import Series, Upstream
 from gpatch.series.patches import load_stack
 from gpatch.series.scaffold import start_fix
-from gpatch.series.transaction import changing
-from gpatch.target.dist_info import metadata_folders
-from gpatch.target.files import Target
-from gpatch.target.paths import STATE_FOLDER, in_packages, package_of
+from gpatch.series.transaction import transaction
+from gpatch.target.dist_info import metadata_directories
+from gpatch.target.files import TargetFiles
+from gpatch.target.paths import STATE_DIRECTORY, in_packages, package_of
 from gpatch.upstream import git
 from gpatch.upstream.files import walk
 from gpatch.worktree.export import Exported, export
@@ -32,7 +32,7 @@ from gpatch.worktree.layers import Layer, Layered, Tree, files_of, layers_of
 from gpatch.worktree.restack import Overlap, merge
 from gpatch.worktree.tree import WorkTree
 
-_SKIPPED_FOLDERS = (".git", STATE_FOLDER, "__pycache__", ".venv", ".tox", "node_modules")
+_SKIPPED_DIRECTORIES = (".git", STATE_DIRECTORY, "__pycache__", ".venv", ".tox", "node_modules")
 _BUILT = re.compile(r"(.*/)?[^/]*\.(dist|egg)-info/.*|.*\.(py[cod]|so(\.\d+)*|dylib|dll|[oa])")
 # These count only as new files: upstream may well have its own by such names.
 _LITTER = re.compile(
@@ -47,7 +47,12 @@ class Captured(NamedTuple):
 
 
 def capture(
-    tree: WorkTree, target: Target, plan: Plan, name: str, summary: str, upstreams: Iterable[str]
+    tree: WorkTree,
+    target: TargetFiles,
+    plan: Plan,
+    name: str,
+    summary: str,
+    upstreams: Iterable[str],
 ) -> Captured:
     """`plan` tells which fixes the target has. The target itself is only read."""
     series, release = tree.series, tree.release
@@ -63,7 +68,7 @@ def capture(
         edits |= edits_in(target, expected, series, series.upstreams[each], set(stack.paths))
     if not edits:
         others = [each for each in series.upstreams if each not in tree.upstream.included]
-        raise BadUsage(
+        raise UsageError(
             f"there are no edits in {target.label}, beyond {release} and its fixes",
             *(f"To look in {each} too, add --upstream {each}." for each in others),
             "Make the edits there first, or leave out the target to use a work tree.",
@@ -72,7 +77,7 @@ def capture(
     layers = layers_of(stack, base)
     full = _with(stack, base, stack.names)
     layers.append(Layer(name, _on_top(edits, expected, full, stack)))
-    with changing(series) as change:
+    with transaction(series) as change:
         start_fix(change, name, release, summary)
         exported = export(change, onto, layers)
     return Captured(change.result(), exported[-1])
@@ -83,7 +88,7 @@ def _with(stack: Stack, base: Tree, fixes: list[str]) -> Layered:
     return Layered(base, {path: blob for layer in layers for path, blob in layer.edits.items()})
 
 
-def _present(stack: Stack, base: Tree, target: Target, plan: Plan) -> list[str]:
+def _present(stack: Stack, base: Tree, target: TargetFiles, plan: Plan) -> list[str]:
     """An edit in or beside a fix makes it read as drifted. It is there if that explains more."""
     if stale := [name for name, state in plan.states.items() if state in (OUTDATED, ORPHANED)]:
         raise Conflict(
@@ -128,7 +133,11 @@ def _on_top(edits: Edits, expected: Tree, full: Tree, stack: Stack) -> Edits:
 
 
 def edits_in(
-    target: Target, expected: Tree, series: Series, upstream: Upstream, patched: Collection[str]
+    target: TargetFiles,
+    expected: Tree,
+    series: Series,
+    upstream: Upstream,
+    patched: Collection[str],
 ) -> Edits:
     """In one upstream's files. `patched` are the paths that fixes touch.
 
@@ -171,9 +180,11 @@ def edits_in(
     return edits
 
 
-def _is_checkout(target: Target, beside: Collection[str]) -> bool:
+def _is_checkout(target: TargetFiles, beside: Collection[str]) -> bool:
     """Whether it has most of the files that upstream keeps beside its packages."""
-    is_install = any(folder.endswith(".dist-info") for folder in metadata_folders(target.root))
+    is_install = any(
+        directory.endswith(".dist-info") for directory in metadata_directories(target.root)
+    )
     if is_install or target.packages is not None:
         return False
     return 2 * sum(os.path.lexists(Path(target.root, path)) for path in beside) > len(beside)
@@ -185,11 +196,11 @@ def _is_lost_module(file: str) -> bool:
     return is_module and os.path.isdir(os.path.dirname(file))
 
 
-def _recorded(target: Target) -> dict[str, str]:
+def _recorded(target: TargetFiles) -> dict[str, str]:
     """The digests that installers wrote down, by file."""
     digests: dict[str, str] = {}
     for root in target.roots:
-        for record in (Path(folder, "RECORD") for folder in metadata_folders(root)):
+        for record in (Path(directory, "RECORD") for directory in metadata_directories(root)):
             if record.is_file():
                 rows = csv.reader(record.read_text("utf-8", "surrogateescape").splitlines())
                 digests |= {os.path.join(root, row[0]): row[1] for row in rows if row[1:]}
@@ -200,24 +211,26 @@ def _digest(blob: Blob) -> str:
     return "sha256=" + urlsafe_b64encode(sha256(blob.data).digest()).decode().rstrip("=")
 
 
-def _files_in(target: Target, packages: tuple[str, ...], *, whole: bool) -> Iterator[str]:
+def _files_in(target: TargetFiles, packages: tuple[str, ...], *, whole: bool) -> Iterator[str]:
     if whole:
         yield from _below(target.root, "")
     for start in (package.replace(".", "/") for package in packages):
-        for folder in target.places.get(start, [] if whole else [os.path.join(target.root, start)]):
-            yield from _below(folder, start)
+        for directory in target.places.get(
+            start, [] if whole else [os.path.join(target.root, start)]
+        ):
+            yield from _below(directory, start)
 
 
-def _below(folder: str, start: str) -> Iterator[str]:
-    """Without what upstream's repository ignores, if the folder is near the top of one."""
-    if not os.path.isdir(folder):
+def _below(directory: str, start: str) -> Iterator[str]:
+    """Without what upstream's repository ignores, if the directory is near the top of one."""
+    if not os.path.isdir(directory):
         return
-    paths = [path for path, _ in walk(Path(folder), skip=_SKIPPED_FOLDERS)]
+    paths = [path for path, _ in walk(Path(directory), skip=_SKIPPED_DIRECTORIES)]
     ignored: set[str] = set()
-    # The top is at most the package's own depth, and a folder such as src/, above it.
-    for top in (Path(folder), *Path(folder).parents)[: len(Path(start).parts) + 2]:
+    # The top is at most the package's own depth, and a directory such as src/, above it.
+    for top in (Path(directory), *Path(directory).parents)[: len(Path(start).parts) + 2]:
         if (top / ".git").exists():
-            inner = os.path.relpath(folder, top)
+            inner = os.path.relpath(directory, top)
             listed = git.run(top, "ls-files", "-z", "-oi", "--exclude-standard", "--", inner)
             names = os.fsdecode(listed).split("\0")[:-1]
             ignored = {os.path.relpath(name, inner) for name in names}

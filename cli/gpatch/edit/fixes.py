@@ -7,64 +7,64 @@ from typing import NamedTuple
 
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import read_tree
-from gpatch.errors import BadInput, BadUsage, GpatchError
+from gpatch.errors import GpatchError, InputError, UsageError
 from gpatch.series.model import Series
 from gpatch.series.names import require_free
 from gpatch.series.patches import load_patch, load_stack
-from gpatch.series.transaction import SeriesChange, changing
+from gpatch.series.transaction import Transaction, transaction
 from gpatch.worktree.export import export
 from gpatch.worktree.layers import files_of, layers_of
 from gpatch.worktree.refresh import rebuild
 from gpatch.worktree.tree import WorkTree
 
 
-class Aftermath(NamedTuple):
+class EditResult(NamedTuple):
     restacked: list[tuple[str, str]]  # each patch that was rewritten, by release and fix
     left: list[tuple[WorkTree, GpatchError | None]]  # not rebuilt: it has work, or this failed
 
 
-def rename(trees: Sequence[WorkTree], old: str, new: str) -> Aftermath:
+def rename(trees: Sequence[WorkTree], old: str, new: str) -> EditResult:
     """`trees` has one for each release, whether or not it has been made."""
     series = trees[0].series
     series.fix(old)
     require_free("fix", new, (name for name in series.fixes if name != old or old == new))
     for tree in trees:
         if tree.state and old in tree.state.applied:
-            tree.require_exported()  # its commit carries the old name
-    with changing(series) as change:
-        change.document.rename_fix(old, new)
+            tree.require_clean()  # its commit carries the old name
+    with transaction(series) as change:
+        change.editor.rename_fix(old, new)
         for release in series.releases:
             _move_patch(change, series, release, old, new)
         for proofs in change.lock.proofs.values():
             if old in proofs:
                 proofs[new] = proofs.pop(old)
-    return Aftermath([], follow(_knowing(trees, old), change.result(), {old: new}))
+    return EditResult([], follow(_knowing(trees, old), change.result(), {old: new}))
 
 
-def drop(trees: Sequence[WorkTree], name: str) -> Aftermath:
+def drop(trees: Sequence[WorkTree], name: str) -> EditResult:
     series = trees[0].series
     series.fix(name)
     if needing := [fix.name for fix in series.fixes.values() if name in fix.requires]:
-        raise BadUsage(
+        raise UsageError(
             f"{name} cannot be dropped: it is required by {', '.join(needing)}",
             f"Drop {' and '.join(reversed(needing))} first, or take {name} out of `requires`.",
         )
-    with changing(series) as change:
-        change.document.remove_fix(name)
+    with transaction(series) as change:
+        change.editor.remove_fix(name)
         restacked = [each for tree in trees for each in _take_out(change, tree, name)]
-    return Aftermath(restacked, follow(_knowing(trees, name), change.result()))
+    return EditResult(restacked, follow(_knowing(trees, name), change.result()))
 
 
-def retire(tree: WorkTree, name: str, why: str) -> Aftermath:
+def retire(tree: WorkTree, name: str, why: str) -> EditResult:
     tree.series.fix(name)
     if not why.strip():
-        raise BadUsage("the reason is empty", "Say with --why what has made the fix needless.")
-    with changing(tree.series) as change:
-        change.document.set_not_needed(name, tree.release, why)
-        change.document.remove_from(name, "releases", tree.release)
+        raise UsageError("the reason is empty", "Say with --why what has made the fix needless.")
+    with transaction(tree.series) as change:
+        change.editor.set_not_needed(name, tree.release, why)
+        change.editor.remove_from(name, "releases", tree.release)
         is_news = tree.release not in tree.series.fixes[name].not_needed
         restacked = _take_out(change, tree, name) if is_news else []
-    return Aftermath(restacked, follow(_knowing([tree], name), change.result()))
+    return EditResult(restacked, follow(_knowing([tree], name), change.result()))
 
 
 def follow(
@@ -77,7 +77,7 @@ def follow(
     left: list[tuple[WorkTree, GpatchError | None]] = []
     for tree in trees:
         try:
-            with tree.held():
+            with tree.locked():
                 if tree.has_unexported():
                     left.append((tree, None))
                 else:
@@ -97,11 +97,11 @@ def _knowing(trees: Sequence[WorkTree], name: str) -> list[WorkTree]:
     ]
 
 
-def _move_patch(change: SeriesChange, series: Series, release: str, old: str, new: str) -> None:
+def _move_patch(change: Transaction, series: Series, release: str, old: str, new: str) -> None:
     source, goal = (series.patch_path(release, name) for name in (old, new))
     if goal.exists():
         is_same_file = source.exists() and goal.samefile(source)  # where names ignore case
-        raise BadUsage(
+        raise UsageError(
             f"{goal} is in the way",
             "Rename the fix in two steps, by a third name." if is_same_file else "Move it away.",
         )
@@ -113,11 +113,11 @@ def _move_patch(change: SeriesChange, series: Series, release: str, old: str, ne
         change.write(source, None)
 
 
-def _take_out(change: SeriesChange, tree: WorkTree, name: str) -> list[tuple[str, str]]:
+def _take_out(change: Transaction, tree: WorkTree, name: str) -> list[tuple[str, str]]:
     """Delete a fix's patch and proof in one release, and rewrite the patches that lay on it."""
     series, release = tree.series, tree.release
     if tree.state and tree.state.rebase:
-        tree.require_settled()
+        tree.require_idle()
     change.write(series.patch_path(release, name), None)
     change.lock.proofs.get(release, {}).pop(name, None)
     if not series.fixes[name].has_patch_for(release) or not _is_readable(series, release, name):
@@ -129,11 +129,11 @@ def _take_out(change: SeriesChange, tree: WorkTree, name: str) -> list[tuple[str
     base = tree.base_tree(stack)
     tree.upstream.require_own_revisions()
     files = files_of(base.files, stack.paths)
-    reading = read_tree(stack, files)
-    if name not in reading.in_upstream:
+    tree_state = read_tree(stack, files)
+    if name not in tree_state.in_upstream:
         _require_unneeded(stack, name, release)
     # Patches that have drifted, or that upstream has taken, wait as they are for their own turn.
-    skipped = {name, *reading.in_upstream, *reading.dependents(reading.drifted_fixes)}
+    skipped = {name, *tree_state.in_upstream, *tree_state.dependents(tree_state.drifted_fixes)}
     layers = layers_of(stack, base.files, [each for each in stack.names if each not in skipped])
     exported = export(change, base, [layer for layer in layers if layer.edits])
     return [(release, each.patch.name) for each in exported if each.outcome != "unchanged"]
@@ -143,13 +143,13 @@ def _is_readable(series: Series, release: str, name: str) -> bool:
     """A patch that is missing or broken must not keep its fix from being dropped."""
     try:
         return bool(load_patch(series, release, name))
-    except BadInput:
+    except InputError:
         return False
 
 
 def _require_unneeded(stack: Stack, name: str, release: str) -> None:
     if needing := stack.dependents([name], declared=False)[1:]:
-        raise BadUsage(
+        raise UsageError(
             f"{name} cannot leave {release}: its lines are built on by {', '.join(needing)}",
             f"First drop or retire {' and '.join(reversed(needing))}.",
         )

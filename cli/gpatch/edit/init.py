@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 
 import tomlkit
 
-from gpatch.errors import BadUsage, Unreachable
+from gpatch.errors import UnavailableError, UsageError
 from gpatch.series.load import NAME_RULE, is_name, parse_series
 from gpatch.series.model import Series, Upstream, UpstreamKind
 from gpatch.series.names import release_name
-from gpatch.series.transaction import changing
+from gpatch.series.transaction import transaction
 from gpatch.target.paths import unsafe_because
 from gpatch.upstream.layout import find_layout
 from gpatch.upstream.store import Store
@@ -60,14 +60,14 @@ def starting(
     upstream = _upstream(kind, location, subdir or "", path.parent)
     name = name or _series_name(path.parent, upstream.name)
     if not is_name(name):
-        raise BadUsage(f"'{name}' cannot be the name of a series", NAME_RULE)
+        raise UsageError(f"'{name}' cannot be the name of a series", NAME_RULE)
     draft = parse_series(path, _text(name, upstream, revision))
     try:
         snapshot = open_store(draft).get(upstream.name, revision)
-    except Unreachable as error:
+    except UnavailableError as error:
         guesses = (hint for hint in error.hints if hint.startswith("Did you mean"))
         mend = f"Check --{kind} and -r, or give --source {upstream.name}=LOCATION for a mirror."
-        raise Unreachable(error.cause, *guesses, mend) from None
+        raise UnavailableError(error.cause, *guesses, mend) from None
     layout = find_layout(set(snapshot.files()), upstream.name, look_below=subdir is None)
     upstream = upstream._replace(
         packages=tuple(layout.packages), subdir=layout.subdir or draft.first_upstream.subdir
@@ -79,10 +79,10 @@ def starting(
         file: file.read_bytes() if file.exists() else None
         for file in (path, series.lock_path, *(series.root / each for each in _FOR_GIT))
     }
-    made = [folder for folder in path.parents if not folder.exists()]
+    made = [directory for directory in path.parents if not directory.exists()]
     try:
         series.root.mkdir(parents=True, exist_ok=True)
-        with changing(series) as change:
+        with transaction(series) as change:
             _require_room(path)
             change.write(path, text)
             change.lock.pins[release_name(revision)] = {upstream.name: snapshot.pin}
@@ -91,30 +91,30 @@ def starting(
         try:
             yield series
         except BaseException:
-            with changing(series) as change:
+            with transaction(series) as change:
                 for file, data in before.items():
                     change.write(file, data)
             raise
     finally:
-        for folder in made:
+        for directory in made:
             with suppress(OSError):  # it is empty only after a failure
-                folder.rmdir()
+                directory.rmdir()
 
 
 def _require_room(path: Path) -> None:
     for file in (path, path.with_name("series.lock")):
         if os.path.lexists(file):
-            raise BadUsage(
+            raise UsageError(
                 f"{file} is there already, and is not overwritten",
                 "Add to that series with 'gpatch new' or 'gpatch release add', or use another "
-                "folder.",
+                "directory.",
             )
 
 
 def _upstream(kind: UpstreamKind, location: str, subdir: str, root: Path) -> Upstream:
     if kind == "pypi":
         if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", location, re.ASCII):
-            raise BadUsage(
+            raise UsageError(
                 f"'{location}' is not the name of a PyPI project",
                 "Give the name alone, and its version with -r.",
             )
@@ -127,13 +127,13 @@ def _upstream(kind: UpstreamKind, location: str, subdir: str, root: Path) -> Ups
     name = stem if is_name(stem) and stem != "test" else "upstream"  # `test` is a release's key
     with suppress(ValueError):
         if urlsplit(location).password:
-            raise BadUsage(
+            raise UsageError(
                 "the URL holds a password, which series.toml would give away",
                 f"Give it without, and the full URL with --source {name}=URL.",
             )
     subdir = os.path.normpath(subdir)
     if subdir != "." and (reason := unsafe_because(subdir)):
-        raise BadUsage(f"--subdir is refused: {reason}", "Name a folder inside the upstream.")
+        raise UsageError(f"--subdir is refused: {reason}", "Name a directory inside the upstream.")
     return Upstream(name, kind, location, subdir="" if subdir == "." else subdir)
 
 
@@ -144,7 +144,7 @@ def _project_in(location: str) -> str:
 
 
 def _series_name(root: Path, upstream: str) -> str:
-    """Two series of one name take out each other's fixes, so the folder is part of it."""
+    """Two series of one name take out each other's fixes, so the directory is part of it."""
     name = root.name if upstream in root.name else f"{root.name}-{upstream}"
     return name if is_name(name) else f"{upstream}-fixes"
 

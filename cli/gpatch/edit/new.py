@@ -7,12 +7,12 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from gpatch.engine.state import Edits
-from gpatch.errors import BadUsage
+from gpatch.errors import UsageError
 from gpatch.series.model import Series
 from gpatch.series.names import require_free
 from gpatch.series.patches import load_stack
 from gpatch.series.scaffold import start_fix
-from gpatch.series.transaction import changing
+from gpatch.series.transaction import transaction
 from gpatch.worktree.layers import layers_of
 from gpatch.worktree.refresh import rebuild
 from gpatch.worktree.repository import TRAILER, Commit
@@ -28,7 +28,7 @@ def require_room(series: Series, release: str, name: str) -> None:
     series.require_writable()
     require_free("fix", name, series.fixes)
     if (stray := series.patch_path(release, name)).exists():
-        raise BadUsage(
+        raise UsageError(
             f"{stray} is there already",
             f'Move it away; or to make it a fix, add [[fix]] with name = "{name}" to series.toml.',
         )
@@ -37,8 +37,8 @@ def require_room(series: Series, release: str, name: str) -> None:
 def start_in_tree(tree: WorkTree, name: str, summary: str, upstreams: Iterable[str]) -> Started:
     require_room(tree.series, tree.release, name)
     stack = load_stack(tree.series, tree.release, allow_missing=True)
-    with tree.held():
-        tree.require_settled()
+    with tree.locked():
+        tree.require_idle()
         has_work = tree.has_unexported()
         was_current = has_work and tree.is_built_from(stack) and tree.is_on_upstream()
         tree.upstream.include(upstreams)
@@ -56,7 +56,7 @@ def start_in_tree(tree: WorkTree, name: str, summary: str, upstreams: Iterable[s
             for each in () if base.stored else tree.upstream.included:
                 tree.upstream.snapshot(each)
             layers_of(stack, base.files, stack.closure(names, declared=False))
-        with changing(tree.series) as change:
+        with transaction(tree.series) as change:
             start_fix(change, name, tree.release, summary)
         series = change.result()
         if stays:
@@ -68,10 +68,10 @@ def start_in_tree(tree: WorkTree, name: str, summary: str, upstreams: Iterable[s
 
 
 def _work_to_carry(tree: WorkTree, is_current: bool) -> Edits:
-    """A further upstream means a new first commit, over which only plain edits can be carried."""
+    """An additional upstream means a new first commit, over which only plain edits can be carried."""
     repository = tree.repository
     if not is_current or repository.run("rev-parse", "HEAD") != tree.built.head or _waiting(tree):
-        tree.require_exported()
+        tree.require_clean()
     commits = repository.history(tree.built.head, repository.snapshot())
     return commits[0].edits if commits else {}
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import shutil
 from collections.abc import Mapping
 
-from gpatch.errors import BadUsage, Unreachable
+from gpatch.errors import UnavailableError, UsageError
 from gpatch.series.lock import Pin
 from gpatch.series.model import Release, Series
 from gpatch.series.names import release_name, require_free
-from gpatch.series.transaction import changing
+from gpatch.series.transaction import transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.upstream.store import Store
 from gpatch.worktree.tree import WorkTree
@@ -31,11 +31,11 @@ def add_release(
     }
     try:
         pins = {each: store.get(each, rev).pin for each, rev in revisions.items()} if store else {}
-    except Unreachable as error:
+    except UnavailableError as error:
         mend = "Give the right revision as UPSTREAM=REV, or add it unchecked with --no-pin."
-        raise Unreachable(error.cause, *error.hints[:-1], mend) from None
-    with changing(series) as change:
-        change.document.add_release(name, revisions)
+        raise UnavailableError(error.cause, *error.hints[:-1], mend) from None
+    with transaction(series) as change:
+        change.editor.add_release(name, revisions)
         change.lock.pins[name] = pins
     return change.result().releases[name]
 
@@ -43,12 +43,12 @@ def add_release(
 def drop_release(tree: WorkTree) -> Series:
     series, release = tree.series, tree.release
     if len(series.releases) == 1:
-        raise BadUsage(
+        raise UsageError(
             f"{release} is the series' only release", "First add one, with 'gpatch release add'."
         )
-    tree.require_exported()
-    with changing(series) as change:
-        change.document.remove_release(release)
+    tree.require_clean()
+    with transaction(series) as change:
+        change.editor.remove_release(release)
         change.lock.prune(change.result())
         for name in series.fixes:
             change.write(series.patch_path(release, name), None)
@@ -57,29 +57,31 @@ def drop_release(tree: WorkTree) -> Series:
 
 def remove_work_tree(tree: WorkTree) -> bool:
     """False if it stays, for the sake of its stashes, branches, backups or edits."""
-    with tree.held():
+    with tree.locked():
         repository = tree.repository
         own = {*_OWN_REFS, repository.run("rev-parse", "--symbolic-full-name", "HEAD")}
         refs = repository.run("for-each-ref", "--format=%(refname)").split()
         if tree.has_unexported() or not own.issuperset(refs):
             return False
-        shutil.rmtree(tree.folder)
+        shutil.rmtree(tree.directory)
     return True
 
 
 def _likely_revision(series: Series, upstream: str, given: str) -> str:
-    """A further upstream follows the release's name only if it did so in the last release."""
+    """An additional upstream follows the release's name only if it did so in the last release."""
     name, last = release_name(given), [*series.releases.values()][-1]
     version, before = name.removeprefix("v"), last.revisions[upstream]
     if upstream == series.first_upstream.name:
         return version if series.first_upstream.kind == "pypi" else given
     if before.removeprefix("v") == last.name.removeprefix("v"):
         return f"v{version}" if before.startswith("v") else version
-    raise BadUsage(f"{name} needs a revision of {upstream}", f"Add {upstream}=REV to the command.")
+    raise UsageError(
+        f"{name} needs a revision of {upstream}", f"Add {upstream}=REV to the command."
+    )
 
 
 def pins_of(upstream: ReleaseTree, *, update: bool = False) -> dict[str, Pin]:
-    """A pin that is there stays, unless `update`. A stand-in gets none."""
+    """A pin that is there stays, unless `update`. An override gets none."""
     pins = {}
     for name, revision in upstream.release.revisions.items():
         pin = upstream.lock.pin(upstream.release, name)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpatch.engine.diff.model import ADDED, KEPT, Change, Patch
+from gpatch.engine.diff.model import ADDED, KEPT, FileDiff, Patch
 from gpatch.engine.graph import bits, position
 from gpatch.engine.stack import Stack
 
@@ -33,7 +33,7 @@ def _effect(patch: Patch, by_lines: bool) -> int:
     return sum(sign * hash(fact) for c in patch.changes for sign, fact in _facts(c, by_lines))
 
 
-def _facts(change: Change, by_lines: bool) -> Iterator[tuple[int, object]]:
+def _facts(change: FileDiff, by_lines: bool) -> Iterator[tuple[int, object]]:
     sides = (
         (-1, change.old_path, change.old_mode, change.old_hash),
         (1, change.new_path, change.new_mode, change.new_hash),

@@ -29,7 +29,7 @@ def with_required(requires: Mapping[str, Iterable[str]], names: Iterable[str]) -
     return [name for name in requires if name in chosen]
 
 
-class Needs:
+class DependencyGraph:
     """Which fixes stand on which. A fix needs only earlier ones."""
 
     def __init__(self, direct: list[int]) -> None:
@@ -57,9 +57,9 @@ class Needs:
             closed |= self._above[position(rest & -rest)]
         return closed
 
-    def plus(self, direct: dict[int, int]) -> Needs:
+    def plus(self, direct: dict[int, int]) -> DependencyGraph:
         """These needs and more, given by the bit of the fix that has them."""
         merged = self.direct.copy()
         for bit, needed in direct.items():
             merged[position(bit)] |= needed & (bit - 1)
-        return Needs(merged)
+        return DependencyGraph(merged)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from gpatch.engine.diff.blob import EMPTY_HASH, Blob, blob_hash
-from gpatch.engine.diff.model import Change, Patch
-from gpatch.errors import BadInput
+from gpatch.engine.diff.model import FileDiff, Patch
+from gpatch.errors import InputError
 
 
 class Step:
@@ -14,30 +14,30 @@ class Step:
 
     __slots__ = ("bit", "change", "patch")
 
-    def __init__(self, bit: int, patch: Patch, change: Change) -> None:
+    def __init__(self, bit: int, patch: Patch, change: FileDiff) -> None:
         self.bit = bit
         self.patch = patch
         self.change = change
 
 
-class Thread:
+class FileHistory:
     """One file's steps, in the order of the series."""
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.fixes = 0
-        self.stays: list[Stay] = []
-        self.copied_from: Thread | None = None
+        self.path_spans: list[PathSpan] = []
+        self.copied_from: FileHistory | None = None
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
         self.fixes |= step.bit
 
-    def stay_in(self, state: int) -> Stay | None:
+    def path_in(self, state: int) -> PathSpan | None:
         """Where the file is when these fixes are applied."""
-        for stay in self.stays:
-            if not stay.opener & ~state and not stay.closer & state:
-                return stay
+        for path_span in self.path_spans:
+            if not path_span.opener & ~state and not path_span.closer & state:
+                return path_span
         return None
 
     def state_after(self, done: int) -> int | None:
@@ -59,7 +59,9 @@ class Thread:
 
     def bytes_in(self, files: Mapping[str, Blob | None]) -> bytes:
         """At the first of its paths that a tree has. Empty if it has none."""
-        return next((blob.data for stay in self.stays if (blob := files.get(stay.path))), b"")
+        return next(
+            (blob.data for path_span in self.path_spans if (blob := files.get(path_span.path))), b""
+        )
 
     @property
     def is_symlink(self) -> bool:
@@ -104,13 +106,13 @@ class Thread:
         return needs
 
 
-class Stay:
+class PathSpan:
     """A thread's time at one path, from the fix that brings it to the one that takes it away."""
 
-    __slots__ = ("closer", "opener", "path", "thread")
+    __slots__ = ("closer", "history", "opener", "path")
 
-    def __init__(self, thread: Thread, path: str, opener: int) -> None:
-        self.thread = thread
+    def __init__(self, history: FileHistory, path: str, opener: int) -> None:
+        self.history = history
         self.path = path
         self.opener = opener  # 0 if upstream has the file here
         self.closer = 0  # 0 if it stays to the end
@@ -118,36 +120,36 @@ class Stay:
     @property
     def on(self) -> int:
         """The thread's fixes that must be applied for the file to be here."""
-        return self.thread.fixes & (self.opener * 2 - 1) if self.opener else 0
+        return self.history.fixes & (self.opener * 2 - 1) if self.opener else 0
 
     @property
     def off(self) -> int:
         """Those that must not be."""
-        return self.thread.fixes & -self.closer
+        return self.history.fixes & -self.closer
 
 
-class Threads:
+class FileHistories:
     """Every file that a series touches."""
 
     def __init__(self, patches: list[Patch]) -> None:
-        self.all: list[Thread] = []
-        self.by_path: dict[str, list[Stay]] = {}
-        self._open: dict[str, Stay] = {}
+        self.all: list[FileHistory] = []
+        self.by_path: dict[str, list[PathSpan]] = {}
+        self._open: dict[str, PathSpan] = {}
         for index, patch in enumerate(patches):
             self._add_patch([Step(1 << index, patch, change) for change in patch.changes])
-        for path, stays in self.by_path.items():
-            self.by_path[path] = [s for s in stays if not s.opener or s.opener != s.closer]
+        for path, path_spans in self.by_path.items():
+            self.by_path[path] = [s for s in path_spans if not s.opener or s.opener != s.closer]
 
     def _add_patch(self, steps: list[Step]) -> None:
         # In a git diff, renames and copies start from the tree before the patch, in any order.
-        sources: dict[Step, Thread] = {}
+        sources: dict[Step, FileHistory] = {}
         edited = set()
         for step in steps:
             change = step.change
             if change.old_path == change.new_path or not change.old_path:
                 edited.add(change.new_path)
             elif change.is_copy:
-                sources[step] = self._stay_at(change.old_path, step).thread
+                sources[step] = self._span_at(change.old_path, step).history
         for step in steps:
             leaves = step.change.old_path and step.change.old_path not in edited
             if leaves and step not in sources:
@@ -155,38 +157,38 @@ class Threads:
         for step in steps:
             self._add_step(step, sources.get(step))
 
-    def _add_step(self, step: Step, source: Thread | None) -> None:
+    def _add_step(self, step: Step, source: FileHistory | None) -> None:
         change = step.change
         if change.old_path == change.new_path:
-            self._stay_at(change.old_path, step).thread.add(step)
+            self._span_at(change.old_path, step).history.add(step)
             return
         if change.is_copy or not change.old_path:
-            thread = self._new_thread()
-            thread.copied_from = source
+            history = self._new_thread()
+            history.copied_from = source
         else:
-            thread = source or self._leave(step)
-        thread.add(step)
+            history = source or self._leave(step)
+        history.add(step)
         if change.new_path in self._open:
             raise _contradiction(step, f"creates {change.new_path}, which is there already")
         if change.new_path:
-            self._enter(thread, change.new_path, step.bit)
+            self._enter(history, change.new_path, step.bit)
 
-    def _new_thread(self) -> Thread:
-        self.all.append(Thread())
+    def _new_thread(self) -> FileHistory:
+        self.all.append(FileHistory())
         return self.all[-1]
 
-    def _enter(self, thread: Thread, path: str, opener: int) -> None:
-        self._open[path] = stay = Stay(thread, path, opener)
-        thread.stays.append(stay)
-        self.by_path.setdefault(path, []).append(stay)
+    def _enter(self, history: FileHistory, path: str, opener: int) -> None:
+        self._open[path] = path_span = PathSpan(history, path, opener)
+        history.path_spans.append(path_span)
+        self.by_path.setdefault(path, []).append(path_span)
 
-    def _leave(self, step: Step) -> Thread:
-        stay = self._stay_at(step.change.old_path, step)
-        stay.closer = step.bit
-        del self._open[stay.path]
-        return stay.thread
+    def _leave(self, step: Step) -> FileHistory:
+        path_span = self._span_at(step.change.old_path, step)
+        path_span.closer = step.bit
+        del self._open[path_span.path]
+        return path_span.history
 
-    def _stay_at(self, path: str, step: Step) -> Stay:
+    def _span_at(self, path: str, step: Step) -> PathSpan:
         if path not in self.by_path:
             self._enter(self._new_thread(), path, 0)
         if path not in self._open:
@@ -194,8 +196,8 @@ class Threads:
         return self._open[path]
 
 
-def _contradiction(step: Step, what: str) -> BadInput:
-    return BadInput(
+def _contradiction(step: Step, what: str) -> InputError:
+    return InputError(
         f"{step.patch.origin}:{step.change.line}: the patch {what}",
         "Check the order of the fixes in series.toml.",
     )

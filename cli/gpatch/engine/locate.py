@@ -5,119 +5,127 @@ from __future__ import annotations
 from itertools import pairwise
 
 from gpatch.engine.diff.blob import EMPTY_HASH, blob_hash
-from gpatch.engine.diff.model import Change, Hunk, Patch
-from gpatch.engine.graph import Needs
-from gpatch.engine.history import Step, Thread
-from gpatch.engine.matcher import Walker
+from gpatch.engine.diff.model import FileDiff, Hunk, Patch
+from gpatch.engine.graph import DependencyGraph
+from gpatch.engine.history import FileHistory, Step
+from gpatch.engine.matcher import Matcher
 from gpatch.engine.prefix import splice
-from gpatch.engine.search import clue_for, search
-from gpatch.engine.solver import NO_MATCH, Clue, Fit
+from gpatch.engine.search import constraint_for, search
+from gpatch.engine.solver import NO_MATCH, Constraint, Match
 from gpatch.engine.text import Text
-from gpatch.engine.weave import Braid
+from gpatch.engine.weave import Weave
 
 _BYTES_HASHED_PER_STEP = 1000
-_ONE_FIX = Needs([0])
+_ONE_FIX = DependencyGraph([0])
 _MOST_ATTEMPTS = 3
 
 
-class Sighting:
+class FileMatch:
     """What a file's bytes say of its fixes, and where in it their lines are."""
 
-    def __init__(self, braid: Braid, walker: Walker, clues: list[Clue]) -> None:
-        self.braid = braid
-        self.clues = clues
-        self._walker = walker
+    def __init__(self, weave: Weave, matcher: Matcher, constraints: list[Constraint]) -> None:
+        self.weave = weave
+        self.constraints = constraints
+        self._matcher = matcher
 
     @property
     def lost(self) -> int:
         """The fixes with a hunk that has no place."""
         lost = 0
-        for clue in self.clues:
-            if not clue.fits:
-                lost |= clue.fixes
+        for constraint in self.constraints:
+            if not constraint.matches:
+                lost |= constraint.fixes
         return lost
 
     def rewrite(self, state: int, goal: int, drifted: int) -> bytes | None:
         """The bytes at `goal`, of a file that is at `state`. Drifted fixes are left alone."""
         pieces = []
-        for clue in self.clues:
-            if clue.fixes & (state ^ goal):
-                fit = clue.fit_for(state & ~drifted, ~state & ~drifted)
-                if not fit:
+        for constraint in self.constraints:
+            if constraint.fixes & (state ^ goal):
+                match = constraint.match_for(state & ~drifted, ~state & ~drifted)
+                if not match:
                     return None
-                pieces.append((clue.span, fit))
-        return self._walker.rewrite(pieces, goal, drifted)
+                pieces.append((constraint.span, match))
+        return self._matcher.rewrite(pieces, goal, drifted)
 
 
-def sight(
-    path: str, thread: Thread, braid: Braid, data: bytes, needs: Needs, known: Fit
-) -> Sighting:
+def locate(
+    path: str, history: FileHistory, weave: Weave, data: bytes, needs: DependencyGraph, known: Match
+) -> FileMatch:
     """Go by line numbers if hashes vouch for them, else by the lines, else by fresh numbers."""
     text = Text(data)
-    walker = Walker(braid.runs, text, needs, known)
-    hashes = thread.hashes()
-    if hashes and hashes[0] and braid.is_numbered:
-        counted = _count(path, braid, walker, hashes[0], hashes[-1])
+    matcher = Matcher(weave.segments, text, needs, known)
+    hashes = history.hashes()
+    if hashes and hashes[0] and weave.is_numbered:
+        counted = _count(path, weave, matcher, hashes[0], hashes[-1])
         if counted:
             return counted
-    searched = Sighting(braid, walker, search(path, braid.strands, walker))
-    if searched.lost or not braid.is_numbered or _are_out_of_order(searched.clues):
-        renumbered = _renumbered(path, thread, searched, text, needs, known)
+    searched = FileMatch(weave, matcher, search(path, weave.hunk_spans, matcher))
+    if searched.lost or not weave.is_numbered or _are_out_of_order(searched.constraints):
+        renumbered = _renumbered(path, history, searched, text, needs, known)
         if renumbered:
             return renumbered
     return searched
 
 
-def _are_out_of_order(clues: list[Clue]) -> bool:
+def _are_out_of_order(constraints: list[Constraint]) -> bool:
     """Whether the file has hunks in another order than their numbers give, or overlapping."""
-    placed = sorted((clue for clue in clues if clue.fits), key=lambda clue: clue.span.start)
+    placed = sorted(
+        (constraint for constraint in constraints if constraint.matches),
+        key=lambda constraint: constraint.span.start,
+    )
     return any(
-        below.fits[-1].start < above.fits[0].end
+        below.matches[-1].start < above.matches[0].end
         for above, below in pairwise(placed)
         if above.span.stop <= below.span.start
     )
 
 
-def _count(path: str, braid: Braid, walker: Walker, first: str, last: str) -> Sighting | None:
+def _count(path: str, weave: Weave, matcher: Matcher, first: str, last: str) -> FileMatch | None:
     """Walk from the top, counting lines across gaps. A fit must give both of these hashes."""
-    span, size = range(len(braid.runs)), len(walker.text.data)
-    fits = []
-    for fit in walker.fits(span, 0):
-        if fit.end < size and EMPTY_HASH.startswith(first):
+    span, size = range(len(weave.segments)), len(matcher.text.data)
+    matches = []
+    for match in matcher.matches(span, 0):
+        if match.end < size and EMPTY_HASH.startswith(first):
             continue
-        walker.spend(size // _BYTES_HASHED_PER_STEP)
+        matcher.spend(size // _BYTES_HASHED_PER_STEP)
         if all(
-            blob_hash(walker.rewrite([(span, fit)], state) or b"").startswith(known)
+            blob_hash(matcher.rewrite([(span, match)], state) or b"").startswith(known)
             for state, known in ((0, first), (-1, last))
         ):
-            fit.end = size
-            fits.append(fit)
-    if not fits:
+            match.end = size
+            matches.append(match)
+    if not matches:
         return None
-    clue = clue_for(path, braid.strands, fits, NO_MATCH)
-    clue.span = span
-    return Sighting(braid, walker, [clue])
+    constraint = constraint_for(path, weave.hunk_spans, matches, NO_MATCH)
+    constraint.span = span
+    return FileMatch(weave, matcher, [constraint])
 
 
 def _renumbered(
-    path: str, thread: Thread, searched: Sighting, text: Text, needs: Needs, known: Fit
-) -> Sighting | None:
-    base, numbered, lost = renumber(thread.steps, text.data)
-    braid = Braid.of(numbered)
-    if not numbered or not braid.is_numbered:
+    path: str,
+    history: FileHistory,
+    searched: FileMatch,
+    text: Text,
+    needs: DependencyGraph,
+    known: Match,
+) -> FileMatch | None:
+    base, numbered, lost = renumber(history.steps, text.data)
+    weave = Weave.of(numbered)
+    if not numbered or not weave.is_numbered:
         return None
-    walker = Walker(braid.runs, text, needs, known)
-    sighting = _count(path, braid, walker, blob_hash(base), "")
+    matcher = Matcher(weave.segments, text, needs, known)
+    file_match = _count(path, weave, matcher, blob_hash(base), "")
     lost_fixes = sum({step.bit for step in lost})
     # Where drift is real the search has the better account of it, and of its neighbours.
-    if not sighting or (lost and lost_fixes.bit_count() >= searched.lost.bit_count()):
+    if not file_match or (lost and lost_fixes.bit_count() >= searched.lost.bit_count()):
         return None
-    for clue in searched.clues:
-        if clue.fixes & lost_fixes and not clue.fits:
-            narrowed = Clue(path, clue.fixes & lost_fixes, [], clue.reason)
-            narrowed.hunks = clue.hunks
-            sighting.clues.append(narrowed)
-    return sighting if sighting.lost == lost_fixes else None
+    for constraint in searched.constraints:
+        if constraint.fixes & lost_fixes and not constraint.matches:
+            narrowed = Constraint(path, constraint.fixes & lost_fixes, [], constraint.reason)
+            narrowed.hunks = constraint.hunks
+            file_match.constraints.append(narrowed)
+    return file_match if file_match.lost == lost_fixes else None
 
 
 def renumber(steps: list[Step], data: bytes) -> tuple[bytes, list[Step], list[Step]]:
@@ -157,13 +165,13 @@ def _put_in(steps: list[Step], data: bytes) -> tuple[list[Step], list[Step]]:
     return numbered, lost
 
 
-def readings(step: Step, hunk: Hunk, text: Text) -> list[tuple[bool, int]]:
+def places_of(step: Step, hunk: Hunk, text: Text) -> list[tuple[bool, int]]:
     """Each place where one hunk matches: whether it is applied there, and at which line."""
-    alone = Braid.of_hunk(Step(1, step.patch, step.change), hunk)
-    clues = search("", alone.strands, Walker(alone.runs, text, _ONE_FIX, Fit()))
-    if not all(clue.fits for clue in clues):
+    alone = Weave.of_hunk(Step(1, step.patch, step.change), hunk)
+    constraints = search("", alone.hunk_spans, Matcher(alone.segments, text, _ONE_FIX, Match()))
+    if not all(constraint.matches for constraint in constraints):
         return []
-    return [(bool(fit.on), text.line_at(fit.start)) for fit in clues[0].fits]
+    return [(bool(match.on), text.line_at(match.start)) for match in constraints[0].matches]
 
 
 def _place(step: Step, data: bytes, *, is_applied: bool) -> tuple[Step, bytes] | None:
@@ -183,7 +191,7 @@ def _by_lines(step: Step, data: bytes, is_applied: bool) -> Step | None:
     found: list[tuple[int, Hunk]] = []
     reads_both_ways = bool(step.change.hunks)
     for hunk in step.change.hunks:
-        places = readings(step, hunk, text)
+        places = places_of(step, hunk, text)
         lines = [line for applied, line in places if applied == is_applied]
         if len(lines) != 1:
             return None
@@ -199,9 +207,9 @@ def _by_lines(step: Step, data: bytes, is_applied: bool) -> Step | None:
 
 
 def has_twin(
-    patch: Patch, change: Change, hunk: Hunk, old: Text, new: Text, new_start: int
+    patch: Patch, change: FileDiff, hunk: Hunk, old: Text, new: Text, new_start: int
 ) -> bool:
     """Whether a hunk matches anywhere but in its own place, before or after it is applied."""
     step = Step(1, patch, change)
-    is_alone = readings(step, hunk, old) == [(False, hunk.start)]
-    return not is_alone or readings(step, hunk, new) != [(True, new_start)]
+    is_alone = places_of(step, hunk, old) == [(False, hunk.start)]
+    return not is_alone or places_of(step, hunk, new) != [(True, new_start)]

@@ -5,32 +5,34 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from gpatch.engine.graph import Needs
-from gpatch.engine.solver import Fit
+from gpatch.engine.graph import DependencyGraph
+from gpatch.engine.solver import Match
 from gpatch.engine.text import Text
-from gpatch.engine.weave import Run
+from gpatch.engine.weave import Segment
 
 # Only text that repeats makes a walk branch. These bound it, so that it ends on any input.
 _SPARE_STEPS = 50_000
-_STEPS_PER_RUN = 40
+_STEPS_PER_SEGMENT = 40
 
 # A linked list, so that branches share what they have in common.
 Undone: TypeAlias = "tuple[tuple[int, int], Undone] | None"
 
 
-class Walker:
+class Matcher:
     """`known` is what holds of the whole file, whatever its lines say."""
 
-    def __init__(self, runs: list[Run], text: Text, needs: Needs, known: Fit) -> None:
-        self.runs = runs
+    def __init__(
+        self, segments: list[Segment], text: Text, needs: DependencyGraph, known: Match
+    ) -> None:
+        self.segments = segments
         self.text = text
         self.known = known
         self._needs = needs
-        self.renew(len(runs))
+        self.renew(len(segments))
 
-    def renew(self, runs: int) -> None:
+    def renew(self, segments: int) -> None:
         """Allow the steps for walking this many runs."""
-        self._steps_left = _SPARE_STEPS + _STEPS_PER_RUN * runs
+        self._steps_left = _SPARE_STEPS + _STEPS_PER_SEGMENT * segments
 
     @property
     def is_exhausted(self) -> bool:
@@ -39,13 +41,13 @@ class Walker:
     def spend(self, steps: int) -> None:
         self._steps_left -= steps
 
-    def is_anchor(self, run: Run) -> bool:
+    def is_anchor(self, segment: Segment) -> bool:
         """Whether the run is there whichever way the file is read."""
-        return not run.adder & ~self.known.on and not run.remover & ~self.known.off
+        return not segment.adder & ~self.known.on and not segment.remover & ~self.known.off
 
-    def fits(self, span: range, start: int) -> Iterator[Fit]:
+    def matches(self, span: range, start: int) -> Iterator[Match]:
         """Every way to read these runs from this offset."""
-        runs, data, known, needs = self.runs, self.text.data, self.known, self._needs
+        segments, data, known, needs = self.segments, self.text.data, self.known, self._needs
         # `must` and `never` are `on` and `off` with all that follows from them.
         must, never = needs.with_needed(known.on), needs.with_dependents(known.off)
         branches: list[tuple[int, int, int, int, int, int, Undone]]
@@ -54,18 +56,18 @@ class Walker:
             first, offset, on, off, must, never, undone = branches.pop()
             for index in range(first, span.stop):
                 self._steps_left -= 1
-                run = runs[index]
-                if run.unseen:
-                    past_gap = self.text.skip_lines(offset, run.unseen)
+                segment = segments[index]
+                if segment.unseen:
+                    past_gap = self.text.skip_lines(offset, segment.unseen)
                     if past_gap is None:
                         break
                     offset = past_gap
                     continue
-                adder, remover, end = run.adder, run.remover, offset + len(run.text)
+                adder, remover, end = segment.adder, segment.remover, offset + len(segment.text)
                 can_be_there = (
                     not (adder & never or remover & must or (adder and adder == remover))
-                    and data.startswith(run.text, offset)
-                    and (end == len(data) or run.text.endswith(b"\n"))
+                    and data.startswith(segment.text, offset)
+                    and (end == len(data) or segment.text.endswith(b"\n"))
                 )
                 was_added = not adder or adder & must
                 was_kept = not remover or remover & never
@@ -95,34 +97,34 @@ class Walker:
                 if must & never:
                     break
             else:
-                fit = Fit(on, off, _unlink(undone))
-                fit.start, fit.end = start, offset
-                if fit.smallest(needs) is not None:
-                    yield fit
+                match = Match(on, off, _unlink(undone))
+                match.start, match.end = start, offset
+                if match.smallest(needs) is not None:
+                    yield match
 
-    def offsets(self, span: range, fit: Fit) -> Iterator[tuple[int, int, bool]]:
+    def offsets(self, span: range, match: Match) -> Iterator[tuple[int, int, bool]]:
         """Each run's index, its offset in the file, and whether it is there."""
-        state, offset = fit.smallest(self._needs) or 0, fit.start
+        state, offset = match.smallest(self._needs) or 0, match.start
         for index in span:
-            run = self.runs[index]
-            is_there = run.is_in(state)
+            segment = self.segments[index]
+            is_there = segment.is_in(state)
             yield index, offset, is_there
-            if run.unseen:
-                offset = self.text.skip_lines(offset, run.unseen) or offset
+            if segment.unseen:
+                offset = self.text.skip_lines(offset, segment.unseen) or offset
             elif is_there:
-                offset += len(run.text)
+                offset += len(segment.text)
 
-    def rewrite(self, pieces: list[tuple[range, Fit]], goal: int, loose: int = 0) -> bytes | None:
+    def rewrite(self, pieces: list[tuple[range, Match]], goal: int, loose: int = 0) -> bytes | None:
         """Flip the runs whose presence differs at `goal`. Fixes in `loose` stay as they are."""
         flips: dict[int, tuple[int, bool]] = {}
-        for span, fit in pieces:
-            wanted = goal & ~loose | (loose and (fit.smallest(self._needs) or 0) & loose)
-            for index, offset, is_there in self.offsets(span, fit):
-                if self.runs[index].is_in(wanted) != is_there:
+        for span, match in pieces:
+            wanted = goal & ~loose | (loose and (match.smallest(self._needs) or 0) & loose)
+            for index, offset, is_there in self.offsets(span, match):
+                if self.segments[index].is_in(wanted) != is_there:
                     flips[index] = offset, is_there
         data, parts, copied = self.text.data, [], 0
         for index in sorted(flips, key=lambda index: (flips[index][0], index)):
-            (offset, is_there), lines = flips[index], self.runs[index].text
+            (offset, is_there), lines = flips[index], self.segments[index].text
             if offset < copied:
                 return None
             parts += [data[copied:offset], b"" if is_there else lines]

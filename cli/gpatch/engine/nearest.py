@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.model import ADDED, REMOVED, Hunk
 from gpatch.engine.solver import Drift
-from gpatch.engine.state import Reading
+from gpatch.engine.state import TreeState
 from gpatch.engine.text import Text
 
 _TOO_COMMON = 50  # places, for a line to say where a hunk belongs
@@ -36,16 +36,16 @@ def beside_nearest(hunk: Hunk, data: bytes, was_applied: bool) -> tuple[bool, li
     return is_patched, new if is_patched else old
 
 
-def without_neighbours(rows: list[Row], drift: Drift, reading: Reading) -> list[Row]:
+def without_neighbours(rows: list[Row], drift: Drift, tree_state: TreeState) -> list[Row]:
     """The rows without the differences that other fixes account for, unless that is all of them."""
     come: set[bytes] = set()
     gone: set[bytes] = set()
-    for patch in reading.stack.patches:
-        bit = reading.stack.bit[patch.name]
-        added, removed = (come, gone) if bit & reading.state else (gone, come)
+    for patch in tree_state.stack.patches:
+        bit = tree_state.stack.bit[patch.name]
+        added, removed = (come, gone) if bit & tree_state.state else (gone, come)
         hunks = [hunk for each in patch.changes if drift.path in each.paths for hunk in each.hunks]
         for hunk in hunks:
-            if not bit & reading.drifted and drift.hunk and hunk.scope == drift.hunk.scope:
+            if not bit & tree_state.drifted and drift.hunk and hunk.scope == drift.hunk.scope:
                 added.update(line[1:] for line in hunk.lines if line[0] == ADDED)
                 removed.update(line[1:] for line in hunk.lines if line[0] == REMOVED)
     kept = [

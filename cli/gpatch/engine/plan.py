@@ -9,8 +9,8 @@ from gpatch.engine.graph import bits
 from gpatch.engine.scan import Files
 from gpatch.engine.solver import Drift
 from gpatch.engine.stack import Stack
-from gpatch.engine.state import Edits, Reading, read_tree
-from gpatch.errors import BadInput, BadUsage
+from gpatch.engine.state import Edits, TreeState, read_tree
+from gpatch.errors import InputError, UsageError
 
 APPLIED = "applied"
 UNAPPLIED = "unapplied"
@@ -21,7 +21,7 @@ NOT_NEEDED = "not-needed"
 EXIT_CODES = {APPLIED: 0, NOT_NEEDED: 0, UNAPPLIED: 1, OUTDATED: 1, ORPHANED: 1, DRIFTED: 2}
 
 
-class History:
+class PriorState:
     """What gpatch remembers doing to a tree. It counts only where the bytes bear it out."""
 
     def __init__(self, placed: Collection[str] = (), older: Stack | None = None) -> None:
@@ -32,21 +32,23 @@ class History:
 class Plan:
     """`states` is every fix's state now. `fixes` are those that the request is about."""
 
-    def __init__(self, reading: Reading, fixes: int, start: int, goal: int, shown: int) -> None:
-        stack = self.stack = reading.stack
+    def __init__(
+        self, tree_state: TreeState, fixes: int, start: int, goal: int, shown: int
+    ) -> None:
+        stack = self.stack = tree_state.stack
         self.states = {
-            name: DRIFTED if bit & reading.drifted else APPLIED if bit & shown else UNAPPLIED
+            name: DRIFTED if bit & tree_state.drifted else APPLIED if bit & shown else UNAPPLIED
             for name, bit in stack.bit.items()
         }
         self.drifts: dict[str, list[Drift]] = {
-            stack.names_in(bit)[0]: drifts for bit, drifts in reading.drifts.items()
+            stack.names_in(bit)[0]: drifts for bit, drifts in tree_state.drifts.items()
         }
         self.fixes = stack.names_in(fixes)
         self.goal = stack.names_in(goal)  # the fixes that are applied afterwards
         self.placed: list[str] = []  # those of them that gpatch put there
         self.untraced: list[str] = []  # orphans that fit neither way, and of which nothing shows
-        self.files = reading.files
-        self.reading = reading
+        self.files = tree_state.files
+        self.tree_state = tree_state
         self._move = start, goal
         self._edits: Edits | None = None
 
@@ -61,71 +63,73 @@ class Plan:
 
     def edits(self) -> Edits:
         if self._edits is None:
-            self._edits = {} if self.blocked else self.reading.edits(*self._move)
+            self._edits = {} if self.blocked else self.tree_state.edits(*self._move)
         return self._edits
 
 
-def plan_apply(stack: Stack, files: Files, history: History, names: Collection[str]) -> Plan:
+def plan_apply(stack: Stack, files: Files, prior: PriorState, names: Collection[str]) -> Plan:
     """Add these fixes and those they need. Outdated fixes are swapped, and orphans taken out."""
-    plan = _adding(read_tree(stack, files), names, history.placed)
-    if history.older:
-        plan = _swapping(plan, history.older, names, history) or plan
-        _add_remains(plan, history.older, history.placed)
+    plan = _adding(read_tree(stack, files), names, prior.placed)
+    if prior.older:
+        plan = _swapping(plan, prior.older, names, prior) or plan
+        _add_leftovers(plan, prior.older, prior.placed)
     return plan
 
 
 def plan_revert(
-    stack: Stack, files: Files, history: History, names: Collection[str] | None
+    stack: Stack, files: Files, prior: PriorState, names: Collection[str] | None
 ) -> Plan:
     """Take out these fixes, or every applied one, as they were when they went in."""
-    reading = read_tree(stack, files)
-    if history.older:
-        current = _adding(reading, (), history.placed)
-        if _swapping(current, history.older, (), history):
-            reading = read_tree(history.older, files)
-    stack = reading.stack
-    placed = stack.mask(history.placed)
-    state = placed if placed and reading.allows(placed) else reading.state
-    state &= ~reading.drifted
+    tree_state = read_tree(stack, files)
+    if prior.older:
+        current = _adding(tree_state, (), prior.placed)
+        if _swapping(current, prior.older, (), prior):
+            tree_state = read_tree(prior.older, files)
+    stack = tree_state.stack
+    placed = stack.mask(prior.placed)
+    state = placed if placed and tree_state.allows(placed) else tree_state.state
+    state &= ~tree_state.drifted
     # Without a receipt, any fix that has drifted may be partly there.
-    there = state | reading.drifted & (placed or -1)
+    there = state | tree_state.drifted & (placed or -1)
     fixes = there if names is None else stack.mask(names)
-    if there & ~fixes and not fixes & reading.drifted:
-        _refuse_if_needed(reading, fixes & state, there & ~fixes)
-    plan = Plan(reading, fixes, state, state & ~fixes, state)
+    if there & ~fixes and not fixes & tree_state.drifted:
+        _refuse_if_needed(tree_state, fixes & state, there & ~fixes)
+    plan = Plan(tree_state, fixes, state, state & ~fixes, state)
     plan.placed = stack.names_in(placed & ~fixes)
-    if history.older and names is None:
-        _add_remains(plan, history.older, history.placed)
+    if prior.older and names is None:
+        _add_leftovers(plan, prior.older, prior.placed)
     return plan
 
 
-def _adding(reading: Reading, names: Collection[str], placed: Collection[str]) -> Plan:
-    stack = reading.stack
-    wanted, remembered = reading.with_needed(stack.mask(names)), stack.mask(placed)
+def _adding(tree_state: TreeState, names: Collection[str], placed: Collection[str]) -> Plan:
+    stack = tree_state.stack
+    wanted, remembered = tree_state.with_needed(stack.mask(names)), stack.mask(placed)
     # Where fixes cancel, several selections have these bytes: add to the likeliest.
-    start = next((guess for guess in (remembered, 0) if reading.allows(guess)), reading.state)
-    start &= ~reading.drifted
+    start = next((guess for guess in (remembered, 0) if tree_state.allows(guess)), tree_state.state)
+    start &= ~tree_state.drifted
     goal = start | wanted
-    if reading.allows(goal):
-        shown = start = goal = reading.state if not wanted & ~reading.state else goal
+    if tree_state.allows(goal):
+        shown = start = goal = tree_state.state if not wanted & ~tree_state.state else goal
     else:
-        shown = reading.state if wanted & ~reading.state else start
-    plan = Plan(reading, wanted, start, goal, shown)
-    plan.placed = stack.names_in(goal & (remembered | ~start) | remembered & reading.drifted)
+        shown = tree_state.state if wanted & ~tree_state.state else start
+    plan = Plan(tree_state, wanted, start, goal, shown)
+    plan.placed = stack.names_in(goal & (remembered | ~start) | remembered & tree_state.drifted)
     return plan
 
 
-def _swapping(current: Plan, older: Stack, names: Collection[str], history: History) -> Plan | None:
+def _swapping(
+    current: Plan, older: Stack, names: Collection[str], prior: PriorState
+) -> Plan | None:
     """The plan that first takes out what the older patches put in, if any of that is stale."""
     stack, files = current.stack, current.files
     old = read_tree(older, files)
-    leaving = old.state & old.needs().with_dependents(older.mask(history.placed) & old.state)
+    leaving = old.state & old.needs().with_dependents(older.mask(prior.placed) & old.state)
     revisions = {patch.name: patch.revision for patch in stack.patches}
     there = [patch for patch in older.patches if older.bit[patch.name] & leaving]
     revised = [patch.name for patch in there if revisions.get(patch.name) != patch.revision]
-    misfits = [patch.name for patch in there if current.states.get(patch.name) != APPLIED]
+    mismatched = [patch.name for patch in there if current.states.get(patch.name) != APPLIED]
     # A fix whose context alone has changed, along with a neighbour, is not itself outdated.
-    stale = {name: OUTDATED if name in revisions else ORPHANED for name in revised or misfits}
+    stale = {name: OUTDATED if name in revisions else ORPHANED for name in revised or mismatched}
     if not stale:
         return None
     returning = [name for name in older.names_in(leaving) if name in revisions]
@@ -133,10 +137,10 @@ def _swapping(current: Plan, older: Stack, names: Collection[str], history: Hist
         removal = old.edits(old.state, old.state & ~leaving)
         plan = _adding(read_tree(stack, {**files, **removal}), [*names, *returning], ())
         edits = removal | plan.edits()
-    except BadInput:
+    except InputError:
         return None
     edits = {path: blob for path, blob in edits.items() if blob != files.get(path)}
-    if not (misfits if plan.blocked else edits):
+    if not (mismatched if plan.blocked else edits):
         return None
     for name in older.names_in(leaving):
         if plan.states.get(name) != DRIFTED:
@@ -151,7 +155,7 @@ def _swapping(current: Plan, older: Stack, names: Collection[str], history: Hist
     return plan
 
 
-def _add_remains(plan: Plan, older: Stack, placed: Collection[str]) -> None:
+def _add_leftovers(plan: Plan, older: Stack, placed: Collection[str]) -> None:
     """An orphan or an older revision that has drifted cannot be taken out, nor passed over."""
     old = read_tree(older, plan.files)
     revisions = {patch.name: patch.revision for patch in plan.stack.patches}
@@ -181,13 +185,13 @@ def _shows(patch: Patch, files: Files) -> bool:
     return False
 
 
-def _refuse_if_needed(reading: Reading, leaving: int, staying: int) -> None:
-    stack = reading.stack
+def _refuse_if_needed(tree_state: TreeState, leaving: int, staying: int) -> None:
+    stack = tree_state.stack
     for bit in bits(leaving):
-        dependents = stack.names_in(reading.needs().with_dependents(bit) & staying)
+        dependents = stack.names_in(tree_state.needs().with_dependents(bit) & staying)
         if dependents:
-            together = reading.needs().with_dependents(leaving) & (leaving | staying)
-            raise BadUsage(
+            together = tree_state.needs().with_dependents(leaving) & (leaving | staying)
+            raise UsageError(
                 f"{stack.names_in(bit)[0]} cannot be reverted alone: "
                 f"{', '.join(dependents)} requires it",
                 f"Revert them together: {' '.join(stack.names_in(together))}",

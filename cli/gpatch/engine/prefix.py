@@ -5,7 +5,7 @@ from __future__ import annotations
 from gpatch.engine.diff.blob import blob_hash, split_lines
 from gpatch.engine.diff.model import Hunk
 from gpatch.engine.history import Step
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 
 
 def splice(data: bytes, steps: list[Step], *, reverse: bool = False) -> bytes | None:
@@ -47,7 +47,7 @@ def _apply_binary(data: bytes, step: Step, reverse: bool) -> bytes:
         if not blob_hash(result).startswith(change.old_hash if reverse else change.new_hash):
             raise ValueError("its result does not have the hash in the 'index' line")
     except ValueError as error:
-        raise BadInput(
+        raise InputError(
             f"{step.patch.origin}:{change.line}: the binary patch of {change.path} is damaged: "
             f"{error}",
             "Make the patch again, with 'git diff --binary'.",
@@ -55,7 +55,7 @@ def _apply_binary(data: bytes, step: Step, reverse: bool) -> bytes:
     return result
 
 
-class Chain:
+class PrefixMatch:
     """A file whose hash is that of a prefix of its steps: the common case, and the quick one."""
 
     def __init__(self, steps: list[Step], versions: dict[int, bytes], matches: list[int]) -> None:
@@ -64,12 +64,14 @@ class Chain:
         self.matches = matches  # every number of steps that gives the bytes that were read
 
     @classmethod
-    def recognise(cls, steps: list[Step], hashes: list[str], data: bytes) -> Chain | None:
+    def recognise(cls, steps: list[Step], hashes: list[str], data: bytes) -> PrefixMatch | None:
         """Take the file to both ends of the series. The hashes there vouch for the numbers."""
         if not any(step.change.hunks or step.change.binary for step in steps):
             unchanged = list(range(len(steps) + 1))
-            fits = not data or all(step.change.old_path and step.change.new_path for step in steps)
-            return cls(steps, dict.fromkeys(unchanged, data), unchanged) if fits else None
+            is_possible = not data or all(
+                step.change.old_path and step.change.new_path for step in steps
+            )
+            return cls(steps, dict.fromkeys(unchanged, data), unchanged) if is_possible else None
         found = blob_hash(data)
         matches = [done for done, known in enumerate(hashes) if known and found.startswith(known)]
         if not matches or not all(hashes):

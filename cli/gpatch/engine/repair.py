@@ -6,28 +6,28 @@ from collections.abc import Iterator
 from itertools import product
 
 from gpatch.engine.diff.blob import blob_hash, split_lines
-from gpatch.engine.diff.model import ADDED, REMOVED, Change, Hunk
-from gpatch.engine.history import Step, Thread
+from gpatch.engine.diff.model import ADDED, REMOVED, FileDiff, Hunk
+from gpatch.engine.history import FileHistory, Step
 from gpatch.engine.prefix import splice, splice_hunks
 from gpatch.engine.scan import Files
 from gpatch.engine.stack import Stack
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 
 _MOST_LINES_TO_TRY = 10  # every ending of each, so 1024 ways
 
 
 def with_file_endings(stack: Stack, files: Files) -> Stack:
     """Some converters leave a CRLF as it is, so reading the patch took its CR off. Put it back."""
-    restored: dict[Change, Change] = {}
-    for thread in stack.threads.all:
-        steps = [step for step in thread.steps if step.patch.was_crlf]
-        if steps and not thread.is_binary:
-            data = thread.bytes_in(files)
+    restored: dict[FileDiff, FileDiff] = {}
+    for history in stack.histories.all:
+        steps = [step for step in history.steps if step.patch.was_crlf]
+        if steps and not history.is_binary:
+            data = history.bytes_in(files)
             if 0 < data.count(b"\n") == data.count(b"\r\n"):
                 for step in steps:
                     lines = [_with_cr(line) for hunk in step.change.hunks for line in hunk.lines]
                     restored[step.change] = _with_lines(step.change, lines)
-            restored.update(_by_hash(thread, data))
+            restored.update(_by_hash(history, data))
     patches = [
         patch.with_changes([restored.get(change, change) for change in patch.changes])
         for patch in stack.patches
@@ -35,12 +35,12 @@ def with_file_endings(stack: Stack, files: Files) -> Stack:
     return Stack(patches, stack.requires)
 
 
-def _by_hash(thread: Thread, data: bytes) -> Iterator[tuple[Change, Change]]:
+def _by_hash(history: FileHistory, data: bytes) -> Iterator[tuple[FileDiff, FileDiff]]:
     """From a version that the patches know, the next one's hash says how each line ends."""
-    done = thread.steps_done_by_hash(data)
+    done = history.steps_done_by_hash(data)
     if done is None:
         return
-    for reverse, steps in ((False, thread.steps[done:]), (True, thread.steps[:done][::-1])):
+    for reverse, steps in ((False, history.steps[done:]), (True, history.steps[:done][::-1])):
         lines = split_lines(data)
         for step in steps:
             is_in_doubt = step.patch.was_crlf and step.change.hunks
@@ -50,7 +50,7 @@ def _by_hash(thread: Thread, data: bytes) -> Iterator[tuple[Change, Change]]:
             yield step.change, change
 
 
-def _solved(step: Step, lines: list[bytes], reverse: bool) -> Change | None:
+def _solved(step: Step, lines: list[bytes], reverse: bool) -> FileDiff | None:
     change = step.change
     wanted = change.old_hash if reverse else change.new_hash
     known = _as_in_file(change, lines, reverse)
@@ -62,7 +62,7 @@ def _solved(step: Step, lines: list[bytes], reverse: bool) -> Change | None:
         if blob_hash(b"".join(result)).startswith(wanted):
             return candidate
     if len({_has_cr(line) for line in lines if line[-1:] == b"\n"}) > 1:
-        raise BadInput(
+        raise InputError(
             f"{step.patch.origin}:{change.line}: the patch was converted to CRLF and {change.path} "
             "has mixed line endings, so those of the changed lines are lost",
             "Get the patch again. '*.patch -text' in .gitattributes stops git converting it.",
@@ -70,7 +70,7 @@ def _solved(step: Step, lines: list[bytes], reverse: bool) -> Change | None:
     return None
 
 
-def _as_in_file(change: Change, lines: list[bytes], reverse: bool) -> list[bytes] | None:
+def _as_in_file(change: FileDiff, lines: list[bytes], reverse: bool) -> list[bytes] | None:
     """The lines of all its hunks, with the file's endings on those that the file has."""
     known, growth = [], 0
     for hunk in change.hunks:
@@ -113,15 +113,15 @@ def _with_cr(line: bytes) -> bytes:
     return line if _has_cr(line) else line.replace(b"\n", b"\r\n")
 
 
-def _with_lines(change: Change, lines: list[bytes]) -> Change:
+def _with_lines(change: FileDiff, lines: list[bytes]) -> FileDiff:
     rest = iter(lines)
     return change.copy([hunk.copy(lines=[next(rest) for _ in hunk.lines]) for hunk in change.hunks])
 
 
-def refuse_if_cut(thread: Thread, step: Step, files: Files) -> None:
+def refuse_if_cut(history: FileHistory, step: Step, files: Files) -> None:
     """The counts cannot tell, but the `index` line can, given the file that it names."""
     change = step.change
-    before = _bytes_before(thread, step, files)
+    before = _bytes_before(history, step, files)
     if before is None or not change.hunks:
         return
     lines, last = split_lines(before), change.hunks[-1]
@@ -129,17 +129,17 @@ def refuse_if_cut(thread: Thread, step: Step, files: Files) -> None:
         splice_hunks(lines, change.hunks)
         and not blob_hash(b"".join(lines)).startswith(change.new_hash)
     ):
-        raise BadInput(
+        raise InputError(
             f"{step.patch.origin}:{len(split_lines(step.patch.text))}: the patch is truncated: "
             "it stops inside this line, and does not give the hash in its 'index' line",
             "Get the whole patch again. If you edited it by hand, end it with a newline.",
         )
 
 
-def _bytes_before(thread: Thread, step: Step, files: Files) -> bytes | None:
-    data, index = thread.bytes_in(files), thread.steps.index(step)
-    done = thread.steps_done_by_hash(data)
-    return None if done is None or done > index else splice(data, thread.steps[done:index])
+def _bytes_before(history: FileHistory, step: Step, files: Files) -> bytes | None:
+    data, index = history.bytes_in(files), history.steps.index(step)
+    done = history.steps_done_by_hash(data)
+    return None if done is None or done > index else splice(data, history.steps[done:index])
 
 
 def _ends_inside_an_old_line(hunk: Hunk, lines: list[bytes]) -> bool:

@@ -7,107 +7,133 @@ from typing import TYPE_CHECKING
 
 from gpatch.engine.diff.blob import Blob
 from gpatch.engine.graph import bits
-from gpatch.engine.history import Stay, Thread
-from gpatch.engine.prefix import Chain
-from gpatch.engine.solver import GONE, OTHER_BYTES, OTHER_KIND, OTHER_MODE, Clue, Fit, absence
+from gpatch.engine.history import FileHistory, PathSpan
+from gpatch.engine.prefix import PrefixMatch
+from gpatch.engine.solver import (
+    GONE,
+    OTHER_BYTES,
+    OTHER_KIND,
+    OTHER_MODE,
+    Constraint,
+    Match,
+    absence,
+)
 from gpatch.engine.stack import Stack
 
 if TYPE_CHECKING:
-    from gpatch.engine.locate import Sighting
+    from gpatch.engine.locate import FileMatch
 
 Files = Mapping[str, Blob | None]
-_MOST_FITS = 64
+_MOST_MATCHES = 64
 
 
-class Survey:
+class Scanner:
     """A quick survey goes by hashes alone, and so sees only prefixes of the series."""
 
     def __init__(self, stack: Stack, files: Files) -> None:
         self._stack = stack
         self._files = files
-        self._chains: dict[tuple[Thread, bytes], Chain | None] = {}
-        self.sightings: dict[Stay, Sighting] = {}
+        self._prefixes: dict[tuple[FileHistory, bytes], PrefixMatch | None] = {}
+        self.file_matches: dict[PathSpan, FileMatch] = {}
 
-    def clues(self, *, quick: bool) -> list[Clue] | None:
+    def constraints(self, *, quick: bool) -> list[Constraint] | None:
         """None if a quick survey meets a file that it does not know."""
-        clues = []
-        for path, stays in self._stack.threads.by_path.items():
+        constraints = []
+        for path, path_spans in self._stack.histories.by_path.items():
             blob = self._files.get(path)
-            found = self._present(stays, blob, quick) if blob else _absent(path, stays)
-            if quick and not all(clue.fits for clue in found):
+            found = self._present(path_spans, blob, quick) if blob else _absent(path, path_spans)
+            if quick and not all(constraint.matches for constraint in found):
                 return None
-            clues += found
-        return clues
+            constraints += found
+        return constraints
 
-    def chain(self, thread: Thread, data: bytes) -> Chain | None:
-        if (thread, data) not in self._chains:
-            hashes = thread.hashes()
-            chain = Chain.recognise(thread.steps, hashes, data) if hashes else None
-            self._chains[thread, data] = chain
-        return self._chains[thread, data]
+    def prefix(self, history: FileHistory, data: bytes) -> PrefixMatch | None:
+        if (history, data) not in self._prefixes:
+            hashes = history.hashes()
+            prefix = PrefixMatch.recognise(history.steps, hashes, data) if hashes else None
+            self._prefixes[history, data] = prefix
+        return self._prefixes[history, data]
 
-    def sight(self, path: str, thread: Thread, data: bytes, known: Fit) -> Sighting:
-        from gpatch.engine.locate import sight
+    def locate(self, path: str, history: FileHistory, data: bytes, known: Match) -> FileMatch:
+        from gpatch.engine.locate import locate
 
-        braid, needs = self._stack.braid(thread), self._stack.text_needs()
-        return sight(path, thread, braid, data, needs, known)
+        weave, needs = self._stack.weave(history), self._stack.text_needs()
+        return locate(path, history, weave, data, needs, known)
 
-    def _present(self, stays: list[Stay], blob: Blob, quick: bool) -> list[Clue]:
+    def _present(self, path_spans: list[PathSpan], blob: Blob, quick: bool) -> list[Constraint]:
         """Several files may hold one path in turn, and this may be any of them."""
-        each = [self._read_as(stay, blob, quick) for stay in stays]
-        sound = [clues for clues in each if all(clue.fits for clue in clues)]
+        each = [self._read_as(path_span, blob, quick) for path_span in path_spans]
+        sound = [
+            constraints
+            for constraints in each
+            if all(constraint.matches for constraint in constraints)
+        ]
         if len(sound) < 2:
             return sound[0] if sound else _likeliest(each)
-        fixes = sum({bit for stay in stays for bit in bits(stay.thread.fixes)})
-        return [Clue(stays[0].path, fixes, [fit for clues in sound for fit in _combined(clues)])]
+        fixes = sum({bit for path_span in path_spans for bit in bits(path_span.history.fixes)})
+        return [
+            Constraint(
+                path_spans[0].path,
+                fixes,
+                [match for constraints in sound for match in _combined(constraints)],
+            )
+        ]
 
-    def _read_as(self, stay: Stay, blob: Blob, quick: bool) -> list[Clue]:
-        thread, known = stay.thread, Fit(stay.on, stay.off)
-        if thread.is_symlink != blob.is_symlink:
-            return [Clue(stay.path, thread.fixes, [], OTHER_KIND)]
-        clues = [Clue(stay.path, thread.fixes, [known]), *_mode_clues(stay, blob)]
-        has_lines = any(step.change.hunks for step in thread.steps)
-        if quick or thread.is_binary or not has_lines:
-            chain = self.chain(thread, blob.data)
-            states = (thread.state_after(done) for done in (chain.matches if chain else ()))
-            fits = [Fit(on, thread.fixes & ~on) for on in states if on is not None]
-            fits = [fit for fit in fits if not fit.contradictions(known.on, known.off)]
-            return [*clues, Clue(stay.path, thread.fixes, fits, OTHER_BYTES)]
-        self.sightings[stay] = self.sight(stay.path, thread, blob.data, known)
-        return clues + self.sightings[stay].clues
+    def _read_as(self, path_span: PathSpan, blob: Blob, quick: bool) -> list[Constraint]:
+        history, known = path_span.history, Match(path_span.on, path_span.off)
+        if history.is_symlink != blob.is_symlink:
+            return [Constraint(path_span.path, history.fixes, [], OTHER_KIND)]
+        constraints = [
+            Constraint(path_span.path, history.fixes, [known]),
+            *_mode_constraints(path_span, blob),
+        ]
+        has_lines = any(step.change.hunks for step in history.steps)
+        if quick or history.is_binary or not has_lines:
+            prefix = self.prefix(history, blob.data)
+            states = (history.state_after(done) for done in (prefix.matches if prefix else ()))
+            matches = [Match(on, history.fixes & ~on) for on in states if on is not None]
+            matches = [match for match in matches if not match.contradictions(known.on, known.off)]
+            return [*constraints, Constraint(path_span.path, history.fixes, matches, OTHER_BYTES)]
+        self.file_matches[path_span] = self.locate(path_span.path, history, blob.data, known)
+        return constraints + self.file_matches[path_span].constraints
 
 
-def _absent(path: str, stays: list[Stay]) -> list[Clue]:
+def _absent(path: str, path_spans: list[PathSpan]) -> list[Constraint]:
     return [
-        Clue(path, stay.thread.fixes, [absence(stay.opener, stay.closer)])
-        if stay.opener or stay.closer
-        else Clue(path, stay.thread.fixes, [], GONE)
-        for stay in stays
+        Constraint(path, path_span.history.fixes, [absence(path_span.opener, path_span.closer)])
+        if path_span.opener or path_span.closer
+        else Constraint(path, path_span.history.fixes, [], GONE)
+        for path_span in path_spans
     ]
 
 
-def _mode_clues(stay: Stay, blob: Blob) -> list[Clue]:
-    steps = [step for step in stay.thread.steps if step.change.changes_mode]
+def _mode_constraints(path_span: PathSpan, blob: Blob) -> list[Constraint]:
+    steps = [step for step in path_span.history.steps if step.change.changes_mode]
     if not steps:
         return []
     fixes = sum({step.bit for step in steps})
     modes = {0: steps[0].change.old_mode}
     modes |= {fixes & (step.bit * 2 - 1): step.change.new_mode for step in steps}
-    fits = [Fit(on, fixes & ~on) for on, mode in modes.items() if mode == blob.git_mode]
-    return [Clue(stay.path, fixes, fits, OTHER_MODE)]
+    matches = [Match(on, fixes & ~on) for on, mode in modes.items() if mode == blob.git_mode]
+    return [Constraint(path_span.path, fixes, matches, OTHER_MODE)]
 
 
-def _likeliest(each: list[list[Clue]]) -> list[Clue]:
+def _likeliest(each: list[list[Constraint]]) -> list[Constraint]:
     """The account with the most that still fits. If none has any, all of them have drifted."""
-    placed = [sum(bool(clue.fits and clue.hunks) for clue in clues) for clues in each]
+    placed = [
+        sum(bool(constraint.matches and constraint.hunks) for constraint in constraints)
+        for constraints in each
+    ]
     if len(each) == 1 or any(placed):
         return each[placed.index(max(placed))] if each else []
-    return [clue for clues in each for clue in clues if not clue.fits]
+    return [
+        constraint for constraints in each for constraint in constraints if not constraint.matches
+    ]
 
 
-def _combined(clues: list[Clue]) -> list[Fit]:
-    fits = [Fit()]
-    for clue in clues:
-        pairs = (mine & theirs for mine in fits for theirs in clue.fits)
-        fits = [fit for fit in pairs if fit.smallest() is not None][:_MOST_FITS]
-    return fits
+def _combined(constraints: list[Constraint]) -> list[Match]:
+    matches = [Match()]
+    for constraint in constraints:
+        pairs = (mine & theirs for mine in matches for theirs in constraint.matches)
+        matches = [match for match in pairs if match.smallest() is not None][:_MOST_MATCHES]
+    return matches

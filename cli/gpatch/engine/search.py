@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from gpatch.engine.diff.blob import EMPTY_HASH
-from gpatch.engine.matcher import Walker
+from gpatch.engine.matcher import Matcher
 from gpatch.engine.solver import (
     NO_CONTEXT,
     NO_MATCH,
     ONLY_BY_HASH,
     OUT_OF_SCOPE,
     SEVERAL,
-    Clue,
-    Fit,
+    Constraint,
+    Match,
     absence,
 )
 from gpatch.engine.text import Text
-from gpatch.engine.weave import Strand
+from gpatch.engine.weave import HunkSpan
 
 _FEW_PLACES = 8  # few enough to walk from each
 _MANY_PLACES = 1000  # more than a definition could choose between
@@ -26,27 +26,31 @@ _MOST_SECOND_LOOKS = 8
 class Window:
     """Hunks that overlap, and so must match as one stretch of the file."""
 
-    def __init__(self, strands: list[Strand], walker: Walker) -> None:
-        self.strands = strands
-        runs = walker.runs
-        edges = [_edges(strand) for strand in strands]
+    def __init__(self, hunk_spans: list[HunkSpan], matcher: Matcher) -> None:
+        self.hunk_spans = hunk_spans
+        segments = matcher.segments
+        edges = [_edges(hunk_span) for hunk_span in hunk_spans]
         self.at_top, self.at_bottom, self.near_top, self.near_bottom = map(
             any, zip(*edges, strict=True)
         )
         # Context that other fixes may take away is widened to the nearest line that stays.
-        start = min(strand.span.start for strand in strands)
-        stop = max(strand.span.stop for strand in strands)
-        while start and not walker.is_anchor(runs[start]) and not runs[start - 1].unseen:
+        start = min(hunk_span.span.start for hunk_span in hunk_spans)
+        stop = max(hunk_span.span.stop for hunk_span in hunk_spans)
+        while start and not matcher.is_anchor(segments[start]) and not segments[start - 1].unseen:
             start -= 1
-        while stop < len(runs) and not walker.is_anchor(runs[stop - 1]) and not runs[stop].unseen:
+        while (
+            stop < len(segments)
+            and not matcher.is_anchor(segments[stop - 1])
+            and not segments[stop].unseen
+        ):
             stop += 1
         self.span = range(start, stop)
 
 
-def _edges(strand: Strand) -> tuple[bool, bool, bool, bool]:
+def _edges(hunk_span: HunkSpan) -> tuple[bool, bool, bool, bool]:
     """Whether a hunk must be at the top or bottom of its file, and whether it was near them."""
-    hunk, change, width = strand.hunk, strand.step.change, strand.step.patch.context
-    if is_whole_file(strand):
+    hunk, change, width = hunk_span.hunk, hunk_span.step.change, hunk_span.step.patch.context
+    if is_whole_file(hunk_span):
         return True, True, False, False
     leading, trailing = hunk.margins()
     near_top = leading < width and hunk.start == 0
@@ -54,103 +58,111 @@ def _edges(strand: Strand) -> tuple[bool, bool, bool, bool]:
     return near_top and not leading, near_bottom and not trailing, near_top, near_bottom
 
 
-def is_whole_file(strand: Strand) -> bool:
-    hunk, change = strand.hunk, strand.step.change
+def is_whole_file(hunk_span: HunkSpan) -> bool:
+    hunk, change = hunk_span.hunk, hunk_span.step.change
     if hunk.start or (hunk.old_count and hunk.new_count):
         return False
     known = change.new_hash if hunk.old_count else change.old_hash
     return EMPTY_HASH.startswith(known) and len(change.hunks) == 1
 
 
-def _unplaceable(strand: Strand) -> str | None:
-    hunk = strand.hunk
+def _unplaceable(hunk_span: HunkSpan) -> str | None:
+    hunk = hunk_span.hunk
     if hunk.twin:
         return ONLY_BY_HASH
-    if not (hunk.old_count and hunk.new_count) and not is_whole_file(strand):
+    if not (hunk.old_count and hunk.new_count) and not is_whole_file(hunk_span):
         return NO_CONTEXT
     return None
 
 
-def search(path: str, strands: list[Strand], walker: Walker) -> list[Clue]:
+def search(path: str, hunk_spans: list[HunkSpan], matcher: Matcher) -> list[Constraint]:
     """What the file's lines say of each hunk."""
-    found = [_find(path, Window(group, walker), walker) for group in _overlapping(strands)]
-    clues = []
-    for window, clue in found:
-        if clue.fits or len(window.strands) == 1:
-            clues.append((window, clue))
+    found = [_find(path, Window(group, matcher), matcher) for group in _overlapping(hunk_spans)]
+    constraints = []
+    for window, constraint in found:
+        if constraint.matches or len(window.hunk_spans) == 1:
+            constraints.append((window, constraint))
         else:
-            clues += _find_each(path, window.strands, walker)
-    placed = [(clue.span, clue.fits[0]) for _, clue in clues if _has_one_place(clue)]
-    for window, clue in clues:
-        keep_in_scope(window.strands, clue, walker, placed)
-        _keep_likeliest(window, clue, walker)
-    return [clue for _, clue in clues] + [
-        clue_for(path, [strand], [], reason)
-        for strand in strands
-        if (reason := _unplaceable(strand))
+            constraints += _find_each(path, window.hunk_spans, matcher)
+    placed = [
+        (constraint.span, constraint.matches[0])
+        for _, constraint in constraints
+        if _has_one_place(constraint)
+    ]
+    for window, constraint in constraints:
+        keep_in_scope(window.hunk_spans, constraint, matcher, placed)
+        _keep_likeliest(window, constraint, matcher)
+    return [constraint for _, constraint in constraints] + [
+        constraint_for(path, [hunk_span], [], reason)
+        for hunk_span in hunk_spans
+        if (reason := _unplaceable(hunk_span))
     ]
 
 
-def clue_for(path: str, strands: list[Strand], fits: list[Fit], reason: str) -> Clue:
-    clue = Clue(path, 0, fits, reason)
-    clue.hunks = [(strand.step.bit, strand.hunk) for strand in strands]
-    for strand in strands:
-        clue.fixes |= strand.step.bit
-    return clue
+def constraint_for(
+    path: str, hunk_spans: list[HunkSpan], matches: list[Match], reason: str
+) -> Constraint:
+    constraint = Constraint(path, 0, matches, reason)
+    constraint.hunks = [(hunk_span.step.bit, hunk_span.hunk) for hunk_span in hunk_spans]
+    for hunk_span in hunk_spans:
+        constraint.fixes |= hunk_span.step.bit
+    return constraint
 
 
-def _overlapping(strands: list[Strand]) -> list[list[Strand]]:
-    groups: list[list[Strand]] = []
+def _overlapping(hunk_spans: list[HunkSpan]) -> list[list[HunkSpan]]:
+    groups: list[list[HunkSpan]] = []
     stop = 0
-    for strand in sorted(strands, key=lambda strand: strand.span.start):
-        if _unplaceable(strand) != NO_CONTEXT:
-            if not groups or strand.span.start >= stop:
+    for hunk_span in sorted(hunk_spans, key=lambda hunk_span: hunk_span.span.start):
+        if _unplaceable(hunk_span) != NO_CONTEXT:
+            if not groups or hunk_span.span.start >= stop:
                 groups.append([])
-            groups[-1].append(strand)
-            stop = max(stop, strand.span.stop)
+            groups[-1].append(hunk_span)
+            stop = max(stop, hunk_span.span.stop)
     return groups
 
 
-def _find_each(path: str, strands: list[Strand], walker: Walker) -> list[tuple[Window, Clue]]:
+def _find_each(
+    path: str, hunk_spans: list[HunkSpan], matcher: Matcher
+) -> list[tuple[Window, Constraint]]:
     """Search hunk by hunk, so that one fix's drift does not hide the state of its neighbours."""
-    alike: dict[tuple[range, bool, bool], list[Strand]] = {}
-    for strand in strands:
-        window = Window([strand], walker)
-        alike.setdefault((window.span, window.at_top, window.at_bottom), []).append(strand)
-    return [_find(path, Window(group, walker), walker) for group in alike.values()]
+    alike: dict[tuple[range, bool, bool], list[HunkSpan]] = {}
+    for hunk_span in hunk_spans:
+        window = Window([hunk_span], matcher)
+        alike.setdefault((window.span, window.at_top, window.at_bottom), []).append(hunk_span)
+    return [_find(path, Window(group, matcher), matcher) for group in alike.values()]
 
 
-def _find(path: str, window: Window, walker: Walker) -> tuple[Window, Clue]:
-    walker.renew(len(window.span))
-    starts = [0] if window.at_top else _starts(window, walker)
-    size = len(walker.text.data)
-    fits = [
-        fit
+def _find(path: str, window: Window, matcher: Matcher) -> tuple[Window, Constraint]:
+    matcher.renew(len(window.span))
+    starts = [0] if window.at_top else _starts(window, matcher)
+    size = len(matcher.text.data)
+    matches = [
+        match
         for start in starts or ()
-        for fit in walker.fits(window.span, start)
-        if fit.end == size or not window.at_bottom
+        for match in matcher.matches(window.span, start)
+        if match.end == size or not window.at_bottom
     ]
-    if starts is None or walker.is_exhausted:
-        clue = clue_for(path, window.strands, [], SEVERAL)
+    if starts is None or matcher.is_exhausted:
+        constraint = constraint_for(path, window.hunk_spans, [], SEVERAL)
     else:
-        clue = clue_for(path, window.strands, fits, NO_MATCH)
-    clue.span = window.span
-    return window, clue
+        constraint = constraint_for(path, window.hunk_spans, matches, NO_MATCH)
+    constraint.span = window.span
+    return window, constraint
 
 
-def _starts(window: Window, walker: Walker) -> list[int] | None:
+def _starts(window: Window, matcher: Matcher) -> list[int] | None:
     """Where a window may begin, or None if that is too many places.
 
     Its opening lines are extended until they are rare, so that a file of identical lines costs
     a few scans and not a walk from every line.
     """
-    text, stop = walker.text, window.span.stop
+    text, stop = matcher.text, window.span.stop
     starts: set[int] = set()
-    openings = [(window.span.start, b"", Fit())]
+    openings = [(window.span.start, b"", Match())]
     for _ in range(_MOST_OPENINGS):
         if not openings:
             return sorted(starts)
-        index, lines, fit = openings.pop()
+        index, lines, match = openings.pop()
         places: list[int] | None
         if index == stop and window.at_bottom:
             places = _at_the_bottom(text, lines)
@@ -163,27 +175,27 @@ def _starts(window: Window, walker: Walker) -> list[int] | None:
             if lines:
                 return None
         else:
-            run = walker.runs[index]
-            ways = [(lines + run.text, fit & Fit(run.adder, run.remover))]
-            if not walker.is_anchor(run):
-                ways.append((lines, fit & absence(run.adder, run.remover)))
+            segment = matcher.segments[index]
+            ways = [(lines + segment.text, match & Match(segment.adder, segment.remover))]
+            if not matcher.is_anchor(segment):
+                ways.append((lines, match & absence(segment.adder, segment.remover)))
             # A fix's old and new lines cannot both be missing.
             openings += [(index + 1, *way) for way in ways if way[1].smallest() is not None]
     return None
 
 
 def _at_the_bottom(text: Text, lines: bytes) -> list[int]:
-    fits = text.data == lines or text.data.endswith(b"\n" + lines)
-    return [len(text.data) - len(lines)] if fits else []
+    matches = text.data == lines or text.data.endswith(b"\n" + lines)
+    return [len(text.data) - len(lines)] if matches else []
 
 
-def _has_one_place(clue: Clue) -> bool:
-    return len({fit.start for fit in clue.fits}) == 1
+def _has_one_place(constraint: Constraint) -> bool:
+    return len({match.start for match in constraint.matches}) == 1
 
 
-def _keep_likeliest(window: Window, clue: Clue, walker: Walker) -> None:
+def _keep_likeliest(window: Window, constraint: Constraint, matcher: Matcher) -> None:
     """Settle the case where both directions match at one place."""
-    sites = {(fit.start, fit.end) for fit in clue.fits}
+    sites = {(match.start, match.end) for match in constraint.matches}
     if len(sites) < 2:
         return
     # An insertion that ends like its own context holds the unpatched lines inside it.
@@ -192,43 +204,54 @@ def _keep_likeliest(window: Window, clue: Clue, walker: Walker) -> None:
         if end > reach:
             outermost.add((start, end))
             reach = end
-    size = len(walker.text.data)
+    size = len(matcher.text.data)
     at_edge = {
         (start, end)
         for start, end in outermost
         if (window.near_top and start == 0) or (window.near_bottom and end == size)
     }
-    clue.fits = [fit for fit in clue.fits if (fit.start, fit.end) in (at_edge or outermost)]
+    constraint.matches = [
+        match for match in constraint.matches if (match.start, match.end) in (at_edge or outermost)
+    ]
 
 
 def keep_in_scope(
-    strands: list[Strand], clue: Clue, walker: Walker, placed: list[tuple[range, Fit]]
+    hunk_spans: list[HunkSpan],
+    constraint: Constraint,
+    matcher: Matcher,
+    placed: list[tuple[range, Match]],
 ) -> None:
     """Drop the clue's fits that lie elsewhere. `placed` is where the file's other hunks are."""
-    witnesses = _witnesses(strands, clue.span, walker) if clue.fits else []
-    if not witnesses:
+    anchors = _narrowest(hunk_spans, constraint.span, matcher) if constraint.matches else []
+    if not anchors:
         return
-    inside = [fit for fit in clue.fits if _is_in_scope(witnesses, clue.span, fit, walker)]
+    inside = [
+        match
+        for match in constraint.matches
+        if _is_in_scope(anchors, constraint.span, match, matcher)
+    ]
     if not inside:
-        others = [piece for piece in placed if piece[0] != clue.span]
-        first = min(witnesses, key=lambda strand: strand.step.bit)
+        others = [piece for piece in placed if piece[0] != constraint.span]
+        first = min(anchors, key=lambda hunk_span: hunk_span.step.bit)
         inside = [
-            fit
-            for fit in clue.fits[:_MOST_SECOND_LOOKS]
-            if _was_in_scope(first, clue.span, fit, others, walker)
+            match
+            for match in constraint.matches[:_MOST_SECOND_LOOKS]
+            if _was_in_scope(first, constraint.span, match, others, matcher)
         ]
-    clue.fits, clue.reason = inside, OUT_OF_SCOPE
+    constraint.matches, constraint.reason = inside, OUT_OF_SCOPE
 
 
-def _witnesses(strands: list[Strand], span: range, walker: Walker) -> list[Strand]:
+def _narrowest(hunk_spans: list[HunkSpan], span: range, matcher: Matcher) -> list[HunkSpan]:
     """The hunks with the narrowest definitions, of those that no fix here writes or removes."""
-    scoped = [strand for strand in strands if strand.hunk.scope]
-    if len(strands) > 1 and scoped:
-        runs = walker.runs[span.start : span.stop]
-        changing = b"".join(run.text for run in runs if run.adder or run.remover)
+    scoped = [hunk_span for hunk_span in hunk_spans if hunk_span.hunk.scope]
+    if len(hunk_spans) > 1 and scoped:
+        segments = matcher.segments[span.start : span.stop]
+        changing = b"".join(
+            segment.text for segment in segments if segment.adder or segment.remover
+        )
         scoped = [s for s in scoped if not _defines(changing, s.hunk.scope)] or scoped[:1]
-    depth = max((strand.hunk.scope.count(".") for strand in scoped), default=0)
-    return [strand for strand in scoped if strand.hunk.scope.count(".") == depth]
+    depth = max((hunk_span.hunk.scope.count(".") for hunk_span in scoped), default=0)
+    return [hunk_span for hunk_span in scoped if hunk_span.hunk.scope.count(".") == depth]
 
 
 def _defines(lines: bytes, scope: str) -> bool:
@@ -236,32 +259,39 @@ def _defines(lines: bytes, scope: str) -> bool:
     return any(form % name in lines for form in (b"def %s(", b"class %s(", b"class %s:"))
 
 
-def _is_in_scope(witnesses: list[Strand], span: range, fit: Fit, walker: Walker) -> bool:
-    offsets = [offset for _, offset, _ in walker.offsets(span, fit)] + [fit.end]
+def _is_in_scope(anchors: list[HunkSpan], span: range, match: Match, matcher: Matcher) -> bool:
+    offsets = [offset for _, offset, _ in matcher.offsets(span, match)] + [match.end]
     return any(
-        walker.text.is_inside(
-            strand.hunk.scope,
-            offsets[strand.changed.start - span.start],
-            offsets[strand.changed.stop - span.start],
+        matcher.text.is_inside(
+            hunk_span.hunk.scope,
+            offsets[hunk_span.changed.start - span.start],
+            offsets[hunk_span.changed.stop - span.start],
         )
-        for strand in witnesses
+        for hunk_span in anchors
     )
 
 
 def _was_in_scope(
-    strand: Strand, span: range, fit: Fit, others: list[tuple[range, Fit]], walker: Walker
+    hunk_span: HunkSpan,
+    span: range,
+    match: Match,
+    others: list[tuple[range, Match]],
+    matcher: Matcher,
 ) -> bool:
     """Other fixes may rename or split a definition: judge in the file that the hunk was made on."""
-    earlier = strand.step.bit - 1
-    pieces = [(span, fit), *others]
-    data = walker.rewrite(pieces, earlier)
-    if data is None or data == walker.text.data:
+    earlier = hunk_span.step.bit - 1
+    pieces = [(span, match), *others]
+    data = matcher.rewrite(pieces, earlier)
+    if data is None or data == matcher.text.data:
         return False
-    above = [piece for piece in others if piece[1].end <= fit.start]
-    start = fit.start + len(walker.rewrite(above, earlier) or b"") - len(walker.text.data)
-    sizes = [len(run.text) * run.is_in(earlier) for run in walker.runs[span.start : span.stop]]
+    above = [piece for piece in others if piece[1].end <= match.start]
+    start = match.start + len(matcher.rewrite(above, earlier) or b"") - len(matcher.text.data)
+    sizes = [
+        len(segment.text) * segment.is_in(earlier)
+        for segment in matcher.segments[span.start : span.stop]
+    ]
     return Text(data).is_inside(
-        strand.hunk.scope,
-        start + sum(sizes[: strand.changed.start - span.start]),
-        start + sum(sizes[: strand.changed.stop - span.start]),
+        hunk_span.hunk.scope,
+        start + sum(sizes[: hunk_span.changed.start - span.start]),
+        start + sum(sizes[: hunk_span.changed.stop - span.start]),
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpatch.engine.diff.model import Hunk
-from gpatch.engine.graph import Needs, bits
+from gpatch.engine.graph import DependencyGraph, bits
 
 NO_MATCH = "its lines match neither before nor after the fix"
 OUT_OF_SCOPE = "its lines match only outside its definition"
@@ -19,7 +19,7 @@ OTHER_KIND = "the patch and the target disagree on whether this is a symlink"
 _MOST_TRIALS = 5000
 
 
-class Fit:
+class Match:
     """One way to read a piece.
 
     The fixes in `on` are there and those in `off` are not. For each (adder, remover) in `undone`,
@@ -35,8 +35,8 @@ class Fit:
         self.undone = undone
         self.start = self.end = 0  # offsets in the file, for a piece that was searched for
 
-    def __and__(self, other: Fit) -> Fit:
-        return Fit(self.on | other.on, self.off | other.off, self.undone + other.undone)
+    def __and__(self, other: Match) -> Match:
+        return Match(self.on | other.on, self.off | other.off, self.undone + other.undone)
 
     def contradictions(self, on: int, off: int) -> int:
         """The fixes about which this fit disagrees with what is known."""
@@ -46,7 +46,7 @@ class Fit:
                 clash |= adder | remover
         return clash
 
-    def smallest(self, needs: Needs | None = None) -> int | None:
+    def smallest(self, needs: DependencyGraph | None = None) -> int | None:
         """The fewest fixes that explain this fit, if any do."""
         state, previous = self.on, -1
         while state != previous:
@@ -58,28 +58,28 @@ class Fit:
         return None if state & self.off else state
 
 
-def absence(adder: int, remover: int) -> Fit:
+def absence(adder: int, remover: int) -> Match:
     """What follows when something is missing that one fix adds and another removes."""
     if adder and remover:
-        return Fit(undone=((adder, remover),))
-    return Fit(on=remover, off=adder)
+        return Match(undone=((adder, remover),))
+    return Match(on=remover, off=adder)
 
 
-class Clue:
+class Constraint:
     """A piece of a file and every way to read it. With none, its fixes have drifted."""
 
-    __slots__ = ("fits", "fixes", "hunks", "path", "reason", "span")
+    __slots__ = ("fixes", "hunks", "matches", "path", "reason", "span")
 
-    def __init__(self, path: str, fixes: int, fits: list[Fit], reason: str = NO_MATCH) -> None:
+    def __init__(self, path: str, fixes: int, matches: list[Match], reason: str = NO_MATCH) -> None:
         self.path = path
         self.fixes = fixes
-        self.fits = fits
+        self.matches = matches
         self.reason = reason  # for there being no fit
         self.hunks: list[tuple[int, Hunk]] = []  # each with the bit of its fix
         self.span = range(0)  # of the runs of the file's braid
 
-    def fit_for(self, on: int, off: int) -> Fit | None:
-        return next((fit for fit in self.fits if not fit.contradictions(on, off)), None)
+    def match_for(self, on: int, off: int) -> Match | None:
+        return next((match for match in self.matches if not match.contradictions(on, off)), None)
 
 
 class Drift:
@@ -93,19 +93,21 @@ class Drift:
         self.hunk = hunk
 
 
-class Account:
+class Solver:
     """Clues narrow one another until nothing more follows. No choice is made before that."""
 
-    def __init__(self, clues: list[Clue], needs: Needs, count: int) -> None:
+    def __init__(self, constraints: list[Constraint], needs: DependencyGraph, count: int) -> None:
         self.drifted = 0
         self.drifts: dict[int, list[Drift]] = {}  # by the bit of the fix
         self._needs = needs
         self._count = count
         self._on = self._off = 0
-        for clue in clues:
-            if not clue.fits:
-                self._blame(clue, clue.fixes, clue.reason)
-        self._open = [(clue, clue.fits) for clue in clues if clue.fits]
+        for constraint in constraints:
+            if not constraint.matches:
+                self._blame(constraint, constraint.fixes, constraint.reason)
+        self._open = [
+            (constraint, constraint.matches) for constraint in constraints if constraint.matches
+        ]
         while self._narrow():
             pass
 
@@ -114,9 +116,11 @@ class Account:
         on, off = state & ~self.drifted, ~state & ~self.drifted
         if self._on & off or self._off & on:
             return False
-        return all(any(not fit.contradictions(on, off) for fit in fits) for _, fits in self._open)
+        return all(
+            any(not match.contradictions(on, off) for match in matches) for _, matches in self._open
+        )
 
-    def state(self, requires: Needs) -> int:
+    def state(self, requires: DependencyGraph) -> int:
         """Of the selections with these bytes: the longest prefix, else the smallest."""
         off = self._off & ~self.drifted
         longest = (off & -off).bit_length() - 1 if off else self._count
@@ -128,84 +132,86 @@ class Account:
             if state is not None:
                 return state
         state = self._on & ~self.drifted
-        for clue, fits in self._open:
-            clashes = [fit.contradictions(state, ~state & ~self.drifted) for fit in fits]
-            self._blame(clue, min(clashes, key=int.bit_count), PARTLY)
+        for constraint, matches in self._open:
+            clashes = [match.contradictions(state, ~state & ~self.drifted) for match in matches]
+            self._blame(constraint, min(clashes, key=int.bit_count), PARTLY)
         return state & ~self.drifted
 
-    def _blame(self, clue: Clue, fixes: int, reason: str) -> None:
+    def _blame(self, constraint: Constraint, fixes: int, reason: str) -> None:
         self.drifted |= fixes
         for bit in bits(fixes):
-            hunks = [hunk for owner, hunk in clue.hunks if owner == bit]
-            drifts = [Drift(clue.path, reason, hunk) for hunk in hunks]
-            self.drifts.setdefault(bit, []).extend(drifts or [Drift(clue.path, reason)])
+            hunks = [hunk for owner, hunk in constraint.hunks if owner == bit]
+            drifts = [Drift(constraint.path, reason, hunk) for hunk in hunks]
+            self.drifts.setdefault(bit, []).extend(drifts or [Drift(constraint.path, reason)])
 
     def _narrow(self) -> bool:
         """One round of drawing conclusions. False once there are no more."""
         before = self._on, self._off, self.drifted
         on, off = self._on & ~self.drifted, self._off & ~self.drifted
-        absent: list[tuple[Clue, int]] = []
-        for index, (clue, fits) in enumerate(self._open):
-            if len(fits) > 1:
-                fits = [fit for fit in fits if not fit.contradictions(on, off)] or fits
-                self._open[index] = clue, fits
-            surely_on, surely_off = _agreed(fits, on, off)
+        absent: list[tuple[Constraint, int]] = []
+        for index, (constraint, matches) in enumerate(self._open):
+            if len(matches) > 1:
+                matches = [
+                    match for match in matches if not match.contradictions(on, off)
+                ] or matches
+                self._open[index] = constraint, matches
+            surely_on, surely_off = _agreed(matches, on, off)
             self._on |= surely_on
             self._off |= surely_off
-            absent.append((clue, surely_off))
+            absent.append((constraint, surely_off))
         self._on = self._needs.with_needed(self._on & ~self.drifted) | self._on
         torn = self._on & self._off & ~self.drifted
         if torn:
-            for clue, fixes in absent:
-                self._blame(clue, fixes & torn & clue.fixes, PARTLY)
-            for clue, fixes in absent:
-                self._blame(clue, fixes & torn & ~self.drifted, PARTLY)
+            for constraint, fixes in absent:
+                self._blame(constraint, fixes & torn & constraint.fixes, PARTLY)
+            for constraint, fixes in absent:
+                self._blame(constraint, fixes & torn & ~self.drifted, PARTLY)
         if before != (self._on, self._off, self.drifted):
             return True
-        for clue, fits in self._open:
-            if len({(fit.start, fit.end) for fit in fits}) > 1:
-                self._blame(clue, clue.fixes & ~self.drifted, SEVERAL)
+        for constraint, matches in self._open:
+            if len({(match.start, match.end) for match in matches}) > 1:
+                self._blame(constraint, constraint.fixes & ~self.drifted, SEVERAL)
         return False
 
-    def _smallest(self, needs: Needs) -> int | None:
-        settled = Fit(self._on, self._off)
+    def _smallest(self, needs: DependencyGraph) -> int | None:
+        settled = Match(self._on, self._off)
         choices = []
-        for _, fits in self._open:
-            if len(fits) == 1:
-                settled &= Fit(undone=fits[0].undone)
+        for _, matches in self._open:
+            if len(matches) == 1:
+                settled &= Match(undone=matches[0].undone)
             else:
-                choices.append(sorted(fits, key=lambda fit: -fit.on.bit_count()))
+                choices.append(sorted(matches, key=lambda match: -match.on.bit_count()))
         best: int | None = None
         trials = [(0, settled)]
         for _ in range(_MOST_TRIALS + len(choices)):
             if not trials:
                 break
-            made, fit = trials.pop()
-            state = self._without_drifted(fit).smallest(needs)
+            made, match = trials.pop()
+            state = self._without_drifted(match).smallest(needs)
             if state is None or (best is not None and state.bit_count() >= best.bit_count()):
                 continue
             if made == len(choices):
                 best = state
             else:
-                trials += [(made + 1, fit & choice) for choice in choices[made]]
+                trials += [(made + 1, match & choice) for choice in choices[made]]
         return None if best is None else best & ~self.drifted
 
-    def _without_drifted(self, fit: Fit) -> Fit:
+    def _without_drifted(self, match: Match) -> Match:
         sound = ~self.drifted
-        undone = tuple(pair for pair in fit.undone if pair[0] & sound and pair[1] & sound)
-        return Fit(fit.on & sound, fit.off & sound, undone)
+        undone = tuple(pair for pair in match.undone if pair[0] & sound and pair[1] & sound)
+        return Match(match.on & sound, match.off & sound, undone)
 
 
-def _agreed(fits: list[Fit], on: int, off: int) -> tuple[int, int]:
+def _agreed(matches: list[Match], on: int, off: int) -> tuple[int, int]:
     """The fixes that are there, and those that are not, by every one of these fits."""
     surely_on = surely_off = -1
-    for fit in fits:
-        fit_on, fit_off = fit.on, fit.off
-        for adder, remover in fit.undone:
+    for match in matches:
+        match_on, match_off = match.on, match.off
+        for adder, remover in match.undone:
             if adder & on:
-                fit_on |= remover
+                match_on |= remover
             if remover & off:
-                fit_off |= adder
-        surely_on &= fit_on
-        surely_off &= fit_off
+                match_off |= adder
+        surely_on &= match_on
+        surely_off &= match_off
     return surely_on, surely_off

@@ -7,11 +7,11 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from gpatch.engine.diff.model import Patch
-from gpatch.engine.graph import Needs, bits, position
-from gpatch.engine.history import Thread, Threads
+from gpatch.engine.graph import DependencyGraph, bits, position
+from gpatch.engine.history import FileHistories, FileHistory
 
 if TYPE_CHECKING:
-    from gpatch.engine.weave import Braid
+    from gpatch.engine.weave import Weave
 
 
 class Stack:
@@ -24,10 +24,10 @@ class Stack:
         self.requires = requires or {}
         self.bit = {patch.name: 1 << index for index, patch in enumerate(patches)}
         self.everything = (1 << len(patches)) - 1
-        self.threads = Threads(patches)
-        self._braids: dict[Thread, Braid] = {}
-        self._text_needs: Needs | None = None
-        self._needs: Needs | None = None
+        self.histories = FileHistories(patches)
+        self._weaves: dict[FileHistory, Weave] = {}
+        self._text_needs: DependencyGraph | None = None
+        self._needs: DependencyGraph | None = None
 
     def __contains__(self, name: object) -> bool:
         return name in self.bit
@@ -51,7 +51,7 @@ class Stack:
 
     @property
     def paths(self) -> list[str]:
-        return list(self.threads.by_path)
+        return list(self.histories.by_path)
 
     def mask(self, names: Iterable[str]) -> int:
         return sum({self.bit[name] for name in names if name in self.bit})
@@ -59,26 +59,26 @@ class Stack:
     def names_in(self, mask: int) -> list[str]:
         return [self.patches[position(bit)].name for bit in bits(mask)]
 
-    def braid(self, thread: Thread) -> Braid:
-        from gpatch.engine.weave import Braid
+    def weave(self, history: FileHistory) -> Weave:
+        from gpatch.engine.weave import Weave
 
-        if thread not in self._braids:
-            self._braids[thread] = Braid.of(thread.steps)
-        return self._braids[thread]
+        if history not in self._weaves:
+            self._weaves[history] = Weave.of(history.steps)
+        return self._weaves[history]
 
-    def text_needs(self) -> Needs:
+    def text_needs(self) -> DependencyGraph:
         """What each fix needs because of the lines and files that it touches."""
         if not self._text_needs:
             found: dict[int, int] = {}
-            for thread in self.threads.all:
-                shared = thread.fixes.bit_count() > 1 and not thread.is_binary
-                for needs in (thread.file_needs(), self.braid(thread).needs if shared else {}):
+            for history in self.histories.all:
+                shared = history.fixes.bit_count() > 1 and not history.is_binary
+                for needs in (history.file_needs(), self.weave(history).needs if shared else {}):
                     for bit, needed in needs.items():
                         found[bit] = found.get(bit, 0) | needed
-            self._text_needs = Needs([0] * len(self.patches)).plus(found)
+            self._text_needs = DependencyGraph([0] * len(self.patches)).plus(found)
         return self._text_needs
 
-    def needs(self) -> Needs:
+    def needs(self) -> DependencyGraph:
         """What each fix needs, whether declared or found in its text."""
         if not self._needs:
             self._needs = self.text_needs().plus(self.declared())
@@ -87,20 +87,27 @@ class Stack:
     def paths_patched_by(self, names: Iterable[str]) -> set[str]:
         """Every path that the files which these fixes change have, before or after a rename."""
         fixes = self.mask(names)
-        return {stay.path for each in self.threads.all if each.fixes & fixes for stay in each.stays}
+        return {
+            path_span.path
+            for each in self.histories.all
+            if each.fixes & fixes
+            for path_span in each.path_spans
+        }
 
     def fixes_by_file(self) -> list[list[str]]:
         """For each file, the fixes that change it, in order."""
-        return [self.names_in(thread.fixes) for thread in self.threads.all]
+        return [self.names_in(history.fixes) for history in self.histories.all]
 
     def touched_by(self, name: str) -> list[str]:
         """The other fixes whose lines this one changes or, failing that, adds lines beside."""
         own = self.bit[name]
         changed = beside = 0
-        for thread in self.threads.all:
-            braid = self.braid(thread)
-            changed |= braid.needs.get(own, 0)
-            for above, below in pairwise(run for run in braid.runs if not run.remover):
+        for history in self.histories.all:
+            weave = self.weave(history)
+            changed |= weave.needs.get(own, 0)
+            for above, below in pairwise(
+                segment for segment in weave.segments if not segment.remover
+            ):
                 if own in (above.adder, below.adder):
                     beside |= above.adder | below.adder
         return self.names_in(changed & ~own or beside & ~own)
@@ -111,7 +118,7 @@ class Stack:
     def undeclared(self) -> dict[str, list[str]]:
         """What `requires` lacks, leaving out whatever follows from the rest."""
         in_text = self.text_needs()
-        declared = Needs([0] * len(self.patches)).plus(self.declared())
+        declared = DependencyGraph([0] * len(self.patches)).plus(self.declared())
         both = self.needs()
         lacking = {}
         for index, patch in enumerate(self.patches):

@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterable, Iterator
 
 from gpatch.engine.diff.blob import EXECUTABLE, REGULAR, SYMLINK, Blob
-from gpatch.engine.graph import Needs, bits, is_prefix, position
-from gpatch.engine.history import Thread
-from gpatch.engine.scan import Files, Survey
-from gpatch.engine.solver import NOT_A_COPY, Account, Drift, Fit
+from gpatch.engine.graph import DependencyGraph, bits, is_prefix, position
+from gpatch.engine.history import FileHistory
+from gpatch.engine.scan import Files, Scanner
+from gpatch.engine.solver import NOT_A_COPY, Drift, Match, Solver
 from gpatch.engine.stack import Stack
-from gpatch.errors import BadInput, Conflict
+from gpatch.errors import Conflict, InputError
 
 Edits = dict[str, Blob | None]  # None deletes the file
 
@@ -27,32 +27,32 @@ class DoesNotApply(Conflict):
         super().__init__(f"{name} does not apply to upstream: {drift.path}: {drift.reason}", hint)
 
 
-class Reading:
+class TreeState:
     """`files` holds the stack's paths. One that it lacks, or gives as None, is not there."""
 
     def __init__(self, stack: Stack, files: Files) -> None:
         self.stack = stack
         self.files = files
-        self._survey = Survey(stack, files)
-        self._needs: Needs | None = None
+        self._scanner = Scanner(stack, files)
+        self._needs: DependencyGraph | None = None
         self._is_quick = self._read(quick=True)
         if not self._is_quick:
             self._read(quick=False)
 
     def _read(self, *, quick: bool) -> bool:
-        clues = self._survey.clues(quick=quick)
-        if clues is None:
+        constraints = self._scanner.constraints(quick=quick)
+        if constraints is None:
             return False
         count = len(self.stack.patches)
-        in_text = Needs([0] * count) if quick else self.text_needs()
-        account = Account(clues, in_text, count)
-        state = account.state(in_text if quick else self.needs())
-        if quick and (account.drifted or not is_prefix(state)):
+        in_text = DependencyGraph([0] * count) if quick else self.text_needs()
+        solver = Solver(constraints, in_text, count)
+        state = solver.state(in_text if quick else self.needs())
+        if quick and (solver.drifted or not is_prefix(state)):
             return False
-        self._account = account
+        self._solver = solver
         self.state = state
-        self.drifted = account.drifted
-        self.drifts: dict[int, list[Drift]] = account.drifts
+        self.drifted = solver.drifted
+        self.drifts: dict[int, list[Drift]] = solver.drifts
         self._check_copies()
         return True
 
@@ -60,9 +60,9 @@ class Reading:
         """Whether this selection has the same bytes as `state`. It has where fixes cancel."""
         if self._is_quick and not is_prefix(state):
             self._is_quick = not self._read(quick=False)
-        return self._account.allows(state)
+        return self._solver.allows(state)
 
-    def needs(self) -> Needs:
+    def needs(self) -> DependencyGraph:
         """What each fix needs, whether declared or found in its text."""
         self._needs = self._needs or self.text_needs().plus(self.stack.declared())
         return self._needs
@@ -78,7 +78,7 @@ class Reading:
         """
         edits, is_vouched = self._edits(state, goal)
         if edits and not is_vouched:
-            after = Reading(self.stack, {**self.files, **edits})
+            after = TreeState(self.stack, {**self.files, **edits})
             if after.drifted & ~self.drifted or not after.allows(goal):
                 raise self._unreadable(after.drifted & ~self.drifted or state ^ goal)
             after.drifted |= self.drifted
@@ -131,101 +131,105 @@ class Reading:
 
     def _layers(self, state: int, order: list[int]) -> Iterator[Edits]:
         """What each of these fixes changes, when they are added to `state` in this order."""
-        threads: dict[int, list[Thread]] = {}
-        for thread in self.stack.threads.all:
-            for bit in bits(thread.fixes):
-                threads.setdefault(bit, []).append(thread)
+        histories: dict[int, list[FileHistory]] = {}
+        for history in self.stack.histories.all:
+            for bit in bits(history.fixes):
+                histories.setdefault(bit, []).append(history)
         files, reached = dict(self.files), state
         for bit in order:
-            moved = self._move(threads[bit], state, reached, reached | bit)[0]
+            moved = self._move(histories[bit], state, reached, reached | bit)[0]
             yield {path: blob for path, blob in moved.items() if blob != files.get(path)}
             files |= moved
             reached |= bit
 
     def _edits(self, state: int, goal: int) -> tuple[Edits, bool]:
-        moved, by_hash = self._move(self.stack.threads.all, state, state, goal)
+        moved, by_hash = self._move(self.stack.histories.all, state, state, goal)
         changed = {path: blob for path, blob in moved.items() if blob != self.files.get(path)}
         return changed, by_hash and is_prefix(goal) and self._is_quick
 
-    def _move(self, threads: list[Thread], state: int, start: int, goal: int) -> tuple[Edits, bool]:
+    def _move(
+        self, histories: list[FileHistory], state: int, start: int, goal: int
+    ) -> tuple[Edits, bool]:
         """The paths that differ between two selections, and whether hashes vouch for them all."""
         vacated: Edits = {}
         written: Edits = {}
         is_vouched = True
-        for thread in threads:
-            if thread.fixes & (start ^ goal):
-                if here := thread.stay_in(start):
+        for history in histories:
+            if history.fixes & (start ^ goal):
+                if here := history.path_in(start):
                     vacated[here.path] = None
-                if there := thread.stay_in(goal):
-                    written[there.path], by_hash = self._blob_at(thread, state, goal)
+                if there := history.path_in(goal):
+                    written[there.path], by_hash = self._blob_at(history, state, goal)
                     is_vouched &= by_hash
         return vacated | written, is_vouched
 
-    def _blob_at(self, thread: Thread, state: int, goal: int) -> tuple[Blob, bool]:
+    def _blob_at(self, history: FileHistory, state: int, goal: int) -> tuple[Blob, bool]:
         """A thread's file at `goal`, and whether hashes vouch for it."""
-        here = thread.stay_in(state)
+        here = history.path_in(state)
         blob = self.files.get(here.path) if here else None
-        if not blob and thread.copied_from and not thread.fixes & state:
-            blob = self._copy_source(thread, state)
+        if not blob and history.copied_from and not history.fixes & state:
+            blob = self._copy_source(history, state)
         data = blob.data if blob else b""
-        mode = _mode_at(thread, goal, blob)
+        mode = _mode_at(history, goal, blob)
 
-        chain, done = self._survey.chain(thread, data), thread.steps_done_in(goal)
-        if chain and done is not None and thread.steps_done_in(state) in chain.matches:
-            return Blob(chain.version(done), mode), True
-        sighting = self._survey.sightings.get(here) if here else None
-        if not sighting and not thread.is_binary:
-            fixes = thread.fixes & ~self.drifted
-            sighting = self._survey.sight("", thread, data, Fit(fixes & state, fixes & ~state))
-        result = sighting.rewrite(state, goal, self.drifted) if sighting else None
+        prefix, done = self._scanner.prefix(history, data), history.steps_done_in(goal)
+        if prefix and done is not None and history.steps_done_in(state) in prefix.matches:
+            return Blob(prefix.version(done), mode), True
+        file_match = self._scanner.file_matches.get(here) if here else None
+        if not file_match and not history.is_binary:
+            fixes = history.fixes & ~self.drifted
+            file_match = self._scanner.locate(
+                "", history, data, Match(fixes & state, fixes & ~state)
+            )
+        result = file_match.rewrite(state, goal, self.drifted) if file_match else None
         if result is None:
-            raise self._unreadable(thread.fixes & (state ^ goal))
+            raise self._unreadable(history.fixes & (state ^ goal))
         return Blob(result, mode), False
 
-    def _copy_source(self, thread: Thread, state: int) -> Blob:
-        assert thread.copied_from
-        return self._blob_at(thread.copied_from, state, thread.steps[0].bit - 1)[0]
+    def _copy_source(self, history: FileHistory, state: int) -> Blob:
+        assert history.copied_from
+        return self._blob_at(history.copied_from, state, history.steps[0].bit - 1)[0]
 
     def _check_copies(self) -> None:
-        for thread in self.stack.threads.all:
-            if thread.copied_from and not self._is_true_copy(thread, thread.copied_from):
-                bit = thread.steps[0].bit
+        for history in self.stack.histories.all:
+            if history.copied_from and not self._is_true_copy(history, history.copied_from):
+                bit = history.steps[0].bit
                 self.state, self.drifted = self.state & ~bit, self.drifted | bit
-                self._account.drifted = self.drifted
-                self.drifts.setdefault(bit, [Drift(thread.stays[0].path, NOT_A_COPY)])
+                self._solver.drifted = self.drifted
+                self.drifts.setdefault(bit, [Drift(history.path_spans[0].path, NOT_A_COPY)])
 
-    def _is_true_copy(self, thread: Thread, source: Thread) -> bool:
+    def _is_true_copy(self, history: FileHistory, source: FileHistory) -> bool:
         """A copy must come from its source's bytes, since reverting deletes it."""
-        home, bit = source.stay_in(self.state), thread.steps[0].bit
+        home, bit = source.path_in(self.state), history.steps[0].bit
         if (home and not self.files.get(home.path)) or source.fixes & (bit - 1) & self.drifted:
             return False
         try:
             if not bit & self.state:
-                return bool(self._blob_at(thread, self.state, bit * 2 - 1))
-            unedited = self._blob_at(thread, self.state, 0)[0]
-            return unedited.data == self._copy_source(thread, self.state).data
-        except BadInput:
+                return bool(self._blob_at(history, self.state, bit * 2 - 1))
+            unedited = self._blob_at(history, self.state, 0)[0]
+            return unedited.data == self._copy_source(history, self.state).data
+        except InputError:
             return False
 
-    def text_needs(self) -> Needs:
+    def text_needs(self) -> DependencyGraph:
         """The needs in the patches' text. Fresh line numbers may show some that stale ones hid."""
         needs = self.stack.text_needs()
-        for stay, sighting in self._survey.sightings.items():
-            if sighting.braid is not self.stack.braid(stay.thread):
-                needs = needs.plus(sighting.braid.needs)
+        for path_span, file_match in self._scanner.file_matches.items():
+            if file_match.weave is not self.stack.weave(path_span.history):
+                needs = needs.plus(file_match.weave.needs)
         return needs
 
-    def _unreadable(self, fixes: int) -> BadInput:
+    def _unreadable(self, fixes: int) -> InputError:
         patch = self.stack.patches[position(next(bits(fixes)))]
-        return BadInput(
+        return InputError(
             f"{patch.origin}:{patch.changes[0].line}: with this selection of fixes the result "
             "could not be read back exactly, so nothing was written",
             "Run 'gpatch refresh' to renew the line numbers, or apply the whole series in order.",
         )
 
 
-def read_tree(stack: Stack, files: Files) -> Reading:
-    return Reading(as_written(stack, files), files)
+def read_tree(stack: Stack, files: Files) -> TreeState:
+    return TreeState(as_written(stack, files), files)
 
 
 def as_written(stack: Stack, files: Files) -> Stack:
@@ -237,10 +241,10 @@ def as_written(stack: Stack, files: Files) -> Stack:
     if open_ended := [patch.changes[-1] for patch in stack.patches if patch.is_open_ended]:
         from gpatch.engine.repair import refuse_if_cut
 
-        for thread in stack.threads.all:
-            for step in thread.steps:
+        for history in stack.histories.all:
+            for step in history.steps:
                 if step.change in open_ended:
-                    refuse_if_cut(thread, step, files)
+                    refuse_if_cut(history, step, files)
     return stack
 
 
@@ -248,11 +252,11 @@ def _data(blob: Blob | None) -> bytes | None:
     return blob.data if blob else None
 
 
-def _mode_at(thread: Thread, goal: int, blob: Blob | None) -> int:
+def _mode_at(history: FileHistory, goal: int, blob: Blob | None) -> int:
     """The file's own permissions, with only the execute bits that a patch changes."""
-    if thread.is_symlink:
+    if history.is_symlink:
         return SYMLINK
-    steps = [step for step in thread.steps if step.change.old_mode != step.change.new_mode]
+    steps = [step for step in history.steps if step.change.old_mode != step.change.new_mode]
     if blob and not any(step.change.changes_mode for step in steps):
         return blob.mode
     made = [step.change.new_mode for step in steps if step.bit & goal]

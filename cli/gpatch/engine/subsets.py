@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from random import Random
 
-from gpatch.engine.graph import Needs
+from gpatch.engine.graph import DependencyGraph
 from gpatch.engine.stack import Stack
 
 MOST_SELECTIONS = 256
@@ -17,7 +17,7 @@ def selections(stack: Stack) -> tuple[list[list[str]], bool]:
     return [stack.names_in(mask) for mask in masks], is_sample
 
 
-def closed_masks(needs: Needs) -> tuple[list[int], bool]:
+def closed_masks(needs: DependencyGraph) -> tuple[list[int], bool]:
     """Those that hold all they need, and whether they are only a sample, the same each time."""
     masks = [0]
     for index, needed in enumerate(needs.direct):
@@ -27,7 +27,7 @@ def closed_masks(needs: Needs) -> tuple[list[int], bool]:
     return masks, False
 
 
-def _sample(needs: Needs, spare: list[int]) -> list[int]:
+def _sample(needs: DependencyGraph, spare: list[int]) -> list[int]:
     count, random = len(needs.direct), Random(0)
     drawn = [0, (1 << count) - 1]
     for _ in range(4 * MOST_SELECTIONS):

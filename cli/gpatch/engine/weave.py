@@ -13,7 +13,7 @@ from gpatch.engine.history import Step
 _FARTHEST_LINE = 1 << 24
 
 
-class Run:
+class Segment:
     """Neighbouring lines that come and go together, or a gap of `unseen` lines."""
 
     __slots__ = ("adder", "remover", "text", "unseen")
@@ -28,7 +28,7 @@ class Run:
         return not self.adder & ~state and not self.remover & state
 
 
-class Strand:
+class HunkSpan:
     """A hunk's place in the braid, as ranges of runs: with its context, and its changes alone."""
 
     __slots__ = ("changed", "hunk", "span", "step")
@@ -40,36 +40,38 @@ class Strand:
         self.changed = changed
 
 
-class Braid:
-    def __init__(self, runs: list[Run], strands: list[Strand], needs: dict[int, int]) -> None:
-        self.runs = runs
-        self.strands = strands
+class Weave:
+    def __init__(
+        self, segments: list[Segment], hunk_spans: list[HunkSpan], needs: dict[int, int]
+    ) -> None:
+        self.segments = segments
+        self.hunk_spans = hunk_spans
         self.needs = needs  # by the bit of a fix: the fixes whose lines it depends on
         self.is_numbered = True
 
     @classmethod
-    def of(cls, steps: list[Step]) -> Braid:
+    def of(cls, steps: list[Step]) -> Weave:
         """Where line numbers contradict one another, each hunk is left to stand alone."""
         replay = _Replay()
         if all(replay.add(step) for step in steps):
-            return replay.braid()
+            return replay.weave()
         replay = _Replay()
         for step in steps:
             for hunk in step.change.hunks:
                 replay.add_hunk(step, hunk, len(replay.live) + 1)
-        braid = replay.braid()
-        braid.is_numbered = False
-        return braid
+        weave = replay.weave()
+        weave.is_numbered = False
+        return weave
 
     @classmethod
-    def of_hunk(cls, step: Step, hunk: Hunk) -> Braid:
+    def of_hunk(cls, step: Step, hunk: Hunk) -> Weave:
         replay = _Replay()
         replay.add_hunk(step, hunk, 0)
-        return replay.braid()
+        return replay.weave()
 
 
 class _Line:
-    __slots__ = ("adder", "buried", "cut_after", "cut_before", "remover", "run", "text")
+    __slots__ = ("adder", "buried", "cut_after", "cut_before", "remover", "segment", "text")
 
     def __init__(self, text: bytes, adder: int = 0) -> None:
         self.text = text  # empty until a hunk shows it
@@ -77,7 +79,7 @@ class _Line:
         self.remover = 0
         self.buried: list[_Line] | tuple[()] = ()  # the removed lines just above it
         self.cut_before = self.cut_after = False
-        self.run = 0
+        self.segment = 0
 
 
 class _Replay:
@@ -145,8 +147,8 @@ class _Replay:
         self._needs[bit] = self._needs.get(bit, 0) | needed
         return True
 
-    def braid(self) -> Braid:
-        runs: list[Run] = []
+    def weave(self) -> Weave:
+        segments: list[Segment] = []
         texts: list[list[bytes]] = []
         unseen = 0
         last: _Line | None = None
@@ -159,21 +161,26 @@ class _Replay:
                     unseen += 1
                     continue
                 if unseen:
-                    runs.append(Run(b"", unseen=unseen))
+                    segments.append(Segment(b"", unseen=unseen))
                     texts.append([])
                 if unseen or not last or _parts(last, line):
-                    runs.append(Run(b"", line.adder, line.remover))
+                    segments.append(Segment(b"", line.adder, line.remover))
                     texts.append([])
                 texts[-1].append(line.text)
-                line.run, last, unseen = len(runs) - 1, line, 0
-        for run, lines in zip(runs, texts, strict=True):
-            run.text = b"".join(lines)
-        strands = [
-            Strand(step, hunk, range(top.run, bottom.run + 1), range(first.run, final.run + 1))
+                line.segment, last, unseen = len(segments) - 1, line, 0
+        for segment, lines in zip(segments, texts, strict=True):
+            segment.text = b"".join(lines)
+        hunk_spans = [
+            HunkSpan(
+                step,
+                hunk,
+                range(top.segment, bottom.segment + 1),
+                range(first.segment, final.segment + 1),
+            )
             for step, hunk, top, bottom, first, final in self._hunks
         ]
-        _add_newline_needs(runs, self._needs)
-        return Braid(runs, strands, self._needs)
+        _add_newline_needs(segments, self._needs)
+        return Weave(segments, hunk_spans, self._needs)
 
 
 def _parts(above: _Line, below: _Line) -> bool:
@@ -192,11 +199,11 @@ def _restoring(added: list[_Line], gone: list[_Line]) -> int:
     return needed
 
 
-def _add_newline_needs(runs: list[Run], needs: dict[int, int]) -> None:
+def _add_newline_needs(segments: list[Segment], needs: dict[int, int]) -> None:
     """A line with no newline must be last, so it and a line below it are never both there."""
-    for index, last in enumerate(runs):
+    for index, last in enumerate(segments):
         if last.text and not last.text.endswith(b"\n"):
-            for below in runs[index + 1 :]:
+            for below in segments[index + 1 :]:
                 earlier, later = (last, below) if last.adder < below.adder else (below, last)
                 needs[later.adder] = needs.get(later.adder, 0) | earlier.remover
     needs.pop(0, None)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unidiff.patch import PatchSet
 
 from gpatch.engine.diff.blob import split_lines
-from gpatch.engine.diff.model import Change, Patch
+from gpatch.engine.diff.model import FileDiff, Patch
 from gpatch.engine.diff.writer import write_changes
 
 
@@ -30,15 +30,15 @@ def diffstat(patch: Patch) -> list[FileStat]:
     return [FileStat(each.path, *_counts(each), _remark(each)) for each in patch.changes]
 
 
-def _counts(change: Change) -> tuple[int, int]:
+def _counts(change: FileDiff) -> tuple[int, int]:
     """unidiff gets the hunks alone, since it misreads quoted paths, copies and empty files."""
-    bare = Change("file", "file")
+    bare = FileDiff("file", "file")
     bare.hunks = change.hunks
     parsed = PatchSet([line.decode("latin-1") for line in split_lines(write_changes([bare]))])
     return parsed.added, parsed.removed
 
 
-def _remark(change: Change) -> str:
+def _remark(change: FileDiff) -> str:
     remarks = {
         "new": not change.old_path,
         "deleted": not change.new_path,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from gpatch.engine.diff.model import Patch
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 from gpatch.exchange import markdown
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import load_patch
@@ -108,9 +108,9 @@ def notes_of(series: Series, fix: Fix) -> str:
 def page_of(series: Series, fix: Fix) -> Path:
     file = Path(os.path.normpath(series.root / str(fix.notes)))
     if not file.is_relative_to(series.root) or file.suffix.lower() not in (".md", ".markdown"):
-        raise BadInput(
+        raise InputError(
             f"the notes of {fix.name}, '{fix.notes}', are not a Markdown page inside the series",
-            "Set `notes` to a .md file below the folder of series.toml.",
+            "Set `notes` to a .md file below the directory of series.toml.",
         )
     return file
 
@@ -124,12 +124,12 @@ def _facts_table(facts: Facts) -> list[str]:
     return markdown.table([("Fix", markdown.code(facts.fix.name)), *rows])
 
 
-def _index(series: Series, every: list[Facts], folder: Path) -> list[str]:
+def _index(series: Series, every: list[Facts], directory: Path) -> list[str]:
     rows: list[tuple[str, ...]] = [("Fix", "Summary", "Releases", "Upstream status")]
     for fix, patches, _ in every:
         name = markdown.code(fix.name)
         if fix.notes:
-            name = f"[{name}]({quote(os.path.relpath(page_of(series, fix), folder))})"
+            name = f"[{name}]({quote(os.path.relpath(page_of(series, fix), directory))})"
         releases = ", ".join(release for release, patch in patches.items() if patch)
         texts = (fix.summary, releases, fix.upstream_status or "not recorded")
         rows.append((name, *map(markdown.text, texts)))

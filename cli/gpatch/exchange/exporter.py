@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gpatch.engine.diff.binary import apply_payload
 from gpatch.engine.diff.blob import split_lines
-from gpatch.engine.diff.model import Change, Hunk
+from gpatch.engine.diff.model import FileDiff, Hunk
 from gpatch.engine.diff.writer import write_changes
 from gpatch.exchange.mbox import write_mail
 from gpatch.exchange.message import Message, read_message
@@ -25,7 +25,7 @@ class Outgoing(NamedTuple):
     name: str
     message: Message
     header: bytes
-    changes: list[Change]
+    changes: list[FileDiff]
 
 
 def outgoing(upstream: ReleaseTree, names: Collection[str], *, for_quilt: bool) -> list[Outgoing]:
@@ -52,7 +52,7 @@ def outgoing(upstream: ReleaseTree, names: Collection[str], *, for_quilt: bool) 
 
 
 def _in_steps(layer: Layer) -> list[Layer]:
-    """Within one patch, GNU patch cannot put a folder where a file was, nor the reverse."""
+    """Within one patch, GNU patch cannot put a directory where a file was, nor the reverse."""
     written = [path for path, blob in layer.edits.items() if blob]
     in_the_way = [
         gone
@@ -78,7 +78,7 @@ def as_quilt(patches: list[Outgoing]) -> dict[str, bytes]:
     return files
 
 
-def _as_lines(change: Change) -> Change:
+def _as_lines(change: FileDiff) -> FileDiff:
     """GNU patch refuses git's binary patches, but takes any bytes as lines."""
     if not change.binary:
         return change

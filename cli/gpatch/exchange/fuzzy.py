@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from gpatch.engine.diff.binary import apply_payload
 from gpatch.engine.diff.blob import REGULAR, Blob, blob_hash, split_lines
-from gpatch.engine.diff.model import ADDED, REMOVED, Change, Hunk, Patch
+from gpatch.engine.diff.model import ADDED, REMOVED, FileDiff, Hunk, Patch
 from gpatch.engine.diff.paths import read_marked_name, strip_prefix
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits, as_written
-from gpatch.errors import BadInput, Conflict
+from gpatch.errors import Conflict, InputError
 from gpatch.worktree.layers import Layered, Tree, files_of
 
 _MISFIT_HINTS = (
@@ -20,7 +20,7 @@ _MISFIT_HINTS = (
 )
 _PATH_HINTS = (
     _MISFIT_HINTS[0],
-    "Check that -r names the release that it was made for, and that -p strips the right folders.",
+    "Check that -r names the release that it was made for, and that -p strips the right directories.",
 )
 _OPPOSITE = {b"+": b"-", b"-": b"+", b" ": b" "}
 MAX_FUZZ = 2
@@ -62,7 +62,7 @@ def reversed_patch(patch: Patch) -> Patch:
     return patch.with_changes([_reversed(change) for change in reversed(patch.changes)])
 
 
-def _reversed(change: Change) -> Change:
+def _reversed(change: FileDiff) -> FileDiff:
     hunks, growth = [], 0
     for hunk in change.hunks:
         lines = [_OPPOSITE[line[:1]] + line[1:] for line in hunk.lines]
@@ -77,7 +77,7 @@ def _reversed(change: Change) -> Change:
     return result
 
 
-def _with_present_name(patch: Patch, change: Change, tree: Tree) -> Change:
+def _with_present_name(patch: Patch, change: FileDiff, tree: Tree) -> FileDiff:
     """A plain diff's two names may differ, and then its file is the one that is there."""
     if change.old_path != change.new_path or change.path in tree:
         return change
@@ -96,7 +96,7 @@ def _with_present_name(patch: Patch, change: Change, tree: Tree) -> Change:
 def _refuse_if_present(patch: Patch, tree: Tree) -> None:
     try:
         undone = _apply(reversed_patch(patch), tree)
-    except (Conflict, BadInput):
+    except (Conflict, InputError):
         return
     if undone.edits and not any(each.fuzz for each in undone.adjustments):
         raise Conflict(
@@ -139,18 +139,18 @@ def _apply(patch: Patch, before: Tree) -> Applied:
     return Applied({path: blob for path, blob in edits.items() if blob != was[path]}, adjustments)
 
 
-def _can_create(change: Change) -> bool:
+def _can_create(change: FileDiff) -> bool:
     """A plain diff need not say that its file is new."""
     return [(hunk.start, hunk.old_count) for hunk in change.hunks] == [(0, 0)]
 
 
-def _is_refilled(rename: Change, patch: Patch, edits: Edits) -> bool:
+def _is_refilled(rename: FileDiff, patch: Patch, edits: Edits) -> bool:
     """Whether the patch has by now put another file where this one was."""
     path = rename.old_path
     return path in edits and any(c.new_path == path != c.old_path for c in patch.changes)
 
 
-def _patched(patch: Patch, change: Change, old: bytes, adjustments: list[Adjustment]) -> bytes:
+def _patched(patch: Patch, change: FileDiff, old: bytes, adjustments: list[Adjustment]) -> bytes:
     if change.binary:
         return _patched_binary(f"{patch.origin}:{change.line}", change, change.binary[0], old)
     try:
@@ -169,7 +169,7 @@ def _patched(patch: Patch, change: Change, old: bytes, adjustments: list[Adjustm
     return new
 
 
-def _patched_binary(where: str, change: Change, payload: list[bytes], old: bytes) -> bytes:
+def _patched_binary(where: str, change: FileDiff, payload: list[bytes], old: bytes) -> bytes:
     if not blob_hash(old).startswith(change.old_hash):
         raise Conflict(f"{where}: it is for another version of {change.path}", *_MISFIT_HINTS)
     try:
@@ -177,7 +177,7 @@ def _patched_binary(where: str, change: Change, payload: list[bytes], old: bytes
         if not blob_hash(new).startswith(change.new_hash):
             raise ValueError("its result has the wrong hash")
     except ValueError as error:
-        raise BadInput(
+        raise InputError(
             f"{where}: the binary patch of {change.path} is damaged: {error}",
             "Get the whole patch again.",
         ) from None
@@ -185,15 +185,15 @@ def _patched_binary(where: str, change: Change, payload: list[bytes], old: bytes
 
 
 def _require_room(patch: Patch, created: set[str], after: Tree) -> None:
-    """One name cannot be both a file and a folder."""
+    """One name cannot be both a file and a directory."""
     starts = tuple(f"{path}/" for path in created)
     below = [path for path in after if path.startswith(starts)] if created else []
     for path in sorted([*created, *below]):
-        folder = path
-        while folder := folder.rpartition("/")[0]:
-            if folder in after:
-                cause = "is a folder" if folder in created else "is not a folder"
-                raise Conflict(f"{patch.origin}: {folder} {cause}", *_PATH_HINTS)
+        directory = path
+        while directory := directory.rpartition("/")[0]:
+            if directory in after:
+                cause = "is a directory" if directory in created else "is not a directory"
+                raise Conflict(f"{patch.origin}: {directory} {cause}", *_PATH_HINTS)
 
 
 class Placement(NamedTuple):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.diff.parser import MAX_PATCH_BYTES, read_patch, too_large
-from gpatch.errors import BadInput, BadUsage
+from gpatch.errors import InputError, UsageError
 from gpatch.exchange import quilt
 from gpatch.exchange.fuzzy import Adjustment, apply_loosely, reversed_patch
 from gpatch.exchange.mbox import is_mailbox, read_mails
@@ -21,7 +21,7 @@ from gpatch.exchange.message import Message, description_in, read_message
 from gpatch.exchange.subdir import from_subdir, into_wheel
 from gpatch.series.names import fix_name, taken_names, title_of
 from gpatch.series.patches import check_paths, load_stack
-from gpatch.series.transaction import SeriesChange
+from gpatch.series.transaction import Transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.base import BaseTree
 from gpatch.worktree.export import export
@@ -42,19 +42,21 @@ class Imported(NamedTuple):
     adjustments: list[Adjustment]
 
 
-class Report(NamedTuple):
+class ImportResult(NamedTuple):
     imported: list[Imported]
     empty: list[str]  # the origins of those that change nothing
     left_out: list[str]  # paths that a wheel does not have
 
 
-def import_patches(change: SeriesChange, upstream: ReleaseTree, incoming: list[Incoming]) -> Report:
+def import_patches(
+    change: Transaction, upstream: ReleaseTree, incoming: list[Incoming]
+) -> ImportResult:
     series, release = change.result(), upstream.release.name
     stack = load_stack(series, release)
     layers = [layer for layer in layers_of(stack, upstream) if layer.edits]
     tree = Layered(upstream, {path: b for layer in layers for path, b in layer.edits.items()})
     taken = taken_names(series)
-    report, headers = Report([], [], []), {}
+    report, headers = ImportResult([], [], []), {}
     for each in incoming:
         applied = None
         if each.patch:
@@ -67,7 +69,7 @@ def import_patches(change: SeriesChange, upstream: ReleaseTree, incoming: list[I
             continue
         name = fix_name(each.title, taken)
         taken.add(name.lower())
-        change.document.add_fix(
+        change.editor.add_fix(
             name,
             summary=each.message.subject,
             links=each.message.links(),
@@ -95,8 +97,9 @@ class Incoming(NamedTuple):
 def read_incoming(path: Path, strip: int | None) -> list[Incoming]:
     """In order. `strip` is patch's -p, for the patches whose series gives none."""
     if not path.exists():
-        raise BadUsage(
-            f"there is no {path}", "Name a quilt series, a folder of patches, a mailbox or a diff."
+        raise UsageError(
+            f"there is no {path}",
+            "Name a quilt series, a directory of patches, a mailbox or a diff.",
         )
     if series := _series_file(path):
         found = [_from_quilt(entry, strip) for entry in quilt.read_entries(series)]
@@ -104,9 +107,9 @@ def read_incoming(path: Path, strip: int | None) -> list[Incoming]:
         files = _patch_files(path) if path.is_dir() else [path]
         found = [each for file in files for each in _from_file(file, strip)]
     if not any(each.patch for each in found):
-        raise BadInput(
+        raise InputError(
             f"{path} holds no diff",
-            "Name a quilt series, a mailbox, a unified diff, or a folder of .patch or .diff files.",
+            "Name a quilt series, a mailbox, a unified diff, or a directory of .patch or .diff files.",
         )
     return found
 
@@ -117,18 +120,18 @@ def _series_file(path: Path) -> Path | None:
     return path if quilt.SERIES in path.name.split(".") and not _SUFFIX.search(path.name) else None
 
 
-def _patch_files(folder: Path) -> list[Path]:
+def _patch_files(directory: Path) -> list[Path]:
     """By name, with 2 before 10."""
 
     def order(file: Path) -> str:
         return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(file))
 
-    files = (file for file in folder.rglob("*") if _SUFFIX.search(file.name) and file.is_file())
-    shown = (file for file in files if "/." not in f"/{file.relative_to(folder)}")
+    files = (file for file in directory.rglob("*") if _SUFFIX.search(file.name) and file.is_file())
+    shown = (file for file in files if "/." not in f"/{file.relative_to(directory)}")
     return sorted(shown, key=lambda file: (order(file), file))
 
 
-def _from_quilt(entry: quilt.Entry, strip: int | None) -> Incoming:
+def _from_quilt(entry: quilt.QuiltEntry, strip: int | None) -> Incoming:
     strip = next(level for level in (entry.strip, strip, 1) if level is not None)
     found = _from_diff(entry.file, _read(entry.file), strip)
     if found.patch and entry.is_reversed:
@@ -174,7 +177,7 @@ def _read(file: Path) -> bytes:
         with _OPENERS[file.suffix](file, "rb") as stream:
             data: bytes = stream.read(MAX_PATCH_BYTES + 1)
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        raise BadInput(f"{file} cannot be unpacked: {error}", "Get the file again.") from None
+        raise InputError(f"{file} cannot be unpacked: {error}", "Get the file again.") from None
     if len(data) > MAX_PATCH_BYTES:
         raise too_large(str(file))
     return data

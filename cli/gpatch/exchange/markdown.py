@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 
 # An underscore inside a word is no emphasis, and names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -68,7 +68,7 @@ def _span(lines: list[str], name: str, file: Path) -> tuple[int, int] | None:
     marks = _marks(name)
     found = [(at, line) for at, line in _outside_fences(lines) if line in marks]
     if found and tuple(line for _, line in found) != marks:
-        raise BadInput(
+        raise InputError(
             f"{file}:{found[-1][0] + 1}: the marks of the {name} are not one pair",
             f"Keep one line {marks[0]}, and below it one line {marks[1]}.",
         )

@@ -15,10 +15,10 @@ from typing import NamedTuple
 from unidiff.patch import PatchSet
 
 from gpatch.engine.diff.blob import split_lines
-from gpatch.engine.diff.model import Change
+from gpatch.engine.diff.model import FileDiff
 from gpatch.engine.diff.paths import quote
 from gpatch.engine.diff.writer import write_changes
-from gpatch.errors import BadUsage
+from gpatch.errors import UsageError
 from gpatch.exchange.message import Message, as_text, decoded, description_in, read_message
 from gpatch.series.files import write_atomically
 
@@ -81,7 +81,7 @@ def read_mails(data: bytes) -> Iterator[Mail]:
         yield Mail(read_message(heading.as_header()), content, charset)
 
 
-def write_mail(message: Message, changes: list[Change], number: int, total: int) -> bytes:
+def write_mail(message: Message, changes: list[FileDiff], number: int, total: int) -> bytes:
     body = _ENDS_MESSAGE.sub(" ", message.body)
     body = f" {body}" if body.startswith(("From:", "Subject:", "Date:")) else body
     content = (f"{body}\n" if body else "").encode() + b"---\n"
@@ -109,7 +109,7 @@ def write_mailbox(file: Path, mails: bytes) -> None:
     if file.exists():
         with file.open("rb") as stream:
             if stream.read(len(_OWN_ENVELOPE)) not in (b"", _OWN_ENVELOPE):
-                raise BadUsage(
+                raise UsageError(
                     f"{file} is in the way, and gpatch export did not write it",
                     "Export to another file.",
                 )
@@ -132,7 +132,7 @@ def _mail_date(date: str) -> str:
     return ""
 
 
-def _diffstat(changes: list[Change]) -> bytes:
+def _diffstat(changes: list[FileDiff]) -> bytes:
     names = [quote(change.path) for change in changes]
     width = max(map(len, names))
     rows, added, removed = [], 0, 0
@@ -146,7 +146,7 @@ def _diffstat(changes: list[Change]) -> bytes:
     return b"".join(rows) + total.encode()
 
 
-def _counts(change: Change) -> PatchSet:
+def _counts(change: FileDiff) -> PatchSet:
     """unidiff misreads quoted names, and sees every byte only as Latin-1 split on LF alone."""
-    diff = write_changes([Change("file", "file").copy(change.hunks)])
+    diff = write_changes([FileDiff("file", "file").copy(change.hunks)])
     return PatchSet(line.decode("latin-1") for line in split_lines(diff))

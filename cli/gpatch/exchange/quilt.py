@@ -1,4 +1,4 @@
-"""A quilt series: its `series` file, and a folder written for `quilt push -a`."""
+"""A quilt series: its `series` file, and a directory written for `quilt push -a`."""
 
 from __future__ import annotations
 
@@ -9,22 +9,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.errors import BadInput, BadUsage
+from gpatch.errors import InputError, UsageError
 from gpatch.series.files import locked
 from gpatch.target import journal
-from gpatch.target.files import Target
+from gpatch.target.files import TargetFiles
 
 SERIES = "series"
 _MARK = b"# Written by gpatch export. Patches: %d\n"
 
 
-class Entry(NamedTuple):
+class QuiltEntry(NamedTuple):
     file: Path
     strip: int | None
     is_reversed: bool
 
 
-def read_entries(series: Path) -> Iterator[Entry]:
+def read_entries(series: Path) -> Iterator[QuiltEntry]:
     for number, line in enumerate(os.fsdecode(series.read_bytes()).split("\n"), 1):
         words = re.sub(r"(^|\s)#.*", "", re.sub(r"\s-p\s+(?=\d)", " -p", line)).split()
         if not words:
@@ -35,41 +35,41 @@ def read_entries(series: Path) -> Iterator[Entry]:
             if re.fullmatch(r"-p[0-9]{1,2}", flag):
                 strip = int(flag[2:])
             elif flag != "-R":
-                raise BadInput(
+                raise InputError(
                     f"{series}:{number}: '{flag}' is not an option of a quilt series",
                     "After a patch's name, keep only -pN and -R.",
                 )
         if not (series.parent / name).is_file():
-            raise BadInput(
+            raise InputError(
                 f"{series}:{number}: there is no patch {name}", "Add the file, or remove the line."
             )
-        yield Entry(series.parent / name, strip, "-R" in flags)
+        yield QuiltEntry(series.parent / name, strip, "-R" in flags)
 
 
-def write_quilt(folder: Path, patches: Mapping[str, bytes]) -> None:
+def write_quilt(directory: Path, patches: Mapping[str, bytes]) -> None:
     """`patches` are by file name. An earlier export is replaced, and nothing else is."""
-    folder = folder.resolve()
+    directory = directory.resolve()
     files: dict[str, Blob | None] = {name: Blob(text) for name, text in patches.items()}
     files[SERIES] = Blob(_MARK % len(patches) + "".join(f"{name}\n" for name in patches).encode())
-    with locked(folder):
-        target = Target(str(folder), {})
+    with locked(directory):
+        target = TargetFiles(str(directory), {})
         journal.recover(target)
-        earlier = _earlier_export(folder)
+        earlier = _earlier_export(directory)
         for name in sorted(files.keys() - earlier):
-            if os.path.lexists(folder / name):
-                raise BadUsage(
-                    f"{folder / name} is in the way, and gpatch export did not write it",
-                    "Export to another folder.",
+            if os.path.lexists(directory / name):
+                raise UsageError(
+                    f"{directory / name} is in the way, and gpatch export did not write it",
+                    "Export to another directory.",
                 )
         files = dict.fromkeys(earlier) | files
-        journal.commit(target, {str(folder / name): blob for name, blob in files.items()})
+        journal.commit(target, {str(directory / name): blob for name, blob in files.items()})
 
 
-def _earlier_export(folder: Path) -> set[str]:
+def _earlier_export(directory: Path) -> set[str]:
     """Its files. The mark counts them, since `quilt new` adds to a series and keeps comments."""
-    series = folder / SERIES
+    series = directory / SERIES
     text = series.read_bytes() if series.is_file() else b""
     names = os.fsdecode(text).split("\n")[1:-1]
     if not text.startswith(_MARK % len(names)):
         return set()
-    return {SERIES, *names} & set(os.listdir(folder))
+    return {SERIES, *names} & set(os.listdir(directory))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from gpatch.engine.diff.model import Patch
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 from gpatch.series.model import Series
 from gpatch.target.paths import in_packages
-from gpatch.upstream.layout import SOURCE_FOLDERS
+from gpatch.upstream.layout import SOURCE_DIRECTORIES
 from gpatch.worktree.layers import Tree
 
 
@@ -31,7 +31,7 @@ def from_subdir(series: Series, patch: Patch, tree: Tree) -> Patch:
         return patch
     for path in patch.paths:
         if path not in inner and (subdir := series.upstream_of(path).subdir):
-            raise BadInput(
+            raise InputError(
                 f"{patch.origin}: {path} lies outside the series' subdir, {subdir}",
                 "Take that file out of the patch.",
             )
@@ -48,7 +48,7 @@ def into_wheel(series: Series, patch: Patch, tree: Tree) -> tuple[Patch, list[st
         path: rest
         for path in patch.paths
         for top, _, rest in [path.partition("/")]
-        if top in SOURCE_FOLDERS and in_packages(rest, packages) and path not in tree
+        if top in SOURCE_DIRECTORIES and in_packages(rest, packages) and path not in tree
     }
     if not inner or not any(in_packages(path, packages) for path in tree):
         return patch, []

@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from gpatch.errors import BadInput, Unreachable
+from gpatch.errors import InputError, UnavailableError
 from gpatch.proof import inventory
 from gpatch.proof.process import run_logged
 from gpatch.series.model import Release, Series
@@ -31,14 +31,14 @@ _USE_PYTHON = "To use an interpreter that has the requirements already, give --p
 class Environment(NamedTuple):
     python: str
     identity: str  # changes with what is installed in it
-    folder: Path | None = None  # if gpatch built it
+    directory: Path | None = None  # if gpatch built it
 
 
 def named_environment(python: str, *, needs_pytest: bool) -> Environment:
     executable = Interpreter(python).executable
     has_pytest, *facts = run_module(executable, inventory.__name__)
     if needs_pytest and not has_pytest:
-        raise Unreachable(
+        raise UnavailableError(
             f"{executable} has no pytest", f"Install it: {executable} -m pip install pytest"
         )
     return Environment(executable, digest(executable, facts))
@@ -59,24 +59,26 @@ def cached_environment(
         _what_is_required(series, requirements),
     )
     home = cache.cache_root() / "environments" / f"{sys.implementation.cache_tag}-{key}"
-    folder = home / "venv"
-    if not _is_usable(folder):
-        if offline and with_pytest and not folder.is_dir():
-            raise Unreachable(
+    directory = home / "venv"
+    if not _is_usable(directory):
+        if offline and with_pytest and not directory.is_dir():
+            raise UnavailableError(
                 f"--offline is set, and the cache has no test environment for {release.name}",
                 "Run 'gpatch fetch --tests' where the network is in reach.",
                 _USE_PYTHON,
             )
         doing = f"Building the test environment from {requirements or 'pytest alone'}"
-        shown = progress(doing) if with_pytest and not folder.is_dir() else nullcontext()
+        shown = progress(doing) if with_pytest and not directory.is_dir() else nullcontext()
         with shown, cache.writing(home, home.name) as scratch:
-            if not folder.is_dir():  # another process may have built it while this one waited
+            if not directory.is_dir():  # another process may have built it while this one waited
                 _build(scratch / "venv", series.root, requirements, with_pytest, home.name)
-                (scratch / "venv").rename(folder)
-            if not _is_usable(folder):
-                _link_interpreter(folder)
-    installed = sorted(path.name for path in folder.glob("lib/*/site-packages/*.dist-info"))
-    return Environment(str(folder / "bin/python"), digest(key, sys.version, installed), folder)
+                (scratch / "venv").rename(directory)
+            if not _is_usable(directory):
+                _link_interpreter(directory)
+    installed = sorted(path.name for path in directory.glob("lib/*/site-packages/*.dist-info"))
+    return Environment(
+        str(directory / "bin/python"), digest(key, sys.version, installed), directory
+    )
 
 
 def _what_is_required(series: Series, requirements: str | None) -> list[list[str]]:
@@ -84,7 +86,7 @@ def _what_is_required(series: Series, requirements: str | None) -> list[list[str
     files = suite.requirements(requirements)
     for file in files:
         if suite.read(file) is None:
-            raise BadInput(
+            raise InputError(
                 f"the requirements file {series.root / file} cannot be read",
                 "Add it, or correct `requirements` under [test] in series.toml.",
             )
@@ -104,45 +106,45 @@ def _meaning(root: Path, line: str) -> str:
     return line
 
 
-def _is_usable(folder: Path) -> bool:
+def _is_usable(directory: Path) -> bool:
     """A cache from another machine leads to that machine's Python."""
-    python = folder / "bin/python"
+    python = directory / "bin/python"
     return python.exists() and python.samefile(getattr(sys, "_base_executable", sys.executable))
 
 
-def _link_interpreter(folder: Path) -> None:
-    for link in folder.glob("bin/python*"):
+def _link_interpreter(directory: Path) -> None:
+    for link in directory.glob("bin/python*"):
         if re.fullmatch(r"python[\d.]*", link.name):
             link.unlink()
-    venv.create(folder, symlinks=True)
+    venv.create(directory, symlinks=True)
 
 
 def _build(
-    folder: Path, root: Path, requirements: str | None, with_pytest: bool, name: str
+    directory: Path, root: Path, requirements: str | None, with_pytest: bool, name: str
 ) -> None:
-    _link_interpreter(folder)
+    _link_interpreter(directory)
     log = cache.cache_root() / "logs" / f"environment-{name}.log"
     log.unlink(missing_ok=True)
     if requirements:
-        _install(folder, root, log, "-r", requirements)
-    if with_pytest and not any(folder.glob("lib/*/site-packages/_pytest")):
-        _install(folder, root, log, "pytest")
-    for script in (folder / "bin").iterdir():
+        _install(directory, root, log, "-r", requirements)
+    if with_pytest and not any(directory.glob("lib/*/site-packages/_pytest")):
+        _install(directory, root, log, "pytest")
+    for script in (directory / "bin").iterdir():
         if script.is_file() and not script.is_symlink():
             text = script.read_bytes()
             if shebang := _SHEBANG.match(text):
                 script.write_bytes(_MOVABLE_SHEBANG + text[shebang.end() :])
 
 
-def _install(folder: Path, root: Path, log: Path, *what: str) -> None:
+def _install(directory: Path, root: Path, log: Path, *what: str) -> None:
     # What is on PYTHONPATH would count as installed. Modules are compiled as tests import them.
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    pip = [sys.executable, "-m", "pip", "--python", str(folder / "bin/python"), "install"]
+    pip = [sys.executable, "-m", "pip", "--python", str(directory / "bin/python"), "install"]
     flags = ["--no-input", "--no-compile", "--no-user", "--disable-pip-version-check"]
     if run_logged([*pip, *flags, *what], log, cwd=root, env=env):
         lines = log.read_text(errors="replace").splitlines()
         errors = [line for line in lines if line.lower().startswith("error")] or lines[-1:]
-        raise Unreachable(
+        raise UnavailableError(
             without_credentials(f"pip could not build the test environment: {''.join(errors[:1])}"),
             f"Its log is {log}.",
             _USE_PYTHON,

@@ -6,7 +6,7 @@ import sys
 from importlib.util import find_spec
 
 if __name__ == "__main__":
-    folders = [glob.escape(folder) for folder in sys.path if folder]
-    records = sorted(path for folder in folders for path in glob.glob(folder + "/*-info"))
+    directories = [glob.escape(directory) for directory in sys.path if directory]
+    records = sorted(path for directory in directories for path in glob.glob(directory + "/*-info"))
     installed = [(path, os.lstat(path).st_mtime_ns) for path in records]
-    print("\n" + ascii((bool(find_spec("pytest")), sys.version, folders, installed)))
+    print("\n" + ascii((bool(find_spec("pytest")), sys.version, directories, installed)))

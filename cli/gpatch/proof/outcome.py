@@ -15,7 +15,7 @@ WHERE = {
     WITHOUT: "without the fix",
     WITH: "with the fix",
     FULL: "with the whole series",
-    STOCK: "on the stock tree",
+    STOCK: "on unpatched upstream",
 }
 
 
@@ -28,7 +28,7 @@ class Case(NamedTuple):
         return ": ".join(filter(None, (self.name.rpartition("/")[2], self.message)))
 
 
-class Run(NamedTuple):
+class TestRun(NamedTuple):
     cases: list[Case]
     fault: str  # why the cases cannot be believed, if they cannot
     log: str
@@ -62,11 +62,11 @@ class Run(NamedTuple):
 class Trial(NamedTuple):
     """All runs of one test on one tree."""
 
-    runs: list[Run]
+    runs: list[TestRun]
     is_cached: bool = False
 
     @property
-    def telling(self) -> Run:
+    def representative(self) -> TestRun:
         """The run to look at: the first that did not pass, if any."""
         return next((run for run in self.runs if run.verdict != PASSING), self.runs[0])
 
@@ -78,9 +78,9 @@ class Trial(NamedTuple):
     @property
     def trouble(self) -> str:
         if self.verdict != FLAKY:
-            return self.telling.trouble
+            return self.representative.trouble
         passes = sum(run.verdict == PASSING for run in self.runs)
-        return f"runs disagree, {passes} of {len(self.runs)} passed: {self.telling.trouble}"
+        return f"runs disagree, {passes} of {len(self.runs)} passed: {self.representative.trouble}"
 
 
 def judge(trials: Mapping[str, Trial]) -> tuple[str, str, str]:
@@ -90,23 +90,23 @@ def judge(trials: Mapping[str, Trial]) -> tuple[str, str, str]:
             return FLAKY, tree, trial.trouble
     if stock := trials.get(STOCK):
         if stock.verdict == PASSING:
-            return NOT_NEEDED, STOCK, stock.telling.counts
+            return NOT_NEEDED, STOCK, stock.representative.counts
         return stock.verdict, STOCK, stock.trouble
     for tree, before in ((WITH, WITHOUT), (FULL, WITH)):
         trial = trials[tree]
         if trial.verdict != PASSING:
             # If the test could be imported and set up before, it is the patch that broke that.
-            run = trial.telling
+            run = trial.representative
             is_broken = run.named(ERROR) and trials[before].verdict != ERROR
             return FAILING if is_broken else trial.verdict, tree, trial.trouble
     without = trials[WITHOUT]
     if without.verdict == PASSING:
-        unreached = "" if without.telling.reached else ", and imports nothing of the target"
+        unreached = "" if without.representative.reached else ", and imports nothing of the target"
         return NO_EFFECT, WITHOUT, f"the test passes{unreached}"
     if without.verdict == ERROR:
         return ERROR, WITHOUT, without.trouble
-    failed = {case.name for case in without.telling.named(FAILED)}
+    failed = {case.name for case in without.representative.named(FAILED)}
     for tree in (WITH, FULL):
-        if not failed & {case.name for case in trials[tree].telling.named(PASSED)}:
+        if not failed & {case.name for case in trials[tree].representative.named(PASSED)}:
             return ERROR, tree, "no case that fails without the fix was run"
-    return PROVEN, WITHOUT, without.telling.counts
+    return PROVEN, WITHOUT, without.representative.counts

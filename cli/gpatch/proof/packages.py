@@ -8,61 +8,65 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpatch.series.model import Series, Upstream
-from gpatch.target.files import Target
-from gpatch.upstream.layout import SOURCE_FOLDERS
+from gpatch.target.files import TargetFiles
+from gpatch.upstream.layout import SOURCE_DIRECTORIES
 from gpatch.upstream.release_tree import ReleaseTree
 
 _NEVER_SHIPPED = {"conftest", "docs", "examples", "setup", "test", "tests"}
 
 
-class Subject(NamedTuple):
-    folder: Path  # where a test_command runs
-    places: dict[str, list[str]]  # by package: its folders or its file; none if it is absent
-    roots: list[str]  # folders that are wholly upstream's, for the end of sys.path
+class PackagePaths(NamedTuple):
+    directory: Path  # where a test_command runs
+    places: dict[str, list[str]]  # by package: its directories or its file; none if it is absent
+    roots: list[str]  # directories that are wholly upstream's, for the end of sys.path
 
 
-def subject_in(series: Series, folders: Mapping[str, Path], patched: Iterable[str]) -> Subject:
-    """`folders` are by upstream, and the first of them is where commands run."""
+def packages_in(
+    series: Series, directories: Mapping[str, Path], patched: Iterable[str]
+) -> PackagePaths:
+    """`directories` are by upstream, and the first of them is where commands run."""
     places = {}
-    for name, folder in folders.items():
+    for name, directory in directories.items():
         upstream = series.upstreams[name]
         for package in upstream.packages or _likely_packages(upstream, patched):
-            found = _places_of(package, folder)
+            found = _places_of(package, directory)
             if found or upstream.packages:
                 places[package] = found
-    roots = list(dict.fromkeys(map(str, folders.values())))
-    return Subject(next(iter(folders.values())), places, roots)
+    roots = list(dict.fromkeys(map(str, directories.values())))
+    return PackagePaths(next(iter(directories.values())), places, roots)
 
 
-def subject_of(series: Series, target: Target, beneath: Target, patched: Iterable[str]) -> Subject:
-    """A folder, or installed packages which lie `beneath` the target if that is an overlay."""
-    found = subject_in(series, dict.fromkeys(series.upstreams, Path(target.root)), patched)
+def packages_of(
+    series: Series, target: TargetFiles, beneath: TargetFiles, patched: Iterable[str]
+) -> PackagePaths:
+    """A directory, or installed packages which lie `beneath` the target if that is an overlay."""
+    found = packages_in(series, dict.fromkeys(series.upstreams, Path(target.root)), patched)
     elsewhere = {
         start.removesuffix(".py").replace("/", "."): list(filter(os.path.exists, places))
         for start, places in beneath.places.items()
     }
     if target.packages is None:
-        return Subject(found.folder, found.places | elsewhere, target.roots)
+        return PackagePaths(found.directory, found.places | elsewhere, target.roots)
     if target is not beneath:
         for name, places in elsewhere.items():
-            copy = _places_of(name, found.folder)
+            copy = _places_of(name, found.directory)
             # Of a namespace package, an overlay holds only the parts that are patched.
             is_whole = copy and (
                 copy[0].endswith(".py") or os.path.isfile(f"{copy[0]}/__init__.py")
             )
             elsewhere[name] = copy if is_whole else copy + places
-    return Subject(found.folder, {name: [] for name in found.places} | elsewhere, [])
+    return PackagePaths(found.directory, {name: [] for name in found.places} | elsewhere, [])
 
 
-def completed(subject: Subject, upstream: ReleaseTree) -> Subject:
-    """With the further upstreams that it lacks, from the cache."""
-    places, roots = dict(subject.places), list(subject.roots)
+def completed(packages: PackagePaths, upstream: ReleaseTree) -> PackagePaths:
+    """With the additional upstreams that it lacks, from the cache."""
+    places, roots = dict(packages.places), list(packages.roots)
     for each in list(upstream.series.upstreams.values())[1:]:
         if lacking := [package for package in each.packages if not places.get(package)]:
-            folder = upstream.snapshot(each.name).folder()
-            places |= {package: _places_of(package, folder) for package in lacking}
-            roots.append(str(folder))
-    return Subject(subject.folder, places, roots)
+            directory = upstream.snapshot(each.name).directory()
+            places |= {package: _places_of(package, directory) for package in lacking}
+            roots.append(str(directory))
+    return PackagePaths(packages.directory, places, roots)
 
 
 def _likely_packages(upstream: Upstream, patched: Iterable[str]) -> set[str]:
@@ -71,12 +75,14 @@ def _likely_packages(upstream: Upstream, patched: Iterable[str]) -> set[str]:
     for path in patched:
         if path.endswith(".py"):
             parts = path.removesuffix(".py").split("/")
-            names.add(parts[1] if parts[0] in SOURCE_FOLDERS and parts[1:] else parts[0])
+            names.add(parts[1] if parts[0] in SOURCE_DIRECTORIES and parts[1:] else parts[0])
     return {name for name in names if name.isidentifier()} - _NEVER_SHIPPED
 
 
-def _places_of(package: str, folder: Path) -> list[str]:
-    starts = [os.path.join(folder, inner, *package.split(".")) for inner in sorted(SOURCE_FOLDERS)]
+def _places_of(package: str, directory: Path) -> list[str]:
+    starts = [
+        os.path.join(directory, inner, *package.split(".")) for inner in sorted(SOURCE_DIRECTORIES)
+    ]
     regular = [start for start in starts if os.path.isfile(f"{start}/__init__.py")]
     modules = [f"{start}.py" for start in starts if os.path.isfile(f"{start}.py")]
     return [*regular, *modules, *filter(os.path.isdir, starts)][:1]

@@ -14,12 +14,12 @@ from threading import Event
 from typing import Any
 
 from gpatch.proof.environment import Environment
-from gpatch.proof.outcome import FAILED, PASSED, SEVERITY, Case, Run, Trial
-from gpatch.proof.packages import Subject
+from gpatch.proof.outcome import FAILED, PASSED, SEVERITY, Case, TestRun, Trial
+from gpatch.proof.packages import PackagePaths
 from gpatch.proof.process import run_logged
 from gpatch.series.model import Fix, Release, Series
 from gpatch.series.proof_status import ERROR, FLAKY, PASSING
-from gpatch.series.suite import SERIES_FOLDER, Suite, named_paths
+from gpatch.series.suite import SERIES_DIRECTORY, Suite, named_paths
 from gpatch.upstream.cache import cache_root
 
 _PLUGIN = "gpatch_inside.plugin"
@@ -37,47 +37,49 @@ class Runner:
         self._release = release
         self.environment = environment
         self.stop = Event()
-        self.logs = _log_folder(f"{series.name or series.first_upstream.name}-{release.name}")
+        self.logs = _log_directory(f"{series.name or series.first_upstream.name}-{release.name}")
 
-    def trial(self, fix: Fix, subject: Subject, label: str, repeat: int = 1) -> Trial:
+    def trial(self, fix: Fix, packages: PackagePaths, label: str, repeat: int = 1) -> Trial:
         """Run it `repeat` times, and up to `retries` more while it does not pass."""
-        runs: list[Run] = []
+        runs: list[TestRun] = []
         while len(runs) < repeat + self._release.test.retries:
             if len(runs) >= repeat and Trial(runs).verdict in (PASSING, FLAKY):
                 break
             again = f"-{len(runs) + 1}" if runs else ""
-            runs.append(self._run(fix, subject, self.logs / f"{fix.name}-{label}{again}.log"))
+            runs.append(self._run(fix, packages, self.logs / f"{fix.name}-{label}{again}.log"))
         return Trial(runs)
 
-    def _run(self, fix: Fix, subject: Subject, log: Path) -> Run:
-        command, cwd = self._command(fix), subject.folder if fix.test_command else self._root
+    def _run(self, fix: Fix, packages: PackagePaths, log: Path) -> TestRun:
+        command, cwd = self._command(fix), packages.directory if fix.test_command else self._root
         log.write_bytes(os.fsencode(f"$ cd {shlex.quote(str(cwd))}\n$ {shlex.join(command)}\n"))
         for path in named_paths(fix) if fix.test else ():
             if not os.path.exists(self._root / path):
-                return Run([], f"the series has no {path}", str(log))
+                return TestRun([], f"the series has no {path}", str(log))
         started, timeout = time.monotonic(), self._release.test.timeout
         with TemporaryDirectory(prefix="gpatch-run-", ignore_cleanup_errors=True) as name:
-            folder = Path(name)
-            self._furnish(folder, subject)
-            env = self._variables(fix, subject, folder)
+            directory = Path(name)
+            self._furnish(directory, packages)
+            env = self._variables(fix, packages, directory)
             try:
                 status = run_logged(command, log, cwd=cwd, env=env, timeout=timeout, stop=self.stop)
             except (OSError, ValueError) as error:
-                return Run([], f"cannot run {command[0]}: {error}", str(log))
-            events = _read_events(folder / "events")
+                return TestRun([], f"cannot run {command[0]}: {error}", str(log))
+            events = _read_events(directory / "events")
         late = f"timed out after {timeout or 0:g} s"
         cases, fault = ([], late) if status is None else _ending(fix, events, status, log)
-        if strays := [stray for each in events.get("strays", ()) for stray in each]:
-            fault = f"it imported {strays[0]}, which is not the target's"
+        if foreign_modules := [
+            module for each in events.get("foreign_modules", ()) for module in each
+        ]:
+            fault = f"it imported {foreign_modules[0]}, which is not the target's"
         read = {os.path.relpath(p, self._root) for each in events.get("read", ()) for p in each}
         reached = bool(fix.test_command) or any(events.get("reached", ()))
         seconds = round(time.monotonic() - started, 2)
-        return Run(cases, fault, str(log), seconds, reached, tuple(sorted(read)))
+        return TestRun(cases, fault, str(log), seconds, reached, tuple(sorted(read)))
 
     def _command(self, fix: Fix) -> list[str]:
         python = self.environment.python
         if fix.test_command:
-            first, *rest = (a.replace(SERIES_FOLDER, str(self._root)) for a in fix.test_command)
+            first, *rest = (a.replace(SERIES_DIRECTORY, str(self._root)) for a in fix.test_command)
             return [python if first in ("python", "python3") else first, *rest]
         config = self._suite.config_for(named_paths(fix)[0])
         top = self._root / os.path.dirname(config or "")
@@ -85,54 +87,54 @@ class Runner:
         whole = ["--continue-on-collection-errors", "--maxfail=0"]
         return [python, "-m", "pytest", "-p", _PLUGIN, *where, *whole, *fix.test]
 
-    def _furnish(self, folder: Path, subject: Subject) -> None:
-        """Make it a folder for PYTHONPATH, which each Python process of the test starts from."""
-        (folder / "gpatch_inside").mkdir()
+    def _furnish(self, directory: Path, packages: PackagePaths) -> None:
+        """Make it a directory for PYTHONPATH, which each Python process of the test starts from."""
+        (directory / "gpatch_inside").mkdir()
         for module in Path(__file__).with_name("inside").glob("*.py"):
-            shutil.copyfile(module, folder / "gpatch_inside" / module.name)
-        (folder / "sitecustomize.py").write_text(_SITECUSTOMIZE)
-        target = [*subject.roots, *(place for each in subject.places.values() for place in each)]
-        built = [str(self.environment.folder)] if self.environment.folder else []
+            shutil.copyfile(module, directory / "gpatch_inside" / module.name)
+        (directory / "sitecustomize.py").write_text(_SITECUSTOMIZE)
+        target = [*packages.roots, *(place for each in packages.places.values() for place in each)]
+        built = [str(self.environment.directory)] if self.environment.directory else []
         settings = {
-            "places": subject.places,
-            "roots": subject.roots,
+            "places": packages.places,
+            "roots": packages.roots,
             "target": target,
             "series": str(self._root),
             "sources": [*target, *built, str(self._root)],
             "bytecode": str(cache_root() / "environments" / "bytecode"),
         }
-        (folder / "settings.json").write_text(json.dumps(settings))
+        (directory / "settings.json").write_text(json.dumps(settings))
 
-    def _variables(self, fix: Fix, subject: Subject, folder: Path) -> dict[str, str]:
+    def _variables(self, fix: Fix, packages: PackagePaths, directory: Path) -> dict[str, str]:
         # The user's own pytest options could leave cases out of a proof.
         env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-        if self.environment.folder:
+        if self.environment.directory:
             env.pop("PYTHONPATH", None)
-        env["HYPOTHESIS_STORAGE_DIRECTORY"] = str(folder / "hypothesis")
-        env["PYTEST_DEBUG_TEMPROOT"] = str(folder)  # or it would first sweep up after other runs
+        env["HYPOTHESIS_STORAGE_DIRECTORY"] = str(directory / "hypothesis")
+        env["PYTEST_DEBUG_TEMPROOT"] = str(directory)  # or it would first sweep up after other runs
         env |= self._release.test.env
 
         def put_first(name: str, value: str, separator: str = os.pathsep) -> None:
             env[name] = separator.join(filter(None, (value, env.get(name))))
 
-        put_first("PYTHONPATH", str(folder))
+        put_first("PYTHONPATH", str(directory))
         put_first("PATH", os.path.dirname(self.environment.python))
         put_first("PYTEST_ADDOPTS", "-p no:cacheprovider", " ")
         if "pytest" in " ".join(fix.test_command):
             put_first("PYTEST_PLUGINS", _PLUGIN, ",")
         return env | {
             "PYTHONDONTWRITEBYTECODE": "1",
-            "GPATCH_TARGET": str(subject.folder),
+            "GPATCH_TARGET": str(packages.directory),
             "GPATCH_RELEASE": self._release.name,
         }
 
 
-def _log_folder(name: str) -> Path:
-    folder = cache_root() / "logs" / name
+def _log_directory(name: str) -> Path:
+    directory = cache_root() / "logs" / name
     with suppress(OSError):
-        folder.mkdir(exist_ok=True)
+        directory.mkdir(exist_ok=True)
     # In a container with a read-only root, the cache may be out of bounds.
-    return folder if os.access(folder, os.W_OK) else Path(mkdtemp(prefix="gpatch-logs-"))
+    return directory if os.access(directory, os.W_OK) else Path(mkdtemp(prefix="gpatch-logs-"))
 
 
 def _read_events(file: Path) -> dict[str, list[Any]]:

@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 from gpatch import __version__
 from gpatch.engine.state import Edits
-from gpatch.proof.outcome import Case, Run, Trial
-from gpatch.proof.packages import subject_in
+from gpatch.proof.outcome import Case, TestRun, Trial
+from gpatch.proof.packages import packages_in
 from gpatch.proof.runner import Runner
 from gpatch.proof.trees import Scratch
 from gpatch.series.files import write_atomically
 from gpatch.series.model import Fix
-from gpatch.series.proof_status import ERROR, Inputs, digest
+from gpatch.series.proof_status import ERROR, ProofInputs, digest
 from gpatch.upstream.files import sha256_of
 from gpatch.upstream.release_tree import ReleaseTree
 
@@ -32,16 +32,16 @@ def unwatched(title: str, number: int, total: int) -> AbstractContextManager[obj
     return nullcontext()
 
 
-class Job(NamedTuple):
+class TestJob(NamedTuple):
     fix: Fix
     tree: str  # names its log
     title: str
-    edits: Edits  # over the stock tree
+    edits: Edits  # over unpatched upstream
 
 
-class Bench:
+class Scheduler:
     def __init__(
-        self, upstream: ReleaseTree, runner: Runner, inputs: Inputs, patched: Sequence[str]
+        self, upstream: ReleaseTree, runner: Runner, inputs: ProofInputs, patched: Sequence[str]
     ) -> None:
         self._series = upstream.series
         self._settings = upstream.release.test
@@ -53,11 +53,11 @@ class Bench:
         self._idle: SimpleQueue[Scratch] = SimpleQueue()
 
     def run(
-        self, jobs: Sequence[Job], *, at_once: int, repeat: int, force: bool, watcher: Watcher
+        self, jobs: Sequence[TestJob], *, at_once: int, repeat: int, force: bool, watcher: Watcher
     ) -> list[Trial]:
         keys = [self._key(job) for job in jobs]
         trials: dict[str, Trial] = {}
-        waiting: dict[str, Job] = {}
+        waiting: dict[str, TestJob] = {}
         for key, job in zip(keys, jobs, strict=True):
             if known := None if force or repeat > 1 else self._results.recall(key):
                 trials[key] = known
@@ -65,14 +65,14 @@ class Bench:
                 waiting.setdefault(key, job)
         if not waiting:
             return [trials[key] for key in keys]
-        originals = {name: snapshot.folder() for name, snapshot in self._snapshots.items()}
+        originals = {name: snapshot.directory() for name, snapshot in self._snapshots.items()}
 
         def work(number: int, key: str) -> Trial:
             job = waiting[key]
             with watcher(job.title, number, len(waiting)), self._scratch(originals, top) as scratch:
                 scratch.become(job.edits)
-                subject = subject_in(self._series, scratch.folders, self._patched)
-                trial = self._runner.trial(job.fix, subject, f"{job.tree}-{key[:8]}", repeat)
+                packages = packages_in(self._series, scratch.directories, self._patched)
+                trial = self._runner.trial(job.fix, packages, f"{job.tree}-{key[:8]}", repeat)
             self._results.remember(key, trial)
             return trial
 
@@ -98,7 +98,7 @@ class Bench:
         yield scratch
         self._idle.put(scratch)
 
-    def _key(self, job: Job) -> str:
+    def _key(self, job: TestJob) -> str:
         scripts = [Path(each) for each in job.fix.test_command if os.path.isabs(each)]
         return digest(
             __version__,
@@ -117,15 +117,15 @@ class Bench:
 class Results:
     """A key covers what is known before a run. What the run then read is checked as well."""
 
-    def __init__(self, folder: Path, series_root: Path) -> None:
-        self._folder = folder
+    def __init__(self, directory: Path, series_root: Path) -> None:
+        self._directory = directory
         self._root = series_root
 
     def recall(self, key: str) -> Trial | None:
         with suppress(OSError, ValueError, TypeError, KeyError):
-            kept = json.loads((self._folder / f"{key}.json").read_bytes())
+            kept = json.loads((self._directory / f"{key}.json").read_bytes())
             runs = [
-                Run([Case(*case) for case in cases], fault, str(self._folder / log), *rest)
+                TestRun([Case(*case) for case in cases], fault, str(self._directory / log), *rest)
                 for cases, fault, log, *rest in kept["runs"]
             ]
             has_logs = runs and all(os.path.exists(run.log) for run in runs)
@@ -134,7 +134,7 @@ class Results:
         return None
 
     def remember(self, key: str, trial: Trial) -> None:
-        file = self._folder / f"{key}.json"
+        file = self._directory / f"{key}.json"
         if trial.verdict == ERROR:  # its cause may lie outside of everything that a key covers
             file.unlink(missing_ok=True)
             return
@@ -151,5 +151,5 @@ def _digest_of(path: Path) -> str:
     if not path.is_dir():
         return sha256_of(path) if path.is_file() else ""
     names = sorted(name for name in os.listdir(path) if name != "__pycache__")
-    # Python and pytest list every folder of modules, and another fix's new test is no news.
+    # Python and pytest list every directory of modules, and another fix's new test is no news.
     return digest([name for name in names if not name.endswith(".py")])

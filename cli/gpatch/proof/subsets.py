@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpatch.engine.diff.blob import Blob
 from gpatch.engine.subsets import selections
-from gpatch.errors import BadInput, Conflict
+from gpatch.errors import Conflict, InputError
 from gpatch.proof.trees import Variants
 from gpatch.target.syntax import syntax_errors
 
@@ -45,7 +45,7 @@ def try_subsets(variants: Variants, python: str | None = None) -> Subsets:
     for names in tried:
         try:
             errors = errors_in(variants.applying(names).edits())
-        except (BadInput, Conflict) as error:
+        except (InputError, Conflict) as error:
             faults.append((names, error.cause))
             continue
         faults += [(names, f"{p}:{text}") for p, text in errors.items() if p not in never_compiled]

@@ -10,19 +10,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.engine.diff.model import Change, Hunk
-from gpatch.engine.plan import History, Plan, plan_apply
+from gpatch.engine.diff.model import FileDiff, Hunk
+from gpatch.engine.plan import Plan, PriorState, plan_apply
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import DoesNotApply, Edits
 from gpatch.proof.outcome import FULL, STOCK, WITH, WITHOUT
 from gpatch.series.model import Series
-from gpatch.target.files import Target
+from gpatch.target.files import TargetFiles
 from gpatch.worktree.layers import Tree, files_of
 
 _Looks = tuple[int, ...]
 
 
-class Omission(NamedTuple):
+class HunkRef(NamedTuple):
     """A hunk, or the whole of a change that has no more than one."""
 
     path: str
@@ -52,7 +52,7 @@ class Variants:
         without = self.applying([each for each in alone.fixes if each != name])
         return {WITHOUT: without.edits(), WITH: alone.edits(), FULL: self._full}
 
-    def without_each_hunk(self, name: str) -> Iterator[tuple[Omission, Edits]]:
+    def without_each_hunk(self, name: str) -> Iterator[tuple[HunkRef, Edits]]:
         names = self.applying([name]).fixes
         *earlier, patch = self.stack.patches[: self.stack.names.index(name) + 1]
         for change in patch.changes:
@@ -63,17 +63,17 @@ class Variants:
                 patches = [*earlier, patch.with_changes(changes)] if changes else earlier
                 stack = Stack(patches, self.stack.requires)
                 edits = self.applying([n for n in names if n in stack], stack).edits()
-                yield _omission(change, hunk), edits
+                yield _hunk_ref(change, hunk), edits
 
     def applying(self, names: Collection[str], stack: Stack | None = None) -> Plan:
-        plan = plan_apply(stack or self.stack, self.files, History(), names)
+        plan = plan_apply(stack or self.stack, self.files, PriorState(), names)
         if plan.blocked:
             name = plan.blocked[0]
             raise DoesNotApply(name, plan.drifts[name][0], plan.stack[name].origin)
         return plan
 
 
-def _less(change: Change, hunk: Hunk | None) -> Change | None:
+def _less(change: FileDiff, hunk: Hunk | None) -> FileDiff | None:
     if len(change.hunks) < 2:
         return None
     rest = change.copy([each for each in change.hunks if each is not hunk])
@@ -81,28 +81,28 @@ def _less(change: Change, hunk: Hunk | None) -> Change | None:
     return rest
 
 
-def _omission(change: Change, hunk: Hunk | None) -> Omission:
+def _hunk_ref(change: FileDiff, hunk: Hunk | None) -> HunkRef:
     if not hunk:
-        return Omission(change.path, 0, "")
-    return Omission(change.path, hunk.start + hunk.margins()[0] + 1, hunk.scope)
+        return HunkRef(change.path, 0, "")
+    return HunkRef(change.path, hunk.start + hunk.margins()[0] + 1, hunk.scope)
 
 
 class Scratch:
     """Copied once. After that, only what a patch or a test has changed is written again."""
 
-    def __init__(self, series: Series, originals: Mapping[str, Path], folder: Path) -> None:
+    def __init__(self, series: Series, originals: Mapping[str, Path], directory: Path) -> None:
         self._series = series
         self._originals = originals
-        self.folders = {name: folder / name for name in originals}
+        self.directories = {name: directory / name for name in originals}
         self._copied: dict[str, _Looks] = {}
 
     def become(self, edits: Edits) -> None:
-        for name, folder in self.folders.items():
-            self._mirror(str(self._originals[name]), str(folder))
-        # Deletions go first, since a folder may take a file's place.
+        for name, directory in self.directories.items():
+            self._mirror(str(self._originals[name]), str(directory))
+        # Deletions go first, since a directory may take a file's place.
         for path, blob in sorted(edits.items(), key=lambda edit: edit[1] is not None):
-            folder = self.folders[self._series.upstream_of(path).name]
-            _put(Path(Target(str(folder)).locate(path)), blob, folder)
+            directory = self.directories[self._series.upstream_of(path).name]
+            _put(Path(TargetFiles(str(directory)).locate(path)), blob, directory)
 
     def _mirror(self, original: str, copy: str) -> None:
         if os.path.islink(copy) or not os.path.isdir(copy):
@@ -140,7 +140,7 @@ def _remove(path: str | Path) -> None:
 def _put(file: Path, blob: Blob | None, top: Path) -> None:
     _remove(file)
     if blob is None:
-        # An empty folder could still be imported, as a namespace package.
+        # An empty directory could still be imported, as a namespace package.
         while (file := file.parent) != top and file.is_dir() and not any(file.iterdir()):
             file.rmdir()
         return

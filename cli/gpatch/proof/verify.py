@@ -11,8 +11,8 @@ from gpatch.engine.stack import Stack
 from gpatch.proof.environment import Environment, cached_environment, named_environment
 from gpatch.proof.outcome import WHERE, Trial, judge
 from gpatch.proof.runner import Runner
-from gpatch.proof.scheduler import Bench, Job, Watcher, unwatched
-from gpatch.proof.trees import Omission, Variants
+from gpatch.proof.scheduler import Scheduler, TestJob, Watcher, unwatched
+from gpatch.proof.trees import HunkRef, Variants
 from gpatch.series.lock import Proof
 from gpatch.series.model import Fix, Release, Series
 from gpatch.series.patches import missing_patch
@@ -21,11 +21,11 @@ from gpatch.series.proof_status import (
     PASSING,
     PROVEN,
     UNTESTED,
-    Inputs,
+    ProofInputs,
     pinned,
-    standings_in,
+    proof_statuses_in,
 )
-from gpatch.series.transaction import changing
+from gpatch.series.transaction import transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.upstream.snapshot import Progress
 
@@ -48,7 +48,7 @@ class Settings:
 
 
 @dataclass
-class Finding:
+class Verification:
     fix: str
     release: str
     verdict: str
@@ -56,7 +56,7 @@ class Finding:
     log: str | None = None  # of the run that decided it
     trials: dict[str, Trial] = field(default_factory=dict)  # by tree
     proof: Proof | None = None  # for series.lock, if a test was run
-    unmissed: list[Omission] | None = None  # the hunks that its test passes without, if asked
+    uncovered: list[HunkRef] | None = None  # the hunks that its test passes without, if asked
 
 
 def verify(
@@ -66,16 +66,18 @@ def verify(
     settings: Settings,
     *,
     on_stock: bool = False,
-) -> list[Finding]:
+) -> list[Verification]:
     """Judge these fixes, in the series' order. Nothing is written to the series.
 
     `stack` is the whole series, and may exist only in memory. A fix that is `not_needed` and has no
-    patch in it is tried on the stock tree alone, as is every fix if `on_stock`. That gives
+    patch in it is tried on unpatched upstream alone, as is every fix if `on_stock`. That gives
     `not-needed` if its test passes, and `failing` if the bug is there.
     """
     series, release = upstream.series, upstream.release
     fixes = [fix for fix in series.fixes.values() if fix.name in names]
-    findings = {f.name: Finding(f.name, release.name, UNTESTED, "it has no test") for f in fixes}
+    findings = {
+        f.name: Verification(f.name, release.name, UNTESTED, "it has no test") for f in fixes
+    }
     tested = [fix for fix in fixes if fix.has_test]
     if not tested:
         return list(findings.values())
@@ -85,16 +87,18 @@ def verify(
             raise missing_patch(series, release.name, fix.name)
     variants = Variants(stack, upstream)
     jobs = [
-        Job(fix, tree, f"{release.name}: {fix.name}, {WHERE[tree]}", edits)
+        TestJob(fix, tree, f"{release.name}: {fix.name}, {WHERE[tree]}", edits)
         for fix in tested
         for tree, edits in variants.for_proof(fix.name).items()
     ]
-    inputs = Inputs(series)
+    inputs = ProofInputs(series)
     for name, proof in _unjudged_proofs(upstream, inputs, stack, tested).items():
         findings[name].proof = proof
     runner = Runner(series, release, settings.environment(series, release, tested))
-    bench = Bench(upstream, runner, inputs, stack.paths)
-    run = partial(bench.run, at_once=settings.jobs, force=settings.force, watcher=settings.watcher)
+    scheduler = Scheduler(upstream, runner, inputs, stack.paths)
+    run = partial(
+        scheduler.run, at_once=settings.jobs, force=settings.force, watcher=settings.watcher
+    )
     for job, trial in zip(jobs, run(jobs, repeat=settings.repeat), strict=True):
         findings[job.fix.name].trials[job.tree] = trial
     for fix in tested:
@@ -103,16 +107,16 @@ def verify(
         if settings.hunks and finding.verdict == PROVEN:
             trees = list(variants.without_each_hunk(fix.name))
             jobs = [
-                Job(fix, "hunk", f"{release.name}: {fix.name}, without {hunk}", edits)
+                TestJob(fix, "hunk", f"{release.name}: {fix.name}, without {hunk}", edits)
                 for hunk, edits in trees
             ]
             trials = zip(trees, run(jobs, repeat=1), strict=True)
-            finding.unmissed = [hunk for (hunk, _), trial in trials if trial.verdict == PASSING]
+            finding.uncovered = [hunk for (hunk, _), trial in trials if trial.verdict == PASSING]
     return list(findings.values())
 
 
 def _unjudged_proofs(
-    upstream: ReleaseTree, inputs: Inputs, stack: Stack, fixes: list[Fix]
+    upstream: ReleaseTree, inputs: ProofInputs, stack: Stack, fixes: list[Fix]
 ) -> dict[str, Proof]:
     """Taken before the runs, so that an edit made during them leaves the proof stale."""
     release = upstream.release
@@ -124,20 +128,20 @@ def _unjudged_proofs(
     return {fix.name: Proof("", inputs.of_proof(release, fix, patches, pins), at) for fix in fixes}
 
 
-def _conclude(finding: Finding) -> None:
+def _conclude(finding: Verification) -> None:
     finding.verdict, tree, what = judge(finding.trials)
-    finding.reason, finding.log = f"{WHERE[tree]}: {what}", finding.trials[tree].telling.log
+    finding.reason, finding.log = f"{WHERE[tree]}: {what}", finding.trials[tree].representative.log
     finding.proof = finding.proof and finding.proof._replace(verdict=finding.verdict)
 
 
-def record(series: Series, release: Release, findings: Iterable[Finding]) -> list[str]:
-    """Gives the fixes left out: a stand-in displaces no proof that holds on the release itself."""
+def record(series: Series, release: Release, findings: Iterable[Verification]) -> list[str]:
+    """Gives the fixes left out: an override displaces no proof that holds on the release itself."""
     kept = []
-    with changing(series) as change:
-        standings = standings_in(Inputs(series), change.lock, release)
+    with transaction(series) as change:
+        proof_statuses = proof_statuses_in(ProofInputs(series), change.lock, release)
         proofs = change.lock.proofs.setdefault(release.name, {})
         for finding in findings:
-            cell = standings.get(finding.fix)
+            cell = proof_statuses.get(finding.fix)
             old = cell.proof if cell else None
             if not finding.proof:
                 proofs.pop(finding.fix, None)

@@ -7,9 +7,9 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
-from gpatch.engine.plan import APPLIED, NOT_NEEDED, History, plan_apply
+from gpatch.engine.plan import APPLIED, NOT_NEEDED, PriorState, plan_apply
 from gpatch.engine.stack import Stack
-from gpatch.errors import BadInput, BadUsage, Unreachable
+from gpatch.errors import InputError, UnavailableError, UsageError
 from gpatch.proof.verify import Settings, verify
 from gpatch.rebase import commits
 from gpatch.rebase.forecast import retitled
@@ -18,7 +18,7 @@ from gpatch.series.model import Upstream
 from gpatch.series.proof_status import FAILING
 from gpatch.upstream import git
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.upstream.source import OutOfReach
+from gpatch.upstream.source import SourceUnavailable
 from gpatch.upstream.versions import version_of
 from gpatch.worktree.layers import files_of
 
@@ -30,7 +30,7 @@ class Probe(NamedTuple):
     reason: str
 
 
-class Line(NamedTuple):
+class BisectRange(NamedTuple):
     """The revisions from the good end to the bad."""
 
     revisions: list[str]
@@ -50,7 +50,7 @@ Question = Callable[[ReleaseTree, str], Probe]  # about a tree, and the revision
 
 def stops_applying(stack: Stack, fix: str) -> Question:
     def ask(tree: ReleaseTree, revision: str) -> Probe:
-        plan = plan_apply(stack, files_of(tree, stack.paths), History(), [fix])
+        plan = plan_apply(stack, files_of(tree, stack.paths), PriorState(), [fix])
         for name in plan.blocked[-1:]:
             drift = plan.drifts[name][0]
             whose = "" if name == fix else f"{name}, which it needs: "
@@ -85,21 +85,21 @@ def bad_end(release: ReleaseTree, upstream: Upstream, cured: str | None) -> str:
     series, releases = release.series, oldest_first(release.series)
     for later in releases[releases.index(release.release) + 1 :]:
         if cured and later.name in series.fixes[cured].not_needed:
-            with suppress(Unreachable):
+            with suppress(UnavailableError):
                 tree = release.derive(release=later)
                 return good_end(tree, upstream)
     if upstream.kind == "git":
         return "HEAD"
     if versions := worth_trying(release.store, upstream.name):
         return versions[max(versions)]
-    raise BadUsage(f"{upstream.name} lists no versions", "Name the newer end with --bad.")
+    raise UsageError(f"{upstream.name} lists no versions", "Name the newer end with --bad.")
 
 
-def line_between(release: ReleaseTree, upstream: Upstream, good: str, bad: str) -> Line:
+def range_between(release: ReleaseTree, upstream: Upstream, good: str, bad: str) -> BisectRange:
     between = _commits if upstream.kind == "git" else _versions
     line = between(release, upstream.name, good, bad)
     if len(line.revisions) < 2:
-        raise BadUsage(
+        raise UsageError(
             f"{commits.short(bad)} is not newer than {commits.short(good)}, so there is nothing "
             "to search",
             "Give an older revision as --good, or a newer one as --bad.",
@@ -110,7 +110,7 @@ def line_between(release: ReleaseTree, upstream: Upstream, good: str, bad: str) 
 def search(
     release: ReleaseTree,
     upstream: Upstream,
-    line: Line,
+    line: BisectRange,
     question: Question,
     tell: Callable[[str, Probe], None],
 ) -> Answer:
@@ -121,8 +121,8 @@ def search(
         tree = release.derive(at=stand_ins)
         try:
             tree.snapshot(upstream.name).files()
-        except (BadInput, Unreachable) as error:
-            if isinstance(error, OutOfReach) or at in (0, len(revisions) - 1):
+        except (InputError, UnavailableError) as error:
+            if isinstance(error, SourceUnavailable) or at in (0, len(revisions) - 1):
                 raise
             probe = Probe(None, error.cause)
         else:
@@ -132,7 +132,7 @@ def search(
         return probe.has_changed
 
     if has_changed(0) is not False:
-        raise BadUsage(
+        raise UsageError(
             f"{commits.short(revisions[0])} cannot be the good end: {probes[revisions[0]].reason}",
             "Give --good a revision that has the bug, and that the patch and its test fit.",
         )
@@ -141,7 +141,7 @@ def search(
     return Answer(revisions[old], first, revisions[old + 1 : new], probes)
 
 
-def _commits(release: ReleaseTree, upstream: str, good: str, bad: str) -> Line:
+def _commits(release: ReleaseTree, upstream: str, good: str, bad: str) -> BisectRange:
     """Release tags lie on branches of their own, so the row goes by way of the merge base."""
     repository, (old, new) = commits.resolve(release.store, upstream, good, bad)
     options = ("--first-parent", "--reverse", "--format=%H%x00%P%x00%s")
@@ -150,20 +150,20 @@ def _commits(release: ReleaseTree, upstream: str, good: str, bad: str) -> Line:
     subjects = {commit: subject for commit, _, subject in rows}
     fork = rows[0][1].partition(" ")[0] if rows else ""
     if fork in ("", old):
-        return Line([old, *subjects], subjects)
+        return BisectRange([old, *subjects], subjects)
     subjects = {fork: commits.read(repository, fork).message.subject, **subjects}
-    return Line([old, *subjects], subjects, fork)
+    return BisectRange([old, *subjects], subjects, fork)
 
 
-def _versions(release: ReleaseTree, upstream: str, good: str, bad: str) -> Line:
+def _versions(release: ReleaseTree, upstream: str, good: str, bad: str) -> BisectRange:
     old, new = version_of(good), version_of(bad)
     if not old or not new:
-        raise BadUsage(
+        raise UsageError(
             f"'{bad if old else good}' is not a version of {upstream}",
             "Give --good and --bad versions, such as 1.2.0.",
         )
     inner = [name for v, name in worth_trying(release.store, upstream).items() if old < v < new]
-    return Line([good, *inner, bad] if old < new else [], {})
+    return BisectRange([good, *inner, bad] if old < new else [], {})
 
 
 def turning_point(count: int, is_new: Callable[[int], bool | None]) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from gpatch.errors import BadUsage, Unreachable
+from gpatch.errors import UnavailableError, UsageError
 from gpatch.exchange.message import Message, as_text
 from gpatch.upstream import git
 from gpatch.upstream.locations import without_credentials
@@ -18,7 +18,7 @@ _REQUEST = re.compile(r"(?:refs/)?(pull|merge-requests)/(\d+)/head")
 _REQUEST_PAGES = {"pull": "pull", "merge-requests": "-/merge_requests"}
 
 
-class Commit(NamedTuple):
+class UpstreamCommit(NamedTuple):
     id: str
     parent: str  # the first; empty for a root
     message: Message
@@ -33,19 +33,19 @@ def resolve(store: Store, upstream: str, *revisions: str) -> tuple[Path, list[st
     parts = [match.groups() for each in revisions if (match := _STEPS.fullmatch(each))]
     try:
         repository, starts = store.history(upstream, *(name for name, _ in parts))
-    except Unreachable as error:  # neither --at nor a target stands in for a commit's history
+    except UnavailableError as error:  # neither --at nor a target stands in for a commit's history
         mend = "Check the revision, and where the repository is."
-        raise Unreachable(error.cause, *error.hints[:-1], mend) from None
+        raise UnavailableError(error.cause, *error.hints[:-1], mend) from None
     commits = []
     for start, (name, steps) in zip(starts, parts, strict=True):
         found = git.run(repository, "rev-parse", "-q", "--verify", start + steps, allow=(0, 1, 128))
         if not found:
-            raise BadUsage(f"{upstream} has no commit {name}{steps}", "Give the commit's id.")
+            raise UsageError(f"{upstream} has no commit {name}{steps}", "Give the commit's id.")
         commits.append(found.decode().strip())
     return repository, commits
 
 
-def listed(store: Store, upstream: str, revision: str) -> tuple[Path, list[Commit], int]:
+def listed(store: Store, upstream: str, revision: str) -> tuple[Path, list[UpstreamCommit], int]:
     """The repository, the commits with the oldest first, and how many merges were passed over."""
     is_request = _REQUEST.fullmatch(revision)
     old, dots, new = ("HEAD", "..", revision) if is_request else revision.partition("..")
@@ -53,36 +53,38 @@ def listed(store: Store, upstream: str, revision: str) -> tuple[Path, list[Commi
         repository, ids = resolve(store, upstream, revision)
         return repository, [read(repository, ids[0])], 0
     if not old or not new or new.startswith("."):
-        raise BadUsage(f"'{revision}' is not a range", "Write it as A..B, with both ends.")
+        raise UsageError(f"'{revision}' is not a range", "Write it as A..B, with both ends.")
     repository, (first, last) = resolve(store, upstream, old, new)
     rows = git.run(repository, "rev-list", "--parents", "--topo-order", last, f"^{first}")
     families = [row.split() for row in reversed(rows.decode().splitlines())]
     commits = [read(repository, own) for own, *parents in families if len(parents) < 2]
     if not commits and is_request:
-        raise BadUsage(
+        raise UsageError(
             f"{revision} adds no commit to the default branch, so it has been merged",
             "Pick the commit that merged it, or its commits as A..B.",
         )
     if not commits:
-        raise BadUsage(f"there is no commit to pick in {revision}", "Put the older end first.")
+        raise UsageError(f"there is no commit to pick in {revision}", "Put the older end first.")
     return repository, commits, len(families) - len(commits)
 
 
-def read(repository: Path, commit: str) -> Commit:
+def read(repository: Path, commit: str) -> UpstreamCommit:
     layout = "--format=%P%x00%s%x00%an <%ae>%x00%aD%x00%b"
     text = as_text(git.run(repository, "log", "-1", "--encoding=UTF-8", layout, commit, "--"))
     parents, subject, author, date, body = text.split("\0", 4)
-    return Commit(commit, parents.partition(" ")[0], Message(subject, author, date, body.strip()))
+    return UpstreamCommit(
+        commit, parents.partition(" ")[0], Message(subject, author, date, body.strip())
+    )
 
 
-def require_parent(repository: Path, commit: Commit) -> None:
+def require_parent(repository: Path, commit: UpstreamCommit) -> None:
     """At the edge of a shallow clone, a commit would seem to add every file."""
     if (
         not commit.parent
         and b"\nparent "
         in git.run(repository, "cat-file", "commit", commit.id).partition(b"\n\n")[0]
     ):
-        raise Unreachable(
+        raise UnavailableError(
             f"the repository is shallow, and lacks the parent of {commit.id[:12]}",
             "Run 'git fetch --unshallow' in it.",
         )

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 
 from gpatch.engine.plan import NOT_NEEDED
 from gpatch.engine.stack import Stack
-from gpatch.errors import BadUsage, Unreachable
-from gpatch.proof.verify import Finding, Settings, verify
+from gpatch.errors import UnavailableError, UsageError
+from gpatch.proof.verify import Settings, Verification, verify
 from gpatch.rebase import resolutions
-from gpatch.rebase.replay import Carriage, Outcome
+from gpatch.rebase.replay import Outcome, Replay
 from gpatch.rebase.resume import release_source
 from gpatch.rebase.revisions import Revision, companion, oldest_first
-from gpatch.rebase.sources import Origin, ReleaseSource, Source
+from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.series.patches import releases_with, stack_of
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.render import render
@@ -22,7 +22,7 @@ from gpatch.worktree.render import render
 @dataclass
 class Cell:
     outcome: Outcome | None  # None for a fix that is not needed
-    finding: Finding | None = None
+    finding: Verification | None = None
 
     @property
     def method(self) -> str:
@@ -37,7 +37,7 @@ class Column:
     error: str = ""  # why it lacks cells, or verdicts
 
 
-class Forecast(Source):
+class Forecast(FixSource):
     """Each fix comes from the newest release that has its patch and can be reached.
 
     `newest` is the release that says which fixes are not needed, and how tests are run. With
@@ -48,7 +48,7 @@ class Forecast(Source):
         self.label = newest.release.name
         self.newest = newest
         self.sources: dict[str, ReleaseSource] = {}  # by fix
-        self.out_of_reach: dict[str, Unreachable] = {}  # by release
+        self.unavailable: dict[str, UnavailableError] = {}  # by release
         self._opened: dict[str, ReleaseSource] = {}
         series = self._series = newest.series
         self._releases = [self.label] if is_only else [r.name for r in oldest_first(series)][::-1]
@@ -60,7 +60,7 @@ class Forecast(Source):
                 self.sources[name] = source
                 wanted.update(source.needs(name))
             elif name in names:
-                raise BadUsage(
+                raise UsageError(
                     f"{name} has no patch for {', '.join(self._releases)}",
                     "Give --from a release that has one.",
                 )
@@ -74,8 +74,8 @@ class Forecast(Source):
         paths = (path for source in self.sources.values() for path in source.stack.paths)
         return {self._series.upstream_of(path).name for path in paths}
 
-    def origin(self, fix: str, absent: Collection[str]) -> Origin:
-        return self.sources[fix].origin(fix, absent)
+    def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
+        return self.sources[fix].delta(fix, absent)
 
     def needs(self, fix: str) -> list[str]:
         return self.sources[fix].needs(fix)
@@ -101,15 +101,15 @@ class Forecast(Source):
         tree = newest.derive(at=column.at)
         tree.snapshot(series.first_upstream.name)  # a mistyped revision must not pass unread
         onto = ReleaseSource(column.label, tree, Stack([]), {})
-        carriage = Carriage(self, onto, resolutions.remembered(series))
-        carriage.run(list(series.fixes), self.sources, {})
-        outcomes = {each.fix: each for each in carriage.outcomes}
+        replay = Replay(self, onto, resolutions.remembered(series))
+        replay.run(list(series.fixes), self.sources, {})
+        outcomes = {each.fix: each for each in replay.outcomes}
         column.cells = {name: Cell(outcomes.get(name)) for name in self.fixes}
         if not settings:
             return
         settings = retitled(settings, column.label)
         contexts = {name: fix.context for name, fix in series.fixes.items()}
-        stack = stack_of(series, list(render(tree, carriage.layers, contexts)))
+        stack = stack_of(series, list(render(tree, replay.layers, contexts)))
         cured = [n for n, cell in column.cells.items() if cell.method in (NOT_NEEDED, "upstreamed")]
         for names, on_stock in ((list(stack.names), False), (cured, True)):
             for finding in verify(tree, stack, names, settings, on_stock=on_stock):
@@ -122,14 +122,14 @@ class Forecast(Source):
     def _source_of(self, fix: str) -> ReleaseSource | None:
         failure = None
         for release in releases_with(self._series, fix, self._releases):
-            if release not in self._opened and release not in self.out_of_reach:
+            if release not in self._opened and release not in self.unavailable:
                 try:
                     self._opened[release] = release_source(self.newest, release)
-                except Unreachable as error:
-                    self.out_of_reach[release] = error
+                except UnavailableError as error:
+                    self.unavailable[release] = error
             if release in self._opened:
                 return self._opened[release]
-            failure = failure or self.out_of_reach[release]
+            failure = failure or self.unavailable[release]
         if failure:
             raise failure
         return None

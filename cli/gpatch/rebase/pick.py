@@ -8,17 +8,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpatch.errors import BadUsage
+from gpatch.errors import UsageError
 from gpatch.rebase import commits
 from gpatch.rebase.replay import landed
-from gpatch.rebase.sources import Origin, Source
+from gpatch.rebase.sources import FixDelta, FixSource
 from gpatch.series.model import Series, Upstream
 from gpatch.series.names import fix_name, require_free, taken_names, title_of
 from gpatch.series.patches import load_stack
-from gpatch.series.transaction import SeriesChange
+from gpatch.series.transaction import Transaction
 from gpatch.target.paths import in_packages, unsafe_because
 from gpatch.upstream.git_tree import GitTree
-from gpatch.upstream.layout import SOURCE_FOLDERS
+from gpatch.upstream.layout import SOURCE_DIRECTORIES
 from gpatch.upstream.locations import absolute, without_credentials
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.upstream.store import Store
@@ -50,7 +50,7 @@ class Picking(NamedTuple):
         return cls(data["upstream"], data["repo"], data["revision"], data["commits"])
 
 
-class PickSource(Source):
+class PickSource(FixSource):
     """Each commit waits for the one before it, so that they keep their order."""
 
     def __init__(self, picking: Picking, onto: ReleaseTree, repository: Path) -> None:
@@ -61,16 +61,16 @@ class PickSource(Source):
         self._repository = repository
         self._upstream = onto.series.upstream(picking.upstream)
 
-    def origin(self, fix: str, absent: Collection[str]) -> Origin:
+    def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
         commit = self.commits[fix]
-        before, after, paths, _ = self._fitting.change(commit.parent, commit.id)
+        before, after, paths, _ = self._mapper.change(commit.parent, commit.id)
         edits = {path: after.get(path) for path in paths}
         (patch,) = render(before, [Layer(fix, edits)], {fix: 3})
-        origin = Origin(before, edits, patch)
+        delta = FixDelta(before, edits, patch)
         # Later work may hide a commit that is there. One that still applies has been reverted.
-        if self._is_ancestor(commit.id) and not landed(origin, self._onto):
-            return Origin(before, {})
-        return origin
+        if self._is_ancestor(commit.id) and not landed(delta, self._onto):
+            return FixDelta(before, {})
+        return delta
 
     def needs(self, fix: str) -> list[str]:
         names = list(self.commits)
@@ -86,21 +86,19 @@ class PickSource(Source):
         parent = self.commits[fix].parent if fix in self.commits else ""
         return {self._upstream.name: parent} if parent and not self.picking.repo else {}
 
-    def enrol(self, change: SeriesChange, fix: str, release: str) -> None:
+    def add_release(self, change: Transaction, fix: str, release: str) -> None:
         if fix in change.result().fixes:
-            super().enrol(change, fix, release)
+            super().add_release(change, fix, release)
         else:
             summary = self.commits[fix].message.subject
-            change.document.add_fix(
-                fix, summary=summary, links=self._links(fix), releases=[release]
-            )
+            change.editor.add_fix(fix, summary=summary, links=self._links(fix), releases=[release])
 
-    def excuse(self, change: SeriesChange, fix: str, release: str, reason: str) -> None:
+    def mark_not_needed(self, change: Transaction, fix: str, release: str, reason: str) -> None:
         """A commit that the release has already leaves no trace."""
 
     @cached_property
-    def _fitting(self) -> Fitting:
-        return Fitting(self._repository, self._upstream, self._onto)
+    def _mapper(self) -> PathMapper:
+        return PathMapper(self._repository, self._upstream, self._onto)
 
     def _is_ancestor(self, commit: str) -> bool:
         if self._upstream.kind != "git":
@@ -120,7 +118,7 @@ def plan(
 ) -> tuple[PickSource, list[str]]:
     """The source, and what is to be said about the parts that it leaves out."""
     if not repo and upstream.kind != "git":
-        raise BadUsage(
+        raise UsageError(
             f"{upstream.name} has no commits, since it is not a git upstream",
             "Say where its repository is, with --repo URL or --repo PATH.",
         )
@@ -129,10 +127,10 @@ def plan(
         _store(onto, upstream.name, repo), upstream.name, revision
     )
     notes = [f"left out {merges} merge commit(s), with whatever they settled"] if merges else []
-    fitting, chosen = Fitting(repository, upstream, onto), []
+    mapper, chosen = PathMapper(repository, upstream, onto), []
     for commit in found:
         commits.require_parent(repository, commit)
-        *_, kept, left = fitting.change(commit.parent, commit.id)
+        *_, kept, left = mapper.change(commit.parent, commit.id)
         if kept:
             chosen.append(commit)
         if left:
@@ -142,7 +140,7 @@ def plan(
         elif not kept:
             notes.append(f"{commit.id[:12]}: left out, as it changes no file")
     if not chosen:
-        raise BadUsage(
+        raise UsageError(
             f"{revision} changes nothing that {onto.release.name} has",
             *notes,
             "Pick a commit that changes its code.",
@@ -165,7 +163,9 @@ def _store(onto: ReleaseTree, upstream: str, repo: str) -> Store:
     return onto.store.with_repository(upstream, repo) if repo else onto.store
 
 
-def _names(series: Series, chosen: list[commits.Commit], name: str | None) -> dict[str, str]:
+def _names(
+    series: Series, chosen: list[commits.UpstreamCommit], name: str | None
+) -> dict[str, str]:
     """A commit that was picked before, for any release, stays the same fix."""
     known = {
         commit.decode(): patch.name
@@ -187,13 +187,13 @@ def _names(series: Series, chosen: list[commits.Commit], name: str | None) -> di
     return names
 
 
-class Fitting:
+class PathMapper:
     def __init__(self, repository: Path, upstream: Upstream, release: ReleaseTree) -> None:
         self._repository = repository
         self._upstream = upstream
         self._series = release.series
         self._shipped = release.snapshot(upstream.name).files()
-        self._folders = {
+        self._directories = {
             path[: slash.end()] for path in self._shipped for slash in re.finditer("/", path)
         }
 
@@ -213,14 +213,18 @@ class Fitting:
         return before, after, [p[len(prefix) :] for p in kept], sorted({*changed} - {*kept})
 
     def _prefix(self, tree: GitTree) -> str:
-        """The folder under which the repository has most of the release's files."""
+        """The directory under which the repository has most of the release's files."""
         own = f"{self._upstream.subdir.strip('/')}/".lstrip("/")
         shared = {
             prefix: sum(prefix + path in tree for path in self._shipped)
-            for prefix in (own, "", *(f"{folder}/" for folder in SOURCE_FOLDERS if folder))
+            for prefix in (
+                own,
+                "",
+                *(f"{directory}/" for directory in SOURCE_DIRECTORIES if directory),
+            )
         }
         if not any(shared.values()):
-            raise BadUsage(
+            raise UsageError(
                 f"that repository has none of the files of {self._upstream.name}",
                 "Check --repo, or say which upstream it is with --upstream NAME.",
             )
@@ -232,6 +236,6 @@ class Fitting:
             return False
         if upstream.kind == "git" or path in self._shipped:
             return True
-        if (extra := _SELDOM_SHIPPED.match(path)) and extra[0] not in self._folders:
+        if (extra := _SELDOM_SHIPPED.match(path)) and extra[0] not in self._directories:
             return False
-        return in_packages(path, upstream.packages) or f"{path.split('/')[0]}/" in self._folders
+        return in_packages(path, upstream.packages) or f"{path.split('/')[0]}/" in self._directories

@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from gpatch.engine.plan import UNAPPLIED, History, plan_apply
+from gpatch.engine.plan import UNAPPLIED, PriorState, plan_apply
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
-from gpatch.errors import BadInput, Conflict
-from gpatch.rebase.merge.result import Carried, Rule
+from gpatch.errors import Conflict, InputError
+from gpatch.rebase.merge.result import MergeResult, Rule
 from gpatch.rebase.merge.tree import carry
-from gpatch.rebase.sources import Origin, ReleaseSource, Source
+from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.worktree.layers import Layer, Layered, Tree, files_of
 
 HELD = "held"
@@ -21,27 +21,27 @@ BY_HAND = "by-hand"
 
 class Outcome(NamedTuple):
     fix: str
-    carried: Carried | None  # None while it waits for the fixes in `held_by`
-    origin: Origin | None
+    merged: MergeResult | None  # None while it waits for the fixes in `held_by`
+    delta: FixDelta | None
     under: list[Layer]  # the release's fixes before it
     held_by: tuple[str, ...] = ()
     was_there: bool = False  # the release had it already, and it is only being restacked
 
     @property
     def method(self) -> str:
-        return self.carried.method if self.carried else HELD
+        return self.merged.method if self.merged else HELD
 
     @property
     def is_yielded(self) -> bool:
         """Nothing is left of it because a person, now or earlier, chose upstream's side."""
-        rules = self.carried.rules if self.carried and self.method == "upstreamed" else []
+        rules = self.merged.rules if self.merged and self.method == "upstreamed" else []
         return any(rule.name in (BY_HAND, "remembered") for rule in rules)
 
 
-class Carriage:
+class Replay:
     """`onto` is the new release, with the patches that it has already."""
 
-    def __init__(self, source: Source, onto: ReleaseSource, remembered: Mapping[str, bytes]):
+    def __init__(self, source: FixSource, onto: ReleaseSource, remembered: Mapping[str, bytes]):
         self.source = source
         self.onto = onto
         self.layers: list[Layer] = []  # the new release's fixes, as far as they could be carried
@@ -53,7 +53,9 @@ class Carriage:
     def stuck(self) -> list[Outcome]:
         return [each for each in self.outcomes if each.method in ("conflict", HELD)]
 
-    def run(self, order: list[str], moving: Collection[str], by_hand: Mapping[str, Origin]) -> None:
+    def run(
+        self, order: list[str], moving: Collection[str], by_hand: Mapping[str, FixDelta]
+    ) -> None:
         """`order` has every fix of the series. `by_hand` are conflicts that a person settled."""
         absent: set[str] = set()
         for fix in order:
@@ -73,7 +75,7 @@ class Carriage:
                 outcome = _marked_by_hand(self._carry(fix, by_hand[fix], is_settled=True))
             else:
                 outcome = self._carry(
-                    fix, source.origin(fix, absent), is_settled=source is self.onto
+                    fix, source.delta(fix, absent), is_settled=source is self.onto
                 )
             outcome = outcome._replace(was_there=fix not in moving)
             self.outcomes.append(outcome)
@@ -85,53 +87,53 @@ class Carriage:
     def _keep_former(self, fix: str, absent: set[str]) -> bool:
         """Until a replacement is settled, the release keeps the patch that it had."""
         with suppress(Conflict):
-            outcome = self._carry(fix, self.onto.origin(fix, absent), is_settled=True)
+            outcome = self._carry(fix, self.onto.delta(fix, absent), is_settled=True)
             if outcome.method != "conflict":
                 self._add(outcome)
                 return True
         return False
 
     def _add(self, outcome: Outcome) -> None:
-        assert outcome.carried
-        if outcome.carried.files or outcome.was_there:
-            self.layers = [*self.layers, Layer(outcome.fix, outcome.carried.files)]
-            self._tree = self._tree.plus(outcome.carried.files)
+        assert outcome.merged
+        if outcome.merged.files or outcome.was_there:
+            self.layers = [*self.layers, Layer(outcome.fix, outcome.merged.files)]
+            self._tree = self._tree.plus(outcome.merged.files)
 
-    def _carry(self, fix: str, origin: Origin, *, is_settled: bool) -> Outcome:
+    def _carry(self, fix: str, delta: FixDelta, *, is_settled: bool) -> Outcome:
         """A fix that `is_settled` on these very files needs no ladder, and no guards."""
-        edits, tree = origin.edits, self._tree
-        if is_settled and files_of(origin.before, edits) == files_of(tree, edits):
-            carried = Carried("exact" if edits else "upstreamed", edits)
+        edits, tree = delta.edits, self._tree
+        if is_settled and files_of(delta.before, edits) == files_of(tree, edits):
+            merged = MergeResult("exact" if edits else "upstreamed", edits)
         else:
-            carried = carry(
-                origin.before,
+            merged = carry(
+                delta.before,
                 edits,
                 tree,
-                exact=landed(origin, tree),
+                exact=landed(delta, tree),
                 remembered=self._remembered,
                 labels=(self.onto.label, self.source.label, fix),
             )
-        carried.files = files_of(Layered({}, carried.files), carried.files)
-        return Outcome(fix, carried, origin, self.layers)
+        merged.files = files_of(Layered({}, merged.files), merged.files)
+        return Outcome(fix, merged, delta, self.layers)
 
 
 def _marked_by_hand(outcome: Outcome) -> Outcome:
-    carried = outcome.carried
-    if carried and carried.method in ("exact", "merged"):
-        carried.method = "resolved"
-        carried.rules += [Rule(BY_HAND, path) for path in carried.files]
-    elif carried and carried.method == "upstreamed":
-        carried.rules.append(Rule(BY_HAND, ""))
+    merged = outcome.merged
+    if merged and merged.method in ("exact", "merged"):
+        merged.method = "resolved"
+        merged.rules += [Rule(BY_HAND, path) for path in merged.files]
+    elif merged and merged.method == "upstreamed":
+        merged.rules.append(Rule(BY_HAND, ""))
     return outcome
 
 
-def landed(origin: Origin, tree: Tree) -> Edits | None:
+def landed(delta: FixDelta, tree: Tree) -> Edits | None:
     """What the patch gives as it stands, if it lands exactly."""
-    patch = origin.patch
+    patch = delta.patch
     if patch:
-        with suppress(BadInput):
+        with suppress(InputError):
             files = files_of(tree, patch.paths)
-            plan = plan_apply(Stack([patch]), files, History(), [patch.name])
+            plan = plan_apply(Stack([patch]), files, PriorState(), [patch.name])
             if plan.states[patch.name] == UNAPPLIED:
                 return plan.edits()
     return None

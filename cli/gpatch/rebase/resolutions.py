@@ -7,11 +7,11 @@ from pathlib import Path
 from gpatch.engine.state import Edits
 from gpatch.rebase.merge.rerere import resolutions
 from gpatch.series.model import Series
-from gpatch.series.transaction import SeriesChange
+from gpatch.series.transaction import Transaction
 
 
 def remembered(series: Series) -> dict[str, bytes]:
-    return {file.stem: file.read_bytes() for file in _folder(series).glob("*.txt")}
+    return {file.stem: file.read_bytes() for file in _directory(series).glob("*.txt")}
 
 
 def learn(conflicted: Edits, settled: Edits) -> dict[str, bytes]:
@@ -22,10 +22,10 @@ def learn(conflicted: Edits, settled: Edits) -> dict[str, bytes]:
     return learnt
 
 
-def keep(change: SeriesChange, series: Series, learnt: dict[str, bytes]) -> None:
+def keep(change: Transaction, series: Series, learnt: dict[str, bytes]) -> None:
     for key, text in learnt.items():
-        change.write(_folder(series) / f"{key}.txt", text)
+        change.write(_directory(series) / f"{key}.txt", text)
 
 
-def _folder(series: Series) -> Path:
+def _directory(series: Series) -> Path:
     return series.root / "resolutions"

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from gpatch.engine.stack import Stack
-from gpatch.errors import BadInput, BadUsage, Conflict, Unreachable
+from gpatch.errors import Conflict, InputError, UnavailableError, UsageError
 from gpatch.rebase import pick
-from gpatch.rebase.sources import ReleaseSource, Source
+from gpatch.rebase.sources import FixSource, ReleaseSource
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
 from gpatch.upstream.git_tree import GitTree
@@ -31,7 +31,7 @@ def release_source(beside: ReleaseTree, name: str) -> ReleaseSource:
         return source
     try:
         return _on_work_tree(upstream)
-    except Unreachable:
+    except UnavailableError:
         proofs = beside.lock.proofs.get(upstream.release.name, {})
         if at := next((proof.at for proof in proofs.values() if proof.at), None):
             return _on_work_tree(upstream.derive(at=at))
@@ -42,7 +42,7 @@ def _on_recorded_base(upstream: ReleaseTree) -> ReleaseSource | None:
     if on_base := upstream.on_base():
         stack = load_stack(upstream.series, upstream.release.name, allow_missing=True)
         on_base.include(paths=stack.paths)
-        with suppress(Unreachable):
+        with suppress(UnavailableError):
             return _source(BaseTree.of(on_base), stack)
     return None
 
@@ -74,24 +74,24 @@ def open_source(tree: WorkTree, facts: dict[str, Any]) -> ReleaseSource:
         return source
     if not facts["former"]:
         name = tree.series.first_upstream.name
-        raise BadUsage(
+        raise UsageError(
             f"gpatch cannot find the revision that the patches of {tree.release} were written on",
             f"Make a work tree on it with 'gpatch apply -r {tree.release} --at {name}=REV', "
             "where REV is that revision, and then rebase.",
         )
     base = State.from_json(facts["former"]).base
-    return ReleaseSource(tree.release, GitTree(tree.folder, base.commit), stack, base.identities)
+    return ReleaseSource(tree.release, GitTree(tree.directory, base.commit), stack, base.identities)
 
 
-def reopen(tree: WorkTree, facts: dict[str, Any], moving: list[str]) -> Source:
+def reopen(tree: WorkTree, facts: dict[str, Any], moving: list[str]) -> FixSource:
     """The series may have been edited while the rebase waited."""
     if "pick" in facts:
         return pick.reopen(tree.upstream, facts["pick"])
     if "release" in facts and facts["release"] not in tree.series.releases:
-        raise BadInput(f"the series no longer has {facts['release']} to carry from", _RESTORE)
+        raise InputError(f"the series no longer has {facts['release']} to carry from", _RESTORE)
     source = open_source(tree, facts)
     if gone := [name for name in moving if name not in source.stack]:
-        raise BadInput(f"{source.label} no longer has a patch of {', '.join(gone)}", _RESTORE)
+        raise InputError(f"{source.label} no longer has a patch of {', '.join(gone)}", _RESTORE)
     return source
 
 

@@ -10,9 +10,9 @@ from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.lines import matches
 from gpatch.engine.diff.model import Patch
 from gpatch.errors import GpatchError
-from gpatch.rebase.merge.result import Clash
+from gpatch.rebase.merge.result import MergeConflict
 from gpatch.rebase.replay import Outcome
-from gpatch.rebase.sources import Source
+from gpatch.rebase.sources import FixSource
 from gpatch.upstream import git
 from gpatch.upstream.release_tree import ReleaseTree
 
@@ -42,7 +42,9 @@ class Culprits(NamedTuple):
     lacking: list[str]  # the other way round, as when a fix is carried back
 
 
-def commits_behind(clash: Clash, outcome: Outcome, source: Source, onto: ReleaseTree) -> Culprits:
+def commits_behind(
+    clash: MergeConflict, outcome: Outcome, source: FixSource, onto: ReleaseTree
+) -> Culprits:
     upstream, revisions = onto.series.upstream_of(clash.path), source.revisions_of(outcome.fix)
     if upstream.kind != "git" or upstream.name not in revisions:
         return Culprits([], [])
@@ -65,7 +67,7 @@ def commits_behind(clash: Clash, outcome: Outcome, source: Source, onto: Release
         repository, (old, new) = onto.store.history(upstream.name, revisions[upstream.name], own)
         return Culprits(only_in(new, old), only_in(old, new))
     except GpatchError:
-        return Culprits([], [])  # history is a help, and may be out of reach
+        return Culprits([], [])  # history is a help, and may be unreachable
 
 
 def _lines_in(stock: bytes, seen: bytes, span: tuple[int, int]) -> tuple[int, int]:

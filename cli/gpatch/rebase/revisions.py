@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from gpatch.errors import BadUsage, Unreachable
+from gpatch.errors import UnavailableError, UsageError
 from gpatch.rebase.commits import short
 from gpatch.series.model import Release, Series
 from gpatch.upstream.store import Store
@@ -61,7 +61,7 @@ def newer(series: Series, store: Store, patched: Collection[str]) -> list[Revisi
             known = [version_of(release.name) for release in releases]
         newest = max(filter(None, known), default=None)
         if not newest and upstream == first:
-            raise BadUsage(
+            raise UsageError(
                 f"no release of the series names a version of {upstream}, so none is newer",
                 f"Say what to look at, with --at {upstream}=REV.",
             )
@@ -76,7 +76,7 @@ def asked_for(series: Series, revisions: Mapping[str, Sequence[str]]) -> list[Re
     """Upstreams with several revisions go in step, and one with a single revision stays there."""
     count = max(map(len, revisions.values()))
     if any(len(each) not in (1, count) for each in revisions.values()):
-        raise BadUsage(
+        raise UsageError(
             "the upstreams in --at have different numbers of revisions",
             "Give each the same number, to be paired in order, or just one.",
         )
@@ -87,7 +87,7 @@ def asked_for(series: Series, revisions: Mapping[str, Sequence[str]]) -> list[Re
 def companion(store: Store, upstream: str, revision: str) -> str | None:
     """This upstream's revision of the same version, or of the one that it is a build of."""
     if version := version_of(revision):
-        with suppress(Unreachable):
+        with suppress(UnavailableError):
             offered = {version_of(each): each for each in reversed(store.versions(upstream))}
             return offered.get(version) or offered.get(Version(version.base_version))
     return None

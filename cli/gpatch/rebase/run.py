@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.state import Edits
-from gpatch.errors import BadUsage, Conflict
+from gpatch.errors import Conflict, UsageError
 from gpatch.rebase import resolutions
 from gpatch.rebase.merge.guards import check
 from gpatch.rebase.merge.text import is_text
-from gpatch.rebase.replay import Carriage, Outcome
-from gpatch.rebase.sources import Origin, ReleaseSource, Source
+from gpatch.rebase.replay import Outcome, Replay
+from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
-from gpatch.series.transaction import SeriesChange, changing
+from gpatch.series.transaction import Transaction, transaction
 from gpatch.upstream.git_tree import GitTree
 from gpatch.worktree.base import BaseTree
 from gpatch.worktree.export import export, record_base
@@ -31,7 +31,7 @@ _UPSTREAMED = "Upstream has this change"
 _YIELDED = "Its conflict was settled by keeping upstream's code"
 
 
-class Job(NamedTuple):
+class RebaseState(NamedTuple):
     """What a work tree remembers of a rebase that waits. Commits are in that tree."""
 
     source: dict[str, Any]  # what it takes to open the Source again
@@ -54,7 +54,7 @@ class Job(NamedTuple):
         }
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Job:
+    def from_json(cls, data: dict[str, Any]) -> RebaseState:
         return cls(
             source=data["source"],
             moving=data["moving"],
@@ -66,8 +66,8 @@ class Job(NamedTuple):
         )
 
 
-class Result(NamedTuple):
-    job: Job  # as it now stands
+class RebaseResult(NamedTuple):
+    job: RebaseState  # as it now stands
     outcomes: list[Outcome]  # of the fixes that were asked for, and of others that had trouble
     patches: dict[str, Patch]  # the new ones
     is_written: bool
@@ -77,7 +77,7 @@ class Result(NamedTuple):
         return next((each for each in self.outcomes if each.method == "conflict"), None)
 
 
-def fixes_to_carry(
+def fixes_to_rebase(
     series: Series, source: ReleaseSource, to: str, names: Sequence[str]
 ) -> list[str]:
     """Those named, or else those that the release lacks; and what they need that it lacks."""
@@ -88,7 +88,7 @@ def fixes_to_carry(
 
     for name in names:
         if series.fix(name).name not in source.stack:
-            raise BadUsage(
+            raise UsageError(
                 f"{name} has no patch for {source.label}", "Give --from a release that has one."
             )
     chosen = set(names or filter(is_lacking, source.stack.names))
@@ -96,7 +96,7 @@ def fixes_to_carry(
     return [name for name in source.stack.names if name in chosen]
 
 
-def run(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
+def run(job: RebaseState, source: FixSource, tree: WorkTree, *, write: bool) -> RebaseResult:
     """Write what can be carried, and leave the first conflict in the work tree."""
     series, release = tree.series, tree.release
     stack = load_stack(series, release, allow_missing=True)
@@ -105,18 +105,18 @@ def run(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
     base = BaseTree.of(tree.upstream) if is_onto_itself else tree.base_tree(stack)
     by_hand = {fix: _settled(tree, *commits) for fix, commits in job.by_hand.items()}
     onto = ReleaseSource(release, _apart(base).files, stack, {})
-    carriage = Carriage(source, onto, resolutions.remembered(series))
-    carriage.run(list(dict.fromkeys([*series.fixes, *job.moving])), job.moving, by_hand)
+    replay = Replay(source, onto, resolutions.remembered(series))
+    replay.run(list(dict.fromkeys([*series.fixes, *job.moving])), job.moving, by_hand)
 
-    stuck = {each.fix for each in carriage.stuck}
-    finished = [each for each in carriage.outcomes if each.fix in set(job.moving) - stuck]
+    stuck = {each.fix for each in replay.stuck}
+    finished = [each for each in replay.outcomes if each.fix in set(job.moving) - stuck]
     # Writing now would break a fix that the release has, so everything waits for that one.
     can_write = bool(finished) and not (stuck if is_onto_itself else stuck - set(job.moving))
     patches = {}
     if can_write:
-        with changing(series) if write else nullcontext(SeriesChange(series)) as change:
-            patches = _record(change, carriage, finished, _apart(base))
-            for patch in () if is_onto_itself else _undisturbed(carriage):
+        with transaction(series) if write else nullcontext(Transaction(series)) as change:
+            patches = _record(change, replay, finished, _apart(base))
+            for patch in () if is_onto_itself else _undisturbed(replay):
                 change.write(series.patch_path(release, patch.name), patch.text)
                 patches.pop(patch.name, None)
             after = change.result()
@@ -124,8 +124,8 @@ def run(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
             tree.upstream.series = after
             job = _past(job, finished)
     same = {p.name for p in stack.patches if patches.get(p.name, p).revision == p.revision} - stuck
-    shown = [each for each in carriage.outcomes if not (each.was_there and each.fix in same)]
-    result = Result(job, shown, patches, write and can_write)
+    shown = [each for each in replay.outcomes if not (each.was_there and each.fix in same)]
+    result = RebaseResult(job, shown, patches, write and can_write)
     if not write:
         return result
     if conflict := result.conflict:
@@ -135,7 +135,7 @@ def run(job: Job, source: Source, tree: WorkTree, *, write: bool) -> Result:
 
 
 def _apart(base: BaseTree) -> BaseTree:
-    """A further upstream that the ladder only looks into must not end up in the work tree."""
+    """An additional upstream that the ladder only looks into must not end up in the work tree."""
     if base.stored:
         return base
     copy = base.upstream.derive(at=base.upstream.at)
@@ -143,14 +143,14 @@ def _apart(base: BaseTree) -> BaseTree:
     return BaseTree.of(copy)
 
 
-def abandon(job: Job, tree: WorkTree) -> str | None:
+def abandon(job: RebaseState, tree: WorkTree) -> str | None:
     """What was written stays. Gives the ref that keeps the half-settled conflict."""
     if job.source.get("former"):
-        return tree.go_to(State.from_json(job.source["former"]))
+        return tree.checkout(State.from_json(job.source["former"]))
     return _rebuild(job, tree, refetch=False)
 
 
-def _rebuild(job: Job, tree: WorkTree, *, refetch: bool) -> str | None:
+def _rebuild(job: RebaseState, tree: WorkTree, *, refetch: bool) -> str | None:
     series = tree.series
     stack = load_stack(series, tree.release, allow_missing=True)
     usual = [name for name in stack.names if name in job.done or not series.fixes[name].optional]
@@ -159,44 +159,46 @@ def _rebuild(job: Job, tree: WorkTree, *, refetch: bool) -> str | None:
 
 
 def _record(
-    change: SeriesChange, carriage: Carriage, finished: list[Outcome], base: BaseTree
+    change: Transaction, replay: Replay, finished: list[Outcome], base: BaseTree
 ) -> dict[str, Patch]:
-    source, release, headers = carriage.source, carriage.onto.label, {}
+    source, release, headers = replay.source, replay.onto.label, {}
     for outcome in finished:
         if outcome.method == "upstreamed":
             reason = _YIELDED if outcome.is_yielded else _UPSTREAMED
-            source.excuse(change, outcome.fix, release, reason)
+            source.mark_not_needed(change, outcome.fix, release, reason)
             continue
-        source.enrol(change, outcome.fix, release)
-        if outcome.fix not in carriage.onto.stack:
+        source.add_release(change, outcome.fix, release)
+        if outcome.fix not in replay.onto.stack:
             headers[outcome.fix] = source.header(outcome.fix)
-    exported = export(change, base, carriage.layers, headers)
-    record_base(change, base, carriage.layers)
+    exported = export(change, base, replay.layers, headers)
+    record_base(change, base, replay.layers)
     return {each.patch.name: each.patch for each in exported}
 
 
-def _undisturbed(carriage: Carriage) -> list[Patch]:
+def _undisturbed(replay: Replay) -> list[Patch]:
     """The patches ahead of every carried fix. Rewriting those is for refresh."""
-    ahead = takewhile(lambda each: each.was_there and each.method == "exact", carriage.outcomes)
-    return [each.origin.patch for each in ahead if each.origin and each.origin.patch]
+    ahead = takewhile(lambda each: each.was_there and each.method == "exact", replay.outcomes)
+    return [each.delta.patch for each in ahead if each.delta and each.delta.patch]
 
 
-def _past(job: Job, finished: list[Outcome]) -> Job:
+def _past(job: RebaseState, finished: list[Outcome]) -> RebaseState:
     names = [outcome.fix for outcome in finished]
     moving = [name for name in job.moving if name not in names]
     return job._replace(moving=moving, done=job.done + names, by_hand={})
 
 
-def _wait(job: Job, conflict: Outcome, tree: WorkTree, base: BaseTree) -> Job:
+def _wait(job: RebaseState, conflict: Outcome, tree: WorkTree, base: BaseTree) -> RebaseState:
     """Put a conflict in the work tree, as uncommitted edits over the fixes before it."""
-    assert conflict.carried
-    for edits in (conflict.carried.files, *(layer.edits for layer in conflict.under)):
+    assert conflict.merged
+    for edits in (conflict.merged.files, *(layer.edits for layer in conflict.under)):
         tree.upstream.include(paths=edits)
     if not tree.is_on_upstream():
         base = BaseTree.of(tree.upstream)
-    tree.lay_out(base, conflict.under, load_stack(tree.series, tree.release, allow_missing=True))
+    tree.write_commits(
+        base, conflict.under, load_stack(tree.series, tree.release, allow_missing=True)
+    )
     repository, head = tree.repository, tree.built.head
-    (conflicted,) = repository.commit(head, [Commit("Conflict", None, conflict.carried.files)])
+    (conflicted,) = repository.commit(head, [Commit("Conflict", None, conflict.merged.files)])
     job = job._replace(waiting=conflict.fix, conflicted=conflicted)
     repository.switch(conflicted, is_clean=True)
     repository.run("reset", "--quiet", "--mixed", head)
@@ -204,11 +206,11 @@ def _wait(job: Job, conflict: Outcome, tree: WorkTree, base: BaseTree) -> Job:
     return job
 
 
-def settle(job: Job, source: Source, tree: WorkTree) -> Job:
+def settle(job: RebaseState, source: FixSource, tree: WorkTree) -> RebaseState:
     """Take the work tree as the resolution of the conflict that waits in it."""
     head, snapshot = tree.built.head, tree.repository.snapshot()
     settled = _settled(tree, head, snapshot)
-    fixed = source.origin(job.waiting, ()).edits if job.waiting in job.moving else {}
+    fixed = source.delta(job.waiting, ()).edits if job.waiting in job.moving else {}
     for path, blob in settled.edits.items():
         if blob and is_text(blob):
             onto, own = (
@@ -216,25 +218,25 @@ def settle(job: Job, source: Source, tree: WorkTree) -> Job:
             )
             for failure in check(path, blob.data, onto=onto, fixed=own):
                 raise Conflict(
-                    f"{tree.folder / path}:{failure.line}: {failure.reason}",
+                    f"{tree.directory / path}:{failure.line}: {failure.reason}",
                     "Mend that, then run 'gpatch rebase --continue'.",
                 )
     conflicted = _settled(tree, head, job.conflicted).edits
     # A binary or a deleted file has no markers, so their absence does not mean that it is settled.
     if settled.edits == conflicted and tree.repository.run("rev-parse", "HEAD") == head:
         raise Conflict(
-            f"nothing in {tree.folder} has changed since the conflict in {job.waiting}",
+            f"nothing in {tree.directory} has changed since the conflict in {job.waiting}",
             "Settle it there. If the files are right as they stand, say so with "
             "'git commit --allow-empty -m settled'.",
         )
     after = files_of(Layered(settled.before, settled.edits), conflicted)
-    with changing(tree.series) as change:
+    with transaction(tree.series) as change:
         resolutions.keep(change, tree.series, resolutions.learn(conflicted, after))
     return job._replace(by_hand=job.by_hand | {job.waiting: [head, snapshot]}, waiting="")
 
 
-def _settled(tree: WorkTree, before: str, after: str) -> Origin:
-    old, new = GitTree(tree.folder, before), GitTree(tree.folder, after)
+def _settled(tree: WorkTree, before: str, after: str) -> FixDelta:
+    old, new = GitTree(tree.directory, before), GitTree(tree.directory, after)
     paths = {path for path, _ in old.entries.items() ^ new.entries.items()}
     edits: Edits = {path: new.get(path) for path in sorted(paths)}
-    return Origin(old, edits)
+    return FixDelta(old, edits)

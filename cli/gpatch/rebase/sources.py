@@ -10,11 +10,11 @@ from gpatch.engine.diff.model import Patch
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict
-from gpatch.series.transaction import SeriesChange
+from gpatch.series.transaction import Transaction
 from gpatch.worktree.layers import Layered, Tree, layers_of
 
 
-class Origin(NamedTuple):
+class FixDelta(NamedTuple):
     """A fix as a change to a tree, and as a patch if it has one."""
 
     before: Tree
@@ -22,11 +22,11 @@ class Origin(NamedTuple):
     patch: Patch | None = None
 
 
-class Source(ABC):
+class FixSource(ABC):
     label: str  # names it in conflict markers and reports
 
     @abstractmethod
-    def origin(self, fix: str, absent: Collection[str]) -> Origin:
+    def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
         """`absent` are the fixes that the new release goes without."""
 
     @abstractmethod
@@ -41,23 +41,23 @@ class Source(ABC):
     def revisions_of(self, fix: str) -> dict[str, str]:
         """By upstream: what the fix was written against, where that is known."""
 
-    def enrol(self, change: SeriesChange, fix: str, release: str) -> None:
+    def add_release(self, change: Transaction, fix: str, release: str) -> None:
         """Make series.toml say that the fix is for this release."""
         listed = change.result().fixes[fix]
         if listed.releases is not None and release not in listed.releases:
-            change.document.add_to(fix, "releases", [release])
+            change.editor.add_to(fix, "releases", [release])
         if release in listed.not_needed:
-            change.document.set_not_needed(fix, release, None)
+            change.editor.set_not_needed(fix, release, None)
 
-    def excuse(self, change: SeriesChange, fix: str, release: str, reason: str) -> None:
+    def mark_not_needed(self, change: Transaction, fix: str, release: str, reason: str) -> None:
         """Record that the release does not need the fix."""
-        self.enrol(change, fix, release)
-        change.document.set_not_needed(fix, release, reason)
+        self.add_release(change, fix, release)
+        change.editor.set_not_needed(fix, release, reason)
         change.write(change.result().patch_path(release, fix), None)
 
 
-class ReleaseSource(Source):
-    """A release's patches, over its upstream or over the stand-ins in `at`."""
+class ReleaseSource(FixSource):
+    """A release's patches, over its upstream or over the overrides in `at`."""
 
     def __init__(
         self,
@@ -73,9 +73,9 @@ class ReleaseSource(Source):
         self.base = base
         self.stack = stack
         self._patches = {patch.name: patch for patch in stack.patches}
-        self._origins: dict[frozenset[str], dict[str, Origin]] = {}
+        self._deltas: dict[frozenset[str], dict[str, FixDelta]] = {}
 
-    def origin(self, fix: str, absent: Collection[str]) -> Origin:
+    def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
         """Without the absent fixes' lines, which would only be noise in the merge."""
         stack, paths = self.stack, set(self._patches[fix].paths)
         nearby = [
@@ -98,14 +98,14 @@ class ReleaseSource(Source):
     def revisions_of(self, fix: str) -> dict[str, str]:
         return self._revisions
 
-    def _without(self, left_out: list[str], fix: str) -> dict[str, Origin]:
+    def _without(self, left_out: list[str], fix: str) -> dict[str, FixDelta]:
         stack = self.stack
         wanted = set(stack.names) - set(stack.dependents(left_out, declared=False))
         names = stack.closure([*wanted, fix], declared=False)
-        if frozenset(names) not in self._origins:
-            origins, before = {}, Layered(self.base)
+        if frozenset(names) not in self._deltas:
+            deltas, before = {}, Layered(self.base)
             for name, edits in layers_of(stack, self.base, names):
-                origins[name] = Origin(before, edits, self._patches[name])
+                deltas[name] = FixDelta(before, edits, self._patches[name])
                 before = before.plus(edits)
-            self._origins[frozenset(names)] = origins
-        return self._origins[frozenset(names)]
+            self._deltas[frozenset(names)] = deltas
+        return self._deltas[frozenset(names)]

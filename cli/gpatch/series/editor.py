@@ -9,14 +9,14 @@ from typing import Any
 import tomlkit
 from tomlkit.items import InlineTable
 
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 from gpatch.series.toml import decode, loads_or_none
 
 _BOM = b"\xef\xbb\xbf"
 _HEADER = re.compile(r"^[ \t]*\[+([^]\n]*)\]", re.MULTILINE)
 
 
-class Document:
+class SeriesEditor:
     def __init__(self, data: bytes) -> None:
         text = decode(data)
         self._original = data
@@ -138,7 +138,7 @@ class Document:
         for block in self._blocks:
             if block.fix == fix:
                 return block
-        raise BadInput(
+        raise InputError(
             f"series.toml has no [[fix]] table for {fix}, so gpatch cannot edit it",
             "Write each fix as a [[fix]] table of its own.",
         )

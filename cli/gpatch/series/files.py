@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gpatch.target.locking import FolderLock
+from gpatch.target.locking import DirectoryLock
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -27,8 +27,8 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other gpatch processes out of a folder, making it if need be."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with FolderLock([str(folder)], exclusive=True):
+def locked(directory: Path) -> Iterator[None]:
+    """Keep other gpatch processes out of a directory, making it if need be."""
+    directory.mkdir(parents=True, exist_ok=True)
+    with DirectoryLock([str(directory)], exclusive=True):
         yield

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from gpatch.errors import BadUsage, did_you_mean
+from gpatch.errors import UsageError, did_you_mean
 from gpatch.series.load import parse_series
 from gpatch.series.model import Series
-from gpatch.target.paths import COMMITTED, PENDING, STATE_FOLDER
+from gpatch.target.paths import COMMITTED, PENDING, STATE_DIRECTORY
 
 FILE_NAME = "series.toml"
 BUILTIN = "builtin:"
@@ -17,7 +17,7 @@ _IN_REPOSITORY = {"vllm-gaudi": ".", "sglang": "examples/sglang"}
 
 
 def find_series(given: str | None) -> Series:
-    """`given` is --series: a file, its folder, or a builtin's name."""
+    """`given` is --series: a file, its directory, or a builtin's name."""
     given = given or os.environ.get("GPATCH_SERIES")
     if given and given.startswith(BUILTIN):
         return load_series(_builtin(given.removeprefix(BUILTIN)))._replace(builtin=True)
@@ -25,8 +25,8 @@ def find_series(given: str | None) -> Series:
     if path and path.is_dir():
         path /= FILE_NAME
     if not path or not path.is_file():
-        raise BadUsage(
-            f"there is no {path or FILE_NAME + ' in this folder or above it'}",
+        raise UsageError(
+            f"there is no {path or FILE_NAME + ' in this directory or above it'}",
             "Name one with --series PATH, before the command; or use --series builtin:vllm-gaudi "
             "or builtin:sglang; or start one with 'gpatch init'.",
         )
@@ -35,15 +35,15 @@ def find_series(given: str | None) -> Series:
 
 def nearest_series_file() -> Path | None:
     here = Path.cwd()
-    for folder in (here, *here.parents):
+    for directory in (here, *here.parents):
         # A work tree's own series.toml is upstream's.
-        if (folder / FILE_NAME).is_file() and not (folder / ".git" / "gpatch").is_dir():
-            return folder / FILE_NAME
+        if (directory / FILE_NAME).is_file() and not (directory / ".git" / "gpatch").is_dir():
+            return directory / FILE_NAME
     return None
 
 
 def load_series(path: Path) -> Series:
-    if any((path.parent / STATE_FOLDER / name).exists() for name in (PENDING, COMMITTED)):
+    if any((path.parent / STATE_DIRECTORY / name).exists() for name in (PENDING, COMMITTED)):
         from gpatch.series.transaction import undo_interrupted
 
         undo_interrupted(path.parent)
@@ -52,7 +52,7 @@ def load_series(path: Path) -> Series:
 
 def _builtin(name: str) -> Path:
     if name not in _IN_REPOSITORY:
-        raise BadUsage(
+        raise UsageError(
             f"there is no builtin series '{name}'", did_you_mean(name, list(_IN_REPOSITORY))
         )
     package = Path(__file__).parent.parent

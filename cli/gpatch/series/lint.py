@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from gpatch.engine.cancelling import cancelling
 from gpatch.engine.stack import Stack
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 from gpatch.series import proof_status
 from gpatch.series.lock import Lock
 from gpatch.series.model import Release, Series
@@ -19,7 +19,7 @@ from gpatch.series.suite import named_paths
 _ERRORS = ("stray-patch", "missing-patch", "broken-patch", "undeclared-dependency", "twin")
 
 
-class Finding(NamedTuple):
+class Diagnostic(NamedTuple):
     rule: str
     message: str
     hint: str
@@ -45,34 +45,34 @@ class Finding(NamedTuple):
         }
 
 
-def lint(series: Series, lock: Lock, releases: Sequence[Release]) -> list[Finding]:
+def lint(series: Series, lock: Lock, releases: Sequence[Release]) -> list[Diagnostic]:
     """The errors come first."""
     linter = _Linter(series, lock)
-    findings = [*linter.strays(releases), *linter.fixes()]
+    diagnostics = [*linter.stray_patches(releases), *linter.fixes()]
     for release in releases:
-        findings += (each._replace(release=release.name) for each in linter.release(release))
-    return sorted(findings, key=lambda finding: finding.level)
+        diagnostics += (each._replace(release=release.name) for each in linter.release(release))
+    return sorted(diagnostics, key=lambda diagnostic: diagnostic.level)
 
 
 class _Linter:
     def __init__(self, series: Series, lock: Lock) -> None:
         self._series = series
         self._lock = lock
-        self._inputs = proof_status.Inputs(series)
+        self._inputs = proof_status.ProofInputs(series)
         self._lines = {
             found[1]: number
             for number, line in enumerate(series.path.read_bytes().split(b"\n"), 1)
             if (found := re.match(rb"""\s*name\s*=\s*["']([^"']+)""", line))
         }
 
-    def strays(self, releases: Sequence[Release]) -> Iterator[Finding]:
+    def stray_patches(self, releases: Sequence[Release]) -> Iterator[Diagnostic]:
         series = self._series
         top = series.root / "patches"
         skipped = series.releases.keys() - {release.name for release in releases}
         for file in sorted({*top.rglob("*.patch"), *top.glob("*/*.patch")}):
             release, fix = str(file.parent.relative_to(top)), series.fixes.get(file.stem)
             if release not in series.releases:
-                why, mend = "it is in no release's folder", "move it into one"
+                why, mend = "it is in no release's directory", "move it into one"
             elif not fix:
                 why, mend = f"the series has no fix {file.stem}", "add a [[fix]] table for it"
             elif not fix.has_patch_for(release):
@@ -80,11 +80,11 @@ class _Linter:
             else:
                 continue
             if release not in skipped:
-                yield Finding(
+                yield Diagnostic(
                     "stray-patch", f"never applied: {why}", f"Delete it, or {mend}.", file
                 )
 
-    def fixes(self) -> Iterator[Finding]:
+    def fixes(self) -> Iterator[Diagnostic]:
         for name, fix in self._series.fixes.items():
             if not fix.has_test:
                 hint = "Give it a `test` that fails without it."
@@ -94,12 +94,12 @@ class _Linter:
                     message = f"{name} names {path}, which is missing"
                     yield self._of_fix("missing-file", name, message, "Write it, or mend the path.")
 
-    def release(self, release: Release) -> Iterator[Finding]:
+    def release(self, release: Release) -> Iterator[Diagnostic]:
         series, patches, is_whole = self._series, [], True
         for name in (n for n, fix in series.fixes.items() if fix.has_patch_for(release.name)):
             try:
                 patch = load_patch(series, release.name, name)
-            except BadInput as error:
+            except InputError as error:
                 is_whole = False
                 yield _broken(error, series.patch_path(release.name, name), name)
                 continue
@@ -112,11 +112,11 @@ class _Linter:
         if is_whole:
             try:
                 yield from self._in_stack(stack_of(series, patches), release.name)
-            except BadInput as error:
-                yield Finding("broken-patch", error.cause, error.hints[-1], series.path)
+            except InputError as error:
+                yield Diagnostic("broken-patch", error.cause, error.hints[-1], series.path)
         yield from self._in_lock(release)
 
-    def _in_stack(self, stack: Stack, release: str) -> Iterator[Finding]:
+    def _in_stack(self, stack: Stack, release: str) -> Iterator[Diagnostic]:
         for name, needed in stack.undeclared().items():
             yield self._of_fix(
                 "undeclared-dependency",
@@ -127,7 +127,7 @@ class _Linter:
         for patch in stack.patches:
             for change in patch.changes:
                 for hunk in (hunk for hunk in change.hunks if hunk.twin):
-                    yield Finding(
+                    yield Diagnostic(
                         "twin",
                         f"this hunk matches twice in {change.path}, so it lands only by hash",
                         f"Raise the `context` of {patch.name}, and run 'gpatch refresh'.",
@@ -139,11 +139,11 @@ class _Linter:
             message = f"in {release}, {last} undoes {', '.join(undone)}"
             yield self._of_fix("cancelling", last, message, "Drop them, unless they are history.")
 
-    def _in_lock(self, release: Release) -> Iterator[Finding]:
+    def _in_lock(self, release: Release) -> Iterator[Diagnostic]:
         if not self._lock.is_pinned(release):
             hint = f"Run 'gpatch lock -r {release.name}', unless it is meant to move."
-            yield Finding("unpinned", f"{release.name} is not pinned", hint, self._series.path)
-        for name, each in proof_status.standings_in(self._inputs, self._lock, release).items():
+            yield Diagnostic("unpinned", f"{release.name} is not pinned", hint, self._series.path)
+        for name, each in proof_status.proof_statuses_in(self._inputs, self._lock, release).items():
             fix, subject = self._series.fixes[name], f"the proof of {name} on {release.name}"
             hint = f"Run 'gpatch verify -r {release.name}'."
             if each.word == proof_status.STALE:
@@ -153,12 +153,12 @@ class _Linter:
             elif each.word == proof_status.UNPROVEN and fix.has_test:
                 yield self._of_fix("unproven", name, f"{name} has no proof on {release.name}", hint)
 
-    def _of_fix(self, rule: str, name: str, message: str, hint: str) -> Finding:
+    def _of_fix(self, rule: str, name: str, message: str, hint: str) -> Diagnostic:
         line = self._lines.get(name.encode(), 0)
-        return Finding(rule, message, hint, self._series.path, line, name)
+        return Diagnostic(rule, message, hint, self._series.path, line, name)
 
 
-def _broken(error: BadInput, file: Path, name: str) -> Finding:
+def _broken(error: InputError, file: Path, name: str) -> Diagnostic:
     place = re.match(rf"{re.escape(str(file))}:(?:(\d+):)? ", error.cause)
     message, line = (error.cause[place.end() :], int(place[1] or 0)) if place else (error.cause, 0)
-    return Finding("broken-patch", message, error.hints[-1], file, line, name)
+    return Diagnostic("broken-patch", message, error.hints[-1], file, line, name)

@@ -75,11 +75,13 @@ def _upstreams(top: Table) -> dict[str, Upstream]:
             if not all(part.replace("-", "_").isidentifier() for part in package.split(".")):
                 raise table.error("packages", f"'{package}' is no package", "Name it as imported.")
         if upstreams and not packages:
-            raise table.error("", "a further upstream needs `packages`", "List what it supplies.")
+            raise table.error(
+                "", "an additional upstream needs `packages`", "List what it supplies."
+            )
         subdir = str(PurePosixPath(table.text("subdir") or "."))
         subdir = "" if subdir == "." else subdir
         if subdir and (reason := unsafe_because(subdir)):
-            raise table.error("subdir", reason, "Name a folder inside the upstream.")
+            raise table.error("subdir", reason, "Name a directory inside the upstream.")
         upstreams[name] = Upstream(name, kinds[0], table.text(kinds[0]) or "", packages, subdir)
     if not upstreams:
         raise top.error(

@@ -38,7 +38,7 @@ class Proof(NamedTuple):
 
     verdict: str
     inputs: dict[str, str]  # digests: the proof is stale once one of them changes
-    at: dict[str, str]  # the stand-ins, by upstream
+    at: dict[str, str]  # the overrides, by upstream
 
     def to_json(self) -> dict[str, object]:
         return {"verdict": self.verdict, "inputs": self.inputs, "at": self.at}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from gpatch.errors import BadUsage, did_you_mean
+from gpatch.errors import UsageError, did_you_mean
 from gpatch.target.paths import in_packages
 
 UpstreamKind = Literal["git", "pypi", "archive"]
@@ -116,7 +116,9 @@ class Series(NamedTuple):
 
     def fix(self, name: str) -> Fix:
         if name not in self.fixes:
-            raise BadUsage(f"the series has no fix '{name}'", did_you_mean(name, list(self.fixes)))
+            raise UsageError(
+                f"the series has no fix '{name}'", did_you_mean(name, list(self.fixes))
+            )
         return self.fixes[name]
 
     def release(self, name: str) -> Release:
@@ -124,13 +126,13 @@ class Series(NamedTuple):
         for spelling in (name, f"v{name}", name.removeprefix("v")):
             if spelling in self.releases:
                 return self.releases[spelling]
-        raise BadUsage(
+        raise UsageError(
             f"the series has no release '{name}'", did_you_mean(name, list(self.releases))
         )
 
     def upstream(self, name: str) -> Upstream:
         if name not in self.upstreams:
-            raise BadUsage(
+            raise UsageError(
                 f"the series has no upstream '{name}'", did_you_mean(name, list(self.upstreams))
             )
         return self.upstreams[name]
@@ -142,7 +144,7 @@ class Series(NamedTuple):
 
     def require_writable(self) -> None:
         if self.builtin:
-            raise BadUsage(
+            raise UsageError(
                 "a builtin series is read-only",
-                f"Copy {self.root} to a folder of your own, and run gpatch there.",
+                f"Copy {self.root} to a directory of your own, and run gpatch there.",
             )

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import count
 
-from gpatch.errors import BadUsage
+from gpatch.errors import UsageError
 from gpatch.series.load import NAME_RULE, is_name
 from gpatch.series.model import Series
 
@@ -20,7 +20,7 @@ def release_name(revision: str) -> str:
     name = revision[:12] if re.fullmatch(r"[0-9a-f]{40}", revision) else revision
     name = re.sub(r"[~!:]", "-", name.rpartition("/")[2])
     if not is_name(name) or revision.startswith("-") or not revision.isprintable():
-        raise BadUsage(
+        raise UsageError(
             f"'{revision}' cannot be a release", "Give a version, a tag, a branch or a commit."
         )
     return name
@@ -29,10 +29,10 @@ def release_name(revision: str) -> str:
 def require_free(what: str, name: str, taken: Iterable[str]) -> None:
     """Names become file names, which on a Mac ignore case."""
     if not is_name(name):
-        raise BadUsage(f"'{name}' cannot be the name of a {what}", NAME_RULE)
+        raise UsageError(f"'{name}' cannot be the name of a {what}", NAME_RULE)
     for other in taken:
         if other.lower() == name.lower():
-            raise BadUsage(f"the series has a {what} '{other}' already", "Choose another name.")
+            raise UsageError(f"the series has a {what} '{other}' already", "Choose another name.")
 
 
 def taken_names(series: Series) -> set[str]:

@@ -9,9 +9,9 @@ from gpatch.engine.diff.model import Patch
 from gpatch.engine.diff.parser import MAX_PATCH_BYTES, read_patch, too_large
 from gpatch.engine.graph import with_required
 from gpatch.engine.stack import Stack
-from gpatch.errors import BadInput, BadUsage, did_you_mean
+from gpatch.errors import InputError, UsageError, did_you_mean
 from gpatch.series.model import Fix, Series
-from gpatch.target.patch_set import Shipment
+from gpatch.target.patch_set import PatchSet
 from gpatch.target.paths import unsafe_because
 
 
@@ -33,7 +33,7 @@ def check_paths(patch: Patch) -> None:
     for change in patch.changes:
         for path in change.paths:
             if reason := unsafe_because(path):
-                raise BadInput(
+                raise InputError(
                     f"{patch.origin}:{change.line}: the path '{path}' is refused: {reason}",
                     "Make the patch's paths start at the top of the upstream tree.",
                 )
@@ -66,7 +66,7 @@ def releases_with(series: Series, fix: str, among: Iterable[str]) -> list[str]:
     return [release for release in listed if series.patch_path(release, fix).exists()]
 
 
-def missing_patch(series: Series, release: str, fix: str) -> BadInput:
+def missing_patch(series: Series, release: str, fix: str) -> InputError:
     mend = f"Make its edits in the work tree, then run 'gpatch refresh {fix}'."
     if having := releases_with(series, fix, series.releases):
         mend = (
@@ -74,12 +74,12 @@ def missing_patch(series: Series, release: str, fix: str) -> BadInput:
             f"with 'gpatch refresh {fix}', or say why it is `not_needed`."
         )
     file = series.patch_path(release, fix)
-    return BadInput(f"{file} is missing: {fix} has no patch for {release}", mend)
+    return InputError(f"{file} is missing: {fix} has no patch for {release}", mend)
 
 
-def shipment(series: Series, release: str) -> Shipment:
+def patch_set(series: Series, release: str) -> PatchSet:
     key = series.name or f"_{series.first_upstream.name}"
-    result = Shipment(key, release, load_stack(series, release))
+    result = PatchSet(key, release, load_stack(series, release))
     result.only_removes = None if series.name else series.fixes
     return result
 
@@ -88,7 +88,7 @@ def named_fixes(series: Series, names: Sequence[str], profile: str | None) -> li
     """Those that FIX... and --profile name, in the series' order. None if neither is given."""
     if profile is not None and profile not in series.profiles:
         hint = did_you_mean(profile, list(series.profiles))
-        raise BadUsage(f"the series has no profile '{profile}'", hint)
+        raise UsageError(f"the series has no profile '{profile}'", hint)
     if not names and profile is None:
         return None
     chosen = {series.fix(name).name for name in (*names, *series.profiles.get(profile or "", ()))}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from gpatch.engine.diff.blob import hex_digest
 from gpatch.engine.diff.model import Patch
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 from gpatch.series.lock import Lock, Proof
 from gpatch.series.model import Fix, Release, Series
 from gpatch.series.patches import load_patch, with_requires
@@ -30,7 +30,7 @@ BROKEN = "broken"
 _UPSTREAM = "upstream-"
 
 
-class Standing:
+class ProofStatus:
     """`proof` is set only while it holds. `reason` says why it is stale, broken or not needed."""
 
     def __init__(
@@ -43,7 +43,7 @@ class Standing:
         self.at = proof.at if proof else {}
 
 
-class Inputs:
+class ProofInputs:
     """What proofs depend on, as digests that are the same on every machine."""
 
     def __init__(self, series: Series) -> None:
@@ -88,20 +88,20 @@ def pinned(lock: Lock, release: Release) -> dict[str, str]:
     return {name: pin.identity for name in release.revisions if (pin := lock.pin(release, name))}
 
 
-def standings(series: Series, lock: Lock) -> dict[str, dict[str, Standing]]:
+def proof_statuses(series: Series, lock: Lock) -> dict[str, dict[str, ProofStatus]]:
     """By release, and then by each fix that covers it."""
-    inputs = Inputs(series)
-    return {name: standings_in(inputs, lock, each) for name, each in series.releases.items()}
+    inputs = ProofInputs(series)
+    return {name: proof_statuses_in(inputs, lock, each) for name, each in series.releases.items()}
 
 
-def standings_in(inputs: Inputs, lock: Lock, release: Release) -> dict[str, Standing]:
-    cells: dict[str, Standing] = {}
+def proof_statuses_in(inputs: ProofInputs, lock: Lock, release: Release) -> dict[str, ProofStatus]:
+    cells: dict[str, ProofStatus] = {}
     patches: dict[str, Patch] = {}
     pins, proofs = pinned(lock, release), lock.proofs.get(release.name, {})
     for name, fix in inputs.series.fixes.items():
         if fix.has_patch_for(release.name):
             found = _patch_or_fault(inputs.series, release.name, name)
-            if isinstance(found, Standing):
+            if isinstance(found, ProofStatus):
                 cells[name] = found
                 continue
             patches[name] = found
@@ -109,21 +109,21 @@ def standings_in(inputs: Inputs, lock: Lock, release: Release) -> dict[str, Stan
             continue
         why, proof = fix.not_needed.get(release.name, ""), proofs.get(name)
         if not fix.has_test or not proof:
-            cells[name] = Standing(UNPROVEN if name in patches else NOT_NEEDED, reason=why)
+            cells[name] = ProofStatus(UNPROVEN if name in patches else NOT_NEEDED, reason=why)
         elif changed := _changed(proof.inputs, inputs.of_proof(release, fix, patches, pins)):
-            cells[name] = Standing(STALE, changed=changed)
+            cells[name] = ProofStatus(STALE, changed=changed)
         else:
-            cells[name] = Standing(proof.verdict, proof, why)
+            cells[name] = ProofStatus(proof.verdict, proof, why)
     return cells
 
 
-def _patch_or_fault(series: Series, release: str, fix: str) -> Patch | Standing:
+def _patch_or_fault(series: Series, release: str, fix: str) -> Patch | ProofStatus:
     try:
-        return load_patch(series, release, fix) or Standing(MISSING)
-    except BadInput as error:
-        return Standing(BROKEN, reason=error.cause)
+        return load_patch(series, release, fix) or ProofStatus(MISSING)
+    except InputError as error:
+        return ProofStatus(BROKEN, reason=error.cause)
     except OSError as error:
-        return Standing(BROKEN, reason=f"{error.filename}: {error.strerror}")
+        return ProofStatus(BROKEN, reason=f"{error.filename}: {error.strerror}")
 
 
 def _changed(then: dict[str, str], now: dict[str, str]) -> list[str]:

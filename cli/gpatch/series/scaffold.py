@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from gpatch.series.model import Series
 from gpatch.series.names import numbered
 from gpatch.series.suite import named_paths
-from gpatch.series.transaction import SeriesChange
+from gpatch.series.transaction import Transaction
 from gpatch.target.paths import unsafe_because
 
-_NOTES_FOLDER = "docs/fixes"
+_NOTES_DIRECTORY = "docs/fixes"
 _TEST = '''\
 """Proves {name}: it must fail without the fix, and pass with it."""
 
@@ -41,7 +41,7 @@ gpatch verify {name}
 """
 
 
-def start_fix(change: SeriesChange, name: str, release: str, summary: str) -> None:
+def start_fix(change: Transaction, name: str, release: str, summary: str) -> None:
     """Its files go beside those of the fixes before it. One that is there already is kept.
 
     It never takes another fix's file, which may bear its name after a `rename`.
@@ -50,9 +50,11 @@ def start_fix(change: SeriesChange, name: str, release: str, summary: str) -> No
     identifier = re.sub(r"\W", "_", name)
     tests = [path for fix in series.fixes.values() if fix.test for path in named_paths(fix)]
     pages = [index_page(series), *(fix.notes for fix in series.fixes.values() if fix.notes)]
-    test = _unused(_last_folder(tests, "tests"), numbered(f"test_{identifier}", "_"), ".py", tests)
-    notes = _unused(_notes_folder(series), numbered(name, "-"), ".md", pages)
-    change.document.add_fix(name, summary=summary, releases=[release], test=test, notes=notes)
+    test = _unused(
+        _last_directory(tests, "tests"), numbered(f"test_{identifier}", "_"), ".py", tests
+    )
+    notes = _unused(_notes_directory(series), numbered(name, "-"), ".md", pages)
+    change.editor.add_fix(name, summary=summary, releases=[release], test=test, notes=notes)
     for path, template in ((test, _TEST), (notes, _NOTES)):
         if not (series.root / path).exists():
             text = template.format(name=name, identifier=identifier)
@@ -60,20 +62,22 @@ def start_fix(change: SeriesChange, name: str, release: str, summary: str) -> No
 
 
 def index_page(series: Series) -> str:
-    return posixpath.join(_notes_folder(series), "README.md")
+    return posixpath.join(_notes_directory(series), "README.md")
 
 
-def _unused(folder: str, stems: Iterable[str], suffix: str, used: Iterable[str]) -> str:
+def _unused(directory: str, stems: Iterable[str], suffix: str, used: Iterable[str]) -> str:
     taken = {posixpath.normpath(path).lower() for path in used}
-    paths = (posixpath.join(folder, stem + suffix) for stem in stems)
+    paths = (posixpath.join(directory, stem + suffix) for stem in stems)
     return next(path for path in paths if path.lower() not in taken)
 
 
-def _notes_folder(series: Series) -> str:
-    return _last_folder((fix.notes for fix in series.fixes.values() if fix.notes), _NOTES_FOLDER)
+def _notes_directory(series: Series) -> str:
+    return _last_directory(
+        (fix.notes for fix in series.fixes.values() if fix.notes), _NOTES_DIRECTORY
+    )
 
 
-def _last_folder(paths: Iterable[str], default: str) -> str:
+def _last_directory(paths: Iterable[str], default: str) -> str:
     files = [path for path in map(posixpath.normpath, paths) if not unsafe_because(path)]
     files = [path for path in files if posixpath.splitext(path)[1]]
     return posixpath.dirname(files[-1]) if files else default

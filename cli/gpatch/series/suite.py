@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from gpatch.series.model import Fix, Series
 
-SERIES_FOLDER = "{series}"  # in a test_command
+SERIES_DIRECTORY = "{series}"  # in a test_command
 PYTEST_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
 _SHARED_FILES = {
     "pyproject.toml": b"[tool.pytest",
@@ -19,7 +19,7 @@ _INCLUDES = ("--requirement", "--constraint", "-r", "-c")
 
 
 class Suite:
-    """Paths are relative to the series. Each file and folder is read once."""
+    """Paths are relative to the series. Each file and directory is read once."""
 
     def __init__(self, series: Series) -> None:
         self._root = str(series.root)
@@ -39,24 +39,24 @@ class Suite:
         """Its test, the modules beside that, and what pytest loads on the way to it."""
         found: set[str] = set()
         for path in named_paths(fix):
-            is_folder = os.path.isdir(os.path.join(self._root, path))
-            found.update(self._modules_below(path) if is_folder else [path])
-            home = path if is_folder else os.path.dirname(path)
+            is_directory = os.path.isdir(os.path.join(self._root, path))
+            found.update(self._modules_below(path) if is_directory else [path])
+            home = path if is_directory else os.path.dirname(path)
             config = self.config_for(path)
             found.update([config] if config and os.path.basename(config) in PYTEST_FILES else [])
-            for folder in _upward(home):
-                if folder == home or "conftest.py" in self._list(folder):
-                    found.update(self._helpers(folder))
-                if config and folder == os.path.dirname(config):
+            for directory in _upward(home):
+                if directory == home or "conftest.py" in self._list(directory):
+                    found.update(self._helpers(directory))
+                if config and directory == os.path.dirname(config):
                     break
         return sorted(found)
 
     def config_for(self, path: str) -> str | None:
         """The nearest file that configures pytest. Nothing above the series counts."""
-        for folder in _upward(path):
+        for directory in _upward(path):
             for name in (*PYTEST_FILES, *_SHARED_FILES):
-                file, sign = os.path.join(folder, name), _SHARED_FILES.get(name, b"")
-                if name in self._list(folder) and sign in (self.read(file) or b""):
+                file, sign = os.path.join(directory, name), _SHARED_FILES.get(name, b"")
+                if name in self._list(directory) and sign in (self.read(file) or b""):
                     return file
         return None
 
@@ -72,34 +72,34 @@ class Suite:
                 pending += [os.path.join(os.path.dirname(file), each) for each in included]
         return files
 
-    def _helpers(self, folder: str) -> Iterator[str]:
-        for name in self._list(folder):
-            path = os.path.join(folder, name)
+    def _helpers(self, directory: str) -> Iterator[str]:
+        for name in self._list(directory):
+            path = os.path.join(directory, name)
             is_test = name.startswith("test_") or name.endswith("_test.py") or path in self._named
             if _is_module(name) and not is_test:
                 yield path
 
-    def _modules_below(self, folder: str) -> Iterator[str]:
-        for name in self._list(folder):
-            path = os.path.join(folder, name)
+    def _modules_below(self, directory: str) -> Iterator[str]:
+        for name in self._list(directory):
+            path = os.path.join(directory, name)
             if _is_module(name):
                 yield path
             elif name.isidentifier() and path != "work":
                 yield from self._modules_below(path)
 
-    def _list(self, folder: str) -> list[str]:
-        if folder not in self._listings:
-            self._listings[folder] = []
+    def _list(self, directory: str) -> list[str]:
+        if directory not in self._listings:
+            self._listings[directory] = []
             with suppress(OSError, ValueError):
-                self._listings[folder] = os.listdir(os.path.join(self._root, folder))
-        return self._listings[folder]
+                self._listings[directory] = os.listdir(os.path.join(self._root, directory))
+        return self._listings[directory]
 
 
 def named_paths(fix: Fix) -> list[str]:
-    """The series' files and folders that its `test` or `test_command` names."""
+    """The series' files and directories that its `test` or `test_command` names."""
     paths = [each.partition("::")[0] for each in fix.test]
     for argument in fix.test_command:
-        rests = argument.split(SERIES_FOLDER + "/")[1:]
+        rests = argument.split(SERIES_DIRECTORY + "/")[1:]
         paths += [rest.partition(" ")[0].partition("::")[0].rstrip("\"';") for rest in rests]
     return ["" if path == "." else path for path in map(os.path.normpath, paths)]
 

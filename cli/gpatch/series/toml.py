@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from gpatch.errors import BadInput, did_you_mean
+from gpatch.errors import InputError, did_you_mean
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -38,7 +38,9 @@ class Table:
             table = cls(tomllib.loads(text, parse_float=Number), path, text, ())
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
-            raise BadInput(f"{path}:{line}: this is not UTF-8", "Save the file as UTF-8.") from None
+            raise InputError(
+                f"{path}:{line}: this is not UTF-8", "Save the file as UTF-8."
+            ) from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             place = re.search(r" \(at line (\d+), column \d+\)", str(error))
             line = int(place[1]) if place else text.count("\n")
@@ -46,15 +48,15 @@ class Table:
             typed = text.split("\n")[line - 1].removesuffix("\r").replace("\t", "")
             if unseen := next((each for each in typed if not each.isprintable()), None):
                 hint = f"Replace the invisible character {unseen!a} in that line."
-            raise BadInput(f"{path}:{line}: this is not valid TOML: {cause}", hint) from None
+            raise InputError(f"{path}:{line}: this is not valid TOML: {cause}", hint) from None
         if table.number("format", FORMAT, least=1) > FORMAT:
             raise table.error("format", "a newer gpatch wrote this file", "Upgrade gpatch.")
         return table
 
-    def error(self, key: str, cause: str, hint: str) -> BadInput:
+    def error(self, key: str, cause: str, hint: str) -> InputError:
         label = ".".join(each for each in (*self._keys, key) if each and isinstance(each, str))
         where = f"{self._path}:{self._line_of(key)}"
-        return BadInput(f"{where}: {label}: {cause}" if label else f"{where}: {cause}", hint)
+        return InputError(f"{where}: {label}: {cause}" if label else f"{where}: {cause}", hint)
 
     def allow(self, known: Collection[str]) -> None:
         for key in self.values:

@@ -14,14 +14,14 @@ from gpatch.series.load import parse_series
 from gpatch.series.lock import Lock, read_lock
 from gpatch.series.model import Series
 from gpatch.target import journal
-from gpatch.target.files import Target, read_file
-from gpatch.target.locking import FolderLock
+from gpatch.target.files import TargetFiles, read_file
+from gpatch.target.locking import DirectoryLock
 
 if TYPE_CHECKING:
-    from gpatch.series.editor import Document
+    from gpatch.series.editor import SeriesEditor
 
 
-class SeriesChange:
+class Transaction:
     """Edits that wait in memory. `document` and `lock` are read afresh, on first use."""
 
     def __init__(self, series: Series) -> None:
@@ -29,10 +29,10 @@ class SeriesChange:
         self._files: dict[Path, bytes | None] = {}
 
     @cached_property
-    def document(self) -> Document:
-        from gpatch.series.editor import Document
+    def editor(self) -> SeriesEditor:
+        from gpatch.series.editor import SeriesEditor
 
-        return Document(self._series.path.read_bytes())
+        return SeriesEditor(self._series.path.read_bytes())
 
     @cached_property
     def lock(self) -> Lock:
@@ -44,15 +44,15 @@ class SeriesChange:
 
     def result(self) -> Series:
         """The series as it will be. Raises if the edits have broken it."""
-        if "document" not in vars(self):
+        if "editor" not in vars(self):
             return self._series
-        return parse_series(self._series.path, self.document.to_bytes())
+        return parse_series(self._series.path, self.editor.to_bytes())
 
     def differences(self) -> dict[Path, Blob | None]:
         files = dict(self._files)
-        if "document" in vars(self):
+        if "editor" in vars(self):
             self.result()
-            files[self._series.path] = self.document.to_bytes()
+            files[self._series.path] = self.editor.to_bytes()
         if "lock" in vars(self) and self.lock.to_toml() != read_lock(self._series).to_toml():
             files[self._series.lock_path] = self.lock.to_toml()
         changed = {}
@@ -64,25 +64,27 @@ class SeriesChange:
 
 
 @contextmanager
-def changing(series: Series) -> Iterator[SeriesChange]:
+def transaction(series: Series) -> Iterator[Transaction]:
     """The edits are written on leaving the block. Other writers wait, so keep it short."""
     series.require_writable()
-    folder = _as_target(series.root)
-    with FolderLock([folder.root], exclusive=True):
-        journal.recover(folder)
-        change = SeriesChange(series)
+    directory = _as_target(series.root)
+    with DirectoryLock([directory.root], exclusive=True):
+        journal.recover(directory)
+        change = Transaction(series)
         yield change
         if changed := change.differences():
-            journal.commit(folder, {os.path.realpath(path): new for path, new in changed.items()})
+            journal.commit(
+                directory, {os.path.realpath(path): new for path, new in changed.items()}
+            )
 
 
 def undo_interrupted(root: Path) -> None:
-    folder = _as_target(root)
-    with FolderLock([folder.root], exclusive=True):
-        journal.recover(folder)
+    directory = _as_target(root)
+    with DirectoryLock([directory.root], exclusive=True):
+        journal.recover(directory)
 
 
-def _as_target(root: Path) -> Target:
+def _as_target(root: Path) -> TargetFiles:
     """People link a series' files in from elsewhere, so those places count as inside it."""
     links = [path for path in (*root.iterdir(), *root.glob("patches/*")) if path.is_symlink()]
-    return Target(str(root), {path.name: [os.path.realpath(path)] for path in links})
+    return TargetFiles(str(root), {path.name: [os.path.realpath(path)] for path in links})

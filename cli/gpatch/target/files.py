@@ -6,14 +6,14 @@ import os
 import stat
 
 from gpatch.engine.diff.blob import MAX_FILE_BYTES, SYMLINK, Blob
-from gpatch.errors import BadInput, IOFailure
-from gpatch.target.paths import STATE_FOLDER, unsafe_because
+from gpatch.errors import FileError, InputError
+from gpatch.target.paths import STATE_DIRECTORY, unsafe_because
 
 
-class Target:
+class TargetFiles:
     """A tree to patch.
 
-    `root` holds the receipt. `places` gives the folders of packages that lie elsewhere, by the
+    `root` holds the receipt. `places` gives the directories of packages that lie elsewhere, by the
     start of their paths: several for a namespace package, and a file for a lone module.
     """
 
@@ -24,18 +24,20 @@ class Target:
         self.packages: tuple[str, ...] | None = None  # if set, all that may be patched
         self.python: str | None = None  # the interpreter that runs it, unless that is this one
         self.version = ""  # of the main upstream, if its metadata is there
-        self._real_folders: dict[str, str] = {}
+        self._real_directories: dict[str, str] = {}
 
     @property
-    def state_folder(self) -> str:
-        folder = os.path.join(self.root, STATE_FOLDER)
-        if os.path.islink(folder):
-            raise BadInput(f"{folder} is a symlink", "Remove it: gpatch keeps its receipts there.")
-        return folder
+    def state_directory(self) -> str:
+        directory = os.path.join(self.root, STATE_DIRECTORY)
+        if os.path.islink(directory):
+            raise InputError(
+                f"{directory} is a symlink", "Remove it: gpatch keeps its receipts there."
+            )
+        return directory
 
     @property
     def roots(self) -> list[str]:
-        """The folders that packages are imported from, and that may hold their metadata."""
+        """The directories that packages are imported from, and that may hold their metadata."""
         found = [self.root]
         for start, places in self.places.items():
             found += [os.path.realpath(import_root(start, place)) for place in places]
@@ -47,17 +49,17 @@ class Target:
         return self.roots + [os.path.realpath(place) for place in places if os.path.isdir(place)]
 
     def locate(self, path: str) -> str:
-        """The file for a path, with the links in its folders followed."""
+        """The file for a path, with the links in its directories followed."""
         if reason := unsafe_because(path):
-            raise BadInput(f"the path '{path}' is refused: {reason}", "Correct it in the patch.")
+            raise InputError(f"the path '{path}' is refused: {reason}", "Correct it in the patch.")
         home, rest = self._home(path)
-        folder, name = os.path.split(os.path.join(home, rest))
-        if folder not in self._real_folders:
-            real = os.path.realpath(folder)
+        directory, name = os.path.split(os.path.join(home, rest))
+        if directory not in self._real_directories:
+            real = os.path.realpath(directory)
             if not is_within(real, os.path.realpath(home)):
-                raise _leads_out(folder, real)
-            self._real_folders[folder] = real
-        return os.path.join(self._real_folders[folder], name)
+                raise _leads_out(directory, real)
+            self._real_directories[directory] = real
+        return os.path.join(self._real_directories[directory], name)
 
     def read(self, path: str, *, as_link: bool = False) -> Blob | None:
         """`as_link` says that a symlink is expected, so where it points is only its text."""
@@ -96,7 +98,7 @@ def import_root(start: str, place: str) -> str:
 
 
 def is_within(real: str, bound: str) -> bool:
-    """Whether a resolved path is the folder `bound`, or part of the source below it."""
+    """Whether a resolved path is the directory `bound`, or part of the source below it."""
     top = bound.rstrip("/") + "/"
     return real == bound or (real.startswith(top) and not unsafe_because(real[len(top) :]))
 
@@ -111,9 +113,9 @@ def read_file(file: str) -> Blob | None:
     if stat.S_ISLNK(status.st_mode):
         return Blob(os.fsencode(os.readlink(file)), SYMLINK)
     if not stat.S_ISREG(status.st_mode):
-        raise IOFailure(f"{file} is not a regular file", "Move it out of the way.")
+        raise FileError(f"{file} is not a regular file", "Move it out of the way.")
     if status.st_size > MAX_FILE_BYTES:
-        raise BadInput(
+        raise InputError(
             f"{file} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB",
             "Leave this file out of the series.",
         )
@@ -128,8 +130,8 @@ def _depth_present(place: str, rest: str) -> int:
     return len(rest)
 
 
-def _leads_out(link: str, real: str) -> BadInput:
-    return BadInput(
+def _leads_out(link: str, real: str) -> InputError:
+    return InputError(
         f"{link} leads out of the target through a symlink, to {real}",
-        "Name the real folder as the target, or put a copy in the link's place.",
+        "Name the real directory as the target, or put a copy in the link's place.",
     )

@@ -6,9 +6,9 @@ import os
 import sys
 from typing import Any
 
-from gpatch.errors import Unreachable
+from gpatch.errors import UnavailableError
 from gpatch.target import probe
-from gpatch.target.files import Target, import_root
+from gpatch.target.files import TargetFiles, import_root
 from gpatch.target.paths import OVERLAY_STAMP
 
 
@@ -21,27 +21,27 @@ class Interpreter:
         self.version = sys.version_info[:2]
         self._skipped = os.path.realpath(overlay) if overlay and _is_overlay(overlay) else ""
 
-    def target(self, packages: tuple[str, ...], own: tuple[str, ...]) -> Target:
+    def target(self, packages: tuple[str, ...], own: tuple[str, ...]) -> TargetFiles:
         """The installed copies of these packages. One of `own` must be there, for the receipt."""
         places = self._find(list(packages))
         start = next((start for start in places if _name_of(start) in own), None)
         if start is None:
             raise self.lacks(own[0])
-        target = Target(import_root(start, places[start][0]), places)
+        target = TargetFiles(import_root(start, places[start][0]), places)
         target.packages = packages
         target.label = f"the packages of {self.executable}"
         target.python = None if self.version == sys.version_info[:2] else self.executable
         return target
 
-    def look_into_namespaces(self, target: Target, paths: list[str]) -> None:
+    def look_into_namespaces(self, target: TargetFiles, paths: list[str]) -> None:
         """Each part of a namespace package may be installed, or editable, somewhere else."""
         asked: set[str] = set()
         while parts := {part for path in paths if (part := _next_part(target, path))} - asked:
             asked |= parts
             target.places.update(self._find(sorted(parts)))
 
-    def lacks(self, package: str) -> Unreachable:
-        return Unreachable(
+    def lacks(self, package: str) -> UnavailableError:
+        return UnavailableError(
             f"{self.executable} has no package '{package}' installed",
             "Name the interpreter that has it with --python, or check `packages` in series.toml.",
         )
@@ -59,10 +59,12 @@ class Interpreter:
         }
 
     def _is_this_process(self) -> bool:
-        # The folder matters too: every virtual environment links to the same program.
-        same_folder = os.path.dirname(self.executable) == os.path.dirname(sys.executable)
+        # The directory matters too: every virtual environment links to the same program.
+        same_directory = os.path.dirname(self.executable) == os.path.dirname(sys.executable)
         has_flags = sys.flags.ignore_environment or sys.flags.no_site or sys.flags.no_user_site
-        return same_folder and not has_flags and os.path.samefile(self.executable, sys.executable)
+        return (
+            same_directory and not has_flags and os.path.samefile(self.executable, sys.executable)
+        )
 
 
 def run_module(executable: str, module: str, *arguments: str, stdin: bytes = b"") -> Any:
@@ -81,36 +83,36 @@ def run_module(executable: str, module: str, *arguments: str, stdin: bytes = b""
             return literal_eval(answer)
     except OSError as error:
         answer = error.strerror or str(error)
-    raise Unreachable(
+    raise UnavailableError(
         f"{executable} does not run as a Python interpreter: {answer}",
         "Name a working Python with --python.",
     )
 
 
-def _is_overlay(folder: str) -> bool:
-    names = os.listdir(folder) if os.path.isdir(folder) else []
+def _is_overlay(directory: str) -> bool:
+    names = os.listdir(directory) if os.path.isdir(directory) else []
     return any(name.startswith(OVERLAY_STAMP) for name in names)
 
 
 def _which(command: str) -> str:
-    folders = [""] if os.sep in command else os.get_exec_path()
-    for folder in folders:
-        file = os.path.join(folder, command)
+    directories = [""] if os.sep in command else os.get_exec_path()
+    for directory in directories:
+        file = os.path.join(directory, command)
         if os.path.isfile(file) and os.access(file, os.X_OK):
             return os.path.abspath(file)
 
-    raise Unreachable(f"there is no interpreter '{command}'", "Name one with --python.")
+    raise UnavailableError(f"there is no interpreter '{command}'", "Name one with --python.")
 
 
 def _name_of(start: str) -> str:
     return start.removesuffix(".py").replace("/", ".")
 
 
-def _next_part(target: Target, path: str) -> str | None:
+def _next_part(target: TargetFiles, path: str) -> str | None:
     """The package one level down this path, if the level above is a namespace."""
     start = target.start_of(path)
-    part, is_folder, _ = path[len(start) + 1 :].partition("/")
-    if not start or not is_folder or not part.isidentifier():
+    part, is_directory, _ = path[len(start) + 1 :].partition("/")
+    if not start or not is_directory or not part.isidentifier():
         return None
     is_regular = os.path.exists(os.path.join(target.places[start][0], "__init__.py"))
     return None if is_regular else _name_of(f"{start}/{part}")

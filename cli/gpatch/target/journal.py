@@ -12,44 +12,48 @@ import os
 from contextlib import suppress
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.errors import BadInput, IOFailure
+from gpatch.errors import FileError, InputError
 from gpatch.target.bytecode import remove_bytecode
-from gpatch.target.files import Target, read_file
+from gpatch.target.files import TargetFiles, read_file
 from gpatch.target.paths import COMMITTED, PENDING
-from gpatch.target.staging import keep_a_copy, make_folders, remove_empty, write_like
+from gpatch.target.staging import keep_a_copy, make_directories, remove_empty, write_like
 
 _FORMAT = 1
 
 
 class _Entry:
-    def __init__(self, number: int, file: str, folder: str, new_hash: str, existed: bool) -> None:
+    def __init__(
+        self, number: int, file: str, directory: str, new_hash: str, existed: bool
+    ) -> None:
         self.file = file
-        self.folder = folder  # where the two spare names are
+        self.directory = directory  # where the two spare names are
         self.new_hash = new_hash  # empty if the file is deleted
         self.existed = existed
-        self.new = os.path.join(folder, f".gpatch-{number}.new")
-        self.old = os.path.join(folder, f".gpatch-{number}.old")
+        self.new = os.path.join(directory, f".gpatch-{number}.new")
+        self.old = os.path.join(directory, f".gpatch-{number}.old")
 
 
-def commit(target: Target, writes: dict[str, Blob | None]) -> None:
+def commit(target: TargetFiles, writes: dict[str, Blob | None]) -> None:
     """Write or delete these files: all of them, or none."""
     entries = [
-        _Entry(number, file, _spare_folder(file, writes), blob.hash if blob else "", _is_file(file))
+        _Entry(
+            number, file, _spare_directory(file, writes), blob.hash if blob else "", _is_file(file)
+        )
         for number, (file, blob) in enumerate(sorted(writes.items(), key=lambda w: bool(w[1])))
     ]
-    journal = os.path.join(target.state_folder, PENDING)
+    journal = os.path.join(target.state_directory, PENDING)
     try:
         _begin(target, entries)
         for entry in entries:
             if blob := writes[entry.file]:
-                write_like(entry.new, blob, entry.file if entry.existed else entry.folder)
+                write_like(entry.new, blob, entry.file if entry.existed else entry.directory)
                 if entry.existed:
                     keep_a_copy(entry.file, entry.old)
         remove_bytecode(writes)
         for entry in entries:
             _swap(entry)
         remove_bytecode(writes)  # in case something imported the old source meanwhile
-        os.rename(journal, os.path.join(target.state_folder, COMMITTED))
+        os.rename(journal, os.path.join(target.state_directory, COMMITTED))
     except BaseException:
         # If this fails too, the journal stays for the next run.
         with suppress(OSError):
@@ -59,7 +63,7 @@ def commit(target: Target, writes: dict[str, Blob | None]) -> None:
         _finish(target, entries)
 
 
-def recover(target: Target) -> bool:
+def recover(target: TargetFiles) -> bool:
     """Clear up after an interrupted command. True if its changes had to be undone."""
     pending = _load(target, PENDING)
     if pending is None:
@@ -70,24 +74,24 @@ def recover(target: Target) -> bool:
     remove_bytecode(entry.file for entry in pending if _was_swapped(entry))
     for entry in reversed(pending):
         _undo(target, entry)
-    os.unlink(os.path.join(target.state_folder, PENDING))
+    os.unlink(os.path.join(target.state_directory, PENDING))
     _tidy(target)
     return True
 
 
-def _begin(target: Target, entries: list[_Entry]) -> None:
-    folder, top = target.state_folder, target.root + "/"
+def _begin(target: TargetFiles, entries: list[_Entry]) -> None:
+    directory, top = target.state_directory, target.root + "/"
 
     def relative(path: str) -> str:
         return path[len(top) :] if path.startswith(top) else os.path.relpath(path, top)
 
-    make_folders(folder)
-    rows = [[relative(e.file), relative(e.folder), e.new_hash, e.existed] for e in entries]
+    make_directories(directory)
+    rows = [[relative(e.file), relative(e.directory), e.new_hash, e.existed] for e in entries]
     text = json.dumps({"format": _FORMAT, "files": rows}).encode()
     for name, data in ((".gitignore", b"*\n"), (PENDING, text)):
-        draft = os.path.join(folder, "draft")
-        write_like(draft, Blob(data), folder, durable=name == PENDING)
-        os.rename(draft, os.path.join(folder, name))
+        draft = os.path.join(directory, "draft")
+        write_like(draft, Blob(data), directory, durable=name == PENDING)
+        os.rename(draft, os.path.join(directory, name))
 
 
 def _swap(entry: _Entry) -> None:
@@ -102,9 +106,9 @@ def _swap(entry: _Entry) -> None:
 
 def _make_room(file: str) -> None:
     if os.path.isdir(file):
-        for folder, _, _ in os.walk(file, topdown=False):
-            os.rmdir(folder)
-    make_folders(os.path.dirname(file))
+        for directory, _, _ in os.walk(file, topdown=False):
+            os.rmdir(directory)
+    make_directories(os.path.dirname(file))
 
 
 def _was_swapped(entry: _Entry) -> bool:
@@ -115,7 +119,7 @@ def _was_swapped(entry: _Entry) -> bool:
     return (now.hash if now else "") == entry.new_hash
 
 
-def _undo(target: Target, entry: _Entry) -> None:
+def _undo(target: TargetFiles, entry: _Entry) -> None:
     """Safe to repeat, for this may be interrupted too."""
     if _was_swapped(entry):
         if entry.existed:
@@ -126,31 +130,31 @@ def _undo(target: Target, entry: _Entry) -> None:
     _discard(entry.old)
     _discard(entry.new)
     if not entry.existed:
-        remove_empty(os.path.dirname(entry.file), [entry.folder, *target.bounds])
+        remove_empty(os.path.dirname(entry.file), [entry.directory, *target.bounds])
 
 
-def _finish(target: Target, entries: list[_Entry]) -> None:
+def _finish(target: TargetFiles, entries: list[_Entry]) -> None:
     for entry in entries:
         if entry.existed:
             _discard(entry.old)
     bounds = target.bounds
-    for folder in {os.path.dirname(entry.file) for entry in entries if not entry.new_hash}:
-        remove_empty(folder, bounds)
-    _discard(os.path.join(target.state_folder, COMMITTED))
+    for directory in {os.path.dirname(entry.file) for entry in entries if not entry.new_hash}:
+        remove_empty(directory, bounds)
+    _discard(os.path.join(target.state_directory, COMMITTED))
     _tidy(target)
 
 
-def _tidy(target: Target) -> None:
+def _tidy(target: TargetFiles) -> None:
     """Leave no trace where there is no receipt."""
-    folder = target.state_folder
-    _discard(os.path.join(folder, "draft"))
-    if os.path.isdir(folder) and set(os.listdir(folder)) <= {".gitignore"}:
-        _discard(os.path.join(folder, ".gitignore"))
-        os.rmdir(folder)
+    directory = target.state_directory
+    _discard(os.path.join(directory, "draft"))
+    if os.path.isdir(directory) and set(os.listdir(directory)) <= {".gitignore"}:
+        _discard(os.path.join(directory, ".gitignore"))
+        os.rmdir(directory)
 
 
-def _load(target: Target, name: str) -> list[_Entry] | None:
-    journal = os.path.join(target.state_folder, name)
+def _load(target: TargetFiles, name: str) -> list[_Entry] | None:
+    journal = os.path.join(target.state_directory, name)
     blob = read_file(journal)
     if not blob:
         return None
@@ -159,40 +163,44 @@ def _load(target: Target, name: str) -> list[_Entry] | None:
         if content["format"] != _FORMAT:
             raise ValueError("a newer gpatch wrote it")
         return [
-            _Entry(number, _inside(target, file), _inside(target, folder + "/"), new_hash, existed)
-            for number, (file, folder, new_hash, existed) in enumerate(content["files"])
+            _Entry(
+                number, _inside(target, file), _inside(target, directory + "/"), new_hash, existed
+            )
+            for number, (file, directory, new_hash, existed) in enumerate(content["files"])
         ]
     except (ValueError, KeyError, TypeError) as error:
-        raise BadInput(
+        raise InputError(
             f"{journal} cannot be used to undo an interrupted command: {error}",
             "Run gpatch on the same target as then, or restore the files and remove the journal.",
         ) from None
 
 
-def _inside(target: Target, path: str) -> str:
+def _inside(target: TargetFiles, path: str) -> str:
     """A journal is a file like any other, so its paths get no more trust than a patch's."""
-    folder, name = os.path.split(os.path.join(target.root, path))
-    real = os.path.normpath(os.path.join(os.path.realpath(folder), name))
+    directory, name = os.path.split(os.path.join(target.root, path))
+    real = os.path.normpath(os.path.join(os.path.realpath(directory), name))
     is_inside = any((real + "/").startswith(bound + "/") for bound in target.bounds)
     if not is_inside or "/.git/" in real.removeprefix(target.root) + "/":
         raise ValueError(f"{real} is outside the target")
     return real
 
 
-def _spare_folder(file: str, writes: dict[str, Blob | None]) -> str:
-    """The nearest folder above a file that is there now, and will not give way to a file."""
-    folder = above = os.path.dirname(file)
+def _spare_directory(file: str, writes: dict[str, Blob | None]) -> str:
+    """The nearest directory above a file that is there now, and will not give way to a file."""
+    directory = above = os.path.dirname(file)
     while above != os.sep:
         if above in writes:
             if writes[above] and writes[file]:
-                raise BadInput(f"{above} would be both a file and a folder", "Correct the patch.")
-            folder = os.path.dirname(above)
+                raise InputError(
+                    f"{above} would be both a file and a directory", "Correct the patch."
+                )
+            directory = os.path.dirname(above)
         above = os.path.dirname(above)
-    while not os.path.isdir(folder):
-        if os.path.lexists(folder):
-            raise IOFailure(f"{folder} is in the way of {file}", "Move it, and try again.")
-        folder = os.path.dirname(folder)
-    return folder
+    while not os.path.isdir(directory):
+        if os.path.lexists(directory):
+            raise FileError(f"{directory} is in the way of {file}", "Move it, and try again.")
+        directory = os.path.dirname(directory)
+    return directory
 
 
 def _is_file(file: str) -> bool:

@@ -6,23 +6,23 @@ import errno
 import fcntl
 import os
 
-# Some network file systems cannot lock a folder.
+# Some network file systems cannot lock a directory.
 _UNSUPPORTED = (errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS, errno.EBADF)
 
 
-class FolderLock:
-    """A lock on the folders themselves: it needs no write access, and ends with its process."""
+class DirectoryLock:
+    """A lock on the directories themselves: it needs no write access, and ends with its process."""
 
-    def __init__(self, folders: list[str], *, exclusive: bool) -> None:
+    def __init__(self, directories: list[str], *, exclusive: bool) -> None:
         # One order for everyone, so that two processes cannot each hold half.
-        self._folders = sorted({os.path.realpath(folder) for folder in folders})
+        self._directories = sorted({os.path.realpath(directory) for directory in directories})
         self._operation = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
         self._held: list[int] = []
 
     def __enter__(self) -> None:
         try:
-            for folder in self._folders:
-                self._held.append(os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+            for directory in self._directories:
+                self._held.append(os.open(directory, os.O_RDONLY | os.O_DIRECTORY))
                 self._wait_for(self._held[-1])
         except BaseException:
             self.__exit__()

@@ -5,19 +5,19 @@ from __future__ import annotations
 import os
 
 from gpatch.engine.diff.blob import Blob, blob_hash
-from gpatch.errors import BadUsage
-from gpatch.target.files import Target, is_within, read_file
-from gpatch.target.locking import FolderLock
+from gpatch.errors import UsageError
+from gpatch.target.files import TargetFiles, is_within, read_file
+from gpatch.target.locking import DirectoryLock
 from gpatch.target.paths import OVERLAY_STAMP
 from gpatch.target.receipt import ENDINGS
 from gpatch.target.staging import write_like
 
 
 class Overlay:
-    """A folder for PYTHONPATH. Each copy has a stamp that says what it was copied from."""
+    """A directory for PYTHONPATH. Each copy has a stamp that says what it was copied from."""
 
-    def __init__(self, folder: str, installed: Target, paths: list[str]) -> None:
-        self.folder = os.path.realpath(folder)
+    def __init__(self, directory: str, installed: TargetFiles, paths: list[str]) -> None:
+        self.directory = os.path.realpath(directory)
         self._installed = installed
         # A namespace package is copied by its parts, and stays open to the rest.
         starts = {installed.start_of(path) for path in paths}
@@ -26,10 +26,10 @@ class Overlay:
         self._sources = {start: installed.places[start] for start in sorted(starts) if start}
         for places in self._sources.values():
             for place in map(os.path.realpath, places):
-                if is_within(self.folder, place) or is_within(place, self.folder):
-                    raise BadUsage(
-                        f"the overlay {folder} overlaps the installed {place}",
-                        "Give --overlay a folder of its own.",
+                if is_within(self.directory, place) or is_within(place, self.directory):
+                    raise UsageError(
+                        f"the overlay {directory} overlaps the installed {place}",
+                        "Give --overlay a directory of its own.",
                     )
 
     @property
@@ -39,24 +39,24 @@ class Overlay:
     def is_current(self) -> bool:
         return all(self._is_current(start) for start in self._sources)
 
-    def target(self) -> Target:
-        target = Target(self.folder)
-        target.label = f"the overlay {self.folder}, over {self._installed.label}"
+    def target(self) -> TargetFiles:
+        target = TargetFiles(self.directory)
+        target.label = f"the overlay {self.directory}, over {self._installed.label}"
         target.packages, target.python = self._installed.packages, self._installed.python
         target.version = self._installed.version
         return target
 
     def build(self) -> None:
         """Copy what is missing. If one copy is stale all are made anew, as a fix may span them."""
-        os.makedirs(self.folder, exist_ok=True)
-        with FolderLock([self.folder], exclusive=True):
+        os.makedirs(self.directory, exist_ok=True)
+        with DirectoryLock([self.directory], exclusive=True):
             self._build()
 
     def _build(self) -> None:
         stamped = list(filter(self._is_stamped, self._sources))
         if not all(map(self._is_current, stamped)):
             for start in stamped:
-                write_like(self._stamp(start), Blob(b""), self.folder)
+                write_like(self._stamp(start), Blob(b""), self.directory)
         if not any(map(self._is_current, self._sources)):
             self._copy_receipts()
         for start, places in self._sources.items():
@@ -64,30 +64,30 @@ class Overlay:
             if self._is_current(start):
                 continue
             if os.path.lexists(copy) and not os.path.lexists(stamp):
-                raise BadUsage(
-                    f"{copy} was not made by gpatch", "Give --overlay a folder of its own."
+                raise UsageError(
+                    f"{copy} was not made by gpatch", "Give --overlay a directory of its own."
                 )
             draft, fingerprint = (
-                os.path.join(self.folder, OVERLAY_STAMP + ".new"),
+                os.path.join(self.directory, OVERLAY_STAMP + ".new"),
                 _fingerprint(places),
             )
-            write_like(stamp, Blob(b""), self.folder)
+            write_like(stamp, Blob(b""), self.directory)
             _remove(draft)
             for place in reversed(places):
                 _copy(place, draft)
             _remove(copy)
             os.makedirs(os.path.dirname(copy), exist_ok=True)
             os.rename(draft, copy)
-            write_like(draft, Blob(fingerprint), self.folder)
+            write_like(draft, Blob(fingerprint), self.directory)
             os.rename(draft, stamp)
 
     def _copy_receipts(self) -> None:
         """The copies have the fixes that the image has, and may need them swapped."""
-        source, folder = self._installed.state_folder, self.target().state_folder
+        source, directory = self._installed.state_directory, self.target().state_directory
         for name in os.listdir(source) if os.path.isdir(source) else ():
             if name.endswith(ENDINGS) and (blob := read_file(os.path.join(source, name))):
-                os.makedirs(folder, exist_ok=True)
-                write_like(os.path.join(folder, name), Blob(blob.data), folder)
+                os.makedirs(directory, exist_ok=True)
+                write_like(os.path.join(directory, name), Blob(blob.data), directory)
 
     def _is_stamped(self, start: str) -> bool:
         return os.path.lexists(self._stamp(start))
@@ -99,18 +99,18 @@ class Overlay:
         return stamp.data == _fingerprint(self._sources[start])
 
     def _copy(self, start: str) -> str:
-        return Target(self.folder).locate(start)
+        return TargetFiles(self.directory).locate(start)
 
     def _stamp(self, start: str) -> str:
-        return os.path.join(self.folder, f"{OVERLAY_STAMP}-{start.replace('/', '.')}")
+        return os.path.join(self.directory, f"{OVERLAY_STAMP}-{start.replace('/', '.')}")
 
 
 def _fingerprint(places: list[str]) -> bytes:
     files = [place for place in places if not os.path.isdir(place)]
     for place in places:
-        for folder, folders, names in os.walk(place):
-            folders[:] = [name for name in folders if name != "__pycache__"]
-            files += [os.path.join(folder, name) for name in names]
+        for directory, directories, names in os.walk(place):
+            directories[:] = [name for name in directories if name != "__pycache__"]
+            files += [os.path.join(directory, name) for name in names]
     facts = [(file, (s := os.lstat(file)).st_size, s.st_mtime_ns) for file in sorted(files)]
     return blob_hash(ascii(facts).encode()).encode()
 
@@ -125,8 +125,8 @@ def _copy(place: str, copy: str) -> None:
     shutil.copytree(
         place, copy, ignore=without_bytecode, ignore_dangling_symlinks=True, dirs_exist_ok=True
     )
-    for folder, _, _ in os.walk(copy):
-        os.chmod(folder, os.stat(folder).st_mode | 0o700)
+    for directory, _, _ in os.walk(copy):
+        os.chmod(directory, os.stat(directory).st_mode | 0o700)
 
 
 def _remove(path: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 
-from gpatch.engine.diff.model import Change, Hunk, Patch
+from gpatch.engine.diff.model import FileDiff, Hunk, Patch
 from gpatch.engine.stack import Stack
 
 TYPE_CHECKING = False
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class Shipment:
+class PatchSet:
     def __init__(self, key: str, release: str, stack: Stack) -> None:
         self.key = key  # names the receipt
         self.release = release
@@ -38,18 +38,18 @@ class Shipment:
         return self.key, self.release, patches, self.stack.requires, only_removes
 
     @classmethod
-    def from_plain(cls, plain: tuple[Any, ...]) -> Shipment:
+    def from_plain(cls, plain: tuple[Any, ...]) -> PatchSet:
         key, release, patches, requires, only_removes = plain
         for patch in patches:
             for change in patch["changes"]:
                 change["hunks"] = [_made(Hunk, hunk) for hunk in change["hunks"]]
-            patch["changes"] = [_made(Change, change) for change in patch["changes"]]
-        shipment = cls(key, release, Stack([_made(Patch, patch) for patch in patches], requires))
-        shipment.only_removes = only_removes
-        return shipment
+            patch["changes"] = [_made(FileDiff, change) for change in patch["changes"]]
+        patch_set = cls(key, release, Stack([_made(Patch, patch) for patch in patches], requires))
+        patch_set.only_removes = only_removes
+        return patch_set
 
 
-def _fields(item: Patch | Change | Hunk) -> dict[str, object]:
+def _fields(item: Patch | FileDiff | Hunk) -> dict[str, object]:
     return {name: getattr(item, name) for name in item.__slots__}
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-STATE_FOLDER = ".gpatch"
-PENDING, COMMITTED = "journal.json", "journal.done"  # the journal's two names, in that folder
+STATE_DIRECTORY = ".gpatch"
+PENDING, COMMITTED = "journal.json", "journal.done"  # the journal's two names, in that directory
 OVERLAY_STAMP = ".gpatch-overlay"
-_RESERVED = frozenset({".git", "git~1", STATE_FOLDER})
+_RESERVED = frozenset({".git", "git~1", STATE_DIRECTORY})
 
 
 def unsafe_because(path: str) -> str | None:

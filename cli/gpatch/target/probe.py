@@ -10,14 +10,14 @@ import sys
 
 
 def search_path(skipped: str) -> list[str]:
-    """sys.path, less the folder of the running script, which a server would not have."""
+    """sys.path, less the directory of the running script, which a server would not have."""
     has_script = not (getattr(sys.flags, "safe_path", False) or sys.flags.isolated)
     entries = [os.path.abspath(entry) for entry in sys.path[has_script:]]
     return [entry for entry in entries if not skipped or os.path.realpath(entry) != skipped]
 
 
 def find(names: list[str], path: list[str]) -> dict[str, list[str]]:
-    """Each name's folders, or its file if it is a lone module. Missing names are left out."""
+    """Each name's directories, or its file if it is a lone module. Missing names are left out."""
     found = {}
     for name in names:
         places = path

@@ -10,8 +10,8 @@ from typing import Any
 from gpatch.engine.diff.blob import Blob, blob_hash
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.diff.parser import read_patch
-from gpatch.errors import BadInput
-from gpatch.target.files import Target, read_file
+from gpatch.errors import InputError
+from gpatch.target.files import TargetFiles, read_file
 
 _FORMAT = 1
 ENDINGS = (".receipt.json", ".patches.json")
@@ -20,8 +20,8 @@ ENDINGS = (".receipt.json", ".patches.json")
 class Receipt:
     """One series' receipt. One that is missing or damaged is empty, as the bytes are the truth."""
 
-    def __init__(self, target: Target, key: str) -> None:
-        stem = os.path.join(target.state_folder, key)
+    def __init__(self, target: TargetFiles, key: str) -> None:
+        stem = os.path.join(target.state_directory, key)
         self._file, self._patches_file = (stem + ending for ending in ENDINGS)
         self.release = ""
         self.version = ""
@@ -64,7 +64,15 @@ class Receipt:
                 for fix in fixes
             ]
             return patches, {fix["name"]: list(map(str, fix["requires"])) for fix in fixes}
-        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError, BadInput):
+        except (
+            OSError,
+            ValueError,
+            KeyError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+            InputError,
+        ):
             self.is_damaged = True
             return None
 
@@ -104,7 +112,7 @@ class Receipt:
         blob = read_file(file)
         content = json.loads(blob.data) if blob else None
         if content is not None and content["format"] > _FORMAT:
-            raise BadInput(
+            raise InputError(
                 f"{file} has format {content['format']}, which a newer gpatch wrote",
                 "Upgrade gpatch.",
             )

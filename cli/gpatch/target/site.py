@@ -1,4 +1,4 @@
-"""A target as the user names it: folders, an interpreter's packages, or an overlay on those."""
+"""A target as the user names it: directories, an interpreter's packages, or an overlay on those."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from gpatch.engine.plan import Plan
-from gpatch.errors import BadUsage
+from gpatch.errors import UsageError
 from gpatch.target.dist_info import installed_version, names_version
-from gpatch.target.files import Target
+from gpatch.target.files import TargetFiles
 from gpatch.target.interpreter import Interpreter
-from gpatch.target.patch_set import Shipment
+from gpatch.target.patch_set import PatchSet
 from gpatch.target.patcher import Patcher
 from gpatch.target.paths import package_of
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from gpatch.target.overlay import Overlay
 
 
-class Supplier:
+class UpstreamPackages:
     """What finding an upstream's files takes. `project` is its name on PyPI, if it has one."""
 
     def __init__(self, name: str, project: str, packages: Sequence[str], subdir: str) -> None:
@@ -30,23 +30,23 @@ class Supplier:
 
 
 class Site:
-    """With no `folders`, it is what `python` has installed. The first supplier is the main one."""
+    """With no `directories`, it is what `python` has installed. The first supplier is the main one."""
 
     def __init__(
         self,
-        suppliers: list[Supplier],
-        folders: Sequence[str],
+        suppliers: list[UpstreamPackages],
+        directories: Sequence[str],
         python: str | None = None,
         overlay: str | None = None,
     ) -> None:
         self._suppliers = suppliers
         self._overlay = overlay
-        self.interpreter = None if folders else Interpreter(python, overlay)
+        self.interpreter = None if directories else Interpreter(python, overlay)
         if self.interpreter:
             packages = tuple(package for each in suppliers for package in each.packages)
             self.target = self.interpreter.target(packages, suppliers[0].packages)
         else:
-            self.target = _in_folders(suppliers, folders)
+            self.target = _in_directories(suppliers, directories)
         self._installed = self.target  # which an overlay may come to stand over
         self.notes: list[str] = []
         self.needs_mending = False  # `apply` would write, whatever the fixes' states
@@ -63,7 +63,7 @@ class Site:
         matching = [name for name, each in spellings.items() if not self.mismatch(name, each)]
         if len(matching) != 1:
             how_many = "several releases" if matching else "no release"
-            raise BadUsage(f"{self._has_version()}, which names {how_many} of {whose}", hint)
+            raise UsageError(f"{self._has_version()}, which names {how_many} of {whose}", hint)
         return matching[0]
 
     def mismatch(self, release: str, spellings: Sequence[str]) -> str | None:
@@ -75,10 +75,10 @@ class Site:
     def _has_version(self) -> str:
         return f"the target has {self._suppliers[0].name} {self._version}"
 
-    def load(self, shipment: Shipment) -> None:
-        self._shipment = shipment
+    def load(self, patch_set: PatchSet) -> None:
+        self._patch_set = patch_set
         if self.interpreter:
-            paths = shipment.stack.paths
+            paths = patch_set.stack.paths
             for path in paths:
                 package = package_of(path, self.target.packages or ())
                 if package and not self.target.start_of(path):
@@ -101,15 +101,15 @@ class Site:
     def revert(self, names: Collection[str] | None, *, write: bool) -> Plan:
         if overlay := self._open_overlay():
             if not overlay.is_current():
-                raise BadUsage(
+                raise UsageError(
                     f"{self._overlay} holds no overlay of the installed packages",
-                    "Delete that folder, or build it anew with apply.",
+                    "Delete that directory, or build it anew with apply.",
                 )
             self.target = overlay.target()
         return self._run(Patcher.revert, names, write=write)
 
     def _run(self, action: Callable[..., Plan], names: Collection[str] | None, write: bool) -> Plan:
-        patcher = Patcher(self.target, self._shipment)
+        patcher = Patcher(self.target, self._patch_set)
         plan = action(patcher, names, write=write)
         self.notes, self.needs_mending = patcher.notes, patcher.is_interrupted
         if plan.blocked and not self.interpreter:
@@ -130,31 +130,31 @@ class Site:
             return None
         from gpatch.target.overlay import Overlay
 
-        return Overlay(self._overlay, self._installed, self._shipment.stack.paths)
+        return Overlay(self._overlay, self._installed, self._patch_set.stack.paths)
 
 
-def _in_folders(suppliers: list[Supplier], given: Sequence[str]) -> Target:
+def _in_directories(suppliers: list[UpstreamPackages], given: Sequence[str]) -> TargetFiles:
     by_name = {supplier.name: supplier for supplier in suppliers}
-    folders = {}
+    directories = {}
     for each in given:
-        name, is_pair, folder = each.partition("=")
+        name, is_pair, directory = each.partition("=")
         if not is_pair or name not in by_name:
-            name, folder = suppliers[0].name, each
-        if not os.path.isdir(os.path.expanduser(folder)):
-            raise BadUsage(
-                f"the target {folder} is not a folder",
+            name, directory = suppliers[0].name, each
+        if not os.path.isdir(os.path.expanduser(directory)):
+            raise UsageError(
+                f"the target {directory} is not a directory",
                 f"Give --target DIR, or --target UPSTREAM=DIR with one of {', '.join(by_name)}.",
             )
-        if name in folders:
-            raise BadUsage(f"{name} is given two targets", "Run gpatch once for each.")
-        folders[name] = os.path.expanduser(folder)
-    if suppliers[0].name not in folders:
-        raise BadUsage(f"{suppliers[0].name} is given no target", "Add a --target DIR for it.")
-    target = Target(_below_subdir(suppliers[0], folders[suppliers[0].name]))
-    target.label = " and ".join(folders.values())
+        if name in directories:
+            raise UsageError(f"{name} is given two targets", "Run gpatch once for each.")
+        directories[name] = os.path.expanduser(directory)
+    if suppliers[0].name not in directories:
+        raise UsageError(f"{suppliers[0].name} is given no target", "Add a --target DIR for it.")
+    target = TargetFiles(_below_subdir(suppliers[0], directories[suppliers[0].name]))
+    target.label = " and ".join(directories.values())
     for supplier in suppliers[1:]:
-        if supplier.name in folders:
-            top = os.path.realpath(_below_subdir(supplier, folders[supplier.name]))
+        if supplier.name in directories:
+            top = os.path.realpath(_below_subdir(supplier, directories[supplier.name]))
             for package in supplier.packages:
                 start = package.replace(".", "/")
                 start += "" if os.path.isdir(os.path.join(top, start)) else ".py"
@@ -162,7 +162,7 @@ def _in_folders(suppliers: list[Supplier], given: Sequence[str]) -> Target:
     return target
 
 
-def _below_subdir(supplier: Supplier, folder: str) -> str:
+def _below_subdir(supplier: UpstreamPackages, directory: str) -> str:
     """A checkout has upstream's `subdir`. A site-packages, or that subdir itself, has not."""
-    inner = os.path.join(folder, supplier.subdir)
-    return inner if os.path.isdir(inner) else folder
+    inner = os.path.join(directory, supplier.subdir)
+    return inner if os.path.isdir(inner) else directory

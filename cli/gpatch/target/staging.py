@@ -1,4 +1,4 @@
-"""Making files and folders that fit in where they go: the same owner, and readable as before."""
+"""Making files and directories that fit in where they go: the same owner, and readable as before."""
 
 from __future__ import annotations
 
@@ -49,31 +49,31 @@ def keep_a_copy(file: str, spare: str) -> None:
         write_like(spare, blob, file)
 
 
-def make_folders(folder: str) -> None:
-    if not os.path.isdir(folder):
-        parent = os.path.dirname(folder)
-        make_folders(parent)
+def make_directories(directory: str) -> None:
+    if not os.path.isdir(directory):
+        parent = os.path.dirname(directory)
+        make_directories(parent)
         like = os.stat(parent)
-        os.mkdir(folder)
-        _own(folder, os.stat(folder), like)
-        os.chmod(folder, stat.S_IMODE(like.st_mode))
+        os.mkdir(directory)
+        _own(directory, os.stat(directory), like)
+        os.chmod(directory, stat.S_IMODE(like.st_mode))
 
 
-def remove_empty(folder: str, stops: list[str]) -> None:
-    """Remove a folder that holds nothing, and then those above it."""
-    while folder not in stops and folder != os.sep:
+def remove_empty(directory: str, stops: list[str]) -> None:
+    """Remove a directory that holds nothing, and then those above it."""
+    while directory not in stops and directory != os.sep:
         with suppress(OSError):
-            if os.listdir(folder) == ["__pycache__"]:
-                os.rmdir(os.path.join(folder, "__pycache__"))
+            if os.listdir(directory) == ["__pycache__"]:
+                os.rmdir(os.path.join(directory, "__pycache__"))
         try:
-            os.rmdir(folder)
+            os.rmdir(directory)
         except FileNotFoundError:
             pass  # an interrupted run got this far
         except OSError as error:
             if error.errno == errno.ENOSPC:
                 raise  # the next run will try again
             return
-        folder = os.path.dirname(folder)
+        directory = os.path.dirname(directory)
 
 
 def _own(file: str, made: os.stat_result, like: os.stat_result) -> None:

@@ -8,11 +8,11 @@ from itertools import pairwise
 from gpatch.engine.diff.blob import Blob, split_lines
 from gpatch.engine.plan import Plan
 from gpatch.engine.state import Edits
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 from gpatch.target import journal
-from gpatch.target.dist_info import metadata_folders
-from gpatch.target.files import Target, read_file
-from gpatch.target.patch_set import Shipment
+from gpatch.target.dist_info import metadata_directories
+from gpatch.target.files import TargetFiles, read_file
+from gpatch.target.patch_set import PatchSet
 from gpatch.target.receipt import Receipt
 from gpatch.target.syntax import syntax_errors
 
@@ -20,7 +20,7 @@ Writes = dict[str, Blob | None]  # by file on disk
 
 
 def write_plan(
-    target: Target, shipment: Shipment, plan: Plan, receipt: Receipt, *, is_apply: bool
+    target: TargetFiles, patch_set: PatchSet, plan: Plan, receipt: Receipt, *, is_apply: bool
 ) -> None:
     edits = _with_former_modes(plan, receipt)
     # A file that goes back to being upstream's is not gpatch's to judge.
@@ -33,7 +33,7 @@ def write_plan(
 
     writes = {target.locate(path): blob for path, blob in edits.items()}
     if len(writes) < len(edits):
-        raise BadInput(
+        raise InputError(
             "two of the patched paths are one file, through a symlink",
             "Give that file the same path in every patch.",
         )
@@ -44,16 +44,16 @@ def write_plan(
     }
     receipt.placed, receipt.version = plan.placed, target.version
     if is_apply or not receipt.release:
-        receipt.release = shipment.release
+        receipt.release = patch_set.release
     journal.commit(target, writes | receipt.writes(plan.stack.patches, plan.stack.requires))
 
 
-def _check_new_link(target: Target, path: str, link: Blob) -> None:
+def _check_new_link(target: TargetFiles, path: str, link: Blob) -> None:
     target.check_link(path, link)
     parts = link.data.split(b"/")
     # Where 'name/..' leads depends on whether that name is, or becomes, a link.
     if any(part == b".." and above not in (b".", b"..") for above, part in pairwise(parts)):
-        raise BadInput(
+        raise InputError(
             f"the symlink {path} may lead out of the target: it has '..' after a name",
             "Give it the shortest path to where it leads.",
         )
@@ -74,7 +74,7 @@ def _with_former_modes(plan: Plan, receipt: Receipt) -> Edits:
     return edits
 
 
-def _check_compiles(target: Target, plan: Plan, patched: dict[str, Blob]) -> None:
+def _check_compiles(target: TargetFiles, plan: Plan, patched: dict[str, Blob]) -> None:
     paths = [path for path, blob in patched.items() if path.endswith(".py") and not blob.is_symlink]
     errors = syntax_errors([patched[path].data for path in paths], target.python)
     for path, error in zip(paths, errors, strict=True):
@@ -86,13 +86,13 @@ def _check_compiles(target: Target, plan: Plan, patched: dict[str, Blob]) -> Non
             else target.packages is not None
         ):
             fixes = [p.name for p in plan.stack.patches if p.name in plan.goal and path in p.paths]
-            raise BadInput(
+            raise InputError(
                 f"{path}:{error}: the file would not compile, so nothing was written",
                 f"Mend the patch of {' or '.join(fixes)}, or add to its `requires`.",
             )
 
 
-def record_writes(target: Target, writes: Writes, former_rows: dict[str, int]) -> Writes:
+def record_writes(target: TargetFiles, writes: Writes, former_rows: dict[str, int]) -> Writes:
     """The RECORD files after these writes.
 
     `former_rows` remembers where the rows of deleted files stood, to put them back there.
@@ -114,10 +114,10 @@ def record_writes(target: Target, writes: Writes, former_rows: dict[str, int]) -
 
 def _records(root: str) -> dict[str, Blob]:
     records = {}
-    for folder in metadata_folders(root):
-        file = os.path.join(folder, "RECORD")
+    for directory in metadata_directories(root):
+        file = os.path.join(directory, "RECORD")
         # An unpacked wheel has no INSTALLER, and nothing will uninstall it.
-        if os.path.exists(os.path.join(folder, "INSTALLER")) and not os.path.islink(folder):
+        if os.path.exists(os.path.join(directory, "INSTALLER")) and not os.path.islink(directory):
             blob = read_file(file)
             if blob and not blob.is_symlink:
                 records[file] = blob
@@ -125,7 +125,7 @@ def _records(root: str) -> dict[str, Blob]:
 
 
 def _owner(path: str, records: dict[str, Blob]) -> str | None:
-    """The distribution that lists this file, or else others in the nearest folder above it."""
+    """The distribution that lists this file, or else others in the nearest directory above it."""
     starts = [_field(path) + b","]
     while path := os.path.dirname(path):
         starts.append(os.fsencode(path) + b"/")

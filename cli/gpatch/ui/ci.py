@@ -8,13 +8,13 @@ from xml.etree import ElementTree
 
 from gpatch.exchange import markdown
 from gpatch.proof.subsets import Subsets
-from gpatch.proof.verify import Finding
+from gpatch.proof.verify import Verification
 from gpatch.series.model import Series
 from gpatch.series.proof_status import ERROR, FAILING, GOOD_VERDICTS, PASSING, UNTESTED
-from gpatch.ui.verdicts import exit_code, stand_ins
+from gpatch.ui.verdicts import exit_code, format_overrides
 
 
-def annotations_of(series: Series, findings: Sequence[Finding]) -> Iterator[str]:
+def annotations_of(series: Series, findings: Sequence[Verification]) -> Iterator[str]:
     for each in findings:
         patch = series.patch_path(each.release, each.fix)
         file = patch if patch.exists() else series.path
@@ -22,7 +22,7 @@ def annotations_of(series: Series, findings: Sequence[Finding]) -> Iterator[str]
             level = "warning" if each.verdict == UNTESTED else "error"
             title = f"{each.fix} on {each.release}: {each.verdict}"
             yield annotation(level, file, title, each.reason)
-        for hunk in each.unmissed or ():
+        for hunk in each.uncovered or ():
             title = f"{each.fix} on {each.release}"
             yield annotation("notice", file, title, f"no test misses the hunk at {hunk}")
 
@@ -33,17 +33,19 @@ def annotation(level: str, file: os.PathLike[str], title: str, message: str) -> 
     return f"::{level} {where}::{_escaped(message)}"
 
 
-def summary(findings: Sequence[Finding], subsets: Mapping[str, Subsets]) -> str:
+def summary(findings: Sequence[Verification], subsets: Mapping[str, Subsets]) -> str:
     rows: list[Sequence[str]] = [("Release", "Fix", "Verdict", "Detail")]
     for each in _with_subsets(findings, subsets):
-        at = f" ({stand_ins(each.proof.at)})" if each.proof and each.proof.at else ""
-        idle = "".join(f"; no test misses {hunk}" for hunk in each.unmissed or ())
+        at = f" ({format_overrides(each.proof.at)})" if each.proof and each.proof.at else ""
+        idle = "".join(f"; no test misses {hunk}" for hunk in each.uncovered or ())
         cells = (each.release + at, each.fix, each.verdict, each.reason + idle)
         rows.append([markdown.text(_printable(cell)) for cell in cells])
     return "\n".join(["", "### gpatch verify", "", *markdown.table(rows), ""])
 
 
-def junit(findings: Sequence[Finding], subsets: Mapping[str, Subsets], *, strict: bool) -> bytes:
+def junit(
+    findings: Sequence[Verification], subsets: Mapping[str, Subsets], *, strict: bool
+) -> bytes:
     """A suite for each release, and a case for each fix."""
     top = ElementTree.Element("testsuites", name="gpatch verify")
     suites: dict[str, ElementTree.Element] = {}
@@ -71,11 +73,13 @@ def junit(findings: Sequence[Finding], subsets: Mapping[str, Subsets], *, strict
     return bytes(ElementTree.tostring(top, encoding="utf-8", xml_declaration=True)) + b"\n"
 
 
-def _with_subsets(findings: Sequence[Finding], subsets: Mapping[str, Subsets]) -> list[Finding]:
+def _with_subsets(
+    findings: Sequence[Verification], subsets: Mapping[str, Subsets]
+) -> list[Verification]:
     return [
         *findings,
         *(
-            Finding("every selection", release, FAILING if each.faults else PASSING, str(each))
+            Verification("every selection", release, FAILING if each.faults else PASSING, str(each))
             for release, each in subsets.items()
         ),
     ]

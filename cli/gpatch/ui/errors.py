@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable
 
 from gpatch import __version__
-from gpatch.errors import GpatchError, IOFailure
-from gpatch.ui.terminal import discard, hint, short_path, styled, tell
+from gpatch.errors import FileError, GpatchError
+from gpatch.ui.terminal import discard, err, hint, short_path, styled
 
 INTERRUPTED = 130
 
@@ -22,11 +22,11 @@ def exit_code_of(command: Callable[[], int]) -> int:
         return code
     except KeyboardInterrupt:
         _silence_stdout()
-        tell("interrupted")
+        err("interrupted")
         return INTERRUPTED
     except BrokenPipeError:
         _silence_stdout()
-        return IOFailure.exit_code
+        return FileError.exit_code
     except GpatchError as error:
         return report(error)
     except OSError as error:
@@ -44,20 +44,20 @@ def undo_on_sigterm() -> None:
 
 def report(error: GpatchError) -> int:
     _silence_stdout()
-    tell(styled("error: ", "red"), short_path(error.cause))
+    err(styled("error: ", "red"), short_path(error.cause))
     for each in error.hints:
         hint(each)
     return error.exit_code
 
 
-def _io_failure(error: OSError) -> IOFailure:
+def _io_failure(error: OSError) -> FileError:
     try:
         os.getcwd()
     except FileNotFoundError:
-        # Reverting a fix deletes the folders that it made.
-        return IOFailure("the current folder no longer exists", "Change to one that does.")
+        # Reverting a fix deletes the directories that it made.
+        return FileError("the current directory no longer exists", "Change to one that does.")
     where = f": {error.filename}" if error.filename else ""
-    return IOFailure(f"{error.strerror or error}{where}", "Mend that, and try again.")
+    return FileError(f"{error.strerror or error}{where}", "Mend that, and try again.")
 
 
 def _stand_in_for_closed_streams() -> None:
@@ -84,6 +84,6 @@ def _log_of_bug() -> str:
         with tempfile.NamedTemporaryFile("w", prefix="gpatch-", suffix=".log", delete=False) as log:
             log.write(ascii(text)[1:-1].replace("\\n", "\n"))
     except OSError:
-        tell(text)
+        err(text)
         return "Please report it, with the text above."
     return f"Please report it, and attach {log.name}."

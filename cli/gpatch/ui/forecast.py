@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from gpatch.exchange import markdown
 from gpatch.rebase.forecast import Cell, Column, Forecast
-from gpatch.ui.rebase import METHOD_STYLES, clashes_of, details_of, rules_of
-from gpatch.ui.terminal import say, styled, table, terminal_width, wrapped
-from gpatch.ui.verdicts import exit_code, stand_ins, style_of
+from gpatch.ui.rebase import METHOD_STYLES, conflicts_of, details_of, rules_of
+from gpatch.ui.terminal import out, styled, table, terminal_width, wrapped
+from gpatch.ui.verdicts import exit_code, format_overrides, style_of
 
 _GAP = 2
 
@@ -16,9 +16,9 @@ _GAP = 2
 def show(forecast: Forecast, columns: list[Column]) -> None:
     """Revisions that do not fit beside the others go on in a table below."""
     if not columns:
-        say(_nothing_newer(forecast))
+        out(_nothing_newer(forecast))
     elif not forecast.fixes:
-        say("There is no patch to carry")
+        out("There is no patch to carry")
     names, sources, *rest = _grid(forecast, [column for column in columns if column.cells])
     blocks: list[list[list[str]]] = []
     for column in rest:
@@ -27,19 +27,19 @@ def show(forecast: Forecast, columns: list[Column]) -> None:
         blocks[-1].append(column)
     for block in blocks:
         if block is not blocks[0]:
-            say()
+            out()
         table(zip(*block, strict=True))
     for fix, remarks in _remarks(forecast, columns).items():
-        say()
-        say(styled(fix, "bold"))
+        out()
+        out(styled(fix, "bold"))
         for line in (line for remark in remarks for line in wrapped(remark, "  ", "    ")):
-            say(line)
+            out(line)
 
 
 def as_json(forecast: Forecast, columns: list[Column]) -> Iterator[dict[str, object]]:
     for column in columns:
         for fix, cell in column.cells.items():
-            clashes = clashes_of(cell.outcome)
+            clashes = conflicts_of(cell.outcome)
             row: dict[str, object] = {
                 "name": fix,
                 "release": _release_of(forecast, fix),
@@ -61,8 +61,8 @@ def as_markdown(forecast: Forecast, columns: list[Column]) -> str:
     elif not columns:
         lines += [markdown.text(_nothing_newer(forecast)), ""]
     facts = [f"{each.label} was not fully tried: {each.error}" for each in columns if each.error]
-    facts += [f"{each.label} is {stand_ins(each.at)}" for each in filled if len(each.at) > 1]
-    facts += [f"{release} is out of reach" for release in forecast.out_of_reach]
+    facts += [f"{each.label} is {format_overrides(each.at)}" for each in filled if len(each.at) > 1]
+    facts += [f"{release} is unreachable" for release in forecast.unavailable]
     for title, remarks in [*_remarks(forecast, columns).items(), ("Revisions", facts)]:
         if remarks:
             items = (f"- {markdown.text(remark)}" for remark in remarks)
@@ -116,11 +116,11 @@ def _remarks(forecast: Forecast, columns: list[Column]) -> dict[str, list[str]]:
 
 def _troubles(cell: Cell) -> Iterator[str]:
     if outcome := cell.outcome:
-        if not outcome.carried:
+        if not outcome.merged:
             yield f"waits for {', '.join(outcome.held_by)}"
         else:
-            yield from outcome.carried.notes
-            yield from (f"{each.path}: {each.reason}" for each in outcome.carried.conflicts)
+            yield from outcome.merged.notes
+            yield from (f"{each.path}: {each.reason}" for each in outcome.merged.conflicts)
         if outcome.is_yielded:
             yield "a remembered resolution keeps upstream's code"
         elif outcome.method == "resolved":

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from gpatch.rebase.merge.result import Clash
+from gpatch.rebase.merge.result import MergeConflict
 from gpatch.rebase.replay import BY_HAND, HELD, Outcome
 from gpatch.rebase.review import Culprits, commits_behind, difference
 from gpatch.rebase.revisions import nearest_first
-from gpatch.rebase.run import Result
-from gpatch.rebase.sources import Source
+from gpatch.rebase.run import RebaseResult
+from gpatch.rebase.sources import FixSource
 from gpatch.series.model import Series
 from gpatch.series.patches import releases_with
-from gpatch.ui.terminal import hint, note, say, short_path, styled, table, warn
+from gpatch.ui.terminal import hint, note, out, short_path, styled, table, warn
 from gpatch.worktree.tree import WorkTree
 
 METHOD_STYLES = {
@@ -24,25 +24,23 @@ METHOD_STYLES = {
 
 
 def rules_of(outcome: Outcome) -> list[str]:
-    return (
-        list(dict.fromkeys(rule.name for rule in outcome.carried.rules)) if outcome.carried else []
-    )
+    return list(dict.fromkeys(rule.name for rule in outcome.merged.rules)) if outcome.merged else []
 
 
-def clashes_of(outcome: Outcome | None) -> list[Clash]:
-    return outcome.carried.conflicts if outcome and outcome.carried else []
+def conflicts_of(outcome: Outcome | None) -> list[MergeConflict]:
+    return outcome.merged.conflicts if outcome and outcome.merged else []
 
 
 def details_of(outcome: Outcome | None) -> dict[str, list[str]]:
     """For JSON. A fix that is not needed has no outcome."""
     return {
         "rules": rules_of(outcome) if outcome else [],
-        "notes": outcome.carried.notes if outcome and outcome.carried else [],
+        "notes": outcome.merged.notes if outcome and outcome.merged else [],
         "held_by": list(outcome.held_by) if outcome else [],
     }
 
 
-def as_json(result: Result, source: Source, tree: WorkTree) -> list[dict[str, object]]:
+def as_json(result: RebaseResult, source: FixSource, tree: WorkTree) -> list[dict[str, object]]:
     return [
         {
             "name": outcome.fix,
@@ -51,20 +49,20 @@ def as_json(result: Result, source: Source, tree: WorkTree) -> list[dict[str, ob
             **details_of(outcome),
             "conflicts": [
                 _clash_as_json(clash, commits_behind(clash, outcome, source, tree.upstream))
-                for clash in clashes_of(outcome)
+                for clash in conflicts_of(outcome)
             ],
         }
         for outcome in result.outcomes
     ]
 
 
-def _clash_as_json(clash: Clash, culprits: Culprits) -> dict[str, object]:
+def _clash_as_json(clash: MergeConflict, culprits: Culprits) -> dict[str, object]:
     commits = {"commits": culprits.added, "lacking_commits": culprits.lacking}
     return {"path": clash.path, "reason": clash.reason, **commits}
 
 
-def show(result: Result, source: Source, tree: WorkTree) -> None:
-    say(styled(f"{source.label} -> {tree.release}", "bold"))
+def show(result: RebaseResult, source: FixSource, tree: WorkTree) -> None:
+    out(styled(f"{source.label} -> {tree.release}", "bold"))
     rows = [
         (each.fix, styled(each.method, METHOD_STYLES[each.method]), styled(_remark(each), "dim"))
         for each in result.outcomes
@@ -73,17 +71,15 @@ def show(result: Result, source: Source, tree: WorkTree) -> None:
     for outcome in result.outcomes:
         if rules_of(outcome) == [BY_HAND]:
             continue
-        if outcome.carried and (
-            outcome.carried.notes or outcome.method in ("resolved", "conflict")
-        ):
+        if outcome.merged and (outcome.merged.notes or outcome.method in ("resolved", "conflict")):
             _show_details(outcome, result, source, tree)
 
 
-def tell_next_step(result: Result, tree: WorkTree) -> None:
+def tell_next_step(result: RebaseResult, tree: WorkTree) -> None:
     if not result.is_written and any(each.was_there for each in result.outcomes):
         note(f"no patch is written until the fixes that {tree.release} has fit again")
     hint(
-        f"Settle {result.job.waiting} in {short_path(tree.folder)}, then run "
+        f"Settle {result.job.waiting} in {short_path(tree.directory)}, then run "
         "'gpatch rebase --continue'. To give it up, run 'gpatch rebase --abort'."
     )
 
@@ -110,24 +106,26 @@ def _remark(outcome: Outcome) -> str:
     return ", ".join(rules_of(outcome)) if outcome.method == "resolved" else ""
 
 
-def _show_details(outcome: Outcome, result: Result, source: Source, tree: WorkTree) -> None:
-    assert outcome.carried
-    say()
-    say(styled(outcome.fix, "bold"))
-    for each in outcome.carried.notes:
-        say(f"  {each}")
-    for clash in outcome.carried.conflicts:
-        say(f"  {clash.path}", f":{clash.lines[0]}" if clash.lines else "", f": {clash.reason}")
+def _show_details(
+    outcome: Outcome, result: RebaseResult, source: FixSource, tree: WorkTree
+) -> None:
+    assert outcome.merged
+    out()
+    out(styled(outcome.fix, "bold"))
+    for each in outcome.merged.notes:
+        out(f"  {each}")
+    for clash in outcome.merged.conflicts:
+        out(f"  {clash.path}", f":{clash.lines[0]}" if clash.lines else "", f": {clash.reason}")
         culprits = commits_behind(clash, outcome, source, tree.upstream)
         for verb, commits in zip(("has", "lacks"), culprits, strict=True):
             for commit in commits:
-                say(styled(f"    {tree.release} {verb} {commit}", "dim"))
+                out(styled(f"    {tree.release} {verb} {commit}", "dim"))
     if outcome.method != "resolved":
         return
-    for rule in outcome.carried.rules:
-        say(f"  {rule.path}: {rule.name}")
-    old, new = outcome.origin and outcome.origin.patch, result.patches.get(outcome.fix)
+    for rule in outcome.merged.rules:
+        out(f"  {rule.path}: {rule.name}")
+    old, new = outcome.delta and outcome.delta.patch, result.patches.get(outcome.fix)
     if old and new:
-        say(styled("  the old patch (-) against the new (+):", "dim"))
+        out(styled("  the old patch (-) against the new (+):", "dim"))
         for row in difference(old, new):
-            say(styled(f"    {row}", {"-": "red", "+": "green"}.get(row[:1], "")))
+            out(styled(f"    {row}", {"-": "red", "+": "green"}.get(row[:1], "")))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from gpatch.app.session import Session
-from gpatch.edit.fixes import Aftermath
+from gpatch.edit.fixes import EditResult
 from gpatch.errors import GpatchError
-from gpatch.ui.terminal import hint, note, say, say_json, short_path, warn
+from gpatch.ui.terminal import hint, note, out, out_json, short_path, warn
 from gpatch.worktree.tree import WorkTree
 
 
@@ -19,21 +19,21 @@ def every_tree(session: Session) -> list[WorkTree]:
     return trees
 
 
-def report(session: Session, done: str, aftermath: Aftermath, **row: object) -> None:
+def report(session: Session, done: str, result: EditResult, **row: object) -> None:
     """`done` says it in words, and `row` in JSON."""
     if session.as_json:
-        restacked = [{"name": name, "release": release} for release, name in aftermath.restacked]
-        say_json([{"release": None} | row], restacked=restacked)
+        restacked = [{"name": name, "release": release} for release, name in result.restacked]
+        out_json([{"release": None} | row], restacked=restacked)
     else:
-        say(done)
-        for release, name in aftermath.restacked:
-            say(f"  restacked {name} in {release}")
-    tell_of_trees(aftermath.left)
+        out(done)
+        for release, name in result.restacked:
+            out(f"  restacked {name} in {release}")
+    tell_of_trees(result.left)
 
 
 def tell_of_trees(left: list[tuple[WorkTree, GpatchError | None]]) -> None:
     for tree, error in left:
-        place = short_path(tree.folder)
+        place = short_path(tree.directory)
         if error:
             warn(f"{place} could not be rebuilt: {short_path(error.cause)}")
             hint(f"Once that is mended, run 'gpatch reset -r {tree.release}'.")
@@ -45,4 +45,4 @@ def tell_of_trees(left: list[tuple[WorkTree, GpatchError | None]]) -> None:
 def tell_of_unexported(tree: WorkTree) -> None:
     """For commands that read the patch files alone."""
     if tree.has_unexported():
-        note(f"work in {short_path(tree.folder)} is left out until 'gpatch refresh'")
+        note(f"work in {short_path(tree.directory)} is left out until 'gpatch refresh'")

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from gpatch.engine.plan import APPLIED, DRIFTED, NOT_NEEDED, ORPHANED, OUTDATED, UNAPPLIED, Plan
 from gpatch.engine.solver import NO_CONTEXT, Drift
-from gpatch.errors import BadInput
-from gpatch.ui.terminal import hint, note, say, say_diff, say_json, styled, table, tell
+from gpatch.errors import InputError
+from gpatch.ui.terminal import err, hint, note, out, out_diff, out_json, styled, table
 
 _STYLES = {APPLIED: "green", NOT_NEEDED: "dim", DRIFTED: "red"}
 _AFTER_APPLY = {
@@ -72,7 +72,7 @@ class Report:
         ]
 
     def show(self) -> None:
-        say(styled(self.release, "bold"), f" in {self.place}")
+        out(styled(self.release, "bold"), f" in {self.place}")
         rows = [
             (name, styled_state(state), styled(remark, "dim"))
             for name, (state, remark) in self._rows.items()
@@ -83,7 +83,7 @@ class Report:
             for drift in drifts[:_MOST_DRIFTS]:
                 _show_drift(self.plan, name, drift)
             if len(drifts) > _MOST_DRIFTS:
-                say(f"\n{name}: and {len(drifts) - _MOST_DRIFTS} more hunks")
+                out(f"\n{name}: and {len(drifts) - _MOST_DRIFTS} more hunks")
 
 
 def styled_state(state: str) -> str:
@@ -92,9 +92,9 @@ def styled_state(state: str) -> str:
 
 def show(reports: list[Report], *, as_json: bool, **more: object) -> None:
     if as_json:
-        say_json([row for report in reports for row in report.as_json()], **more)
+        out_json([row for report in reports for row in report.as_json()], **more)
         for report in reports:
-            tell(f"{report.release} in {report.place}")
+            err(f"{report.release} in {report.place}")
     else:
         for report in reports:
             report.show()
@@ -110,22 +110,22 @@ def show_dry_run(report: Report, *, as_json: bool) -> None:
         [each for p, blob in edits for each in compare(p, plan.files.get(p), blob)]
     )
     if as_json:
-        say_json(report.as_json(), diff=diff.decode(errors="replace"))
+        out_json(report.as_json(), diff=diff.decode(errors="replace"))
     else:
-        say_diff(diff)
+        out_diff(diff)
     note(f"a dry run: nothing was written to {report.place}")
 
 
 def refuse(report: Report, *, as_json: bool, mend: str) -> int:
     show([report], as_json=as_json)
     blocked = ", ".join(report.plan.blocked)
-    tell(styled("error: ", "red"), f"nothing was written, because of the drift in {blocked}")
+    err(styled("error: ", "red"), f"nothing was written, because of the drift in {blocked}")
     hint(mend)
     return 2
 
 
-def tell_of_overlay(folder: str) -> None:
-    note(f"run with PYTHONPATH={folder} to use the patched packages")
+def tell_of_overlay(directory: str) -> None:
+    note(f"run with PYTHONPATH={directory} to use the patched packages")
 
 
 def _require_context(plan: Plan, name: str) -> None:
@@ -136,7 +136,7 @@ def _require_context(plan: Plan, name: str) -> None:
     unhashed = {change.path for change in patch.changes if not change.old_hash}
     for drift in plan.drifts[name]:
         if drift.hunk and drift.reason == NO_CONTEXT and drift.path in unhashed:
-            raise BadInput(
+            raise InputError(
                 f"{patch.origin}:{drift.hunk.line}: this hunk has no context and its file has no "
                 "'index' line, so nothing says where it belongs",
                 "Make the patch again with context, or bring it in with 'gpatch import'.",
@@ -146,21 +146,21 @@ def _require_context(plan: Plan, name: str) -> None:
 def _show_drift(plan: Plan, name: str, drift: Drift) -> None:
     from gpatch.engine.nearest import beside_nearest, without_neighbours
 
-    hunk, blob = drift.hunk, plan.reading.files.get(drift.path)
-    say()
-    say(
+    hunk, blob = drift.hunk, plan.tree_state.files.get(drift.path)
+    out()
+    out(
         styled(name, "bold"), f": {drift.path}", f", in {hunk.scope}" if hunk and hunk.scope else ""
     )
-    say(f"  {drift.reason}")
+    out(f"  {drift.reason}")
     if blob != plan.files.get(drift.path):
-        say("  this is with the earlier patches taken out: the new ones may need 'gpatch refresh'")
+        out("  this is with the earlier patches taken out: the new ones may need 'gpatch refresh'")
     if not hunk or not blob:
         return
     is_patched, rows = beside_nearest(hunk, blob.data, name in plan.placed)
-    rows = without_neighbours(rows, drift, plan.reading)
+    rows = without_neighbours(rows, drift, plan.tree_state)
     differing = [at for at, row in enumerate(rows) if row[0] != "both"]
     side = "after" if is_patched else "before"
-    say(
+    out(
         styled(
             f"  the patch's lines {side} the fix (-), beside the nearest in the file (+):", "dim"
         )
@@ -172,6 +172,6 @@ def _show_drift(plan: Plan, name: str, drift: Drift) -> None:
         if at in near:
             marker, style = {"both": (" ", ""), "patch": ("-", "red"), "file": ("+", "green")}[kind]
             text = line.removesuffix(b"\n").decode(errors="surrogateescape")[:500]
-            say(styled(f"  {number or '':>5} ", "dim"), styled(f"{marker} {text}", style))
+            out(styled(f"  {number or '':>5} ", "dim"), styled(f"{marker} {text}", style))
         elif at - 1 in near:
-            say(styled("    ...", "dim"))
+            out(styled("    ...", "dim"))

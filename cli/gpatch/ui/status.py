@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping
 from gpatch.series.lock import Lock
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import releases_with
-from gpatch.series.proof_status import BROKEN, MISSING, NOT_NEEDED, Standing
-from gpatch.ui.terminal import say, short_path, styled, table, terminal_width, wrapped
-from gpatch.ui.verdicts import stand_ins, style_of
+from gpatch.series.proof_status import BROKEN, MISSING, NOT_NEEDED, ProofStatus
+from gpatch.ui.terminal import out, short_path, styled, table, terminal_width, wrapped
+from gpatch.ui.verdicts import format_overrides, style_of
 from gpatch.worktree.state import State
 
-Cells = Mapping[str, Mapping[str, Standing]]  # by release, and then by fix
+Cells = Mapping[str, Mapping[str, ProofStatus]]  # by release, and then by fix
 _GAP = 2  # between the columns of a table
-_ON_A_STAND_IN = " on a stand-in"
+_ON_A_STAND_IN = " on an override"
 
 
 class TargetStates:
@@ -27,7 +27,7 @@ class TargetStates:
 def show_fixes(series: Series, cells: Cells) -> None:
     """Releases that do not fit beside the others go into a further table."""
     if not series.fixes:
-        say("The series has no fixes yet. Start one with 'gpatch new NAME'.")
+        out("The series has no fixes yet. Start one with 'gpatch new NAME'.")
         return
     digits = len(str(len(series.fixes)))
     names = [
@@ -44,13 +44,13 @@ def show_fixes(series: Series, cells: Cells) -> None:
             break
     for number, block in enumerate(blocks):
         if number:
-            say()
+            out()
         table(zip(names, *block, strict=True))
     every = [cell for column in cells.values() for cell in column.values()]
-    keys = ["* on a stand-in"] * (mark == "*" and any(cell.at for cell in every))
+    keys = ["* on an override"] * (mark == "*" and any(cell.at for cell in every))
     keys += ["? no test has confirmed it"] * any(map(_is_unconfirmed, every))
     if keys:
-        say(styled("   ".join(keys), "dim"))
+        out(styled("   ".join(keys), "dim"))
 
 
 def show_notes(series: Series, lock: Lock, cells: Cells) -> None:
@@ -65,7 +65,7 @@ def show_work_trees(series: Series, trees: Mapping[str, State]) -> None:
     for release, state in trees.items():
         total = sum(fix.has_patch_for(release) for fix in series.fixes.values())
         facts = [f"{len(state.applied)} of {max(total, len(state.applied))} applied"]
-        facts += [f"at {stand_ins(state.at)}"] * bool(state.at)
+        facts += [f"at {format_overrides(state.at)}"] * bool(state.at)
         if state.rebase:
             facts.append("waiting for 'gpatch rebase --continue'")
         elif state.is_switching or not _is_built_from_the_patches(series, release, state):
@@ -77,19 +77,19 @@ def show_work_trees(series: Series, trees: Mapping[str, State]) -> None:
 def show_target(target: TargetStates) -> None:
     from gpatch.ui.states import styled_state
 
-    say()
-    say(styled(target.release, "bold"), f" in {target.place}")
+    out()
+    out(styled(target.release, "bold"), f" in {target.place}")
     table(((name, styled_state(state)) for name, state in target.states.items()), indent="  ")
 
 
-def _cell(cell: Standing | None, mark: str) -> str:
+def _cell(cell: ProofStatus | None, mark: str) -> str:
     if not cell:
         return styled("-", "dim")
     word = "not needed" if cell.word == NOT_NEEDED else cell.word
     return styled(word + mark * bool(cell.at) + "?" * _is_unconfirmed(cell), style_of(cell.word))
 
 
-def _is_unconfirmed(cell: Standing) -> bool:
+def _is_unconfirmed(cell: ProofStatus) -> bool:
     return cell.word == NOT_NEEDED and not cell.proof
 
 
@@ -124,11 +124,11 @@ def _of_releases(series: Series, lock: Lock, cells: Cells) -> Iterator[str]:
                     f"source lacks {base.revision}"
                 )
     for name, column in cells.items():
-        for used in sorted({stand_ins(cell.at) for cell in column.values() if cell.at}):
-            yield f"{name} was tested on the stand-in {used}"
+        for used in sorted({format_overrides(cell.at) for cell in column.values() if cell.at}):
+            yield f"{name} was tested on the override {used}"
 
 
-def _to_do(series: Series, release: str, column: Mapping[str, Standing]) -> Iterator[str]:
+def _to_do(series: Series, release: str, column: Mapping[str, ProofStatus]) -> Iterator[str]:
     if changed := sorted({each for cell in column.values() for each in cell.changed}):
         yield f"gpatch verify -r {release}, as this has changed: {', '.join(changed)}"
     by_source: dict[str, list[str]] = {}
@@ -155,7 +155,7 @@ def _is_built_from_the_patches(series: Series, release: str, state: State) -> bo
 
 def _section(title: str, paragraphs: list[str]) -> None:
     if paragraphs:
-        say()
-        say(styled(title, "bold"))
+        out()
+        out(styled(title, "bold"))
         for line in (line for each in paragraphs for line in wrapped(each, "  ", "    ")):
-            say(line)
+            out(line)

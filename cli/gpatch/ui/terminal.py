@@ -31,26 +31,26 @@ def styled(text: str, style: str) -> Styled:
     return result
 
 
-def say(*parts: str) -> None:
+def out(*parts: str) -> None:
     """A line of the result, on standard output."""
     _print(parts, to_stderr=False)
 
 
-def tell(*parts: str) -> None:
+def err(*parts: str) -> None:
     """A line of anything else, on standard error."""
     _print(parts, to_stderr=True)
 
 
 def note(text: str) -> None:
-    tell(styled("note: ", "cyan"), text)
+    err(styled("note: ", "cyan"), text)
 
 
 def warn(text: str) -> None:
-    tell(styled("warning: ", "yellow"), text)
+    err(styled("warning: ", "yellow"), text)
 
 
 def hint(text: str) -> None:
-    tell(styled("hint: ", "cyan"), text)
+    err(styled("hint: ", "cyan"), text)
 
 
 def table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
@@ -65,16 +65,16 @@ def table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
         for column, cell in enumerate(row):
             is_last = not any(row[column + 1 :])
             parts += [cell, "" if is_last else " " * (widths[column] - len(cell) + 2)]
-        say(*parts)
+        out(*parts)
 
 
-def say_json(fixes: Iterable[object], **more: object) -> None:
+def out_json(fixes: Iterable[object], **more: object) -> None:
     import json
 
     print(json.dumps({"format": 1, "fixes": list(fixes), **more}, indent=2))
 
 
-def say_diff(diff: bytes) -> None:
+def out_diff(diff: bytes) -> None:
     """A diff keeps its bytes, so that it can be applied, unless they could steer a terminal."""
     text = diff.decode(errors="surrogateescape")
     if not sys.stdout.isatty():
@@ -87,7 +87,7 @@ def say_diff(diff: bytes) -> None:
     for line in text.split("\n")[:-1]:
         is_header = line.startswith(("diff --git ", "--- ", "+++ "))
         style = "bold" if is_header else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")
-        say(styled(line, style))
+        out(styled(line, style))
 
 
 def discard(descriptor: int) -> None:
@@ -96,7 +96,7 @@ def discard(descriptor: int) -> None:
 
 
 def short_path(path: object) -> str:
-    """Relative to the current folder, if it is inside it."""
+    """Relative to the current directory, if it is inside it."""
     return str(path).removeprefix(_here())
 
 

@@ -28,7 +28,7 @@ def style_of(word: str) -> str:
     return "green" if word in _GOOD else "yellow" if word in _DOUBTFUL else "red"
 
 
-def stand_ins(at: Mapping[str, str]) -> str:
+def format_overrides(at: Mapping[str, str]) -> str:
     """Commits are shortened."""
     pairs = ((name, rev[:12] if len(rev) == 40 else rev) for name, rev in sorted(at.items()))
     return ", ".join(f"{name}={revision}" for name, revision in pairs)

@@ -1,4 +1,4 @@
-"""Upstreams that are a tarball, a zip or a folder."""
+"""Upstreams that are a tarball, a zip or a directory."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ import tarfile
 from hashlib import sha256
 from pathlib import Path
 
-from gpatch.errors import BadInput, BadUsage
+from gpatch.errors import InputError, UsageError
 from gpatch.series.lock import Pin
-from gpatch.target.paths import STATE_FOLDER
+from gpatch.target.paths import STATE_DIRECTORY
 from gpatch.upstream import limits
 from gpatch.upstream.download import FileSource
 from gpatch.upstream.files import git_mode, sha256_of, walk
@@ -21,7 +21,7 @@ from gpatch.upstream.snapshot import DOWNLOADED_FILE, original
 
 _PLACEHOLDER = "{version}"
 _REVISION = r"\w[\w.+!~-]*"
-_NOT_SOURCE = (".git", STATE_FOLDER, "__pycache__")
+_NOT_SOURCE = (".git", STATE_DIRECTORY, "__pycache__")
 
 
 class ArchiveSource(FileSource):
@@ -38,12 +38,12 @@ class ArchiveSource(FileSource):
         if path is None:
             return self.fetch_file(wanted, location, scratch)
         if path.is_dir():
-            return self._fetch_folder(wanted, path, scratch)
+            return self._fetch_directory(wanted, path, scratch)
         if not path.exists() and (others := self._local_revisions()):
             raise self.lacks(wanted, others)
         if path.is_file() and os.access(path, os.R_OK):
             pin = wanted._replace(sha256=sha256_of(path.resolve()))
-            if not wanted.sha256 and original(self.upstream, pin).is_whole():
+            if not wanted.sha256 and original(self.upstream, pin).is_valid():
                 return pin
         return self.fetch_file(wanted, location, scratch)
 
@@ -52,7 +52,7 @@ class ArchiveSource(FileSource):
 
         if not local_path(self.location):
             name = self.upstream.name
-            raise BadUsage(
+            raise UsageError(
                 f"the versions of {name} cannot be listed, since it is an archive at a URL",
                 f"Name a version with --at {name}=VERSION.",
             )
@@ -66,28 +66,29 @@ class ArchiveSource(FileSource):
         paths = sorted(glob.glob("*".join(map(glob.escape, [first, *rest]))))
         return [found["it"] for path in paths if (found := re.fullmatch(pattern, path))]
 
-    def _fetch_folder(self, wanted: Pin, folder: Path, scratch: Path) -> Pin:
-        files = dict(sorted(walk(folder, skip=_NOT_SOURCE)))
-        pin = wanted._replace(sha256=_digest(folder, files))
-        self.check_pin(wanted, str(folder), pin.identity)
-        if original(self.upstream, pin).is_whole():
+    def _fetch_directory(self, wanted: Pin, directory: Path, scratch: Path) -> Pin:
+        files = dict(sorted(walk(directory, skip=_NOT_SOURCE)))
+        pin = wanted._replace(sha256=_digest(directory, files))
+        self.check_pin(wanted, str(directory), pin.identity)
+        if original(self.upstream, pin).is_valid():
             return pin
         # As a tarball, it takes the same way through the cache as any other archive.
         with tarfile.open(scratch / DOWNLOADED_FILE, "w") as tar:
             for path in files:
-                tar.add(folder / path, f"top/{path}")
+                tar.add(directory / path, f"top/{path}")
         return self.keep(pin, scratch / DOWNLOADED_FILE)
 
 
-def _digest(folder: Path, files: dict[str, os.stat_result]) -> str:
-    """A folder's pin. Locks hold it, so its recipe can never change."""
-    limits.check_tree_size(str(folder), len(files), sum(each.st_size for each in files.values()))
+def _digest(directory: Path, files: dict[str, os.stat_result]) -> str:
+    """A directory's pin. Locks hold it, so its recipe can never change."""
+    limits.check_tree_size(str(directory), len(files), sum(each.st_size for each in files.values()))
     digest = sha256()
     for path, status in files.items():
         if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
-            raise BadInput(
-                f"{folder / path} is a device, a pipe or a socket", "Move it out of the folder."
+            raise InputError(
+                f"{directory / path} is a device, a pipe or a socket",
+                "Move it out of the directory.",
             )
-        line = f"{git_mode(status.st_mode):o} {sha256_of(folder / path)} {path}\0"
+        line = f"{git_mode(status.st_mode):o} {sha256_of(directory / path)} {path}\0"
         digest.update(os.fsencode(line))
     return digest.hexdigest()

@@ -1,7 +1,7 @@
 """Where the cache is, and listing and clearing it.
 
-It is laid out as KIND/KEY. It may share a folder with other files, so gpatch marks what it makes:
-each item of this package, and the folders of environments and logs as a whole.
+It is laid out as KIND/KEY. It may share a directory with other files, so gpatch marks what it makes:
+each item of this package, and the directories of environments and logs as a whole.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gpatch.errors import IOFailure
+from gpatch.errors import FileError
 from gpatch.series.files import locked, write_atomically
 from gpatch.upstream.files import git_mode, read_chunks, walk
 
@@ -36,25 +36,25 @@ class CacheItem(NamedTuple):
 
 
 def cache_root() -> Path:
-    """The cache's folder, with `environments` and `logs` ready in it if it can be written to."""
+    """The cache's directory, with `environments` and `logs` ready in it if it can be written to."""
     root = _root()
     for kind in _MARKED_AS_A_WHOLE:
-        with suppress(OSError):  # a folder that is already there may be someone else's
+        with suppress(OSError):  # a directory that is already there may be someone else's
             (root / kind).mkdir(parents=True)
             (root / kind / _MARKER).touch()
     return root
 
 
-def item_folder(kind: str, key: str) -> Path:
+def item_directory(kind: str, key: str) -> Path:
     return _root() / kind / key
 
 
 @contextmanager
-def writing(folder: Path, name: str) -> Iterator[Path]:
-    """Have a cache item to oneself. Gives an empty scratch folder on the same file system."""
-    scratch = folder / "scratch"
-    with _reporting_failures(), locked(folder):
-        (folder / _MARKER).write_text(name, encoding="utf-8", errors="replace")
+def writing(directory: Path, name: str) -> Iterator[Path]:
+    """Have a cache item to oneself. Gives an empty scratch directory on the same file system."""
+    scratch = directory / "scratch"
+    with _reporting_failures(), locked(directory):
+        (directory / _MARKER).write_text(name, encoding="utf-8", errors="replace")
         remove(scratch)  # left by a process that was killed
         scratch.mkdir()
         try:
@@ -82,7 +82,7 @@ def clear(*kinds: str) -> list[CacheItem]:
 
 
 def remove(path: Path) -> None:
-    if _is_folder(path):
+    if _is_directory(path):
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
@@ -96,7 +96,7 @@ def _root() -> Path:
     return user_cache_path("gpatch")
 
 
-def _is_folder(path: Path) -> bool:
+def _is_directory(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
@@ -105,12 +105,12 @@ def _marked(parent: Path) -> Iterator[tuple[str, Path]]:
         yield from ((path.name, path) for path in parent.iterdir() if path.name != _MARKER)
         return
     for marker in parent.glob(f"*/{_MARKER}"):
-        if _is_folder(marker.parent):
+        if _is_directory(marker.parent):
             yield marker.read_text(encoding="utf-8", errors="replace"), marker.parent
 
 
 def _remove_item(path: Path) -> None:
-    if not _is_folder(path):
+    if not _is_directory(path):
         path.unlink(missing_ok=True)
         return
     with locked(path):
@@ -122,7 +122,7 @@ def _remove_item(path: Path) -> None:
 
 def _size(path: Path) -> int:
     with suppress(FileNotFoundError):  # another process is at work in it
-        if _is_folder(path):
+        if _is_directory(path):
             return sum(status.st_size for _, status in walk(path))
         return path.lstat().st_size
     return 0
@@ -133,9 +133,9 @@ def _reporting_failures() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise IOFailure(
+        raise FileError(
             f"cannot update the cache in {_root()}: {error}",
-            "Make room there, or set GPATCH_CACHE_DIR to a folder that you can write to.",
+            "Make room there, or set GPATCH_CACHE_DIR to a directory that you can write to.",
         ) from error
 
 
@@ -146,65 +146,65 @@ class _Facts(NamedTuple):
     checksum: int
 
 
-class Entry:
+class CacheEntry:
     def __init__(self, kind: str, key: str, name: str) -> None:
-        self._folder = item_folder(kind, key)
+        self._directory = item_directory(kind, key)
         self._name = name
-        self._seal = self._folder / "seal.json"
+        self._manifest = self._directory / "seal.json"
         # git may add to a repository, but a source tree must not grow.
         self._may_grow = kind != "trees"
-        self.content = self._folder / "content"
+        self.content = self._directory / "content"
 
-    def is_whole(self) -> bool:
+    def is_valid(self) -> bool:
         try:
-            sealed = self._read_seal()
-            found = self._survey(sealed, include=lambda path: self._counts(path, sealed))
+            listed = self._read_manifest()
+            found = self._scan(listed, include=lambda path: self._counts(path, listed))
         except (OSError, ValueError, TypeError, AttributeError):
             return False
-        if found == sealed:
+        if found == listed:
             return self.content.is_dir()
-        if _timeless(found) != _timeless(sealed):
+        if _timeless(found) != _timeless(listed):
             return False
         # Only the times changed, as when the cache is copied. Spare the next run the reading.
         with suppress(OSError):
-            self._write_seal(found)
+            self._write_manifest(found)
         return True
 
     def paths(self) -> list[str]:
-        return list(self._read_seal())
+        return list(self._read_manifest())
 
     def ensure(self, build: Callable[[Path], None]) -> Path:
-        """The content, which `build` makes in an empty folder unless it is there and whole."""
-        if not self.is_whole():
-            with writing(self._folder, self._name) as scratch:
+        """The content, which `build` makes in an empty directory unless it is there and whole."""
+        if not self.is_valid():
+            with writing(self._directory, self._name) as scratch:
                 self._rebuild_unless_whole(build, scratch)
         return self.content
 
     @contextmanager
     def extending(self, build: Callable[[Path], None]) -> Iterator[Path]:
         """Like `ensure`, for content that the block may change."""
-        with writing(self._folder, self._name) as scratch:
+        with writing(self._directory, self._name) as scratch:
             self._rebuild_unless_whole(build, scratch)
             try:
                 yield self.content
             finally:
-                self._write_seal(self._survey(self._read_seal()))
+                self._write_manifest(self._scan(self._read_manifest()))
 
     def _rebuild_unless_whole(self, build: Callable[[Path], None], scratch: Path) -> None:
-        if self.is_whole():
+        if self.is_valid():
             return
         staged = scratch / "content"
         staged.mkdir()
         build(staged)
-        remove(self._seal)
+        remove(self._manifest)
         remove(self.content)
         staged.rename(self.content)
-        self._write_seal(self._survey({}))
+        self._write_manifest(self._scan({}))
 
-    def _counts(self, path: str, sealed: dict[str, _Facts]) -> bool:
-        return path in sealed or not (self._may_grow or "__pycache__/" in path)
+    def _counts(self, path: str, listed: dict[str, _Facts]) -> bool:
+        return path in listed or not (self._may_grow or "__pycache__/" in path)
 
-    def _survey(
+    def _scan(
         self, known: dict[str, _Facts], include: Callable[[str], bool] = bool
     ) -> dict[str, _Facts]:
         found = {}
@@ -217,11 +217,13 @@ class Entry:
                     found[path] = _Facts(*looks, _checksum(self.content / path, status))
         return found
 
-    def _read_seal(self) -> dict[str, _Facts]:
-        return {path: _Facts(*facts) for path, facts in json.loads(self._seal.read_bytes()).items()}
+    def _read_manifest(self) -> dict[str, _Facts]:
+        return {
+            path: _Facts(*facts) for path, facts in json.loads(self._manifest.read_bytes()).items()
+        }
 
-    def _write_seal(self, files: dict[str, _Facts]) -> None:
-        write_atomically(self._seal, json.dumps(files, sort_keys=True).encode())
+    def _write_manifest(self, files: dict[str, _Facts]) -> None:
+        write_atomically(self._manifest, json.dumps(files, sort_keys=True).encode())
 
 
 def _timeless(files: dict[str, _Facts]) -> dict[str, _Facts]:

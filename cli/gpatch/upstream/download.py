@@ -10,13 +10,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 from gpatch.series.lock import Pin
 from gpatch.upstream import limits
 from gpatch.upstream.files import sha256_of
 from gpatch.upstream.locations import local_path, without_credentials
 from gpatch.upstream.snapshot import DOWNLOADED_FILE, original
-from gpatch.upstream.source import OutOfReach, Source
+from gpatch.upstream.source import Source, SourceUnavailable
 from gpatch.upstream.unpack import check_readable
 
 
@@ -26,12 +26,12 @@ class FileSource(Source):
     def fetch_file(self, wanted: Pin, location: str, scratch: Path, listed_hash: str = "") -> Pin:
         """Cache the file at a location. `listed_hash` is what an index says of it."""
         known = wanted._replace(sha256=wanted.sha256 or listed_hash)
-        if known.sha256 and original(self.upstream, known).is_whole():
+        if known.sha256 and original(self.upstream, known).is_valid():
             return known
         file = scratch / DOWNLOADED_FILE
         try:
             digest = self._checked_copy(wanted, location, file, listed_hash)
-        except (BadInput, OutOfReach):
+        except (InputError, SourceUnavailable):
             if local_path(location) or not file.exists():
                 raise
             # Something arrived, and may have been cut short or corrupted on the way.
@@ -44,7 +44,7 @@ class FileSource(Source):
 
     def check_pin(self, wanted: Pin, location: str, digest: str) -> None:
         if wanted.sha256 and digest != wanted.sha256:
-            raise BadInput(
+            raise InputError(
                 f"{without_credentials(location)} is not what series.lock pins for "
                 f"{self.upstream.name} {wanted.revision}: "
                 f"its sha256 is {digest}, not {wanted.sha256}",
@@ -61,12 +61,12 @@ class FileSource(Source):
             check=False,
         )
         if child.returncode:
-            raise self.out_of_reach(f"pip failed: {child.stderr.decode(errors='replace').strip()}")
+            raise self.unavailable(f"pip failed: {child.stderr.decode(errors='replace').strip()}")
         answer: dict[str, Any] = json.loads(child.stdout)
         if "errno" in answer:
             raise OSError(answer["errno"], os.strerror(answer["errno"]))
         if "failure" in answer:
-            raise self.out_of_reach(f"{request.get('url', 'pip')}: {answer['failure']}")
+            raise self.unavailable(f"{request.get('url', 'pip')}: {answer['failure']}")
         return answer
 
     def index(self) -> str:
@@ -78,7 +78,7 @@ class FileSource(Source):
         digest = sha256_of(file)
         self.check_pin(wanted, location, digest)
         if not wanted.sha256 and listed_hash and digest != listed_hash:
-            raise BadInput(
+            raise InputError(
                 f"{without_credentials(location)} does not have the sha256 that its index lists",
                 "Try again later, or fetch it from another place with --source.",
             )
@@ -89,7 +89,7 @@ class FileSource(Source):
     def _copy(self, wanted: Pin, location: str, file: Path) -> None:
         if path := local_path(location):
             if not path.is_file() or not os.access(path, os.R_OK):
-                raise self.out_of_reach(f"{path} is not a file that can be read")
+                raise self.unavailable(f"{path} is not a file that can be read")
             limits.check_tree_size(str(path), 1, path.stat().st_size)
             shutil.copyfile(path, file)
             return

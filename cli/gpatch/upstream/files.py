@@ -1,4 +1,4 @@
-"""Reading a folder's files, never through a symlink."""
+"""Reading a directory's files, never through a symlink."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ from gpatch.upstream.limits import check_fits_in_memory
 CHUNK_BYTES = 1 << 20
 
 
-class FolderFiles(Mapping[str, Blob]):
-    """The named files of a folder, read on demand."""
+class DirectoryFiles(Mapping[str, Blob]):
+    """The named files of a directory, read on demand."""
 
-    def __init__(self, folder: Path, paths: Iterable[str]) -> None:
-        self._folder = folder
+    def __init__(self, directory: Path, paths: Iterable[str]) -> None:
+        self._directory = directory
         self._paths = dict.fromkeys(paths)
 
     def __getitem__(self, path: str) -> Blob:
         if path not in self._paths:
             raise KeyError(path)
-        file = self._folder / path
+        file = self._directory / path
         status = file.lstat()
         check_fits_in_memory(path, status.st_size)
         return Blob(b"".join(read_chunks(file)), git_mode(status.st_mode))
@@ -38,12 +38,12 @@ class FolderFiles(Mapping[str, Blob]):
         return len(self._paths)
 
 
-def walk(folder: Path, skip: Container[str] = ()) -> Iterator[tuple[str, os.stat_result]]:
-    """All but the folders below a folder, by relative path."""
+def walk(directory: Path, skip: Container[str] = ()) -> Iterator[tuple[str, os.stat_result]]:
+    """All but the directories below a directory, by relative path."""
     pending = [""]
     while pending:
         prefix = pending.pop()
-        with os.scandir(os.path.join(folder, prefix)) as children:
+        with os.scandir(os.path.join(directory, prefix)) as children:
             for child in children:
                 if child.name in skip:
                     continue

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from gpatch.errors import IOFailure, Unreachable
+from gpatch.errors import FileError, UnavailableError
 
 _ENVIRONMENT = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -56,76 +56,78 @@ _NETWORK_SETTINGS = re.compile(
 )
 
 
-class GitFailure(IOFailure):
+class GitFailure(FileError):
     """git ended with a status that the caller did not allow."""
 
-    def __init__(self, folder: Path, args: Sequence[str], status: int, stderr: bytes) -> None:
+    def __init__(self, directory: Path, args: Sequence[str], status: int, stderr: bytes) -> None:
         self.status = status
         self.stderr = stderr.decode(errors="replace").strip()
         super().__init__(
-            f"git {args[0]} failed in {folder}: {self.stderr or f'status {status}'}",
+            f"git {args[0]} failed in {directory}: {self.stderr or f'status {status}'}",
             "Mend what git reports, then run the command again.",
         )
 
 
 def run(
-    folder: Path,
+    directory: Path,
     *args: str,
     stdin: bytes = b"",
     env: Mapping[str, str] | None = None,
     allow: Container[int] = (0,),
 ) -> bytes:
-    """git's exact output. `folder` is a repository's top: git never looks above it for one."""
-    with process(folder, *args, env=env) as git:
-        return _finish(git, folder, args, stdin, allow)
+    """git's exact output. `directory` is a repository's top: git never looks above it for one."""
+    with process(directory, *args, env=env) as git:
+        return _finish(git, directory, args, stdin, allow)
 
 
-def feed(folder: Path, chunks: Iterable[bytes], *args: str) -> None:
+def feed(directory: Path, chunks: Iterable[bytes], *args: str) -> None:
     """Run a git command that prints little, on input too large to hold in memory."""
-    with process(folder, *args) as git:
+    with process(directory, *args) as git:
         assert git.stdin
         with suppress(BrokenPipeError):  # git has failed, and says why below
             git.stdin.writelines(chunks)
-        _finish(git, folder, args)
+        _finish(git, directory, args)
 
 
-def run_remote(folder: Path, *args: str) -> bytes:
+def run_remote(directory: Path, *args: str) -> bytes:
     """Like `run`, with the user's credentials, proxies, certificates and URL rewrites."""
     settings = [("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", "120")]
-    settings += _network_settings(folder)
-    env = _pinned(folder, settings)
+    settings += _network_settings(directory)
+    env = _pinned(directory, settings)
     attended = os.isatty(0) and os.isatty(2)
     if not attended:
         env |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
     # In a session of its own, ssh finds no terminal to wait on.
-    with _spawned(folder, args, env, _NETWORK_VARIABLES, detach=not attended) as git:
-        return _finish(git, folder, args)
+    with _spawned(directory, args, env, _NETWORK_VARIABLES, detach=not attended) as git:
+        return _finish(git, directory, args)
 
 
 @contextmanager
 def process(
-    folder: Path, *args: str, env: Mapping[str, str] | None = None
+    directory: Path, *args: str, env: Mapping[str, str] | None = None
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A running git with pipes on its three streams. It is ended on leaving the block."""
-    with _spawned(folder, args, {**_pinned(folder), **(env or {})}, _INSTALLATION_VARIABLES) as git:
+    with _spawned(
+        directory, args, {**_pinned(directory), **(env or {})}, _INSTALLATION_VARIABLES
+    ) as git:
         yield git
 
 
 def _finish(
     git: subprocess.Popen[bytes],
-    folder: Path,
+    directory: Path,
     args: Sequence[str],
     stdin: bytes = b"",
     allow: Container[int] = (0,),
 ) -> bytes:
     stdout, stderr = git.communicate(stdin)
     if git.returncode not in allow:
-        raise GitFailure(folder, args, git.returncode, stderr)
+        raise GitFailure(directory, args, git.returncode, stderr)
     return stdout
 
 
-def _pinned(folder: Path, extra: Sequence[tuple[str, str]] = ()) -> dict[str, str]:
-    top = folder.resolve()
+def _pinned(directory: Path, extra: Sequence[tuple[str, str]] = ()) -> dict[str, str]:
+    top = directory.resolve()
     settings = [*_SETTINGS.items(), ("safe.directory", str(top)), *extra]
     env = {**_ENVIRONMENT, "GIT_CEILING_DIRECTORIES": str(top.parent)}
     env["GIT_CONFIG_COUNT"] = str(len(settings))
@@ -135,10 +137,10 @@ def _pinned(folder: Path, extra: Sequence[tuple[str, str]] = ()) -> dict[str, st
     return env
 
 
-def _network_settings(folder: Path) -> list[tuple[str, str]]:
+def _network_settings(directory: Path) -> list[tuple[str, str]]:
     args = ("config", "--list", "-z")
-    with _spawned(folder, args, {}, _CONFIG_VARIABLES) as git:
-        listing = os.fsdecode(_finish(git, folder, args))
+    with _spawned(directory, args, {}, _CONFIG_VARIABLES) as git:
+        listing = os.fsdecode(_finish(git, directory, args))
     entries = (entry.partition("\n") for entry in listing.split("\0"))
     return [
         (key, value if has_value else "true")
@@ -149,7 +151,7 @@ def _network_settings(folder: Path) -> list[tuple[str, str]]:
 
 @contextmanager
 def _spawned(
-    folder: Path,
+    directory: Path,
     args: Sequence[str],
     env: Mapping[str, str],
     keep: re.Pattern[str],
@@ -167,7 +169,7 @@ def _spawned(
     ]
     scrub = ["/usr/bin/env", *unwanted] if unwanted else []
     handle = _runner().execute(
-        [*scrub, executable, "-C", str(folder), *args],
+        [*scrub, executable, "-C", str(directory), *args],
         istream=subprocess.PIPE,
         as_process=True,
         env=env,
@@ -188,7 +190,7 @@ def _runner() -> Any:
     return Git()
 
 
-def _no_git(cause: str) -> Unreachable:
-    return Unreachable(
+def _no_git(cause: str) -> UnavailableError:
+    return UnavailableError(
         cause, "Install git 2.32 or newer, or use --target or --installed, which need none."
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
 from gpatch.upstream import git, packs
-from gpatch.upstream.cache import Entry
+from gpatch.upstream.cache import CacheEntry
 from gpatch.upstream.locations import local_path
 from gpatch.upstream.snapshot import original
 from gpatch.upstream.source import Source
@@ -29,7 +29,7 @@ _LOCAL_SERVER = "git -c 'safe.directory=*' -c uploadpack.allowFilter=true upload
 class GitSource(Source):
     def __init__(self, upstream: Upstream, location: str, project_key: str) -> None:
         super().__init__(upstream, location)
-        self.history = Entry("histories", project_key, upstream.name)
+        self.history = CacheEntry("histories", project_key, upstream.name)
 
     def check_revision(self, revision: str) -> None:
         if _NOT_IN_A_REF.search(revision):
@@ -42,7 +42,7 @@ class GitSource(Source):
         packs.init_bare(scratch)
         commit, ref = self._resolve(wanted, scratch)
         pin = Pin(wanted.revision, commit=commit)
-        if not original(self.upstream, pin).is_whole() and not self.take_from_history(pin):
+        if not original(self.upstream, pin).is_valid() and not self.take_from_history(pin):
             self._try_fetch(scratch, "--depth=1", ref)
             if _holds(scratch, commit):
                 self._keep(pin, scratch)
@@ -61,7 +61,7 @@ class GitSource(Source):
         return pin
 
     def has_history(self, pin: Pin) -> bool:
-        return self.history.is_whole() and _holds(self.history.content, pin.identity)
+        return self.history.is_valid() and _holds(self.history.content, pin.identity)
 
     def history_is_shallow(self) -> bool:
         """Whether some of it came from a shallow clone, so that another source may add to it."""
@@ -142,7 +142,7 @@ class GitSource(Source):
             return git.run_remote(repository, *self._command(*args), *names)
         except git.GitFailure as error:
             reason = error.stderr.split("\nfatal: Could not read from remote")[0]
-            raise self.out_of_reach(reason.removeprefix("fatal: ").strip()) from error
+            raise self.unavailable(reason.removeprefix("fatal: ").strip()) from error
 
     def _command(self, name: str, *options: str) -> list[str]:
         command = [name, *options]
@@ -150,7 +150,7 @@ class GitSource(Source):
             command += ["--quiet", "--keep", "--no-tags", "--no-write-fetch-head"]
         path = local_path(self.location)
         if path and not path.exists():
-            raise self.out_of_reach(f"{path} does not exist")
+            raise self.unavailable(f"{path} does not exist")
         if path and path.is_dir():  # git filters a fetch from a URL, but not from a path
             return [*command, f"--upload-pack={_LOCAL_SERVER}", "--", path.as_uri()]
         return [*command, "--", self.location]

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.errors import IOFailure
+from gpatch.errors import FileError
 from gpatch.upstream import git
 from gpatch.upstream.limits import check_fits_in_memory
 
@@ -20,10 +20,10 @@ _OPEN_REPOSITORIES = 16
 class GitTree(Mapping[str, Blob]):
     """`entries` gives each path's mode and object id. Submodules are left out."""
 
-    def __init__(self, folder: Path, treeish: str) -> None:
-        self._folder = folder.resolve()
+    def __init__(self, directory: Path, treeish: str) -> None:
+        self._directory = directory.resolve()
         self.entries: dict[str, tuple[int, str]] = {}
-        listing = git.run(folder, "ls-tree", "-rz", "--full-tree", "--end-of-options", treeish)
+        listing = git.run(directory, "ls-tree", "-rz", "--full-tree", "--end-of-options", treeish)
         for record in os.fsdecode(listing).split("\0")[:-1]:
             facts, _, path = record.partition("\t")
             mode, kind, object_id = facts.split()
@@ -32,7 +32,7 @@ class GitTree(Mapping[str, Blob]):
 
     def __getitem__(self, path: str) -> Blob:
         mode, object_id = self.entries[path]
-        return Blob(read_object(self._folder, object_id, path), mode)
+        return Blob(read_object(self._directory, object_id, path), mode)
 
     def __contains__(self, path: object) -> bool:
         return path in self.entries
@@ -47,9 +47,9 @@ class GitTree(Mapping[str, Blob]):
 class _Reader:
     """One `git cat-file`, which answers for a repository until it is closed."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, directory: Path) -> None:
         self._stack = ExitStack()
-        self._git = self._stack.enter_context(git.process(folder, "cat-file", "--batch"))
+        self._git = self._stack.enter_context(git.process(directory, "cat-file", "--batch"))
 
     def read(self, object_id: str, path: str) -> bytes | None:
         assert self._git.stdin and self._git.stdout
@@ -71,12 +71,12 @@ _readers: dict[Path, _Reader] = {}  # the most recently used comes last
 _turn = threading.Lock()
 
 
-def read_object(folder: Path, object_id: str, path: str) -> bytes:
+def read_object(directory: Path, object_id: str, path: str) -> bytes:
     """A blob's bytes. `path` is for messages."""
     with _turn:
         # A second try gets a new reader: the repository may have been rebuilt under the old one.
         for _ in range(2):
-            reader = _readers.pop(folder, None) or _Reader(folder)
+            reader = _readers.pop(directory, None) or _Reader(directory)
             data = None
             try:
                 data = reader.read(object_id, path)
@@ -84,12 +84,12 @@ def read_object(folder: Path, object_id: str, path: str) -> bytes:
                 if data is None:
                     reader.close()
             if data is not None:
-                _readers[folder] = reader
+                _readers[directory] = reader
                 if len(_readers) > _OPEN_REPOSITORIES:
                     _readers.pop(next(iter(_readers))).close()
                 return data
-    raise IOFailure(
-        f"the repository {folder} has lost the contents of {path}",
+    raise FileError(
+        f"the repository {directory} has lost the contents of {path}",
         "Run `gpatch reset` if it is a work tree, and otherwise `gpatch cache clear`.",
     )
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-SOURCE_FOLDERS = ("src", "python", "", "lib")  # where packages lie, the likeliest first
+SOURCE_DIRECTORIES = ("src", "python", "", "lib")  # where packages lie, the likeliest first
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _NOT_INSTALLED = re.compile(
     r"(bench(mark)?|doc|example|script|test|tool)s?|test_.*|.*_tests?|testing|ci|build|"
@@ -20,13 +20,13 @@ class Layout(NamedTuple):
 
 
 def find_layout(paths: Collection[str], project: str, *, look_below: bool) -> Layout:
-    """With `look_below`, the packages may lie in a folder such as src/."""
+    """With `look_below`, the packages may lie in a directory such as src/."""
     if any(re.fullmatch(r"[^/]+\.dist-info/WHEEL", path) for path in paths):
         return Layout("", _importable(paths))
     own = re.sub(r"[-.]", "_", project.lower())
     is_built = any(name in paths for name in _BUILD_FILES)
     ranked = []
-    for subdir in SOURCE_FOLDERS if look_below else ("",):
+    for subdir in SOURCE_DIRECTORIES if look_below else ("",):
         prefix = subdir and f"{subdir}/"
         inside = {path.removeprefix(prefix) for path in paths if path.startswith(prefix)}
         # A source tree also holds tests and scripts, which must not be taken for packages.
@@ -41,7 +41,7 @@ def find_layout(paths: Collection[str], project: str, *, look_below: bool) -> La
 
 def _is_beside_code(name: str) -> bool:
     top = name.partition(".")[0]
-    return top in SOURCE_FOLDERS or bool(_NOT_INSTALLED.fullmatch(top))
+    return top in SOURCE_DIRECTORIES or bool(_NOT_INSTALLED.fullmatch(top))
 
 
 def _importable(paths: Iterable[str]) -> list[str]:

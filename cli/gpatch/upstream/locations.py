@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from gpatch.errors import BadInput, IOFailure
+from gpatch.errors import FileError, InputError
 
 _URL = re.compile(r"[^/]+:")  # with a scheme, or git's host:path
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
@@ -65,12 +65,12 @@ def _read_sources(config: Path) -> dict[str, str]:
     try:
         sources = tomllib.loads(config.read_text(encoding="utf-8-sig")).get("sources", {})
     except OSError as error:
-        raise IOFailure(
+        raise FileError(
             f"cannot read {config}: {error.strerror}",
             "Make it readable, or name another file in GPATCH_CONFIG.",
         ) from error
     except ValueError as error:
-        raise BadInput(f"{config} is not valid TOML: {error}", example) from error
+        raise InputError(f"{config} is not valid TOML: {error}", example) from error
     if not isinstance(sources, dict) or not all(isinstance(v, str) for v in sources.values()):
-        raise BadInput(f"{config}: [sources] must be a table of strings", example)
+        raise InputError(f"{config}: [sources] must be a table of strings", example)
     return sources

@@ -32,20 +32,20 @@ def pack_tree(source: Path, treeish: str, into: Path, *, inflate: bool = False) 
     (into / _TREE_REF).write_bytes(tree)
 
 
-def pack_folder(folder: Path, paths: Iterable[str], into: Path) -> None:
+def pack_directory(directory: Path, paths: Iterable[str], into: Path) -> None:
     """Make a tree of these files, which no ignore rule or attribute can alter."""
     imported = into.with_name("imported")
     init_bare(imported)
     git.run(imported, "config", "pack.compression", "1")
-    git.feed(imported, _import_stream(folder, paths), "fast-import", "--quiet", "--depth=0")
+    git.feed(imported, _import_stream(directory, paths), "fast-import", "--quiet", "--depth=0")
     pack_tree(imported, "imported^{tree}", into)
 
 
-def _import_stream(folder: Path, paths: Iterable[str]) -> Iterator[bytes]:
+def _import_stream(directory: Path, paths: Iterable[str]) -> Iterator[bytes]:
     yield b"feature done\ncommit refs/heads/imported\ncommitter gpatch <> 0 +0000\ndata 0\n"
     for path in paths:
-        status = (folder / path).lstat()
+        status = (directory / path).lstat()
         quoted = re.sub(rb'["\\\n]', lambda found: b"\\%03o" % ord(found[0]), os.fsencode(path))
         yield b'M %o inline "%s"\ndata %d\n' % (git_mode(status.st_mode), quoted, status.st_size)
-        yield from read_chunks(folder / path)
+        yield from read_chunks(directory / path)
     yield b"\ndone\n"

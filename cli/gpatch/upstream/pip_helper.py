@@ -123,13 +123,13 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
 def main() -> None:
     # This file's neighbours must not be taken for modules that pip imports.
     sys.path[:] = [each for each in sys.path if Path(each) != Path(__file__).resolve().parent]
-    answers = os.fdopen(os.dup(1), "w")
+    known = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever pip prints is no part of the answer
-    with answers:
+    with known:
         try:
-            json.dump(_answer(json.load(sys.stdin)), answers)
+            json.dump(_answer(json.load(sys.stdin)), known)
         except Exception as error:
-            json.dump({"failure": _root_cause(error)}, answers)
+            json.dump({"failure": _root_cause(error)}, known)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from packaging.tags import Tag
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 from gpatch.series.lock import Pin
 from gpatch.upstream.download import FileSource
 from gpatch.upstream.locations import local_path
@@ -60,7 +60,7 @@ class PypiSource(FileSource):
             file = fitting[0]
             return self.fetch_file(wanted._replace(file=file.name), file.url, scratch, file.sha256)
         if failures:
-            raise self.out_of_reach(failures[0])
+            raise self.unavailable(failures[0])
         raise self.lacks(wanted, [str(file.version) for file in files])
 
     def versions(self, scratch: Path) -> list[str]:
@@ -71,7 +71,7 @@ class PypiSource(FileSource):
         """The project's files, and why some places gave no answer."""
         project = canonicalize_name(self.upstream.location)
         if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", project):
-            raise BadInput(
+            raise InputError(
                 f"{self.upstream.location!r} is not the name of a PyPI project",
                 f"Correct `pypi` under [upstream.{self.upstream.name}] in series.toml.",
             )
@@ -79,14 +79,14 @@ class PypiSource(FileSource):
         files = [file for url, yanked in links if (file := _parse(project, url, yanked))]
         if not files:
             where = self.location or "the indexes that pip is set up with"
-            raise self.out_of_reach(failures[0] if failures else f"no '{project}' in {where}")
+            raise self.unavailable(failures[0] if failures else f"no '{project}' in {where}")
         return files, failures
 
     def _links(self, project: str) -> tuple[list[tuple[str, bool]], list[str]]:
         path = local_path(self.location)
         if path and not (path / project).is_dir():
             if not path.exists():
-                raise self.out_of_reach(f"{path} does not exist")
+                raise self.unavailable(f"{path} does not exist")
             files = sorted(path.iterdir()) if path.is_dir() else [path]
             return [(file.as_uri(), False) for file in files], []
         if self.location and _parse(project, self.location, yanked=False):

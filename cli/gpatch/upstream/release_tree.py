@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.errors import BadUsage
+from gpatch.errors import UsageError
 from gpatch.series.lock import Lock, Pin
 from gpatch.series.model import Release, Series
 from gpatch.upstream.snapshot import Snapshot
@@ -13,7 +13,7 @@ from gpatch.upstream.store import Store
 
 
 class ReleaseTree(Mapping[str, Blob]):
-    """A further upstream is fetched, and listed, once a path in it is asked for.
+    """An additional upstream is fetched, and listed, once a path in it is asked for.
 
     `at` gives revisions that stand in for the release's own, by upstream.
     """
@@ -70,7 +70,7 @@ class ReleaseTree(Mapping[str, Blob]):
         return {name: rev for name, rev in self._asked.items() if rev != own.get(name, rev)}
 
     def fall_back_on(self, at: Mapping[str, str]) -> None:
-        """Use these stand-ins for the upstreams that were given none."""
+        """Use these overrides for the upstreams that were given none."""
         self._asked = {**at, **self._asked}
 
     @property
@@ -99,7 +99,7 @@ class ReleaseTree(Mapping[str, Blob]):
         for upstream, revision in self.at.items():
             if self.lock.pin(self.release, upstream):
                 own = self.release.revisions[upstream]
-                raise BadUsage(
+                raise UsageError(
                     f"{self.release.name} is pinned, so its patches are not rewritten at "
                     f"{upstream}={revision}",
                     f"Go back with --at {upstream}={own}, or add a release for that revision.",

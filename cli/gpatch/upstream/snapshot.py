@@ -10,22 +10,22 @@ from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
 from gpatch.upstream import git, packs
-from gpatch.upstream.cache import Entry
-from gpatch.upstream.files import FolderFiles
+from gpatch.upstream.cache import CacheEntry
+from gpatch.upstream.files import DirectoryFiles
 from gpatch.upstream.git_tree import GitTree
 
 Progress = Callable[[str], AbstractContextManager[object]]
 DOWNLOADED_FILE = "archive"
 
 
-def original(upstream: Upstream, pin: Pin) -> Entry:
+def original(upstream: Upstream, pin: Pin) -> CacheEntry:
     """What was fetched: a commit's tree, or a file. It is cached by its hash alone."""
     kind = "repositories" if upstream.kind == "git" else "downloads"
-    return Entry(kind, pin.identity, f"{upstream.name} {pin.revision}")
+    return CacheEntry(kind, pin.identity, f"{upstream.name} {pin.revision}")
 
 
 class Snapshot(ABC):
@@ -38,11 +38,11 @@ class Snapshot(ABC):
         self._name = f"{upstream.name} {pin.revision}"
         self._subdir = "/".join(PurePosixPath(upstream.subdir).parts)
         self._original = original(upstream, pin).content
-        self._tree = Entry("trees", pin.identity, self._name)
+        self._tree = CacheEntry("trees", pin.identity, self._name)
 
-    def folder(self) -> Path:
+    def directory(self) -> Path:
         """The unpacked files."""
-        return self._folder
+        return self._directory
 
     def git_tree(self) -> tuple[Path, str]:
         """A bare repository that holds just this tree, in pack files, and the tree's id."""
@@ -59,25 +59,25 @@ class Snapshot(ABC):
     def _pack(self, into: Path) -> None: ...
 
     @cached_property
-    def _folder(self) -> Path:
+    def _directory(self) -> Path:
         def build(into: Path) -> None:
             with self._progress(f"Unpacking {self._name}"):
                 self._unpack(into)
 
         top = self._tree.ensure(build).resolve()
-        folder = top / self._subdir
-        if not folder.is_dir() or folder.resolve() != folder:
+        directory = top / self._subdir
+        if not directory.is_dir() or directory.resolve() != directory:
             raise self._lacks_subdir()
-        return folder
+        return directory
 
     @cached_property
     def _repository(self) -> Path:
         suffix = "-" + sha256(self._subdir.encode()).hexdigest()[:12] if self._subdir else ""
-        return Entry("repositories", self.pin.identity + suffix, self._name).ensure(self._pack)
+        return CacheEntry("repositories", self.pin.identity + suffix, self._name).ensure(self._pack)
 
-    def _lacks_subdir(self) -> BadInput:
-        return BadInput(
-            f"{self._name} has no folder '{self._subdir}'",
+    def _lacks_subdir(self) -> InputError:
+        return InputError(
+            f"{self._name} has no directory '{self._subdir}'",
             f"Correct `subdir` under [upstream.{self.upstream.name}] in series.toml, "
             "or --subdir for a new series.",
         )
@@ -112,11 +112,11 @@ class ArchiveSnapshot(Snapshot):
         return self._files
 
     @cached_property
-    def _files(self) -> FolderFiles:
-        folder = self.folder()
+    def _files(self) -> DirectoryFiles:
+        directory = self.directory()
         prefix = self._subdir + "/" if self._subdir else ""
         paths = (path[len(prefix) :] for path in self._tree.paths() if path.startswith(prefix))
-        return FolderFiles(folder, paths)
+        return DirectoryFiles(directory, paths)
 
     def _unpack(self, into: Path) -> None:
         from gpatch.upstream.unpack import unpack
@@ -124,6 +124,6 @@ class ArchiveSnapshot(Snapshot):
         unpack(self._original / DOWNLOADED_FILE, into, self._name)
 
     def _pack(self, into: Path) -> None:
-        folder = self.folder()
+        directory = self.directory()
         with self._progress(f"Indexing {self._name}"):
-            packs.pack_folder(folder, self._files, into)
+            packs.pack_directory(directory, self._files, into)

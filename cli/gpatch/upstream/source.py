@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
-from gpatch.errors import BadInput, Unreachable
+from gpatch.errors import InputError, UnavailableError
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
 from gpatch.upstream.locations import config_path, source_variable, without_credentials
 from gpatch.upstream.versions import in_version_order, version_of
 
 
-class OutOfReach(Unreachable):
+class SourceUnavailable(UnavailableError):
     """A source gave no answer, so an earlier answer may serve."""
 
 
@@ -41,17 +41,17 @@ class Source(ABC):
     def versions(self, scratch: Path) -> list[str]:
         """The revisions that name a version, oldest first."""
 
-    def out_of_reach(self, reason: str) -> OutOfReach:
+    def unavailable(self, reason: str) -> SourceUnavailable:
         name = self.upstream.name
         copy = "a local clone" if self.upstream.kind == "git" else "a local copy"
-        return OutOfReach(
+        return SourceUnavailable(
             without_credentials(f"cannot fetch {name}: {reason}"),
             f"To use {copy} or a mirror, add --source {name}=PATH, set "
             f"{source_variable(name)}, or name it under [sources] in {config_path()}.",
             "To patch a copy that you already have, give --target DIR or --installed.",
         )
 
-    def lacks(self, wanted: Pin, revisions: Sequence[str] = ()) -> Unreachable:
+    def lacks(self, wanted: Pin, revisions: Sequence[str] = ()) -> UnavailableError:
         name = self.upstream.name
         hints = _suggestions(wanted.revision, revisions)
         what = f"revision '{wanted.revision}'"
@@ -59,15 +59,15 @@ class Source(ABC):
             what = f"{wanted.file or wanted.identity}, the pin of '{wanted.revision}'"
             hints = ["If upstream has replaced it, run `gpatch lock --update`."]
         where = f" at {self.location}" if self.location else ""
-        return Unreachable(
+        return UnavailableError(
             without_credentials(f"{name}{where} has no {what}"),
             *hints,
             f"Give --source {name}=LOCATION for a copy that has it, "
             f"or --at {name}=REV to use another revision.",
         )
 
-    def bad_revision(self, revision: str, expected: str) -> BadInput:
-        return BadInput(
+    def bad_revision(self, revision: str, expected: str) -> InputError:
+        return InputError(
             f"{revision!r} cannot be a revision of {self.upstream.name}", f"Give {expected}."
         )
 

@@ -10,7 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from gpatch.errors import BadInput, BadUsage, Unreachable
+from gpatch.errors import InputError, UnavailableError, UsageError
 from gpatch.series.files import write_atomically
 from gpatch.series.lock import Pin
 from gpatch.series.model import Series, Upstream
@@ -18,7 +18,7 @@ from gpatch.upstream import cache
 from gpatch.upstream.git_source import COMMIT_ID, GitSource
 from gpatch.upstream.locations import absolute, user_source, without_credentials
 from gpatch.upstream.snapshot import ArchiveSnapshot, GitSnapshot, Progress, Snapshot, original
-from gpatch.upstream.source import OutOfReach, Source
+from gpatch.upstream.source import Source, SourceUnavailable
 
 
 class Store:
@@ -66,7 +66,7 @@ class Store:
         if update or (upstream, wanted) not in self._snapshots:
 
             def is_cached(pin: Pin) -> bool:
-                return original(source.upstream, pin).is_whole() or (
+                return original(source.upstream, pin).is_valid() or (
                     isinstance(source, GitSource) and source.take_from_history(pin)
                 )
 
@@ -81,12 +81,12 @@ class Store:
         if key not in self._snapshots:
             try:
                 self._snapshots[key] = self.get(upstream, revision)
-            except Unreachable as error:
+            except UnavailableError as error:
                 try:
                     self._snapshots[key] = self.get(upstream, base)
-                except Unreachable:
+                except UnavailableError:
                     raise error from None
-                why = "cannot be fetched" if isinstance(error, OutOfReach) else "is missing"
+                why = "cannot be fetched" if isinstance(error, SourceUnavailable) else "is missing"
                 self._notify(
                     f"{upstream} {revision} {why}, so gpatch uses {base[:12]}, the commit that "
                     "the patches were written on"
@@ -96,15 +96,15 @@ class Store:
     def versions(self, upstream: str) -> list[str]:
         """The revisions that name a version, oldest first, pre-releases among them."""
         source = self._source(upstream)
-        answers = self._answers(source.upstream)
+        known = self._revision_cache(source.upstream)
         try:
             self._require_online(source, "the list of its versions")
-            with self._progress(f"Listing versions of {upstream}"), answers.asking() as scratch:
+            with self._progress(f"Listing versions of {upstream}"), known.asking() as scratch:
                 versions = source.versions(scratch)
-                answers.record_versions(versions)
+                known.record_versions(versions)
                 return versions
-        except OutOfReach:
-            if (remembered := answers.versions()) is None:
+        except SourceUnavailable:
+            if (remembered := known.versions()) is None:
                 raise
             return remembered
 
@@ -112,7 +112,7 @@ class Store:
         """A bare repository with these revisions and all their ancestors, and their commit ids."""
         source = self._source(upstream)
         if not isinstance(source, GitSource):
-            raise BadUsage(
+            raise UsageError(
                 f"{upstream} has no commits, since it is not a git upstream",
                 f"Name its repository with `git` under [upstream.{upstream}] in series.toml.",
             )
@@ -135,10 +135,10 @@ class Store:
         *,
         update: bool = False,
     ) -> Pin:
-        answers = self._answers(source.upstream)
+        known = self._revision_cache(source.upstream)
 
         def remembered(said_by: str | None) -> Pin | None:
-            pin = None if update else answers.pin(wanted.revision, said_by)
+            pin = None if update else known.pin(wanted.revision, said_by)
             return pin if pin and _is_complete(source.upstream, pin) else None
 
         def settled() -> Pin | None:
@@ -152,20 +152,20 @@ class Store:
         try:
             self._require_online(source, f"revision '{wanted.revision}'")
             doing = f"Fetching {source.upstream.name} {wanted.revision}"
-            with self._progress(doing), answers.asking() as scratch:
+            with self._progress(doing), known.asking() as scratch:
                 # Another process may have fetched it while this one waited.
                 pin = settled() or fetch(wanted, scratch)
-                if not wanted.identity or not answers.pin(wanted.revision):
-                    answers.record_pin(pin, source.location)
+                if not wanted.identity or not known.pin(wanted.revision):
+                    known.record_pin(pin, source.location)
                 return pin
-        except OutOfReach:
+        except SourceUnavailable:
             if not wanted.identity and (pin := remembered(None)) and is_cached(pin):
                 return pin
             raise
 
     def _require_online(self, source: Source, what: str) -> None:
         if self._offline:
-            raise source.out_of_reach(f"--offline is set, and the cache cannot supply {what}")
+            raise source.unavailable(f"--offline is set, and the cache cannot supply {what}")
 
     def _source(self, name: str) -> Source:
         upstream = self._series.upstream(name)
@@ -181,8 +181,8 @@ class Store:
 
         return ArchiveSource(upstream, location)
 
-    def _answers(self, upstream: Upstream) -> Answers:
-        return Answers(self._project_key(upstream), upstream.name)
+    def _revision_cache(self, upstream: Upstream) -> RevisionCache:
+        return RevisionCache(self._project_key(upstream), upstream.name)
 
     def _project_key(self, upstream: Upstream) -> str:
         """Names a project by where series.toml says it is, whichever source supplies it."""
@@ -199,7 +199,7 @@ def _wanted(source: Source, revision: str, pin: Pin | None) -> Pin:
     # A pin of another kind is from before the upstream changed its kind.
     if pin and pin.revision == revision and (pin.commit if is_git else pin.sha256):
         if not _is_complete(source.upstream, pin):
-            raise BadInput(
+            raise InputError(
                 f"series.lock has a malformed pin for {source.upstream.name} {revision}",
                 "Run `gpatch lock --update`.",
             )
@@ -216,16 +216,16 @@ def short_hash(text: str) -> str:
     return sha256(text.encode(errors="surrogatepass")).hexdigest()[:24]
 
 
-class Answers:
+class RevisionCache:
     """Sources are recorded as hashes, since a URL may hold a password."""
 
     def __init__(self, project_key: str, name: str) -> None:
-        self._folder = cache.item_folder("revisions", project_key)
+        self._directory = cache.item_directory("revisions", project_key)
         self._name = name
 
     def asking(self) -> AbstractContextManager[Path]:
-        """Be the one process that asks the source. Gives a scratch folder."""
-        return cache.writing(self._folder, self._name)
+        """Be the one process that asks the source. Gives a scratch directory."""
+        return cache.writing(self._directory, self._name)
 
     def pin(self, revision: str, source: str | None = None) -> Pin | None:
         """What the revision stood for. With `source`, only if that source said so."""
@@ -248,10 +248,10 @@ class Answers:
 
     def _read(self, question: str) -> Any:
         try:
-            return json.loads((self._folder / short_hash(question)).read_bytes())
+            return json.loads((self._directory / short_hash(question)).read_bytes())
         except (OSError, ValueError):
             return None
 
     def _write(self, question: str, answer: object) -> None:
         if self._read(question) != answer:
-            write_atomically(self._folder / short_hash(question), json.dumps(answer).encode())
+            write_atomically(self._directory / short_hash(question), json.dumps(answer).encode())

@@ -1,4 +1,4 @@
-"""Unpacking tarballs, zips and git trees, with nothing written outside their folder."""
+"""Unpacking tarballs, zips and git trees, with nothing written outside their directory."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from gpatch.engine.diff.blob import EXECUTABLE, SYMLINK
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 from gpatch.target.paths import unsafe_because
 from gpatch.upstream import limits
 from gpatch.upstream.files import CHUNK_BYTES, git_mode
@@ -46,12 +46,12 @@ class Member(NamedTuple):
     chunks: Iterable[bytes]
 
 
-class DamagedArchive(BadInput):
+class DamagedArchive(InputError):
     """A file is cut short, corrupt, or no archive at all."""
 
 
 def unpack(archive: Path, into: Path, name: str) -> None:
-    """Fill an empty folder, leaving out the archive's top folder if it has just one."""
+    """Fill an empty directory, leaving out the archive's top directory if it has just one."""
     links = write_tree(_members(archive, name), into, name)
     top, *others = [*into.iterdir()] or [into]
     if others or top.is_symlink() or not top.is_dir():
@@ -72,7 +72,7 @@ def check_readable(archive: Path, name: str) -> None:
 
 
 def write_tree(members: Iterable[Member], into: Path, name: str) -> list[str]:
-    """Write files to an empty folder, and return the paths of the symlinks among them."""
+    """Write files to an empty directory, and return the paths of the symlinks among them."""
     links: dict[str, bytes] = {}
     for member in _bounded(members, name):
         if member.mode == SYMLINK:
@@ -84,7 +84,7 @@ def write_tree(members: Iterable[Member], into: Path, name: str) -> list[str]:
             with file.open("wb") as output:
                 output.writelines(member.chunks)
             file.chmod(0o755 if member.mode == EXECUTABLE else 0o644)
-    # Symlinks come after all files and folders, so nothing can be written through one.
+    # Symlinks come after all files and directories, so nothing can be written through one.
     for path in links:
         with _refusing_clashes(name, path):
             (into / path).parent.mkdir(parents=True, exist_ok=True)
@@ -198,8 +198,8 @@ def _refusing_clashes(name: str, path: str) -> Iterator[None]:
         raise _refused(name, path, reason) from error
 
 
-def _refused(name: str, path: str, reason: str) -> BadInput:
-    return BadInput(
+def _refused(name: str, path: str, reason: str) -> InputError:
+    return InputError(
         f"{name} holds {path!r}, which is refused: {reason}",
         "Use a copy of the upstream without that entry.",
     )

@@ -69,10 +69,10 @@ def _joined(repository: Repository, upstream: ReleaseTree, trees: dict[str, str]
     entries = [
         f"{mode:o} {object_id}\t{path}\0"
         for name, tree in trees.items()
-        for path, (mode, object_id) in GitTree(repository.folder, tree).entries.items()
+        for path, (mode, object_id) in GitTree(repository.directory, tree).entries.items()
         if upstream.series.upstream_of(path).name == name
     ]
-    index = repository.git_folder / "base-index"
+    index = repository.git_directory / "base-index"
     index.unlink(missing_ok=True)
     env = {"GIT_INDEX_FILE": str(index)}
     listing = "".join(entries).encode(errors="surrogateescape")

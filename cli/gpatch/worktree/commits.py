@@ -9,7 +9,7 @@ from gpatch.engine.diff.compare import compare
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
-from gpatch.errors import BadUsage, Conflict
+from gpatch.errors import Conflict, UsageError
 from gpatch.series.load import is_name
 from gpatch.series.names import fix_name, title_of
 from gpatch.worktree.layers import Layered, Tree
@@ -17,7 +17,7 @@ from gpatch.worktree.repository import TRAILER, Commit
 from gpatch.worktree.tree import WorkTree
 
 
-class Piece(NamedTuple):
+class WorkItem(NamedTuple):
     """A commit, or the uncommitted edits."""
 
     fix: str
@@ -28,34 +28,32 @@ class Piece(NamedTuple):
     body: str = ""
 
 
-def read_work(tree: WorkTree, base: Tree, named: str | None) -> list[Piece]:
+def read_work(tree: WorkTree, base: Tree, named: str | None) -> list[WorkItem]:
     """A commit with no trailer goes to `named`, or to what it is a fixup of, or is a new fix."""
     repository = tree.repository
     snapshot = repository.snapshot()
     commits = repository.history(tree.base.commit, snapshot)
     if commits is None:
         raise Conflict(
-            f"the history of {tree.folder} no longer starts at upstream's commit",
+            f"the history of {tree.directory} no longer starts at upstream's commit",
             "Put your changes over it, with 'git reset --soft upstream', and refresh again.",
         )
     uncommitted = commits.pop() if snapshot != repository.run("rev-parse", "HEAD") else None
-    pieces: list[Piece] = []
+    items: list[WorkItem] = []
     for commit in _with_lost_trailers(commits, tree):
         own = commit.fix if commit.fix and is_name(commit.fix) else None
         if not own and not commit.edits:
             continue
-        amended = (
-            None if own else _fixed_up(commit, pieces) or named or _awaiting_edits(pieces, tree)
-        )
-        fix = own or amended or _new_name(commit, pieces, tree)
-        is_amendment = bool(amended) or any(piece.fix == fix for piece in pieces)
-        pieces.append(
-            Piece(fix, commit.subject, commit.edits, is_amendment, commit.author, commit.body)
+        amended = None if own else _fixed_up(commit, items) or named or _awaiting_edits(items, tree)
+        fix = own or amended or _new_name(commit, items, tree)
+        is_amendment = bool(amended) or any(item.fix == fix for item in items)
+        items.append(
+            WorkItem(fix, commit.subject, commit.edits, is_amendment, commit.author, commit.body)
         )
     if uncommitted:
-        fix = named or _awaiting_edits(pieces, tree) or _touched(base, pieces, uncommitted.edits)
-        pieces.append(Piece(fix, "", uncommitted.edits, is_amendment=True))
-    return pieces
+        fix = named or _awaiting_edits(items, tree) or _touched(base, items, uncommitted.edits)
+        items.append(WorkItem(fix, "", uncommitted.edits, is_amendment=True))
+    return items
 
 
 def _with_lost_trailers(commits: list[Commit], tree: WorkTree) -> list[Commit]:
@@ -64,7 +62,7 @@ def _with_lost_trailers(commits: list[Commit], tree: WorkTree) -> list[Commit]:
     reworded = [commit for commit in commits if not commit.author and not commit.fix]
     if len(missing) != len(reworded):
         if reworded:
-            raise BadUsage(
+            raise UsageError(
                 f"the commit '{reworded[0].subject}' has lost the trailer that ties it to its fix",
                 f"End its message with a line '{TRAILER}: NAME'.",
             )
@@ -72,29 +70,29 @@ def _with_lost_trailers(commits: list[Commit], tree: WorkTree) -> list[Commit]:
     return [c._replace(fix=missing.pop(0)) if c in reworded else c for c in commits]
 
 
-def _fixed_up(commit: Commit, earlier: list[Piece]) -> str | None:
+def _fixed_up(commit: Commit, earlier: list[WorkItem]) -> str | None:
     fixup = re.match(r"(?:(?:fixup|squash|amend)! )+(.*)", commit.subject)
     return next((p.fix for p in earlier if fixup and fixup[1] in (p.subject, p.fix)), None)
 
 
-def _new_name(commit: Commit, earlier: list[Piece], tree: WorkTree) -> str:
-    names = (*(name for name, _ in tree.built.patches), *(piece.fix for piece in earlier))
+def _new_name(commit: Commit, earlier: list[WorkItem], tree: WorkTree) -> str:
+    names = (*(name for name, _ in tree.built.patches), *(item.fix for item in earlier))
     return fix_name(title_of(commit.subject), {name.lower() for name in names})
 
 
-def _awaiting_edits(pieces: list[Piece], tree: WorkTree) -> str | None:
+def _awaiting_edits(items: list[WorkItem], tree: WorkTree) -> str | None:
     """The fix on top, if `gpatch new` started it and it has no patch yet."""
-    top = pieces[-1].fix if pieces else None
+    top = items[-1].fix if items else None
     is_new = (
         top in tree.built.applied and not tree.series.patch_path(tree.release, str(top)).exists()
     )
     return top if is_new else None
 
 
-def _touched(base: Tree, pieces: list[Piece], edits: Edits) -> str:
+def _touched(base: Tree, items: list[WorkItem], edits: Edits) -> str:
     """The one fix whose lines these edits change, or else add to."""
     patches, before = [], Layered(base)
-    for fix, changed in [*((piece.fix, piece.edits) for piece in pieces), ("", edits)]:
+    for fix, changed in [*((item.fix, item.edits) for item in items), ("", edits)]:
         paths = sorted(changed.keys() & edits.keys())
         changes = [each for p in paths for each in compare(p, before.get(p), changed[p])]
         patches.append(Patch(fix, changes))
@@ -103,7 +101,7 @@ def _touched(base: Tree, pieces: list[Piece], edits: Edits) -> str:
     if len(fixes) == 1:
         return fixes[0]
     whose = f"the lines of {' and '.join(fixes)}" if fixes else "no fix's lines"
-    raise BadUsage(
+    raise UsageError(
         f"the edits to {', '.join(sorted(edits))} touch {whose}, so they need a name",
         "Give them to a fix with 'gpatch refresh FIX', or start one with 'gpatch new NAME'. "
         "To split them, make a 'git commit --fixup' for each fix.",

@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.diff.writer import write_changes
-from gpatch.errors import BadInput, BadUsage
+from gpatch.errors import InputError, UsageError
 from gpatch.series.model import Series
 from gpatch.series.patches import check_paths, load_patch, stack_of
-from gpatch.series.transaction import SeriesChange
+from gpatch.series.transaction import Transaction
 from gpatch.worktree.base import BaseTree
 from gpatch.worktree.layers import Layer
 from gpatch.worktree.render import render
@@ -28,7 +28,7 @@ class Exported(NamedTuple):
 
 
 def export(
-    change: SeriesChange,
+    change: Transaction,
     base: BaseTree,
     layers: list[Layer],
     headers: Mapping[str, bytes] | None = None,
@@ -37,7 +37,7 @@ def export(
     series, release = change.result(), base.upstream.release.name
     for layer in layers:
         if not layer.edits:
-            raise BadUsage(
+            raise UsageError(
                 f"{layer.fix} would change nothing in {release}, so no patch was written",
                 f"If upstream has it, run 'gpatch retire {layer.fix} -r {release} --why TEXT'. "
                 f"To be rid of it, run 'gpatch drop {layer.fix}'.",
@@ -58,11 +58,11 @@ def export(
         record_base(change, base, layers)
     lacking = stack_of(series, [patch for patch, _ in written]).undeclared()
     for name, needed in lacking.items():
-        change.document.add_to(name, "requires", needed)
+        change.editor.add_to(name, "requires", needed)
     return [Exported(patch, outcome, lacking.get(patch.name, [])) for patch, outcome in written]
 
 
-def record_base(change: SeriesChange, base: BaseTree, layers: list[Layer]) -> None:
+def record_base(change: Transaction, base: BaseTree, layers: list[Layer]) -> None:
     """Note in series.lock what the release's patches are now written on."""
     series = change.result()
     names = {series.upstream_of(path).name for layer in layers for path in layer.edits}
@@ -78,7 +78,7 @@ def with_paragraph(header: bytes, paragraph: bytes) -> bytes:
 
 
 def _readable_patch(series: Series, release: str, fix: str) -> Patch | None:
-    with suppress(BadInput):
+    with suppress(InputError):
         return load_patch(series, release, fix)
     return None
 

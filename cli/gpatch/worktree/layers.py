@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gpatch.engine.diff.blob import Blob
 from gpatch.engine.stack import Stack
-from gpatch.engine.state import Edits, Reading, read_tree
+from gpatch.engine.state import Edits, TreeState, read_tree
 
 Tree = Mapping[str, Blob]
 
@@ -53,9 +53,9 @@ def files_of(tree: Tree, paths: Iterable[str]) -> dict[str, Blob | None]:
 def layers_of(stack: Stack, base: Tree, names: Iterable[str] | None = None) -> list[Layer]:
     """Apply these fixes, or all, in the order given. One that `base` has already is empty."""
     files = files_of(base, stack.paths)
-    reading = read_tree(stack, files)
-    return layers_in(reading, list(stack.names if names is None else names))
+    tree_state = read_tree(stack, files)
+    return layers_in(tree_state, list(stack.names if names is None else names))
 
 
-def layers_in(reading: Reading, order: list[str]) -> list[Layer]:
-    return list(map(Layer, order, reading.edits_in_turn(order)))
+def layers_in(tree_state: TreeState, order: list[str]) -> list[Layer]:
+    return list(map(Layer, order, tree_state.edits_in_turn(order)))

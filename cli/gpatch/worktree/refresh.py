@@ -6,13 +6,13 @@ import os
 from typing import NamedTuple
 
 from gpatch.engine.stack import Stack
-from gpatch.errors import BadUsage, Conflict, Unreachable
+from gpatch.errors import Conflict, UnavailableError, UsageError
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack, missing_patch
-from gpatch.series.transaction import SeriesChange
+from gpatch.series.transaction import Transaction
 from gpatch.upstream.git_tree import GitTree
 from gpatch.worktree.base import BaseTree
-from gpatch.worktree.commits import Piece, read_work
+from gpatch.worktree.commits import WorkItem, read_work
 from gpatch.worktree.export import Exported, export, with_paragraph
 from gpatch.worktree.layers import layers_of
 from gpatch.worktree.restack import Side, restack
@@ -25,11 +25,11 @@ class Refreshed(NamedTuple):
     on_base: dict[str, str]  # by upstream: the recorded base, if it was used in place of a branch
 
 
-def refresh(change: SeriesChange, tree: WorkTree, named: str | None) -> Refreshed:
+def refresh(change: Transaction, tree: WorkTree, named: str | None) -> Refreshed:
     """Put the edits into `change`. Writing them, and then `rebuild`, are left to the caller."""
     series, release = tree.series, tree.release
     stack = load_stack(series, release, allow_missing=True)
-    tree.require_settled()
+    tree.require_idle()
     recorded = _recorded_base(tree)
     base = recorded or tree.base_tree(stack)
     if recorded or not tree.state:
@@ -39,14 +39,14 @@ def refresh(change: SeriesChange, tree: WorkTree, named: str | None) -> Refreshe
         return Refreshed(exported, applied, recorded.upstream.at if recorded else {})
 
     current = Side(base.files, stack)
-    built = Side(GitTree(tree.folder, tree.base.commit), tree.built_stack())
-    pieces = read_work(tree, built.base, named)
-    _take_in_new_fixes(change, tree, pieces)
-    _follow_commit_order(change, tree, pieces)
-    headers = _take_in_messages(change, tree, pieces, stack)
+    built = Side(GitTree(tree.directory, tree.base.commit), tree.built_stack())
+    items = read_work(tree, built.base, named)
+    _take_in_new_fixes(change, tree, items)
+    _follow_commit_order(change, tree, items)
+    headers = _take_in_messages(change, tree, items, stack)
     series = change.result()
     wanted = [name for name, fix in series.fixes.items() if fix.has_patch_for(release)]
-    layers = restack(built, pieces, current, _with_dropped(wanted, pieces))
+    layers = restack(built, items, current, _with_dropped(wanted, items))
     for layer in layers:
         if layer.edits and layer.fix not in wanted:
             raise Conflict(
@@ -55,7 +55,7 @@ def refresh(change: SeriesChange, tree: WorkTree, named: str | None) -> Refreshe
             )
     # A fix that was started and never edited stays as it is, with no patch.
     layers = [layer for layer in layers if layer.edits or layer.fix in stack]
-    applied = [name for name in wanted if any(piece.fix == name for piece in pieces)]
+    applied = [name for name in wanted if any(item.fix == name for item in items)]
     _require_patches(series, release, {*applied, *stack.names})
     _restack_other_releases(change, tree)
     return Refreshed(export(change, base, layers, headers), applied, {})
@@ -78,7 +78,7 @@ def _recorded_base(tree: WorkTree) -> BaseTree | None:
             return None
         try:
             on_base.snapshot(name)
-        except Unreachable:
+        except UnavailableError:
             return None
     return BaseTree.of(on_base)
 
@@ -102,66 +102,66 @@ def _require_patches(series: Series, release: str, known: set[str]) -> None:
             raise missing_patch(series, release, name)
 
 
-def _take_in_new_fixes(change: SeriesChange, tree: WorkTree, pieces: list[Piece]) -> None:
+def _take_in_new_fixes(change: Transaction, tree: WorkTree, items: list[WorkItem]) -> None:
     release = tree.release
     subjects: dict[str, str] = {}
-    for piece in pieces:
-        subjects.setdefault(piece.fix, piece.subject)
+    for item in items:
+        subjects.setdefault(item.fix, item.subject)
     for name, subject in subjects.items():
         fix = tree.series.fixes.get(name)
         if name in tree.built.applied or (fix and fix.has_patch_for(release)):
             continue
         if not fix:
-            change.document.add_fix(name, summary=subject, releases=[release])
+            change.editor.add_fix(name, summary=subject, releases=[release])
         elif release in fix.not_needed:
-            raise BadUsage(
+            raise UsageError(
                 f"series.toml says that {release} does not need {name}",
                 "Take the release out of that fix's `not_needed` first.",
             )
         else:
-            change.document.add_to(name, "releases", [release])
+            change.editor.add_to(name, "releases", [release])
 
 
 def _take_in_messages(
-    change: SeriesChange, tree: WorkTree, pieces: list[Piece], stack: Stack
+    change: Transaction, tree: WorkTree, items: list[WorkItem], stack: Stack
 ) -> dict[str, bytes]:
     """A new subject becomes the summary. Gives the headers that gain an author or a body."""
     built = tree.repository.history(tree.base.commit, tree.built.head) or []
     subjects = {commit.fix: commit.subject for commit in built}
     filed = {patch.name: patch.header for patch in stack.patches}
     headers: dict[str, bytes] = {}
-    for piece in pieces:
-        is_own = not piece.is_amendment and piece.fix in tree.series.fixes
-        if is_own and subjects.get(piece.fix, piece.subject) != piece.subject:
-            change.document.set(piece.fix, "summary", piece.subject)
-        if piece.body or (piece.author and piece.fix not in filed):
-            author = f"From: {piece.author}\n" if piece.author else ""
-            opening = os.fsencode(f"{author}Subject: {piece.subject}\n\n")
-            header = headers.get(piece.fix) or filed.get(piece.fix) or opening
-            headers[piece.fix] = with_paragraph(header, os.fsencode(piece.body))
+    for item in items:
+        is_own = not item.is_amendment and item.fix in tree.series.fixes
+        if is_own and subjects.get(item.fix, item.subject) != item.subject:
+            change.editor.set(item.fix, "summary", item.subject)
+        if item.body or (item.author and item.fix not in filed):
+            author = f"From: {item.author}\n" if item.author else ""
+            opening = os.fsencode(f"{author}Subject: {item.subject}\n\n")
+            header = headers.get(item.fix) or filed.get(item.fix) or opening
+            headers[item.fix] = with_paragraph(header, os.fsencode(item.body))
     return headers
 
 
-def _follow_commit_order(change: SeriesChange, tree: WorkTree, pieces: list[Piece]) -> None:
+def _follow_commit_order(change: Transaction, tree: WorkTree, items: list[WorkItem]) -> None:
     """If the user moved commits, or put a new one among them, the series follows."""
     listed = list(change.result().fixes)
-    order = [piece.fix for piece in pieces if not piece.is_amendment and piece.fix in listed]
+    order = [item.fix for item in items if not item.is_amendment and item.fix in listed]
     as_built = [name for name in tree.built.applied if name in order]
     if order[: len(as_built)] != as_built:
-        change.document.reorder(order)
+        change.editor.reorder(order)
 
 
-def _with_dropped(wanted: list[str], pieces: list[Piece]) -> list[str]:
+def _with_dropped(wanted: list[str], items: list[WorkItem]) -> list[str]:
     """A fix that left the series keeps its commit's place, to show if it was edited."""
     order, at = list(wanted), 0
-    for piece in pieces:
-        if piece.fix not in order:
-            order.insert(at, piece.fix)
-        at = order.index(piece.fix) + 1
+    for item in items:
+        if item.fix not in order:
+            order.insert(at, item.fix)
+        at = order.index(item.fix) + 1
     return order
 
 
-def _restack_other_releases(change: SeriesChange, tree: WorkTree) -> None:
+def _restack_other_releases(change: Transaction, tree: WorkTree) -> None:
     """Every release's patches are written in the series' order, so a new order rewrites them."""
     old, new = tree.series, change.result()
     if [name for name in new.fixes if name in old.fixes] == list(old.fixes):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gpatch.engine.diff.binary import literal_payload
 from gpatch.engine.diff.blob import EMPTY_HASH, Blob
-from gpatch.engine.diff.model import Change, Hunk, Patch
+from gpatch.engine.diff.model import FileDiff, Hunk, Patch
 from gpatch.engine.diff.parser import read_patch
 from gpatch.engine.locate import has_twin
 from gpatch.engine.text import Text, enclosing_names, is_python
@@ -51,7 +51,7 @@ def _diffs(
             ids = [commit for commit, layer in commits.items() if contexts[layer.fix] == width]
             listing = "".join(f"{commit}\n" for commit in ids).encode()
             options = (*_DIFF, f"-U{width}", "--stdin")
-            output = git.run(repository.folder, "diff-tree", *options, stdin=listing)
+            output = git.run(repository.directory, "diff-tree", *options, stdin=listing)
             end = len(output)
             for commit in reversed(ids):
                 start = output.rindex(f"{commit}\ndiff --git ".encode(), 0, end)
@@ -66,7 +66,7 @@ def _text(texts: dict[str, Text], path: str, blob: Blob | None) -> Text:
     return texts[path]
 
 
-def _annotate(patch: Patch, change: Change, old: Text, new: Text) -> None:
+def _annotate(patch: Patch, change: FileDiff, old: Text, new: Text) -> None:
     if change.binary:
         change.binary = literal_payload(new.data), literal_payload(old.data)
         return
@@ -85,7 +85,7 @@ def _annotate(patch: Patch, change: Change, old: Text, new: Text) -> None:
             hunk.twin = has_twin(patch, change, hunk, old, new, new_start)
 
 
-def _new_starts(change: Change) -> Iterator[int]:
+def _new_starts(change: FileDiff) -> Iterator[int]:
     growths = accumulate((hunk.new_count - hunk.old_count for hunk in change.hunks), initial=0)
     return (hunk.start + growth for hunk, growth in zip(change.hunks, growths, strict=False))
 

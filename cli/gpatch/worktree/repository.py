@@ -40,17 +40,17 @@ class Commit(NamedTuple):
 
 
 class Repository:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.git_folder = folder / ".git"
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.git_directory = directory / ".git"
 
     def run(self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
-        return os.fsdecode(git.run(self.folder, *args, stdin=stdin, env=env)).rstrip("\n")
+        return os.fsdecode(git.run(self.directory, *args, stdin=stdin, env=env)).rstrip("\n")
 
     def create(self) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
+        self.directory.mkdir(parents=True, exist_ok=True)
         self.run("init", "--quiet")
-        info = self.git_folder / "info"
+        info = self.git_directory / "info"
         info.mkdir(exist_ok=True)
         (info / "attributes").write_text(_ATTRIBUTES)
         (info / "exclude").write_text(_EXCLUDES.replace(" ", "\n") + "\n")
@@ -58,7 +58,7 @@ class Repository:
     def adopt(self, other: Path) -> None:
         """Take a bare repository's objects, so that nothing is lost when the cache is cleared."""
         for pack in sorted((other / "objects" / "pack").iterdir(), reverse=True):
-            mine = self.git_folder / "objects" / "pack" / pack.name
+            mine = self.git_directory / "objects" / "pack" / pack.name
             if not mine.exists():
                 try:
                     os.link(pack, mine)
@@ -103,8 +103,8 @@ class Repository:
         """A commit of the files as they stand: HEAD itself, if they are its. Nothing is staged."""
         with tempfile.TemporaryDirectory() as scratch:
             env = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            if (self.git_folder / "index").exists():
-                shutil.copy2(self.git_folder / "index", env["GIT_INDEX_FILE"])
+            if (self.git_directory / "index").exists():
+                shutil.copy2(self.git_directory / "index", env["GIT_INDEX_FILE"])
             self._stage_everything(env)
             tree = self.run("write-tree", env=env)
         head, head_tree = self.run("rev-parse", "HEAD", "HEAD^{tree}").split()
@@ -124,16 +124,16 @@ class Repository:
 
     def unfinished(self) -> list[Path]:
         """The marks of a git command that is waiting for --continue."""
-        return [self.git_folder / n for n in _UNFINISHED if (self.git_folder / n).exists()]
+        return [self.git_directory / n for n in _UNFINISHED if (self.git_directory / n).exists()]
 
     def _stage_everything(self, env: dict[str, str] | None = None) -> None:
-        excludes = f"--exclude-from={self.git_folder / 'info' / 'exclude'}"
+        excludes = f"--exclude-from={self.git_directory / 'info' / 'exclude'}"
         self.run("add", "--update", env=env)
         if new := self.run("ls-files", "-z", "--others", excludes, env=env):
             self.run("update-index", "--add", "-z", "--stdin", stdin=os.fsencode(new), env=env)
 
     def _blob(self, path: str, mode: int, object_id: str) -> Blob | None:
-        return Blob(read_object(self.folder.resolve(), object_id, path), mode) if mode else None
+        return Blob(read_object(self.directory.resolve(), object_id, path), mode) if mode else None
 
 
 def _import_stream(parent: str | None, commits: list[Commit]) -> Iterator[bytes]:

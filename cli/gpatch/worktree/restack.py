@@ -15,14 +15,14 @@ from gpatch.engine.diff.lines import diff, patched
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict
-from gpatch.worktree.commits import Piece
+from gpatch.worktree.commits import WorkItem
 from gpatch.worktree.layers import Layer, Layered, Tree, files_of, layers_of
 
 Delta = dict[str, tuple[Blob | None, Blob | None]]  # by path: before and after
 
 
 class _Step(NamedTuple):
-    piece: Piece
+    item: WorkItem
     alone: Delta  # what this piece changes
     so_far: Delta  # how the tree, up to this piece, differs from what gpatch built
 
@@ -32,9 +32,9 @@ class Side(NamedTuple):
     stack: Stack
 
 
-def restack(built: Side, pieces: list[Piece], current: Side, order: list[str]) -> list[Layer]:
+def restack(built: Side, items: list[WorkItem], current: Side, order: list[str]) -> list[Layer]:
     """The layer of each fix in `order`. Fixes that the series has dropped are in it too."""
-    steps = _steps(built, pieces)
+    steps = _steps(built, items)
     rank = {name: index for index, name in enumerate(order)}
     filed = dict(layers_of(current.stack, current.base, [n for n in order if n in current.stack]))
     pulled = _paths_of_changed_patches(built.stack, current.stack)
@@ -58,34 +58,32 @@ def restack(built: Side, pieces: list[Piece], current: Side, order: list[str]) -
     return layers
 
 
-def _steps(built: Side, pieces: list[Piece]) -> list[_Step]:
-    own = [piece.fix for piece in pieces if not piece.is_amendment and piece.fix in built.stack]
+def _steps(built: Side, items: list[WorkItem]) -> list[_Step]:
+    own = [item.fix for item in items if not item.is_amendment and item.fix in built.stack]
     original = dict(layers_of(built.stack, built.base, own))
     was, now = Layered(built.base), Layered(built.base)
     steps: list[_Step] = []
-    for piece in pieces:
-        expected = {} if piece.is_amendment else original.get(piece.fix, {})
-        alone = {path: (now.get(path), blob) for path, blob in piece.edits.items()}
-        was, now = was.plus(expected), now.plus(piece.edits)
-        paths = {*expected, *piece.edits, *(steps[-1].so_far if steps else ())}
+    for item in items:
+        expected = {} if item.is_amendment else original.get(item.fix, {})
+        alone = {path: (now.get(path), blob) for path, blob in item.edits.items()}
+        was, now = was.plus(expected), now.plus(item.edits)
+        paths = {*expected, *item.edits, *(steps[-1].so_far if steps else ())}
         pairs = ((path, (was.get(path), now.get(path))) for path in paths)
-        steps.append(
-            _Step(piece, alone, {path: pair for path, pair in pairs if pair[0] != pair[1]})
-        )
+        steps.append(_Step(item, alone, {path: pair for path, pair in pairs if pair[0] != pair[1]}))
     return steps
 
 
 def _deltas_through(steps: list[_Step], rank: dict[str, int], limit: int) -> list[Delta]:
     """The work that belongs to the fixes up to this rank."""
-    count = next((at for at, s in enumerate(steps) if rank[s.piece.fix] > limit), len(steps))
+    count = next((at for at, s in enumerate(steps) if rank[s.item.fix] > limit), len(steps))
     deltas = [steps[count - 1].so_far] if count else []
     for previous, step in zip(steps[count:], steps[count + 1 :], strict=False):
-        if rank[step.piece.fix] <= limit:
-            if step.piece.is_amendment:
+        if rank[step.item.fix] <= limit:
+            if step.item.is_amendment:
                 deltas.append(step.alone)
             elif step.so_far != previous.so_far:
                 raise Conflict(
-                    f"the commit of {step.piece.fix} was amended, and series.toml has since "
+                    f"the commit of {step.item.fix} was amended, and series.toml has since "
                     "changed the order of the fixes",
                     "Put the commits in the series' order, with 'git rebase -i upstream'.",
                 )

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 from gpatch.series.files import write_atomically
 from gpatch.series.toml import FORMAT
 
@@ -63,22 +63,23 @@ class State(NamedTuple):
         )
 
 
-def read_state(folder: Path) -> State | None:
-    file = folder / STATE_FILE
+def read_state(directory: Path) -> State | None:
+    file = directory / STATE_FILE
     try:
         content = json.loads(file.read_bytes())
         if content.pop("format") > FORMAT:
-            raise BadInput(f"a newer gpatch made the work tree {folder}", "Upgrade gpatch.")
+            raise InputError(f"a newer gpatch made the work tree {directory}", "Upgrade gpatch.")
         return State.from_json(content)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise BadInput(
-            f"{file} is damaged", f"Move {folder} away to keep its work, then run 'gpatch apply'."
+        raise InputError(
+            f"{file} is damaged",
+            f"Move {directory} away to keep its work, then run 'gpatch apply'.",
         ) from None
 
 
-def write_state(folder: Path, state: State) -> None:
+def write_state(directory: Path, state: State) -> None:
     write_atomically(
-        folder / STATE_FILE, json.dumps({"format": FORMAT, **state.to_json()}).encode()
+        directory / STATE_FILE, json.dumps({"format": FORMAT, **state.to_json()}).encode()
     )

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from gpatch.engine.diff.parser import read_patch
 from gpatch.engine.stack import Stack
-from gpatch.errors import BadUsage, Conflict
+from gpatch.errors import Conflict, UsageError
 from gpatch.series.files import locked
 from gpatch.series.model import Series
 from gpatch.upstream.git_tree import GitTree
@@ -20,13 +20,13 @@ from gpatch.worktree.state import Base, State, read_state, write_state
 
 
 class WorkTree:
-    """`upstream` is the release as asked for now, with the stand-ins that the tree remembers."""
+    """`upstream` is the release as asked for now, with the overrides that the tree remembers."""
 
     def __init__(self, upstream: ReleaseTree) -> None:
         self.release = upstream.release.name
-        self.folder = upstream.series.work_root / self.release
-        self.repository = Repository(self.folder)
-        self.state = read_state(self.folder)
+        self.directory = upstream.series.work_root / self.release
+        self.repository = Repository(self.directory)
+        self.state = read_state(self.directory)
         self.upstream = upstream
         if self.state:
             upstream.fall_back_on(self.state.at)
@@ -39,7 +39,7 @@ class WorkTree:
     @property
     def built(self) -> State:
         if not self.state:
-            raise BadUsage(
+            raise UsageError(
                 f"{self.release} has no work tree",
                 f"Make one with 'gpatch apply -r {self.release}', or name a --target or "
                 "--installed.",
@@ -55,15 +55,15 @@ class WorkTree:
         return self.state is not None and is_base_of(self.base, self.upstream)
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Keep other gpatch processes out, and finish what a killed one began."""
-        with locked(self.folder.parent):
-            ignore = self.folder.parent / ".gitignore"
+        with locked(self.directory.parent):
+            ignore = self.directory.parent / ".gitignore"
             if not ignore.exists():
                 ignore.write_text("*\n")
-            self.state = read_state(self.folder)
+            self.state = read_state(self.directory)
             if self.state and self.state.is_switching:
-                (self.repository.git_folder / "index.lock").unlink(missing_ok=True)
+                (self.repository.git_directory / "index.lock").unlink(missing_ok=True)
                 self.repository.keep_backup(self.repository.snapshot())
                 self._switch(self.state, is_clean=False)
             yield
@@ -76,7 +76,7 @@ class WorkTree:
         return BaseTree.of(self.upstream)
 
     def stored_base(self, base: Base) -> BaseTree:
-        return BaseTree(GitTree(self.folder, base.commit), self.upstream, base)
+        return BaseTree(GitTree(self.directory, base.commit), self.upstream, base)
 
     def built_stack(self) -> Stack:
         """The patches as they were when the tree was last built."""
@@ -92,23 +92,23 @@ class WorkTree:
             return False
         return bool(self.repository.unfinished()) or self.repository.snapshot() != self.state.head
 
-    def require_settled(self) -> None:
+    def require_idle(self) -> None:
         if self.state and self.state.rebase:
             raise Conflict(
-                f"a rebase is waiting in {self.folder}",
+                f"a rebase is waiting in {self.directory}",
                 "Finish it with 'gpatch rebase --continue', or give it up with --abort.",
             )
         if self.state and self.repository.unfinished():
             raise Conflict(
-                f"a git command is unfinished in {self.folder}",
+                f"a git command is unfinished in {self.directory}",
                 "Run 'git status' there, and continue or abort it.",
             )
 
-    def require_exported(self) -> None:
-        self.require_settled()
+    def require_clean(self) -> None:
+        self.require_idle()
         if self.has_unexported():
             raise Conflict(
-                f"{self.folder} has work that is not in the patch files",
+                f"{self.directory} has work that is not in the patch files",
                 f"Write it to them with 'gpatch refresh -r {self.release}', or set it aside with "
                 f"'gpatch reset -r {self.release}'.",
             )
@@ -123,9 +123,9 @@ class WorkTree:
             base = BaseTree.of(self.upstream)
         edits = dict(layers_of(stack, base.files, [name for name in stack.names if name in names]))
         layers = [Layer(name, edits.get(name, {})) for name in self.series.fixes if name in names]
-        return self.lay_out(base, layers, stack)
+        return self.write_commits(base, layers, stack)
 
-    def lay_out(self, onto: BaseTree, layers: list[Layer], stack: Stack) -> str | None:
+    def write_commits(self, onto: BaseTree, layers: list[Layer], stack: Stack) -> str | None:
         """Like `build`, from layers that have been worked out already."""
         summaries = {name: fix.summary for name, fix in self.series.fixes.items()}
         commits = [
@@ -140,13 +140,13 @@ class WorkTree:
         if not self.state:
             repository.switch(head, is_clean=True)
             repository.run("update-ref", "refs/tags/upstream", base.commit)
-            write_state(repository.folder, state)
-            repository.folder.rename(self.folder)
+            write_state(repository.directory, state)
+            repository.directory.rename(self.directory)
             self.state = state
             return None
-        return self.go_to(state)
+        return self.checkout(state)
 
-    def go_to(self, state: State) -> str | None:
+    def checkout(self, state: State) -> str | None:
         """Check out a state, and give the ref that keeps whatever unexported work was there."""
         repository, snapshot = self.repository, self.repository.snapshot()
         is_clean = snapshot in (self.built.head, state.head)
@@ -156,7 +156,7 @@ class WorkTree:
         return backup
 
     def save(self, state: State) -> None:
-        write_state(self.folder, state)
+        write_state(self.directory, state)
         self.state = state
 
     def _switch(self, state: State, *, is_clean: bool) -> None:
@@ -170,12 +170,12 @@ class WorkTree:
 
     def _draft(self) -> Repository:
         """A new tree is made beside its place, so that a half-made one is never taken for it."""
-        if self.folder.exists() and any(self.folder.iterdir()):
-            raise BadUsage(
-                f"{self.folder} is in the way, and gpatch did not make it", "Move it elsewhere."
+        if self.directory.exists() and any(self.directory.iterdir()):
+            raise UsageError(
+                f"{self.directory} is in the way, and gpatch did not make it", "Move it elsewhere."
             )
-        draft = Repository(self.folder.with_name(f".{self.release}.new"))
-        shutil.rmtree(draft.folder, ignore_errors=True)
+        draft = Repository(self.directory.with_name(f".{self.release}.new"))
+        shutil.rmtree(draft.directory, ignore_errors=True)
         draft.create()
         return draft
 

@@ -13,7 +13,7 @@ from gpatch.engine.diff.blob import EXECUTABLE, REGULAR, Blob
 from gpatch.engine.diff.compare import compare
 from gpatch.engine.diff.parser import read_patch
 from gpatch.engine.diff.writer import write_changes
-from gpatch.engine.plan import History, plan_apply, plan_revert
+from gpatch.engine.plan import PriorState, plan_apply, plan_revert
 from gpatch.engine.stack import Stack
 from support.project import contents, git, write
 
@@ -43,21 +43,21 @@ def tree_pairs(draw):
     ]
 
 
-def lay_out(folder, tree):
-    for entry in set(os.listdir(folder)) - {".git"}:
-        (shutil.rmtree if (folder / entry).is_dir() else os.unlink)(folder / entry)
+def write_commits(directory, tree):
+    for entry in set(os.listdir(directory)) - {".git"}:
+        (shutil.rmtree if (directory / entry).is_dir() else os.unlink)(directory / entry)
     for path, blob in tree.items():
-        write(folder, {path: blob.data})
-        (folder / path).chmod(blob.mode)
+        write(directory, {path: blob.data})
+        (directory / path).chmod(blob.mode)
 
 
 def git_diff(old, new, *options):
     with tempfile.TemporaryDirectory() as name:
         git(name, "init", "-q", "--template=")
-        lay_out(Path(name), old)
+        write_commits(Path(name), old)
         git(name, "add", "-A")
         base = git(name, "write-tree").strip()
-        lay_out(Path(name), new)
+        write_commits(Path(name), new)
         git(name, "add", "-A")
         diff = git(name, "diff", "--cached", "--binary", *options, base)
     return diff.encode(errors="surrogateescape")
@@ -77,9 +77,9 @@ def test_what_git_writes_is_applied_and_reverted(trees, context, renames, to_crl
     if old != new:
         diff = git_diff(old, new, f"-U{context}", renames)
         stack = Stack([read_patch("fix", diff.replace(b"\n", b"\r\n") if to_crlf else diff)])
-        assert after(old, plan_apply(stack, old, History(), ["fix"])) == new
-        assert plan_apply(stack, new, History(), ["fix"]).exit_code == 0
-        assert after(new, plan_revert(stack, new, History(), None)) == old
+        assert after(old, plan_apply(stack, old, PriorState(), ["fix"])) == new
+        assert plan_apply(stack, new, PriorState(), ["fix"]).exit_code == 0
+        assert after(new, plan_revert(stack, new, PriorState(), None)) == old
 
 
 @settings(max_examples=100)
@@ -89,7 +89,7 @@ def test_what_the_writer_writes_is_applied_by_git(trees):
     paths = [path for path in sorted(old | new) if old.get(path) != new.get(path)]
     diff = write_changes([each for p in paths for each in compare(p, old.get(p), new.get(p))])
     with tempfile.TemporaryDirectory() as name:
-        lay_out(Path(name), old)
+        write_commits(Path(name), old)
         git(name, "apply", "--allow-empty", "--whitespace=nowarn", input=diff)
         assert {path: Blob(*file) for path, file in contents(name).items()} == new
     assert not diff or write_changes(read_patch("fix", diff).changes) == diff

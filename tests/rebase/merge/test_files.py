@@ -3,7 +3,7 @@
 import pytest
 
 from gpatch.engine.diff.blob import EXECUTABLE, SYMLINK, Blob
-from gpatch.rebase.merge.result import Clash
+from gpatch.rebase.merge.result import MergeConflict
 from gpatch.rebase.merge.tree import carry
 
 TEXT = b"one\ntwo\nthree\nfour\nfive\n"
@@ -35,7 +35,7 @@ def test_a_conflict_has_markers_and_the_new_releases_lines(port):
     carried = port.file(
         TEXT, TEXT.replace(b"four", b"4"), b"0\n" + TEXT.replace(b"four", b"iv"), "a"
     )
-    assert carried.conflicts == [Clash("a", "both changed these lines", (5, 5))]
+    assert carried.conflicts == [MergeConflict("a", "both changed these lines", (5, 5))]
     assert carried.files["a"].data == (
         b"0\none\ntwo\nthree\n<<<<<<< B\niv\n||||||| A\nfour\n=======\n4\n>>>>>>> fix\nfive\n"
     )
@@ -93,7 +93,7 @@ def test_a_file_that_the_fix_renames_keeps_upstreams_change(port):
     assert carried.files == {"a": None, "b": Blob(BOTH)}
 
 
-def test_a_new_file_follows_its_folder(port):
+def test_a_new_file_follows_its_directory(port):
     carried = port.trees({"old/a": TEXT}, {"old/b": b"x\n"}, {"new/a": TEXT})
     assert carried.files == {"new/b": Blob(b"x\n")}
 

@@ -6,15 +6,15 @@ from difflib import SequenceMatcher
 
 from gpatch.engine.diff.binary import literal_payload
 from gpatch.engine.diff.blob import EMPTY_HASH, Blob, split_lines
-from gpatch.engine.diff.model import Change, Hunk
+from gpatch.engine.diff.model import FileDiff, Hunk
 
 _CONTEXT = 3
 
 
-def compare(path: str, old: Blob | None, new: Blob | None) -> list[Change]:
+def compare(path: str, old: Blob | None, new: Blob | None) -> list[FileDiff]:
     if old and new and old.is_symlink != new.is_symlink:
         return compare(path, old, None) + compare(path, None, new)
-    change = Change(path if old else "", path if new else "")
+    change = FileDiff(path if old else "", path if new else "")
     change.old_mode, change.new_mode = (blob.git_mode if blob else 0 for blob in (old, new))
     change.old_hash, change.new_hash = (blob.hash if blob else EMPTY_HASH for blob in (old, new))
     before, after = (blob.data if blob else b"" for blob in (old, new))

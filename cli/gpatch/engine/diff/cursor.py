@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpatch.errors import BadInput
+from gpatch.errors import InputError
 
 MAKE_AGAIN = "Make the patch again, with 'gpatch refresh' or 'git diff --binary'."
 COLOURED = "this is a coloured diff, with terminal escape codes: use 'git diff --no-color'"
@@ -35,5 +35,5 @@ class Cursor:
     def at_file_names(self) -> bool:
         return self.peek().startswith(b"--- ") and self.peek(1).startswith(b"+++ ")
 
-    def error(self, cause: str, hint: str = MAKE_AGAIN, line: int = 0) -> BadInput:
-        return BadInput(f"{self.origin}:{line or self.at + 1}: {cause}", hint)
+    def error(self, cause: str, hint: str = MAKE_AGAIN, line: int = 0) -> InputError:
+        return InputError(f"{self.origin}:{line or self.at + 1}: {cause}", hint)

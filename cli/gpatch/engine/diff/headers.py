@@ -5,7 +5,7 @@ from __future__ import annotations
 from gpatch.engine.diff.blob import EMPTY_HASH, EXECUTABLE, REGULAR, SYMLINK
 from gpatch.engine.diff.cursor import Cursor
 from gpatch.engine.diff.hunks import read_hunks
-from gpatch.engine.diff.model import Change
+from gpatch.engine.diff.model import FileDiff
 from gpatch.engine.diff.paths import (
     prefix_depth,
     read_marked_name,
@@ -40,9 +40,9 @@ class ChangeReader:
     def at_change(self) -> bool:
         return self._cursor.peek().startswith(b"diff --git ") or self._cursor.at_file_names()
 
-    def read(self) -> Change:
+    def read(self) -> FileDiff:
         cursor = self._cursor
-        change = Change(line=cursor.at + 1)
+        change = FileDiff(line=cursor.at + 1)
         try:
             if cursor.at_file_names():
                 self._read_plain(change)
@@ -62,7 +62,7 @@ class ChangeReader:
         old, new = strip_prefix(old, depth), strip_prefix(new, depth)
         return old if new.startswith(old) else new  # file against file.new, or file.orig
 
-    def _read_plain(self, change: Change) -> None:
+    def _read_plain(self, change: FileDiff) -> None:
         old, old_absent = read_marked_name(self._cursor.take())
         new, new_absent = read_marked_name(self._cursor.take())
         path = self._path(old, new)
@@ -73,7 +73,7 @@ class ChangeReader:
         change.old_path = "" if creates else path
         change.new_path = "" if deletes else path
 
-    def _read_git(self, change: Change) -> None:
+    def _read_git(self, change: FileDiff) -> None:
         cursor = self._cursor
         names = split_git_names(cursor.take())
         fields = {}
@@ -120,7 +120,7 @@ class ChangeReader:
         cursor.at += 1
         return cursor.lines[start : cursor.at - 1]
 
-    def _check(self, change: Change) -> None:
+    def _check(self, change: FileDiff) -> None:
         cause = None
         has_body = change.hunks or change.binary
         if self._cursor.peek().startswith(b"Binary files "):
@@ -142,15 +142,15 @@ class ChangeReader:
             raise self._cursor.error(cause, line=change.line)
 
 
-def _starts_empty(change: Change) -> bool:
+def _starts_empty(change: FileDiff) -> bool:
     return [(hunk.start, hunk.old_count) for hunk in change.hunks] == [(0, 0)]
 
 
-def _ends_empty(change: Change) -> bool:
+def _ends_empty(change: FileDiff) -> bool:
     return [(hunk.start, hunk.new_count) for hunk in change.hunks] == [(0, 0)]
 
 
-def _read_modes_and_hashes(change: Change, fields: dict[str, bytes]) -> None:
+def _read_modes_and_hashes(change: FileDiff, fields: dict[str, bytes]) -> None:
     hashes, _, mode = fields.get("index", b"").partition(b" ")
     change.old_mode = _mode(fields.get("old mode") or fields.get("deleted file mode") or mode)
     change.new_mode = _mode(fields.get("new mode") or fields.get("new file mode") or mode)

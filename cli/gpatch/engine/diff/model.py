@@ -41,7 +41,7 @@ class Hunk:
         return hunk
 
 
-class Change:
+class FileDiff:
     """What a patch does to one file. An empty path, mode or hash is one that it does not give."""
 
     __slots__ = (
@@ -83,8 +83,8 @@ class Change:
     def is_symlink(self) -> bool:
         return SYMLINK in (self.old_mode, self.new_mode)
 
-    def copy(self, hunks: list[Hunk] | None = None) -> Change:
-        change = Change()
+    def copy(self, hunks: list[Hunk] | None = None) -> FileDiff:
+        change = FileDiff()
         for field in self.__slots__:
             setattr(change, field, getattr(self, field))
         if hunks is not None:
@@ -97,7 +97,7 @@ class Patch:
 
     __slots__ = ("_context", "changes", "header", "name", "origin", "text", "was_crlf")
 
-    def __init__(self, name: str, changes: list[Change], origin: str = "") -> None:
+    def __init__(self, name: str, changes: list[FileDiff], origin: str = "") -> None:
         self.name = name
         self.changes = changes
         self.origin = origin or name  # the file to name in messages
@@ -140,7 +140,7 @@ class Patch:
                 parts.append(b"".join([line for line in hunk.lines if line[0] != KEPT]))
         return hex_digest("sha256", *parts)[:16]
 
-    def with_changes(self, changes: list[Change]) -> Patch:
+    def with_changes(self, changes: list[FileDiff]) -> Patch:
         patch = Patch(self.name, changes, self.origin)
         patch.text, patch.header, patch.was_crlf = self.text, self.header, self.was_crlf
         patch._context = self.context

@@ -6,8 +6,8 @@ from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.cursor import COLOURED, MAKE_AGAIN, Cursor
 from gpatch.engine.diff.headers import ChangeReader
 from gpatch.engine.diff.hunks import SEPARATOR
-from gpatch.engine.diff.model import Change, Patch
-from gpatch.errors import BadInput
+from gpatch.engine.diff.model import FileDiff, Patch
+from gpatch.errors import InputError
 
 MAX_PATCH_BYTES = 64 << 20
 _MAY_END_A_MESSAGE = b"d-FB\x1b"  # the first bytes of all lines that `_read_changes` heeds there
@@ -38,8 +38,8 @@ def read_patch(
     return patch
 
 
-def too_large(origin: str) -> BadInput:
-    return BadInput(
+def too_large(origin: str) -> InputError:
+    return InputError(
         f"{origin}:1: the patch is larger than the limit of {MAX_PATCH_BYTES >> 20} MiB",
         "Split it into several fixes.",
     )
@@ -71,8 +71,8 @@ def _starts_mail(line: bytes) -> bool:
     return line.startswith(b"From ") and line.endswith(b" Mon Sep 17 00:00:00 2001\n")
 
 
-def _read_changes(cursor: Cursor, reader: ChangeReader, prose: bool) -> list[Change]:
-    changes: list[Change] = []
+def _read_changes(cursor: Cursor, reader: ChangeReader, prose: bool) -> list[FileDiff]:
+    changes: list[FileDiff] = []
     mail_start = 0  # how many changes came from earlier mails
     stray_text = 0  # the first line of text since this mail's last diff
     while line := cursor.peek():
@@ -127,7 +127,7 @@ def _is_html(text: bytes) -> bool:
     return text[:1024].lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml"))
 
 
-def _not_a_patch(cursor: Cursor, text: bytes) -> BadInput:
+def _not_a_patch(cursor: Cursor, text: bytes) -> InputError:
     hint = MAKE_AGAIN
     if not text.strip():
         cause = "the patch file is empty"

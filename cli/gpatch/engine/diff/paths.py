@@ -74,7 +74,7 @@ def split_git_names(line: bytes) -> tuple[str, str] | None:
 
 
 def prefix_depth(old: str, new: str) -> int | None:
-    """How many leading folders are not part of the path, if these two names tell."""
+    """How many leading directories are not part of the path, if these two names tell."""
     if NO_FILE in (old, new):
         return None
     (old_top, _, old_rest), (new_top, _, new_rest) = old.partition("/"), new.partition("/")

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from gpatch.engine.diff.blob import REGULAR
 from gpatch.engine.diff.hunks import header_note
-from gpatch.engine.diff.model import Change, Hunk
+from gpatch.engine.diff.model import FileDiff, Hunk
 from gpatch.engine.diff.paths import quote
 
 
-def write_changes(changes: list[Change]) -> bytes:
+def write_changes(changes: list[FileDiff]) -> bytes:
     return b"".join(line for change in changes for line in _change_lines(change))
 
 
-def _change_lines(change: Change) -> list[bytes]:
+def _change_lines(change: FileDiff) -> list[bytes]:
     old, new = quote("a/" + (change.old_path or change.path)), quote("b/" + change.path)
     lines = [b"diff --git %s %s\n" % (old, new)]
     index_mode = b""

@@ -41,7 +41,7 @@ class TargetFinder:
         namespace.submodule_search_locations = list(places)
         return namespace
 
-    def strays(self) -> list[str]:
+    def foreign_modules(self) -> list[str]:
         """The modules of those packages that came from somewhere else all the same."""
         found = []
         for name, module in list(sys.modules.items()):
@@ -52,7 +52,7 @@ class TargetFinder:
             file, places = facts.get("__file__"), [p for o in owners for p in self.places[o]]
             if not isinstance(file, str):
                 if name in self.places and name not in self.served:
-                    found.append(f"a stand-in for {name}")
+                    found.append(f"a mock of {name}")
             elif name in self.places or facts.get("__name__") == name:  # else it is an alias
                 real = [os.path.realpath(place) for place in places]
                 if not is_below(file, places) and not is_below(os.path.realpath(file), real):

@@ -13,10 +13,10 @@ from typing import Any
 
 from .finder import TargetFinder, is_below, share_bytecode
 
-_RUN_FOLDER = os.path.dirname(os.path.dirname(__file__))
+_RUN_DIRECTORY = os.path.dirname(os.path.dirname(__file__))
 _READS = frozenset(("open", "os.listdir", "os.scandir"))
 
-with open(os.path.join(_RUN_FOLDER, "settings.json"), "rb") as _file:
+with open(os.path.join(_RUN_DIRECTORY, "settings.json"), "rb") as _file:
     _settings = json.load(_file)
 finder = TargetFinder(_settings["places"])
 _read: set[str] = set()
@@ -34,17 +34,17 @@ def start() -> None:
 
 def tell(**event: object) -> None:
     """In one write, since several processes may share the file."""
-    with open(os.path.join(_RUN_FOLDER, "events"), "ab", buffering=0) as file:
+    with open(os.path.join(_RUN_DIRECTORY, "events"), "ab", buffering=0) as file:
         file.write(json.dumps(event).encode() + b"\n")
 
 
 def tell_imports() -> None:
     read, target = list(_read), _settings["target"]
-    others = [*target, *_settings["roots"], _settings["bytecode"], _RUN_FOLDER, sys.prefix]
-    # Python and pytest list the folders on sys.path and read their metadata, whatever the test.
+    others = [*target, *_settings["roots"], _settings["bytecode"], _RUN_DIRECTORY, sys.prefix]
+    # Python and pytest list the directories on sys.path and read their metadata, whatever the test.
     theirs = (path for path in read if is_below(path, target) and "-info/" not in path)
     tell(
-        strays=finder.strays(),
+        foreign_modules=finder.foreign_modules(),
         reached=any(map(os.path.isfile, theirs)),
         read=[p for p in read if is_below(p, [_settings["series"]]) and not is_below(p, others)],
     )
@@ -62,17 +62,17 @@ def _notice(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _READS and isinstance(arguments[0], (str, os.PathLike)):
         if event == "open":
             path, mode, flags = arguments
-            # os.open has no mode, and may start from a folder that the event does not name.
+            # os.open has no mode, and may start from a directory that the event does not name.
             if flags & (os.O_WRONLY | os.O_RDWR) or not (mode or os.path.isabs(path)):
                 return
         try:
             _read.add(os.path.abspath(os.fsdecode(arguments[0])))
-        except OSError:  # the current folder is gone
+        except OSError:  # the current directory is gone
             return
 
 
 def _at_exit() -> None:
-    if not os.path.isdir(_RUN_FOLDER):
+    if not os.path.isdir(_RUN_DIRECTORY):
         return
     tell_imports()
     if is_the_tests_own_import(error := getattr(sys, "last_value", None)):
@@ -80,6 +80,6 @@ def _at_exit() -> None:
 
 
 def _run_the_hidden_sitecustomize() -> None:
-    spec = PathFinder.find_spec("sitecustomize", [p for p in sys.path if p != _RUN_FOLDER])
+    spec = PathFinder.find_spec("sitecustomize", [p for p in sys.path if p != _RUN_DIRECTORY])
     if spec and spec.loader:
         spec.loader.exec_module(module_from_spec(spec))

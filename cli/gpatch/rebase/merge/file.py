@@ -20,7 +20,7 @@ from gpatch.rebase.merge.needs import with_imports
 from gpatch.rebase.merge.outline import is_python
 from gpatch.rebase.merge.rerere import recall
 from gpatch.rebase.merge.resolve import by_rules
-from gpatch.rebase.merge.result import Clash
+from gpatch.rebase.merge.result import MergeConflict
 from gpatch.rebase.merge.text import lacks_newline, newline_of, whole_lines, with_newline
 
 
@@ -37,7 +37,7 @@ class Merged:
     rules: list[str]
     notes: list[str]
     partly_upstream: bool
-    conflicts: list[Clash] = field(default_factory=list)
+    conflicts: list[MergeConflict] = field(default_factory=list)
 
 
 @dataclass
@@ -95,7 +95,7 @@ class TextMerge:
         return failures
 
     def _works(self, binding: Binding) -> bool:
-        # A relative import means something else in another folder.
+        # A relative import means something else in another directory.
         afar = self.origin and dirname(self.origin.path) != dirname(self.path)
         if afar and binding.module.startswith("."):
             return False
@@ -133,7 +133,7 @@ class TextMerge:
         if lacks_newline(self.fixed if fix_decides else self.onto) and not reasons:
             data = data[: -2 if data.endswith(b"\r\n") else -1]
         size = len(draft.left.onto.lines)
-        conflicts = [Clash(self.path, why, _range(region, size)) for why, region in reasons]
+        conflicts = [MergeConflict(self.path, why, _range(region, size)) for why, region in reasons]
         return Merged(data, draft.rules, draft.notes, draft.partly_upstream, conflicts)
 
 

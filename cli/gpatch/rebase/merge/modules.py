@@ -56,7 +56,7 @@ class _Modules:
 
     @cached_property
     def _roots(self) -> list[str]:
-        """The folders that hold top-level packages."""
+        """The directories that hold top-level packages."""
         packages = {dirname(path) for path in self.tree if path.endswith("/__init__.py")}
         return sorted({"", *map(dirname, packages)} - packages)
 

@@ -49,17 +49,17 @@ class Renames:
         return _heir(old, namesakes, self._onto) or _heir(old, kin, self._onto)
 
     def of_addition(self, path: str) -> str:
-        """A new file follows its folder, if all of that is gone and most went to one place."""
-        folder = dirname(path)
-        while folder and not any(kept.startswith(folder + "/") for kept in self._onto):
-            if siblings := sorted(old for old in self._base if dirname(old) == folder):
+        """A new file follows its directory, if all of that is gone and most went to one place."""
+        directory = dirname(path)
+        while directory and not any(kept.startswith(directory + "/") for kept in self._onto):
+            if siblings := sorted(old for old in self._base if dirname(old) == directory):
                 moved = filter(None, map(self.of_file, siblings[:_SIBLINGS_ASKED]))
                 votes = Counter(map(dirname, moved))
                 for home, count in votes.most_common(1):
                     if 2 * count > votes.total():
-                        return join(home, path[len(folder) + 1 :])
+                        return join(home, path[len(directory) + 1 :])
                 break
-            folder = dirname(folder)
+            directory = dirname(directory)
         return path
 
 

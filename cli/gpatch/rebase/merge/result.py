@@ -19,7 +19,7 @@ class Rule(NamedTuple):
     path: str
 
 
-class Clash(NamedTuple):
+class MergeConflict(NamedTuple):
     """Something that a person must settle.
 
     `lines` are the first and last line, from 1, in the new release's file as it was before the
@@ -32,11 +32,11 @@ class Clash(NamedTuple):
 
 
 @dataclass
-class Carried:
+class MergeResult:
     """A fix on the new release. `files` holds only what it changes there; None deletes."""
 
     method: Method = "merged"
     files: dict[str, Blob | None] = field(default_factory=dict)
     rules: list[Rule] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    conflicts: list[Clash] = field(default_factory=list)
+    conflicts: list[MergeConflict] = field(default_factory=list)

@@ -15,7 +15,7 @@ from gpatch.rebase.merge.moves import Changed, home_in, staged
 from gpatch.rebase.merge.outline import is_python, outline
 from gpatch.rebase.merge.remarks import LOST_REMARK
 from gpatch.rebase.merge.renames import Renames, renamed_by_fix
-from gpatch.rebase.merge.result import Carried, Clash, Rule, Tree
+from gpatch.rebase.merge.result import MergeConflict, MergeResult, Rule, Tree
 from gpatch.rebase.merge.text import is_text
 
 Changes = Mapping[str, Blob | None]
@@ -29,7 +29,7 @@ def carry(
     exact: Changes | None = None,
     remembered: Mapping[str, bytes] = MappingProxyType({}),
     labels: Labels,
-) -> Carried:
+) -> MergeResult:
     """Make on `onto` the change that `changed` makes on `base`.
 
     `exact` is what the patch gave if it landed on `onto` as it stands. `remembered` holds what
@@ -38,7 +38,7 @@ def carry(
     """
     climb = _Climb(base, changed, onto, remembered, labels)
     if exact is not None and climb.accepts(exact):
-        return Carried("exact", dict(exact))
+        return MergeResult("exact", dict(exact))
     return climb.carry()
 
 
@@ -58,7 +58,7 @@ class _Climb:
         self.labels = labels
         self.renames = Renames(base, onto)
         self.releases = Releases(base, changed, onto)
-        self.carried = Carried()
+        self.carried = MergeResult()
         self.upstream: list[str] = []
         self.emigrants: dict[tuple[str, str], list[Changed]] = {}
 
@@ -76,7 +76,7 @@ class _Climb:
             if blob and is_text(blob)
         )
 
-    def carry(self) -> Carried:
+    def carry(self) -> MergeResult:
         changed = self.changed
         renamed = renamed_by_fix(self.base, changed)
         for path, blob in sorted(changed.items()):
@@ -94,7 +94,7 @@ class _Climb:
             self._merge_emigrants(definitions, origin, path)
         return self._verdict()
 
-    def _verdict(self) -> Carried:
+    def _verdict(self) -> MergeResult:
         carried = self.carried
         carried.files = {
             path: blob for path, blob in carried.files.items() if blob != self.onto.get(path)
@@ -124,7 +124,7 @@ class _Climb:
     def _add(self, path: str, blob: Blob) -> None:
         there = self.renames.of_addition(path)
         if there != path:
-            self.carried.notes.append(f"followed its folder: {path} -> {there}")
+            self.carried.notes.append(f"followed its directory: {path} -> {there}")
         if there in self.onto:
             self._merge(there, Blob(b"", self.onto[there].mode), blob, self.onto[there])
         elif blob.data and is_text(blob):
@@ -216,7 +216,7 @@ class _Climb:
         self.upstream += [path] * merged.partly_upstream
 
     def _clash(self, path: str, reason: str) -> None:
-        self.carried.conflicts.append(Clash(path, reason))
+        self.carried.conflicts.append(MergeConflict(path, reason))
 
 
 def _data(tree: Changes, path: str) -> bytes:
