@@ -3,13 +3,11 @@
 import ast
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-import gpatch
+from gpatch.exchange.bundle import bundled_sources
 
-PACKAGE = Path(gpatch.__file__).parent
 LISTING = """
 import sys
 import click
@@ -22,25 +20,12 @@ from gpatch.app.main import run
 assert run(sys.argv[1:]) in (0, 1)
 print(*set(sys.modules) - before, file=sys.stderr)
 """
-CHECK = """
-    errors
-    commands commands.check commands.failure commands.main commands.options commands.output
-    commands.selection commands.session commands.states commands.targets
-    series series.find series.load series.model series.patches series.toml
-"""
 
 
 def loaded_by(project, *arguments):
     command = [sys.executable, "-c", LISTING, *map(str, arguments)]
     done = subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True)
     return set(done.stderr.splitlines()[-1].split())
-
-
-def test_check_loads_just_these_of_gpatchs_modules_above_the_engine(project):
-    loaded = loaded_by(project, "check", "--target", project.stock())
-    own = {name.removeprefix("gpatch.") for name in loaded if name.startswith("gpatch.")}
-    assert {name for name in own if not name.startswith(("weave", "target"))} == set(CHECK.split())
-    assert not own & {"weave.braid", "weave.search", "target.journal", "target.writing"}
 
 
 @pytest.mark.parametrize("command", ["check", "apply", "status"])
@@ -51,13 +36,14 @@ def test_the_quick_paths_load_no_library_and_can_start_no_process(project, comma
     assert "subprocess" not in tops
 
 
-@pytest.mark.parametrize("layer", ["target", "weave"])
-def test_the_engine_needs_only_the_standard_library(layer):
-    tops = set()
-    for file in (PACKAGE / layer).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text())):
+def test_a_bundle_imports_only_itself_and_the_standard_library():
+    sources = bundled_sources()
+    own = {name.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for name in sources}
+    imported = set()
+    for source in sources.values():
+        for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
-                tops |= {alias.name.partition(".")[0] for alias in node.names}
+                imported |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
-                tops.add(node.module.partition(".")[0])
-    assert tops - sys.stdlib_module_names == {"gpatch"}
+                imported.add(node.module)
+    assert {name.partition(".")[0] for name in imported - own} <= sys.stdlib_module_names

@@ -169,7 +169,7 @@ def test_an_unreachable_upstream_exits_69_and_names_the_ways_round(project):
 
 def test_a_bug_exits_70_with_a_log(project, monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr("gpatch.commands.check.select", lambda *_: 1 / 0)
+    monkeypatch.setattr("gpatch.commands.check.open_targets", lambda *_: 1 / 0)
     said = project.run("check", "--target", project.stock(), code=70).err
     (log,) = tmp_path.glob("gpatch-*.log")
     assert str(log) in said

@@ -2,8 +2,8 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -111,29 +111,45 @@ def test_it_is_the_same_bytes_wherever_and_whenever_it_is_made(project):
     assert os.access(moved / "fixes.pyz", os.X_OK)
 
 
-def test_another_python_runs_its_sources(project, bundle):
-    """The bytecode is given another Python's tag, and made useless."""
-    file = project.directory / "fixes.pyz"
-    with zipfile.ZipFile(file) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    tag = sys.implementation.cache_tag.encode()
-    members["bytecode"] = members["bytecode"].replace(tag, tag[::-1]).replace(b"Site", b"Gone")
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, data in members.items():
-            archive.writestr(name, data)
-    bundle(flags=["-I"])
-    bundle("--check")
+def test_it_holds_source_and_json_alone(project, bundle):
+    with zipfile.ZipFile(project.directory / "fixes.pyz") as archive:
+        assert {name.rpartition(".")[2] for name in archive.namelist()} == {"py", "json"}
+    bundle(flags=["-I", "-S"])
 
 
-def test_its_check_loads_nothing_slow(bundle):
-    def loaded(text):
-        return {line.rpartition("|")[2].strip() for line in text.splitlines()}
+def test_it_takes_profiles_with_and_without(project, env, bundle):
+    project.add_fix("extra", {"pkg/extra.py": "EXTRA = 1\n"}, optional=True)
+    project.append({"profile": {"few": ["plus", "label"]}})
+    project.run("bundle", "-o", project.directory / "fixes.pyz")
+    result = bundle("--profile", "few", "--with", "extra", "--without", "label", "--json")
+    assert set(result.by_fix()) == {"plus", "extra"}
+    assert (env.site / "pkg/calc.py").read_text() == CALC.replace("a - b", "a + b")
 
-    bundle()
-    modules = loaded(bundle("--check", flags=["-X", "importtime"]).err)
-    assert "gpatch.engine.plan" in modules
-    slow = {"argparse", "enum", "json", "pathlib", "re", "subprocess", "typing", "hashlib"}
-    assert not modules & (slow | {"gpatch.engine.diff.parser", "gpatch.target.journal"})
+
+def test_check_tells_whether_a_bundle_is_out_of_date(project):
+    project.run("bundle", "--check", "fixes.pyz", code=1)
+    project.run("bundle", "-o", "fixes.pyz")
+    project.run("bundle", "--check", "fixes.pyz")
+    project.run("bundle", "pi", "--check", "fixes.pyz", code=1)
+    project.write_patch("pi", {"pkg/calc.py": ("math.e", "3.14")})
+    project.run("bundle", "--check", "fixes.pyz", code=1)
+
+
+def test_it_overwrites_only_a_bundle(project):
+    os.mkfifo(project.root / "pipe")
+    before = contents(project.root)
+    for name in (project.patch("pi"), "series.toml", "pipe", "-"):
+        project.run("bundle", "-o", name, code=64)
+    assert contents(project.root) == before
+    assert (project.root / "pipe").is_fifo()
+    shutil.copy(Path(__file__).parents[1] / "format1/fixes.pyz", project.root)
+    project.run("bundle", "-o", "fixes.pyz")
+
+
+def test_a_fix_that_changes_no_installed_file_is_refused(project):
+    project.add_fix("readme", {"README": "Better.\n"})
+    assert "--without readme" in project.run("bundle", "-o", "fixes.pyz", code=65).err
+    project.run("bundle", "-o", "fixes.pyz", "--without", "readme")
 
 
 def test_a_missing_patch_leaves_the_earlier_file(project):

@@ -80,7 +80,7 @@ def test_it_appends_and_leaves_the_patches_that_were_there(project):
     imported(project, {"Plus.diff": diff(old, old.replace("a + b", "b + a"))}, "Plus.diff")
     assert project.config["fix"][-1] == {"name": "Plus-2", "releases": ["v1"], "requires": ["plus"]}
     assert before.items() < contents(project.root / "patches").items()
-    assert not (project.root / "series.lock").exists()
+    assert "[pin" not in (project.root / "series.lock").read_text()
     assert "b + a" in patched(project)
 
 
@@ -89,7 +89,7 @@ def test_a_pinned_release_gets_the_lock_that_lock_writes(empty):
     imported(empty, {"plus.patch": diff(CALC, PLUS)})
     lock = (empty.root / "series.lock").read_text()
     empty.run("lock")
-    assert "[compiled" in lock
+    assert "[base.v1.lib]" in lock
     assert lock == (empty.root / "series.lock").read_text()
 
 

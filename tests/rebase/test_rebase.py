@@ -150,7 +150,7 @@ def test_a_stand_in_is_remembered_and_never_pinned(project):
     project.run(*CARRY, code=69)
     project.run(*CARRY, "--at", "lib=line-v1")
     project.run("refresh", "-r", "v2", "--check")
-    assert not (project.root / "series.lock").exists()
+    assert "[pin" not in (project.root / "series.lock").read_text()
 
 
 def test_a_release_whose_branch_moved_is_carried_onto_itself(project):

@@ -1,154 +1,129 @@
-"""A bundle's command line. argparse alone would take longer to load than the rest to run."""
+"""The command line of a bundle."""
 
 from __future__ import annotations
 
+import argparse
 import sys
+from typing import Any, NamedTuple, NoReturn
 
-from gpatch.app.selection import Choices
+from gpatch.app import actions
+from gpatch.engine.selection import Request
 from gpatch.errors import UsageError
-from gpatch.target.patch_set import PatchSet
-from gpatch.target.site import Site, UpstreamPackages
-from gpatch.ui import states
+from gpatch.target.base import Target
+from gpatch.target.location import Location
+from gpatch.target.patch_set import PatchSet, UpstreamPackages
 from gpatch.ui.errors import exit_code_of, undo_on_sigterm
-from gpatch.ui.terminal import note, out, warn
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-_HELP = """\
-Usage: python3 {file} [OPTIONS] [FIX]...
-
-  Apply fixes for {upstream} {release} to the packages of this Python.
-  Every file is changed, or none.
-
-Options:
-  --check                  Write nothing. Exit 0 if the fixes are applied, 1 if
-                           some are not, and 2 if one has drifted.
-  --revert                 Take the fixes out again.
-  --target [UPSTREAM=]DIR  A directory to use in place of the installed packages.
-  --overlay DIR            Use patched copies in DIR, for PYTHONPATH.
-  -r, --release RELEASE    Go on, whatever version the target says that it is.
-  --json                   Report as JSON.
-  -h, --help               Show this message and exit.
-
-Example:
-  python3 {file} --check || exit 1
-
-Fixes:"""
-_FLAGS = ("--check", "--revert", "--json", "--help")
-_WITH_VALUES = ("--target", "--overlay", "--release")
-_SHORT = {"-h": "--help", "-r": "--release"}
-_SEE_HELP = "Run it with --help for its options."
+from gpatch.ui.terminal import warn
 
 
-def run(packed: tuple[Any, ...], arguments: list[str]) -> int:
-    return exit_code_of(lambda: _Bundle(packed).run(*_parse(arguments)))
+class Bundle(NamedTuple):
+    """What a bundle holds besides code."""
+
+    upstreams: list[UpstreamPackages]
+    patch_set: PatchSet  # its catalog's default is what was selected when the bundle was made
+    is_narrowed: bool  # that selection was named, so --revert keeps to it too
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "upstreams": self.upstreams,
+            "patch_set": self.patch_set.to_json(),
+            "is_narrowed": self.is_narrowed,
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Bundle:
+        upstreams = [UpstreamPackages.from_json(each) for each in data["upstreams"]]
+        return cls(upstreams, PatchSet.from_json(data["patch_set"]), data["is_narrowed"])
 
 
-def pack(
-    patch_set: PatchSet,
-    suppliers: list[UpstreamPackages],
-    spellings: tuple[str, ...],
-    choices: Choices,
-    default: list[str],
-    *,
-    is_narrowed: bool,
-) -> tuple[object, ...]:
-    """What `run` takes. `is_narrowed` says that `default` was named, and so holds for --revert."""
-    facts = patch_set.as_plain(), [vars(each) for each in suppliers], vars(choices)
-    return *facts, spellings, default, is_narrowed
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """argparse would exit 2, which means drifted."""
+        raise UsageError(message, f"Run '{self.prog} --help' for its options.")
 
 
-class _Bundle:
-    def __init__(self, packed: tuple[Any, ...]) -> None:
-        patch_set, suppliers, choices, *rest = packed
-        self._patch_set = PatchSet.from_plain(patch_set)
-        self._suppliers = [UpstreamPackages(**each) for each in suppliers]
-        self._choices = Choices(**choices)
-        self._spellings, self._default, self._is_narrowed = rest
-        self._release = self._patch_set.release
-
-    def run(self, options: dict[str, list[str]], fixes: list[str]) -> int:
-        if "--help" in options:
-            return self._help()
-        self._choices.require(fixes)
-        selection = self._choices.select(fixes or self._default)
-        site, as_json = self._open_site(options), "--json" in options
-        write, is_revert = "--check" not in options, "--revert" in options
-        if write:
-            undo_on_sigterm()
-        if is_revert:
-            plan = site.revert(
-                fixes or (selection.names if self._is_narrowed else None), write=True
-            )
-        else:
-            plan = site.apply(selection.names, write=write)
-        for each in site.notes:
-            note(each)
-        not_needed = {} if is_revert else selection.not_needed
-        report = states.Report(plan, self._release, site.target.label, not_needed)
-        if write and plan.blocked:
-            mend = states.MEND_FOR_REVERT if is_revert else states.MEND_FOR_TARGET
-            return states.refuse(report, as_json=as_json, mend=mend)
-        if is_revert:
-            report.mark_reverted()
-        elif write:
-            selection.tell_what_was_pulled_in(plan)
-            report.mark_applied()
-        states.show([report], as_json=as_json)
-        if write and not is_revert and "--overlay" in options:
-            states.tell_of_overlay(options["--overlay"][-1])
-        return 0 if write else max(plan.exit_code, int(site.needs_mending))
-
-    def _open_site(self, options: dict[str, list[str]]) -> Site:
-        release = self._release
-        for given in options.get("--release", ()):
-            if given.removeprefix("v") != release.removeprefix("v"):
-                raise UsageError(
-                    f"this bundle is for {release}, not {given}",
-                    f"Make one with 'gpatch bundle -r {given}'.",
-                )
-        overlay = options["--overlay"][-1] if "--overlay" in options else None
-        site = Site(self._suppliers, options.get("--target", ()), sys.executable, overlay)
-        if "--release" not in options:
-            hint = f"This bundle is for {release}. If the target is too, add -r {release}."
-            site.release_among({release: self._spellings}, "this bundle", hint)
-        elif mismatch := site.mismatch(release, self._spellings):
-            warn(mismatch)
-        site.load(self._patch_set)
-        return site
-
-    def _help(self) -> int:
-        upstream = self._suppliers[0].name
-        out(_HELP.format(file=sys.argv[0], upstream=upstream, release=self._release))
-        by_default = self._choices.select(self._default).names
-        for name in self._choices.patched:
-            out(f"  {name}", "" if name in by_default else " (only when named)")
-        return 0
+def run(series: dict[str, Any], arguments: list[str]) -> int:
+    undo_on_sigterm()
+    return exit_code_of(lambda: _run(Bundle.from_json(series), arguments))
 
 
-def _parse(arguments: list[str]) -> tuple[dict[str, list[str]], list[str]]:
-    options: dict[str, list[str]] = {}
-    fixes = []
-    rest = iter(arguments)
-    for argument in rest:
-        name, has_value, value = argument.partition("=")
-        name = _SHORT.get(name, name)
-        if argument == "--":
-            fixes += list(rest)
-        elif name in _WITH_VALUES:
-            value = value if has_value else next(rest, "")
-            if not value or (not has_value and value.startswith("-")):
-                raise UsageError(f"{name} needs a value", _SEE_HELP)
-            options.setdefault(name, []).append(value)
-        elif name in _FLAGS and not has_value:
-            options[name] = []
-        elif argument.startswith("-"):
-            raise UsageError(f"there is no option {argument}", _SEE_HELP)
-        else:
-            fixes.append(argument)
-    for one, other in (("--check", "--revert"), ("--target", "--overlay")):
-        if one in options and other in options:
-            raise UsageError(f"{one} and {other} exclude one another", "Give one of them.")
-    return options, fixes
+def _run(bundle: Bundle, arguments: list[str]) -> int:
+    flags = _parser(bundle).parse_intermixed_args(arguments)
+    catalog = bundle.patch_set.catalog
+    request = Request(*map(tuple, (flags.fixes, flags.profiles, flags.added, flags.excluded)))
+    selection = catalog.select(request)
+    target = _open_target(bundle, flags)
+    if flags.check:
+        return actions.check([target], request, as_json=flags.json)
+    if not flags.revert:
+        return actions.apply(target, request, as_json=flags.json)
+    fixes = None
+    if request.names or request.profiles:
+        fixes = selection.asked
+    elif bundle.is_narrowed or request.excluded:
+        fixes = selection.names
+    return actions.revert(target, fixes, as_json=flags.json)
+
+
+def _open_target(bundle: Bundle, flags: argparse.Namespace) -> Target:
+    patch_set, release = bundle.patch_set, bundle.patch_set.release
+    if flags.release and flags.release.removeprefix("v") != release.removeprefix("v"):
+        raise UsageError(
+            f"this bundle is for {release}, not {flags.release}",
+            f"Make one with 'gpatch bundle -r {flags.release} -o fixes.pyz'.",
+        )
+    location = Location(bundle.upstreams, flags.targets, sys.executable, flags.overlay)
+    if not flags.release:
+        aliases = (release, patch_set.revisions[bundle.upstreams[0].name])
+        hint = f"This bundle is for {release}. If the target is too, add -r {release}."
+        location.release_among({release: aliases}, "this bundle", hint)
+    for warning in location.version_warnings(patch_set):
+        warn(warning)
+    return location.open(patch_set)
+
+
+def _parser(bundle: Bundle) -> _Parser:
+    catalog = bundle.patch_set.catalog
+    default = catalog.select(Request()).names
+    fixes = [
+        f"  {name}" if name in default else f"  {name} (only when named)"
+        for name in bundle.patch_set.stack.names
+    ]
+    parser = _Parser(
+        prog=f"python3 {sys.argv[0]}".replace("%", "%%"),
+        usage="%(prog)s [OPTIONS] [FIX]...",
+        description=f"Apply fixes for {bundle.upstreams[0].name} {catalog.release} to the packages "
+        "of this Python.\nEvery file is changed, or none.",
+        epilog="\n".join(["fixes:", *fixes]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("fixes", nargs="*", metavar="FIX", help="default: those listed below")
+    for flag, name, metavar, text in (
+        ("--profile", "profiles", "NAME", "select the fixes of a profile"),
+        ("--with", "added", "FIX", "add a fix to the selection"),
+        ("--without", "excluded", "FIX", "leave a fix out of the selection"),
+    ):
+        parser.add_argument(
+            flag, dest=name, metavar=metavar, action="append", default=[], help=text
+        )
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument(
+        "--check",
+        action="store_true",
+        help="write nothing; exit 0 if the fixes are applied, 1 if not, and 2 if one has drifted",
+    )
+    action.add_argument("--revert", action="store_true", help="revert the fixes")
+    place = parser.add_mutually_exclusive_group()
+    place.add_argument(
+        "--target",
+        dest="targets",
+        metavar="[UPSTREAM=]DIR",
+        action="append",
+        default=[],
+        help="patch a directory in place of the installed packages",
+    )
+    place.add_argument("--overlay", metavar="DIR", help="patch copies in DIR, for PYTHONPATH")
+    parser.add_argument("-r", "--release", help="go on, whatever version the target has")
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+    return parser

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -14,13 +15,21 @@ from gpatch.errors import UsageError, did_you_mean
 from gpatch.ui.errors import exit_code_of, undo_on_sigterm
 
 SECTIONS = {
+    "Patch a dependency": ("patch", "unpatch", "wheel"),
     "Use a series": ("apply", "revert", "check", "status", "show", "bundle"),
-    "Write fixes": ("init", "new", "refresh", "reset", "rename", "drop", "pick"),
+    "Write fixes": ("init", "new", "refresh", "reset", "undo", "pick"),
+    "Rearrange them": ("rename", "drop", "split", "squash", "move"),
     "Prove them": ("test", "verify", "lint"),
     "Follow upstream": ("rebase", "forecast", "bisect", "retire", "release", "lock"),
-    "Exchange and keep": ("import", "export", "docs", "fetch", "cache", "completion"),
+    "Exchange and maintain": ("import", "export", "docs", "fetch", "cache", "completion"),
 }
-COMMANDS = [name for names in SECTIONS.values() for name in names]
+_MODULES = os.listdir(os.path.join(os.path.dirname(__file__), "..", "commands"))
+COMMANDS = [
+    name
+    for names in SECTIONS.values()
+    for name in names
+    if f"{name}.py" in _MODULES or name == "import"
+]
 
 
 class _LazyGroup(click.Group):
@@ -38,7 +47,7 @@ class _LazyGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():
-            commands = ((name, self.get_command(ctx, name)) for name in names)
+            commands = ((name, self.get_command(ctx, name)) for name in names if name in COMMANDS)
             rows = [(f"{n:10}", each.get_short_help_str(66)) for n, each in commands if each]
             with formatter.section(title):
                 formatter.write_dl(rows)
@@ -54,7 +63,7 @@ class _LazyGroup(click.Group):
 @options.fetching
 @click.version_option(__version__, message="gpatch %(version)s")
 def group() -> None:
-    """Keep your fixes to someone else's code as patch files: apply, carry and prove them."""
+    """Keep your fixes to someone else's code as patch files: apply, rebase and prove them."""
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -64,10 +73,13 @@ def run(arguments: Sequence[str]) -> int:
 
 def _dispatch(arguments: Sequence[str]) -> int:
     """click's own main would exit 1 or 2, which are gpatch's answers about a tree."""
-    extra = {"obj": Session()}
-    group._main_shell_completion(extra, "gpatch")
+    session = Session()
+    if instruction := os.environ.get("_GPATCH_COMPLETE"):
+        from click.shell_completion import shell_complete  # only a shell's Tab key needs it
+
+        return shell_complete(group, {"obj": session}, "gpatch", "_GPATCH_COMPLETE", instruction)
     try:
-        with group.make_context("gpatch", list(arguments), obj=extra["obj"]) as context:
+        with group.make_context("gpatch", list(arguments), obj=session) as context:
             return group.invoke(context) or 0
     except click.exceptions.Exit as done:
         return done.exit_code

@@ -23,14 +23,15 @@ def epilog(*examples: str) -> str:
     return "\b\nExample:\n" + "\n".join(f"  {example}" for example in examples)
 
 
-def _stored(*names: str, **settings: Any) -> Decorator[F]:
-    def store(context: click.Context, option: click.Parameter, value: Any) -> None:
-        session, field = context.ensure_object(Session), str(option.name)
-        # An option may be given both before the command and after it.
-        if value not in (None, False, ()):
-            setattr(session, field, getattr(session, field) + value if option.multiple else value)
+def _store(context: click.Context, option: click.Parameter, value: Any) -> None:
+    session, field = context.ensure_object(Session), str(option.name)
+    # An option may be given both before the command and after it.
+    if value not in (None, False, ()):
+        setattr(session, field, getattr(session, field) + value if option.multiple else value)
 
-    return click.option(*names, callback=store, expose_value=False, **settings)
+
+def _stored(*names: str, **settings: Any) -> Decorator[F]:
+    return click.option(*names, callback=_store, expose_value=False, **settings)
 
 
 def _together(*decorators: Decorator[F]) -> Decorator[F]:
@@ -68,7 +69,7 @@ release: Decorator[Any] = _stored(
     "release_flag",
     metavar="RELEASE",
     shell_complete=completing("releases"),
-    help="Default: that of the work tree you stand in, or of the target's version.",
+    help="Default: that of the current work tree, or of the target's version.",
 )
 json: Decorator[Any] = _stored("--json", "as_json", is_flag=True, help="Report as JSON.")
 fetching: Decorator[Any] = _together(
@@ -95,7 +96,7 @@ python: Decorator[Any] = _stored(
     "--python",
     "python",
     metavar="EXE",
-    help="The interpreter to use. With --installed, the default is python3.",
+    help="An interpreter or a virtual environment. With --installed, the default is python3.",
 )
 target: Decorator[Any] = _together(
     _stored(
@@ -116,11 +117,39 @@ target: Decorator[Any] = _together(
     ),
 )
 fixes: Decorator[Any] = _together(
-    click.argument("fixes", metavar="[FIX]...", nargs=-1, shell_complete=completing("fixes")),
-    click.option(
+    click.argument(
+        "fix_names",
+        metavar="[FIX]...",
+        nargs=-1,
+        callback=_store,
+        expose_value=False,
+        shell_complete=completing("fixes"),
+    ),
+    _stored(
         "--profile",
+        "profile_flags",
         metavar="NAME",
+        multiple=True,
         shell_complete=completing("profiles"),
-        help="The fixes of a profile in series.toml.",
+        help="Select the fixes of a profile in series.toml.",
+    ),
+)
+selection: Decorator[Any] = _together(
+    fixes,
+    _stored(
+        "--with",
+        "with_flags",
+        metavar="FIX",
+        multiple=True,
+        shell_complete=completing("fixes"),
+        help="Add a fix to the selection.",
+    ),
+    _stored(
+        "--without",
+        "without_flags",
+        metavar="FIX",
+        multiple=True,
+        shell_complete=completing("fixes"),
+        help="Leave a fix out of the selection.",
     ),
 )

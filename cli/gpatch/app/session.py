@@ -9,23 +9,33 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpatch.engine.selection import Request
 from gpatch.errors import UsageError
+from gpatch.series.find import find_series
+from gpatch.series.lock import Lock, read_lock
+from gpatch.series.model import Release, Series
+from gpatch.series.patches import catalog_of
 from gpatch.ui.terminal import err, note
 
+# These load git and the network code, which `check` and `status` must not wait for.
 if TYPE_CHECKING:
-    from gpatch.series.lock import Lock
-    from gpatch.series.model import Release, Series
     from gpatch.upstream.release_tree import ReleaseTree
     from gpatch.upstream.store import Store
     from gpatch.worktree.tree import WorkTree
 
 
 class Session:
+    """One run of gpatch: its flags, its series, and what it has fetched."""
+
     series_flag: str | None = None
     release_flag: str | None = None
     source_flags: tuple[str, ...] = ()
     at_flags: tuple[str, ...] = ()
     target_flags: tuple[str, ...] = ()
+    fix_names: tuple[str, ...] = ()
+    profile_flags: tuple[str, ...] = ()
+    with_flags: tuple[str, ...] = ()
+    without_flags: tuple[str, ...] = ()
     python: str | None = None
     overlay: str | None = None
     installed = False
@@ -34,14 +44,10 @@ class Session:
 
     @cached_property
     def series(self) -> Series:
-        from gpatch.series.find import find_series
-
         return find_series(self.series_flag)
 
     @cached_property
     def lock(self) -> Lock:
-        from gpatch.series.lock import read_lock
-
         return read_lock(self.series)
 
     @cached_property
@@ -62,13 +68,21 @@ class Session:
         """Whether the command is about a directory or installed packages, and not a work tree."""
         return bool(self.target_flags or self.installed or self.overlay)
 
+    @property
+    def request(self) -> Request:
+        return Request(self.fix_names, self.profile_flags, self.with_flags, self.without_flags)
+
+    def named_fixes(self) -> list[str] | None:
+        """The fixes that FIX and --profile name, in order. None if neither is given."""
+        return catalog_of(self.series, next(iter(self.series.releases))).named(self.request)
+
     def reload(self) -> None:
         """Forget the series and its lock, after a change to them."""
         for name in ("series", "lock"):
             vars(self).pop(name, None)
 
     def chosen_release(self) -> Release | None:
-        """The one that -r names, or that of the work tree you stand in, or the only one."""
+        """The one that -r names, or that of the current work tree, or the only one."""
         series = self.series
         if self.release_flag:
             return series.release(self.release_flag)
@@ -108,6 +122,16 @@ class Session:
 
         return WorkTree(self.upstream(release))
 
+    def every_tree(self) -> list[WorkTree]:
+        """A WorkTree for each release. --at overrides only where the release has no pin."""
+        from gpatch.worktree.tree import WorkTree
+
+        trees = []
+        for release in self.series.releases.values():
+            at = {name: rev for name, rev in self.at.items() if not self.lock.pin(release, name)}
+            trees.append(WorkTree(self.upstream(release).derive(at=at)))
+        return trees
+
     def by_upstream(self, flag: str, what: str, values: tuple[str, ...]) -> dict[str, str]:
         pairs = {}
         for value in values:
@@ -126,7 +150,7 @@ def progress(doing: str) -> AbstractContextManager[object]:
     if not sys.stderr.isatty():
         err(doing)
         return nullcontext()
-    from rich.console import Console
+    from rich.console import Console  # slow to import, and only a terminal needs it
     from rich.text import Text
 
     return Console(stderr=True).status(Text(doing))

@@ -1,53 +1,69 @@
-"""From --target, --installed and --overlay to the files, and the release, that they mean."""
+"""From --target, --installed and --overlay to a Target."""
 
 from __future__ import annotations
 
 from gpatch.app.session import Session
 from gpatch.errors import UsageError
-from gpatch.series.model import Release, Series
-from gpatch.series.patches import patch_set
-from gpatch.target.site import Site, UpstreamPackages
-from gpatch.ui.terminal import warn
+from gpatch.series.model import Release
+from gpatch.series.patches import patch_set_of, upstream_packages
+from gpatch.target.base import Target
+from gpatch.target.location import Location
+from gpatch.ui.terminal import short_path, warn
 
 
-def open_site(session: Session) -> tuple[Site, Release]:
+def open_target(session: Session) -> Target:
+    """The target that the flags name, or else the release's work tree."""
+    if not session.has_target:
+        return _work_tree(session, session.release())
     series = session.series
     if session.installed and session.target_flags:
         raise UsageError("--target and --installed are two different targets", "Give one of them.")
     if session.overlay and not session.installed:
         raise UsageError("--overlay copies installed packages", "Add --installed.")
-    site = Site(suppliers(series), session.target_flags, session.python, session.overlay)
-    release = _release_of(session, site)
-    site.load(patch_set(series, release.name))
-    return site, release
+    upstreams = upstream_packages(series)
+    location = Location(upstreams, session.target_flags, session.python, session.overlay)
+    patch_set = patch_set_of(series, _release_at(session, location).name)
+    for warning in location.version_warnings(patch_set):
+        warn(warning)
+    return location.open(patch_set)
 
 
-def suppliers(series: Series) -> list[UpstreamPackages]:
-    return [
-        UpstreamPackages(
-            each.name, each.location if each.kind == "pypi" else "", each.packages, each.subdir
+def open_targets(session: Session, verb: str) -> list[Target]:
+    """Like `open_target`, but with no target or release named it gives every work tree."""
+    if session.has_target:
+        return [open_target(session)]
+    releases = [release for release in session.releases() if session.work_tree(release).state]
+    if not releases:
+        apply = session.command_line("apply", "-r", session.releases()[-1].name)
+        raise UsageError(
+            f"there is no work tree to {verb}",
+            f"Add --installed or --target DIR, or make a work tree with '{apply}'.",
         )
-        for each in series.upstreams.values()
-    ]
+    return [_work_tree(session, release) for release in releases]
 
 
-def spellings(series: Series, release: Release) -> tuple[str, ...]:
-    """The names by which an installed version may stand for a release."""
-    return release.name, release.revisions[series.first_upstream.name]
+def reject_unused_flags(session: Session) -> None:
+    """For a command that runs no test, and so needs neither an interpreter nor an upstream."""
+    if session.python and not session.installed:
+        raise UsageError("--python names the interpreter of --installed", "Add --installed.")
+    if session.at_flags and session.has_target:
+        warn("--at is ignored, since the target's files are used as they are")
 
 
-def _release_of(session: Session, site: Site) -> Release:
+def _release_at(session: Session, location: Location) -> Release:
     series = session.series
-    each = {name: spellings(series, release) for name, release in series.releases.items()}
     if session.release_flag:
-        release = session.release()
-        if mismatch := site.mismatch(release.name, each[release.name]):
-            warn(mismatch)
-        return release
-    name = site.release_among(each, "the series", session.choose_a_release())
+        return session.release()
+    first = series.first_upstream.name
+    aliases = {name: (name, each.revisions[first]) for name, each in series.releases.items()}
+    name = location.release_among(aliases, "the series", session.choose_a_release())
     return series.releases[name] if name else session.release()
 
 
-def require_a_use_for_python(session: Session) -> None:
-    if session.python and not session.installed:
-        raise UsageError("--python names the interpreter of --installed", "Add --installed.")
+def _work_tree(session: Session, release: Release) -> Target:
+    from gpatch.worktree.target import WorkTreeTarget  # other targets must not load git
+
+    tree = session.work_tree(release)
+    at = [word for each in session.at_flags for word in ("--at", each)]
+    rebase = session.command_line("rebase", "--from", release.name, "--to", release.name, *at)
+    return WorkTreeTarget(tree, short_path(tree.directory), rebase)

@@ -6,7 +6,7 @@ from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.edit.fixes import drop
 from gpatch.series.suite import named_paths
-from gpatch.ui.series import every_tree, report
+from gpatch.ui.series import report
 from gpatch.ui.terminal import note
 
 
@@ -22,7 +22,7 @@ def command(session: Session, name: str) -> None:
     """
     series = session.series
     fix = series.fix(name)
-    report(session, f"Dropped {name}", drop(every_tree(session), name), name=name)
+    report(f"Dropped {name}", drop(session.every_tree(), name), as_json=session.as_json, name=name)
     files = dict.fromkeys(filter(None, (*named_paths(fix), fix.notes)))
     if kept := [path for path in files if (series.root / path).is_file()]:
         note(f"kept {' and '.join(kept)}")

@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 
 from gpatch.app import options
-from gpatch.app.selection import select
+from gpatch.app.actions import warn_of_recommendations
 from gpatch.app.session import Session
 from gpatch.errors import UsageError
 from gpatch.exchange.exporter import Outgoing, as_mailbox, as_quilt, outgoing
 from gpatch.exchange.mbox import NOBODY, write_mailbox
 from gpatch.exchange.quilt import write_quilt
+from gpatch.series.patches import catalog_of
 from gpatch.ui.series import tell_of_unexported
 from gpatch.ui.terminal import hint, note, out, out_json, short_path
 
@@ -30,8 +31,6 @@ _PATH = click.Path(path_type=Path, readable=False)
 @options.json
 def command(
     session: Session,
-    fixes: tuple[str, ...],
-    profile: str | None,
     quilt: Path | None,
     mbox: Path | None,
 ) -> None:
@@ -47,7 +46,7 @@ def command(
     if mbox and (str(mbox) == "-" or (mbox.exists() and not mbox.is_file())):
         raise UsageError(f"{mbox} is not a regular file", "Give --mbox the name of a file.")
     release = session.release().name
-    patches = _selected(session, fixes, profile, for_quilt=bool(quilt))
+    patches = _selected(session, for_quilt=bool(quilt))
     if quilt:
         write_quilt(quilt, as_quilt(patches))
     if mbox:
@@ -62,13 +61,12 @@ def command(
         out(f"Wrote {count} for {release} to {short_path(quilt or mbox)}")
 
 
-def _selected(
-    session: Session, fixes: tuple[str, ...], profile: str | None, *, for_quilt: bool
-) -> list[Outgoing]:
+def _selected(session: Session, *, for_quilt: bool) -> list[Outgoing]:
     series, release = session.series, session.release()
-    if not fixes and profile is None:
-        fixes = tuple(name for name, fix in series.fixes.items() if fix.covers(release.name))
-    selection = select(series, release.name, fixes, profile)
+    every = [name for name, fix in series.fixes.items() if fix.covers(release.name)]
+    catalog = catalog_of(series, release.name)._replace(default=every)
+    selection = catalog.select(session.request)
+    warn_of_recommendations(catalog, selection.names)
     tree = session.work_tree(release)
     tell_of_unexported(tree)
     patches = outgoing(tree.upstream, selection.names, for_quilt=for_quilt)

@@ -4,7 +4,7 @@ import click
 
 from gpatch.app import options
 from gpatch.app.session import Session
-from gpatch.app.targets import open_site, require_a_use_for_python
+from gpatch.app.targets import open_target, reject_unused_flags
 from gpatch.edit.capture import capture
 from gpatch.edit.fixes import follow
 from gpatch.edit.new import require_room, start_in_tree
@@ -39,7 +39,7 @@ def command(session: Session, name: str, summary: str, upstreams: tuple[str, ...
     Edit the work tree, then run 'gpatch refresh'. Edits that are there already become the new
     fix's. With --installed or --target, the edits made there become its patch.
     """
-    require_a_use_for_python(session)
+    reject_unused_flags(session)
     further = [session.series.upstream(each).name for each in upstreams]
     start = _from_target if session.has_target else _in_work_tree
     start(session, name, summary, further)
@@ -55,12 +55,13 @@ def _in_work_tree(session: Session, name: str, summary: str, further: list[str])
 
 
 def _from_target(session: Session, name: str, summary: str, further: list[str]) -> None:
-    site, release = open_site(session)
+    target = open_target(session)
+    release = session.series.releases[target.release]
     require_room(session.series, release.name, name)
     named = (flag.partition("=")[0] for flag in session.target_flags if "=" in flag)
     further += [each for each in named if each in session.series.upstreams]
-    tree, plan = session.work_tree(release), site.apply((), write=False)
-    series, exported = capture(tree, site.target, plan, name, summary, further)
+    tree, plan = session.work_tree(release), target.read().plan
+    series, exported = capture(tree, target.files(), plan, name, summary, further)
     _report(session, series, name, release.name, patch=series.patch_path(release.name, name))
     for path in exported.patch.paths:
         note(f"took {path}")

@@ -5,7 +5,7 @@ import click
 from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.edit.fixes import rename
-from gpatch.ui.series import every_tree, report
+from gpatch.ui.series import report
 
 
 @options.command("rename", "gpatch rename overflow size-overflow")
@@ -18,5 +18,5 @@ def command(session: Session, fix: str, name: str) -> None:
     Its patches, proofs and commits follow, as do `requires`, `after` and profiles. Its test and
     its notes keep their file names.
     """
-    result = rename(every_tree(session), fix, name)
-    report(session, f"Renamed {fix} to {name}", result, name=name, was=fix)
+    result = rename(session.every_tree(), fix, name)
+    report(f"Renamed {fix} to {name}", result, as_json=session.as_json, name=name, was=fix)

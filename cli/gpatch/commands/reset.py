@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from gpatch.app import options
-from gpatch.app.selection import select
 from gpatch.app.session import Session
 from gpatch.ui.terminal import hint, note, out, out_json, short_path
 from gpatch.worktree.refresh import rebuild
@@ -19,7 +18,7 @@ def command(session: Session) -> None:
     """
     tree = session.work_tree(session.release())
     with tree.locked():
-        default = select(session.series, tree.release, (), None).names
+        default = session.series.default_fixes(tree.release)
         names = tree.state.applied if tree.state else default
         if tree.state and tree.state.rebase:
             note("the rebase that was waiting here is given up")

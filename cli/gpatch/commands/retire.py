@@ -24,6 +24,6 @@ def command(session: Session, name: str, why: str) -> None:
     fix, tree = session.series.fix(name), session.work_tree(session.release())
     result = retire(tree, name, why)
     done = f"Retired {name} from {tree.release}"
-    report(session, done, result, name=name, release=tree.release, state=NOT_NEEDED)
+    report(done, result, as_json=session.as_json, name=name, release=tree.release, state=NOT_NEEDED)
     if fix.has_test:
         hint(f"Prove that it is not needed with 'gpatch verify {name} -r {tree.release}'.")

@@ -1,9 +1,12 @@
 from __future__ import annotations
 
+import json
+
 import click
 
 from gpatch.app import options
 from gpatch.app.session import Session
+from gpatch.app.targets import open_target, reject_unused_flags
 from gpatch.errors import InputError, UsageError
 from gpatch.series.lock import Lock
 from gpatch.series.model import Release
@@ -44,8 +47,6 @@ def command(session: Session, matrix: bool) -> int:
 
 
 def _matrix(session: Session, releases: list[Release]) -> int:
-    import json
-
     if session.as_json or session.has_target:
         raise UsageError("--matrix prints only the releases", "Leave out --json and the target.")
     out(json.dumps({"release": [release.name for release in releases]}))
@@ -71,20 +72,18 @@ def _work_tree(session: Session, release: Release) -> State | None:
 def _target(session: Session) -> status_ui.TargetStates | None:
     if not session.has_target and not session.python:
         return None
-    from gpatch.app.targets import open_site, require_a_use_for_python
-
-    require_a_use_for_python(session)
+    reject_unused_flags(session)
     try:
-        site, release = open_site(session)
-        plan = site.apply([], write=False)
+        target = open_target(session)
+        result = target.read()
     except InputError as error:  # the table is still worth having
         warn(f"the target was not read: {error.cause}")
         return None
-    for each in site.notes:
+    for each in result.notes:
         warn(each)
     fixes = session.series.fixes.items()
-    not_needed = {name: NOT_NEEDED for name, fix in fixes if release.name in fix.not_needed}
-    return status_ui.TargetStates(release.name, site.target.label, not_needed | plan.states)
+    not_needed = {name: NOT_NEEDED for name, fix in fixes if target.release in fix.not_needed}
+    return status_ui.TargetStates(target.release, target.label, not_needed | result.plan.states)
 
 
 def _as_json(

@@ -14,7 +14,7 @@ from gpatch.proof.subsets import Subsets, try_subsets
 from gpatch.proof.trees import Variants
 from gpatch.proof.verify import Verification
 from gpatch.series.model import Release
-from gpatch.series.patches import load_stack, named_fixes
+from gpatch.series.patches import catalog_of, load_stack
 from gpatch.series.proof_status import ERROR
 from gpatch.ui import ci
 from gpatch.ui.errors import report
@@ -43,8 +43,6 @@ _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 @options.json
 def command(
     session: Session,
-    fixes: tuple[str, ...],
-    profile: str | None,
     no_record: bool,
     strict: bool,
     force: bool,
@@ -64,7 +62,7 @@ def command(
     findings: list[Verification] = []
     selections: dict[str, Subsets] = {}
     failure = 0
-    for release, names in _cells(session, fixes, profile):
+    for release, names in _cells(session):
         try:
             upstream = session.work_tree(release).upstream
             findings += prove(
@@ -94,18 +92,12 @@ def command(
     return failure or exit_code((each.verdict for each in findings), strict=strict) or +has_faults
 
 
-def _cells(
-    session: Session, fixes: tuple[str, ...], profile: str | None
-) -> list[tuple[Release, list[str]]]:
-    series, releases = session.series, session.releases()
-    asked = named_fixes(series, fixes, profile)
-    for name in fixes:
+def _cells(session: Session) -> list[tuple[Release, list[str]]]:
+    series, releases, named = session.series, session.releases(), session.named_fixes()
+    for name in session.request.names:
         if not any(series.fixes[name].covers(release.name) for release in releases):
-            raise UsageError(
-                f"{name} has no patch for {', '.join(release.name for release in releases)}",
-                f"Carry it there with 'gpatch rebase {name} --from RELEASE --to RELEASE'.",
-            )
-    chosen = series.fixes.values() if asked is None else asked
+            catalog_of(series, releases[-1].name).require_patches([name])
+    chosen = [series.fixes[name] for name in (series.fixes if named is None else named)]
     cells = [(each, [fix.name for fix in chosen if fix.covers(each.name)]) for each in releases]
     return [cell for cell in cells if cell[1]] or cells
 

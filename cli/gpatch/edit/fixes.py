@@ -35,9 +35,7 @@ def rename(trees: Sequence[WorkTree], old: str, new: str) -> EditResult:
         change.editor.rename_fix(old, new)
         for release in series.releases:
             _move_patch(change, series, release, old, new)
-        for proofs in change.lock.proofs.values():
-            if old in proofs:
-                proofs[new] = proofs.pop(old)
+        change.lock.rename_fix(old, new)
     return EditResult([], follow(_knowing(trees, old), change.result(), {old: new}))
 
 
@@ -119,7 +117,7 @@ def _take_out(change: Transaction, tree: WorkTree, name: str) -> list[tuple[str,
     if tree.state and tree.state.rebase:
         tree.require_idle()
     change.write(series.patch_path(release, name), None)
-    change.lock.proofs.get(release, {}).pop(name, None)
+    change.lock.forget_fix(release, name)
     if not series.fixes[name].has_patch_for(release) or not _is_readable(series, release, name):
         return []
     stack = load_stack(series, release, allow_missing=True)

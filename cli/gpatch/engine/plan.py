@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from gpatch.engine.diff.model import ADDED, Patch
 from gpatch.engine.graph import bits
@@ -61,9 +61,26 @@ class Plan:
         """What `check` answers."""
         return max((EXIT_CODES[self.states[name]] for name in self.fixes), default=0)
 
+    def include(self, names: Iterable[str]) -> None:
+        """Make the request about these fixes too."""
+        wanted = {*self.fixes, *names}
+        self.fixes = [name for name in self.states if name in wanted]
+
+    def mark_not_needed(self, name: str, *, is_selected: bool) -> None:
+        self.states[name] = NOT_NEEDED
+        self.drifts.pop(name, None)
+        if is_selected:
+            self.include([name])
+
+    def mark_drifted(self, name: str, drift: Drift) -> None:
+        self.states[name] = DRIFTED
+        self.drifts.setdefault(name, []).append(drift)
+
     def edits(self) -> Edits:
+        if self.blocked:
+            return {}
         if self._edits is None:
-            self._edits = {} if self.blocked else self.tree_state.edits(*self._move)
+            self._edits = self.tree_state.edits(*self._move)
         return self._edits
 
 

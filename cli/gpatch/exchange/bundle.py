@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-import marshal
-import sys
+import json
 import zipfile
+import zlib
+from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 _PACKAGE = Path(__file__).parent.parent
-_STEADY = 2  # later versions of marshal write a value by its reference count
-_CARRIED = (
+# All of these use only the standard library.
+_SOURCES = (
     "__init__.py",
     "errors.py",
-    "weave/**/*.py",
+    "engine/**/*.py",
     "target/*.py",
-    *(
-        f"commands/{name}.py"
-        for name in ("__init__", "failure", "output", "selection", "standalone", "states")
-    ),
+    *(f"app/{name}.py" for name in ("__init__", "actions", "bundle_main")),
+    *(f"ui/{name}.py" for name in ("__init__", "errors", "states", "terminal")),
 )
+_SHEBANG = b"#!/usr/bin/env python3\n"
 
 # In syntax that a Python too old for the rest can read, so that it can say so.
 _MAIN = b"""\
-import gc, marshal, sys
+import json
+import sys
 
 
 def stop(code, cause):
@@ -32,64 +32,49 @@ def stop(code, cause):
     sys.exit(code)
 
 
-class Importer:
-    def find_spec(self, name, path=None, target=None):
-        if name in modules:
-            return type(__spec__)(name, self, is_package=modules[name][0].endswith("__init__.py"))
-
-    def create_module(self, spec):
-        return None
-
-    def exec_module(self, module):
-        file, code = modules[module.__name__]
-        if tag == sys.implementation.cache_tag:
-            exec(marshal.loads(code), vars(module))
-        else:
-            exec(compile(__loader__.get_data(file), file, "exec"), vars(module))
-
-    def get_source(self, name):
-        return __loader__.get_data(modules[name][0]).decode()
-
-
 if sys.version_info < (3, 10):
     stop(69, "needs Python 3.10 or newer")
-gc.disable()
 try:
-    tag, modules = marshal.loads(__loader__.get_data("bytecode"))
-    sys.meta_path.insert(0, Importer())
     from gpatch.app.bundle_main import run
 
-    code = run(marshal.loads(__loader__.get_data("series")), sys.argv[1:])
+    series = json.loads(__loader__.get_data("series.json"))
 except KeyboardInterrupt:
-    code = 130
+    sys.exit(130)
 except Exception as error:  # Python would exit 1, which means not applied
     stop(65, "is damaged, so copy it again: %r" % error)
-gc.freeze()
-sys.exit(code)
+sys.exit(run(series, sys.argv[1:]))
 """
 
 
-def build_bundle(series: Any) -> bytes:
-    """The same bytes each time, for one version of gpatch and of Python.
+def build_bundle(series: Mapping[str, object]) -> bytes:
+    members = {"__main__.py": _MAIN, "series.json": json.dumps(series).encode()}
+    return _SHEBANG + zip_of(members | bundled_sources())
 
-    Nothing caches bytecode for a zip file, so this Python's goes in with the sources. Another
-    version of Python passes over it, and compiles them.
-    """
-    members = {"__main__.py": _MAIN, "series": marshal.dumps(series, _STEADY)}
-    modules = {}
-    for path in sorted(path for pattern in _CARRIED for path in _PACKAGE.glob(pattern)):
-        file = path.relative_to(_PACKAGE.parent).as_posix()
-        members[file] = path.read_bytes()
-        code = compile(members[file], file, "exec", dont_inherit=True, optimize=0)
-        name = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-        modules[name] = file, marshal.dumps(code, _STEADY)
-    members["bytecode"] = marshal.dumps((sys.implementation.cache_tag, modules), _STEADY)
+
+def bundled_sources() -> dict[str, bytes]:
+    """The modules that check, apply and revert need, by their paths in a zip file."""
+    files = (path for pattern in _SOURCES for path in _PACKAGE.glob(pattern))
+    return {path.relative_to(_PACKAGE.parent).as_posix(): path.read_bytes() for path in files}
+
+
+def zip_of(members: Mapping[str, bytes]) -> bytes:
+    """A zip file that is the same bytes each time, for one build of zlib."""
     stream = BytesIO()
-    stream.write(b"#!/usr/bin/env python3\n")
-    # Not compressed, since zlib's output differs between builds and a bare Python may lack it.
     with zipfile.ZipFile(stream, "w") as archive:
         for name in sorted(members):
             entry = zipfile.ZipInfo(name)
             entry.external_attr = 0o100644 << 16
-            archive.writestr(entry, members[name])
+            archive.writestr(entry, members[name], zipfile.ZIP_DEFLATED)
     return stream.getvalue()
+
+
+def members_of(bundle: bytes | Path) -> dict[str, bytes] | None:
+    """The files in a bundle of any version of gpatch. None if it is not one."""
+    try:
+        with zipfile.ZipFile(BytesIO(bundle) if isinstance(bundle, bytes) else bundle) as archive:
+            names = archive.namelist()
+            if {"__main__.py", "gpatch/errors.py"} <= set(names):
+                return {name: archive.read(name) for name in names}
+    except (zipfile.BadZipFile, zlib.error):
+        pass
+    return None

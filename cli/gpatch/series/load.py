@@ -6,7 +6,15 @@ from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from gpatch.errors import did_you_mean
-from gpatch.series.model import Fix, Release, Series, TestSettings, Upstream, UpstreamKind
+from gpatch.series.model import (
+    Condition,
+    Fix,
+    Release,
+    Series,
+    TestSettings,
+    Upstream,
+    UpstreamKind,
+)
 from gpatch.series.toml import Number, Table
 from gpatch.target.paths import unsafe_because
 
@@ -28,6 +36,7 @@ FIX_KEYS = (
     "optional",
     "releases",
     "not_needed",
+    "not_needed_if",
     "context",
 )
 NAME_RULE = "Use up to 100 letters, digits and '._+-', starting with a letter or a digit."
@@ -180,8 +189,23 @@ def _fix(name: str, table: Table, named: dict[str, Table], releases: dict[str, R
             _release(table, "not_needed", release, releases): reasons.text(release) or ""
             for release in reasons.values
         },
+        not_needed_if=_condition(table),
         context=table.number("context", 3),
     )
+
+
+def _condition(fix: Table) -> Condition | None:
+    if "not_needed_if" not in fix.values:
+        return None
+    table = fix.table("not_needed_if")
+    table.allow(("path", "contains"))
+    path, contains = table.text("path"), table.text("contains")
+    if not path or not contains:
+        example = 'Write it as not_needed_if = { path = "pkg/a.py", contains = "def new_name(" }.'
+        raise table.error("", "needs both `path` and `contains`", example)
+    if reason := unsafe_because(path):
+        raise table.error("path", reason, "Give the path as the fix's patch would.")
+    return Condition(path, contains)
 
 
 def _release(table: Table, key: str, name: str, releases: dict[str, Release]) -> str:

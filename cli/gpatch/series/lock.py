@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from gpatch.series.model import Release, Series
@@ -39,9 +39,27 @@ class Proof(NamedTuple):
     verdict: str
     inputs: dict[str, str]  # digests: the proof is stale once one of them changes
     at: dict[str, str]  # the overrides, by upstream
+    reads: Mapping[str, str] = {}  # digests of the series' other files that the test read, by path
+    series: str = ""  # a digest of all the release's patches, which the test also passed with
 
     def to_json(self) -> dict[str, object]:
-        return {"verdict": self.verdict, "inputs": self.inputs, "at": self.at}
+        return {
+            "verdict": self.verdict,
+            "inputs": self.inputs,
+            "at": self.at,
+            "reads": dict(self.reads),
+            "series": self.series,
+        }
+
+
+class Review(NamedTuple):
+    """A patch in which a rebase placed hunks by a rule, and that nobody has accepted yet."""
+
+    revision: str  # of the patch as the rebase wrote it
+    guesses: tuple[str, ...]  # each names a file, a line and a rule
+
+    def to_json(self) -> dict[str, object]:
+        return {"revision": self.revision, "guesses": list(self.guesses)}
 
 
 class Lock:
@@ -51,6 +69,8 @@ class Lock:
         self.pins: dict[str, dict[str, Pin]] = {}
         self.bases: dict[str, dict[str, Pin]] = {}  # what the patches were written on
         self.proofs: dict[str, dict[str, Proof]] = {}
+        self.reviews: dict[str, dict[str, Review]] = {}
+        self.hashes: dict[str, dict[str, dict[str, str]]] = {}  # each file's sha256, by its name
 
     def pin(self, release: Release, upstream: str) -> Pin | None:
         pin = self.pins.get(release.name, {}).get(upstream)
@@ -69,15 +89,27 @@ class Lock:
     def is_pinned(self, release: Release) -> bool:
         return all(self.pin(release, upstream) for upstream in release.revisions)
 
+    def rename_fix(self, old: str, new: str) -> None:
+        tables: list[dict[str, Any]] = [*self.proofs.values(), *self.reviews.values()]
+        for by_fix in tables:
+            if old in by_fix:
+                by_fix[new] = by_fix.pop(old)
+
+    def forget_fix(self, release: str, fix: str) -> None:
+        self.proofs.get(release, {}).pop(fix, None)
+        self.reviews.get(release, {}).pop(fix, None)
+
     def prune(self, series: Series) -> None:
         """Forget the releases, upstreams and fixes that the series no longer has."""
-        for records in (self.pins, self.bases, self.proofs):
+        for records in (self.pins, self.bases, self.hashes, self.proofs, self.reviews):
             for release in records.keys() - series.releases.keys():
                 del records[release]
         for cells, names in (
             (self.pins, series.upstreams),
             (self.bases, series.upstreams),
+            (self.hashes, series.upstreams),
             (self.proofs, series.fixes),
+            (self.reviews, series.fixes),
         ):
             for row in cells.values():
                 for name in row.keys() - names.keys():
@@ -90,7 +122,9 @@ class Lock:
             "format": FORMAT,
             "pin": _plain(self.pins),
             "base": _plain(self.bases),
+            "hashes": _plain(self.hashes),
             "proof": _plain(self.proofs),
+            "review": _plain(self.reviews),
         }
         text = tomlkit.dumps({key: value for key, value in content.items() if value})
         return f"# Written by gpatch lock and gpatch verify.\n{text}".encode()
@@ -98,7 +132,7 @@ class Lock:
 
 def _plain(value: Any) -> Any:
     """The value in TOML's own types, sorted, and with nothing that is empty."""
-    if isinstance(value, Pin | Proof):
+    if isinstance(value, Pin | Proof | Review):
         value = value.to_json()
     if isinstance(value, dict):
         items = ((key, _plain(value[key])) for key in sorted(value))
@@ -123,8 +157,18 @@ def read_lock(series: Series) -> Lock:
                 sha256=table.text("sha256"),
             )
     for release, fix, table in _cells(top.table("proof")):
-        inputs, at = (_strings(table.table(field)) for field in ("inputs", "at"))
-        lock.proofs.setdefault(release, {})[fix] = Proof(table.text("verdict") or "", inputs, at)
+        lock.proofs.setdefault(release, {})[fix] = Proof(
+            verdict=table.text("verdict") or "",
+            inputs=_strings(table.table("inputs")),
+            at=_strings(table.table("at")),
+            reads=_strings(table.table("reads")),
+            series=table.text("series") or "",
+        )
+    for release, fix, table in _cells(top.table("review")):
+        review = Review(table.text("revision") or "", table.texts("guesses"))
+        lock.reviews.setdefault(release, {})[fix] = review
+    for release, upstream, table in _cells(top.table("hashes")):
+        lock.hashes.setdefault(release, {})[upstream] = _strings(table)
     return lock
 
 

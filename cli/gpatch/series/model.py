@@ -32,6 +32,16 @@ class Release(NamedTuple):
     test: TestSettings  # the release's own settings over the series'
 
 
+class Condition(NamedTuple):
+    """A file, and text that shows that upstream has its own fix there."""
+
+    path: str
+    contains: str
+
+    def to_json(self) -> dict[str, str]:
+        return {"path": self.path, "contains": self.contains}
+
+
 class Fix(NamedTuple):
     name: str
     summary: str
@@ -47,6 +57,7 @@ class Fix(NamedTuple):
     optional: bool
     releases: tuple[str, ...] | None  # None stands for every release
     not_needed: dict[str, str]
+    not_needed_if: Condition | None
     context: int
 
     @property
@@ -69,6 +80,7 @@ class Fix(NamedTuple):
             "optional": self.optional,
             "releases": self.releases,
             "not_needed": self.not_needed,
+            "not_needed_if": self.not_needed_if.to_json() if self.not_needed_if else None,
             "context": self.context,
         }
 

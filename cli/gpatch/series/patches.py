@@ -1,17 +1,18 @@
-"""A release's patch files, and which fixes a command is about."""
+"""A release's patch files, loaded in the forms that the engine and the targets take."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.diff.parser import MAX_PATCH_BYTES, read_patch, too_large
 from gpatch.engine.graph import with_required
+from gpatch.engine.selection import Catalog, CatalogEntry
 from gpatch.engine.stack import Stack
-from gpatch.errors import InputError, UsageError, did_you_mean
+from gpatch.errors import InputError
 from gpatch.series.model import Fix, Series
-from gpatch.target.patch_set import PatchSet
+from gpatch.target.patch_set import PatchSet, UpstreamPackages
 from gpatch.target.paths import unsafe_because
 
 
@@ -77,22 +78,40 @@ def missing_patch(series: Series, release: str, fix: str) -> InputError:
     return InputError(f"{file} is missing: {fix} has no patch for {release}", mend)
 
 
-def patch_set(series: Series, release: str) -> PatchSet:
-    key = series.name or f"_{series.first_upstream.name}"
-    result = PatchSet(key, release, load_stack(series, release))
-    result.only_removes = None if series.name else series.fixes
-    return result
+def catalog_of(series: Series, release: str) -> Catalog:
+    entries = {}
+    for name, fix in series.fixes.items():
+        patched_in = [each for each in series.releases if fix.has_patch_for(each)]
+        entries[name] = CatalogEntry(
+            requires=list(fix.requires),
+            recommends=list(fix.recommends),
+            has_patch=release in patched_in,
+            not_needed=fix.not_needed.get(release),
+            not_needed_if=list(fix.not_needed_if) if fix.not_needed_if else None,
+            patched_in=patched_in[-1] if patched_in else None,
+        )
+    profiles = {profile: list(names) for profile, names in series.profiles.items()}
+    default = [name for name, fix in series.fixes.items() if not fix.optional]
+    return Catalog(release, entries, profiles, default)
 
 
-def named_fixes(series: Series, names: Sequence[str], profile: str | None) -> list[Fix] | None:
-    """Those that FIX... and --profile name, in the series' order. None if neither is given."""
-    if profile is not None and profile not in series.profiles:
-        hint = did_you_mean(profile, list(series.profiles))
-        raise UsageError(f"the series has no profile '{profile}'", hint)
-    if not names and profile is None:
-        return None
-    chosen = {series.fix(name).name for name in (*names, *series.profiles.get(profile or "", ()))}
-    return [fix for fix in series.fixes.values() if fix.name in chosen]
+def patch_set_of(series: Series, release: str) -> PatchSet:
+    return PatchSet(
+        key=series.name or f"_{series.first_upstream.name}",
+        is_named=bool(series.name),
+        revisions=series.releases[release].revisions,
+        catalog=catalog_of(series, release),
+        stack=load_stack(series, release),
+    )
+
+
+def upstream_packages(series: Series) -> list[UpstreamPackages]:
+    found = []
+    for upstream in series.upstreams.values():
+        project = upstream.location if upstream.kind == "pypi" else ""
+        packages = upstream.packages or ((project or upstream.name).lower().replace("-", "_"),)
+        found.append(UpstreamPackages(upstream.name, project, packages, upstream.subdir))
+    return found
 
 
 def with_requires(series: Series, fixes: Iterable[Fix]) -> list[Fix]:

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import os
 
-from gpatch.target.files import TargetFiles
-
 
 def installed_version(
-    target: TargetFiles, names: list[str], packages: tuple[str, ...], path: list[str]
+    root: str, names: list[str], packages: tuple[str, ...], path: list[str], is_own_root: bool
 ) -> str | None:
     """The version of the distribution with one of these names, or else with these packages.
 
     Metadata counts if it lies beside the code, or on `path` and belongs to an editable install.
+    With `is_own_root`, a PKG-INFO in `root` counts too.
     """
     wanted = {_normalised(name) for name in (*names, *packages)}
-    beside = metadata_directories(target.root)
+    beside = metadata_directories(root)
     for directory in beside:
         if _name_of(directory) in wanted:
             return _version_in(directory)
@@ -28,7 +27,7 @@ def installed_version(
         record = "\n" + _read(directory, "RECORD")
         if any("\n" + start in record for start in starts):
             return _version_in(directory)
-    return _version_in(target.root)
+    return _version_in(root) if is_own_root else None
 
 
 def metadata_directories(directory: str) -> list[str]:
@@ -37,20 +36,6 @@ def metadata_directories(directory: str) -> list[str]:
     except OSError:
         return []
     return [os.path.join(directory, n) for n in names if n.endswith((".dist-info", ".egg-info"))]
-
-
-def names_version(revision: str, version: str) -> bool:
-    """Whether `releases/v0.30.0`, say, stands for `0.30.0+local`."""
-
-    def plain(text: str) -> str:
-        text = text.lower().partition("+")[0]
-        while text.endswith(".0"):
-            text = text[:-2]
-        return text
-
-    tail = revision.rpartition("/")[2]
-    spellings = (tail, tail.partition("-")[2])
-    return any(plain(each.lstrip("vV")) == plain(version) for each in spellings if each)
 
 
 def _normalised(name: str) -> str:

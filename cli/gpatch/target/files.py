@@ -6,12 +6,12 @@ import os
 import stat
 
 from gpatch.engine.diff.blob import MAX_FILE_BYTES, SYMLINK, Blob
-from gpatch.errors import FileError, InputError
+from gpatch.errors import FileError, GpatchError, InputError
 from gpatch.target.paths import STATE_DIRECTORY, unsafe_because
 
 
 class TargetFiles:
-    """A tree to patch.
+    """Where the files of a target are on disk.
 
     `root` holds the receipt. `places` gives the directories of packages that lie elsewhere, by the
     start of their paths: several for a namespace package, and a file for a lone module.
@@ -24,6 +24,10 @@ class TargetFiles:
         self.packages: tuple[str, ...] | None = None  # if set, all that may be patched
         self.python: str | None = None  # the interpreter that runs it, unless that is this one
         self.version = ""  # of the main upstream, if its metadata is there
+        self.interpreter: str | None = None  # the one that these packages are installed in
+        self.beneath: TargetFiles | None = None  # the installed packages, if this is an overlay
+        self.missing: dict[str, GpatchError] = {}  # by package that is patched but not installed
+        self.follows_links = False  # a link is read as its file, since only a copy will be patched
         self._real_directories: dict[str, str] = {}
 
     @property
@@ -66,6 +70,8 @@ class TargetFiles:
         file = self.locate(path)
         blob = read_file(file)
         if blob and blob.is_symlink and not as_link:
+            if self.follows_links:
+                return read_file(os.path.realpath(file))
             self.check_link(path, blob)
         return blob
 
@@ -133,5 +139,5 @@ def _depth_present(place: str, rest: str) -> int:
 def _leads_out(link: str, real: str) -> InputError:
     return InputError(
         f"{link} leads out of the target through a symlink, to {real}",
-        "Name the real directory as the target, or put a copy in the link's place.",
+        "Name the real directory as the target, or patch copies with --installed --overlay DIR.",
     )

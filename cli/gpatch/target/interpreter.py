@@ -29,6 +29,7 @@ class Interpreter:
             raise self.lacks(own[0])
         target = TargetFiles(import_root(start, places[start][0]), places)
         target.packages = packages
+        target.interpreter = self.executable
         target.label = f"the packages of {self.executable}"
         target.python = None if self.version == sys.version_info[:2] else self.executable
         return target
@@ -69,7 +70,7 @@ class Interpreter:
 
 def run_module(executable: str, module: str, *arguments: str, stdin: bytes = b"") -> Any:
     """Run a module's source in another interpreter, and give the tuple that it prints last."""
-    import subprocess
+    import subprocess  # most checks start no process, and must be quick
     from ast import literal_eval
 
     loader: Any = sys.modules[module].__loader__  # a bundle's modules are in no file
@@ -95,9 +96,10 @@ def _is_overlay(directory: str) -> bool:
 
 
 def _which(command: str) -> str:
+    """The interpreter that --python means: a program, or a virtual environment's directory."""
     directories = [""] if os.sep in command else os.get_exec_path()
-    for directory in directories:
-        file = os.path.join(directory, command)
+    programs = [os.path.join(directory, command) for directory in directories]
+    for file in (*programs, os.path.join(command, "bin", "python")):
         if os.path.isfile(file) and os.access(file, os.X_OK):
             return os.path.abspath(file)
 

@@ -3,14 +3,71 @@
 from __future__ import annotations
 
 import os
+import shutil
+from collections.abc import Collection
 
 from gpatch.engine.diff.blob import Blob, blob_hash
+from gpatch.engine.selection import Selection
 from gpatch.errors import UsageError
+from gpatch.target.base import Result, Target
 from gpatch.target.files import TargetFiles, is_within, read_file
 from gpatch.target.locking import DirectoryLock
+from gpatch.target.patch_set import PatchSet
+from gpatch.target.patcher import Patcher
 from gpatch.target.paths import OVERLAY_STAMP
 from gpatch.target.receipt import ENDINGS
 from gpatch.target.staging import write_like
+
+
+class OverlayTarget(Target):
+    """Patched copies of installed packages. They are made when a fix first needs them."""
+
+    def __init__(self, directory: str, installed: TargetFiles, patch_set: PatchSet) -> None:
+        self.catalog = patch_set.catalog
+        self._directory = directory
+        self._installed = installed
+        self._patch_set = patch_set
+        self._overlay = Overlay(directory, installed, patch_set.stack.paths)
+        self._is_current = self._overlay.is_current()
+        installed.follows_links = True
+
+    @property
+    def applied_note(self) -> str:
+        return f"run with PYTHONPATH={self._directory} to use the patched packages"
+
+    def files(self) -> TargetFiles:
+        return self._overlay.target() if self._is_current else self._installed
+
+    def check(self, selection: Selection) -> Result:
+        return self.apply(selection, dry_run=True)
+
+    def apply(self, selection: Selection, *, dry_run: bool = False) -> Result:
+        if not self._is_current:
+            result = Patcher(self._installed, self._patch_set).apply(selection, write=False)
+            is_stale = self._overlay.exists
+            if dry_run or result.plan.blocked or not (result.plan.edits() or is_stale):
+                if is_stale:
+                    result.notes.append("the overlay is a copy of packages that have changed since")
+                return result._replace(needs_write=result.needs_write or is_stale)
+            self._overlay.build()
+            self._is_current = True
+        return Patcher(self.files(), self._patch_set).apply(selection, write=not dry_run)
+
+    def revert(self, fixes: Collection[str] | None, *, dry_run: bool = False) -> Result:
+        if not self._is_current:
+            raise self._not_current()
+        return Patcher(self.files(), self._patch_set).revert(fixes, write=not dry_run)
+
+    def fixes_to_test(self) -> dict[str, str]:
+        if not self._is_current and self._overlay.exists:
+            raise self._not_current()
+        return super().fixes_to_test()
+
+    def _not_current(self) -> UsageError:
+        return UsageError(
+            f"{self._directory} holds no overlay of the installed packages",
+            f"Build it with 'gpatch apply --installed --overlay {self._directory}'.",
+        )
 
 
 class Overlay:
@@ -43,7 +100,8 @@ class Overlay:
         target = TargetFiles(self.directory)
         target.label = f"the overlay {self.directory}, over {self._installed.label}"
         target.packages, target.python = self._installed.packages, self._installed.python
-        target.version = self._installed.version
+        target.version, target.missing = self._installed.version, self._installed.missing
+        target.interpreter, target.beneath = self._installed.interpreter, self._installed
         return target
 
     def build(self) -> None:
@@ -111,13 +169,16 @@ def _fingerprint(places: list[str]) -> bytes:
         for directory, directories, names in os.walk(place):
             directories[:] = [name for name in directories if name != "__pycache__"]
             files += [os.path.join(directory, name) for name in names]
-    facts = [(file, (s := os.lstat(file)).st_size, s.st_mtime_ns) for file in sorted(files)]
+    facts = [(file, (s := _status(file)).st_size, s.st_mtime_ns) for file in sorted(files)]
     return blob_hash(ascii(facts).encode()).encode()
 
 
-def _copy(place: str, copy: str) -> None:
-    import shutil
+def _status(file: str) -> os.stat_result:
+    """An installer may link to files in its own store, and it is those that are copied."""
+    return os.stat(file, follow_symlinks=os.path.exists(file))
 
+
+def _copy(place: str, copy: str) -> None:
     if not os.path.isdir(place):
         shutil.copy2(place, copy)
         return
@@ -130,8 +191,6 @@ def _copy(place: str, copy: str) -> None:
 
 
 def _remove(path: str) -> None:
-    import shutil
-
     if os.path.isdir(path) and not os.path.islink(path):
         shutil.rmtree(path)
     elif os.path.lexists(path):

@@ -2,59 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
-from gpatch.engine.diff.model import FileDiff, Hunk, Patch
+from gpatch.engine.diff.parser import read_patch
+from gpatch.engine.selection import Catalog
 from gpatch.engine.stack import Stack
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
+class UpstreamPackages(NamedTuple):
+    """What it takes to find an upstream's files on disk."""
 
-class PatchSet:
-    def __init__(self, key: str, release: str, stack: Stack) -> None:
-        self.key = key  # names the receipt
-        self.release = release
-        self.stack = stack
-        # An unnamed series may share its receipt, so it takes out only fixes that it knows.
-        self.only_removes: Collection[str] | None = None
-        self.compiles: Callable[[], Collection[str]] = frozenset  # hashes that need no compiling
-
-    def as_plain(self) -> tuple[object, ...]:
-        """In built-in types, already parsed, and with no path of this machine."""
-        patches = [
-            _fields(patch)
-            | {
-                "origin": f"patches/{self.release}/{patch.name}.patch",
-                "changes": [
-                    _fields(change) | {"hunks": list(map(_fields, change.hunks))}
-                    for change in patch.changes
-                ],
-            }
-            for patch in self.stack.patches
-        ]
-        only_removes = None if self.only_removes is None else list(self.only_removes)
-        return self.key, self.release, patches, self.stack.requires, only_removes
+    name: str
+    project: str  # its name on PyPI, if it has one
+    packages: tuple[str, ...]
+    subdir: str
 
     @classmethod
-    def from_plain(cls, plain: tuple[Any, ...]) -> PatchSet:
-        key, release, patches, requires, only_removes = plain
-        for patch in patches:
-            for change in patch["changes"]:
-                change["hunks"] = [_made(Hunk, hunk) for hunk in change["hunks"]]
-            patch["changes"] = [_made(FileDiff, change) for change in patch["changes"]]
-        patch_set = cls(key, release, Stack([_made(Patch, patch) for patch in patches], requires))
-        patch_set.only_removes = only_removes
-        return patch_set
+    def from_json(cls, data: list[Any]) -> UpstreamPackages:
+        name, project, packages, subdir = data
+        return cls(name, project, tuple(packages), subdir)
 
 
-def _fields(item: Patch | FileDiff | Hunk) -> dict[str, object]:
-    return {name: getattr(item, name) for name in item.__slots__}
+class PatchSet(NamedTuple):
+    """A release's patches, and what series.toml says about them."""
 
+    key: str  # names the receipt
+    is_named: bool  # an unnamed series may share its receipt, so it reverts only fixes it knows
+    revisions: dict[str, str]  # by upstream
+    catalog: Catalog
+    stack: Stack
 
-def _made(kind: type[object], fields: dict[str, object]) -> Any:
-    item = object.__new__(kind)
-    for name, value in fields.items():
-        setattr(item, name, value)
-    return item
+    @property
+    def release(self) -> str:
+        return self.catalog.release
+
+    def to_json(self) -> dict[str, object]:
+        """For a bundle, which carries the code that reads it."""
+        return {
+            "key": self.key,
+            "is_named": self.is_named,
+            "revisions": self.revisions,
+            "catalog": self.catalog.to_json(),
+            "patches": {patch.name: patch.text.decode("latin-1") for patch in self.stack.patches},
+            "requires": self.stack.requires,
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> PatchSet:
+        catalog = Catalog.from_json(data["catalog"])
+        patches = [
+            read_patch(name, text.encode("latin-1"), f"patches/{catalog.release}/{name}.patch")
+            for name, text in data["patches"].items()
+        ]
+        stack = Stack(patches, data["requires"])
+        return cls(data["key"], data["is_named"], data["revisions"], catalog, stack)

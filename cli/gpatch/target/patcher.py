@@ -5,12 +5,18 @@ from __future__ import annotations
 import errno
 import os
 from collections.abc import Callable, Collection
+from functools import cache, partial
 
 from gpatch.engine.diff.blob import Blob
 from gpatch.engine.diff.model import Patch
-from gpatch.engine.plan import Plan, PriorState, plan_apply, plan_revert
+from gpatch.engine.plan import APPLIED, Plan, PriorState
+from gpatch.engine.scan import Files
+from gpatch.engine.selection import Selection, plan_to_revert
+from gpatch.engine.solver import Drift
 from gpatch.engine.stack import Stack
 from gpatch.errors import FileError, InputError
+from gpatch.target.base import Result
+from gpatch.target.bytecode import extension_modules, has_stale_bytecode, remove_bytecode
 from gpatch.target.files import TargetFiles
 from gpatch.target.locking import DirectoryLock
 from gpatch.target.patch_set import PatchSet
@@ -21,58 +27,91 @@ _MAY_NOT_WRITE = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 class Patcher:
-    """`notes` gathers what the user should be told on the side."""
+    """One run of check, apply or revert on files that have a receipt."""
 
     def __init__(self, target: TargetFiles, patch_set: PatchSet) -> None:
         self.target = target
-        self.notes: list[str] = []
-        self.is_interrupted = False  # an earlier command was, and nothing has undone it yet
         self._patch_set = patch_set
+        self._notes: list[str] = []
+        self._needs_write = False
 
-    def apply(self, names: Collection[str], *, write: bool) -> Plan:
-        self._check_something_is_left(names)
-        return self._run(plan_apply, names, write, is_apply=True)
+    def apply(self, selection: Selection, *, write: bool) -> Result:
+        self._require_installed(selection.names)
 
-    def revert(self, names: Collection[str] | None, *, write: bool) -> Plan:
-        return self._run(plan_revert, names, write, is_apply=False)
+        def planner(stack: Stack, files: Files, prior: PriorState) -> Plan:
+            plan = selection.plan(stack, files, prior, self.target.read)
+            self._mark_hidden(plan)
+            self._clear_stale_bytecode(plan, write)
+            return plan
+
+        return self._run(planner, write, is_apply=True)
+
+    def revert(self, names: Collection[str] | None, *, write: bool) -> Result:
+        planner = partial(plan_to_revert, self._patch_set.catalog, names, read=self.target.read)
+        return self._run(planner, write, is_apply=False)
 
     def _run(
-        self, planner: Callable[..., Plan], names: object, write: bool, *, is_apply: bool
-    ) -> Plan:
+        self, planner: Callable[[Stack, Files, PriorState], Plan], write: bool, *, is_apply: bool
+    ) -> Result:
         try:
             with DirectoryLock(self.target.roots, exclusive=write):
                 self._recover(write)
                 receipt = Receipt(self.target, self._patch_set.key)
                 stack = self._within_packages(self._patch_set.stack)
                 files = self._read(stack)
-                unknown = self._disown(receipt)
-                prior = self._prior(receipt, files)
-                plan = planner(stack, files, prior, names)
-                if unknown and plan.blocked:
-                    self.notes.append(
-                        f"also applied here: {', '.join(unknown)}; a series with no `name` "
-                        "does not take out fixes that it has dropped"
+                foreign = self._forget_foreign_fixes(receipt)
+                plan = planner(stack, files, self._prior(receipt, files))
+                if foreign and plan.blocked:
+                    self._notes.append(
+                        f"also applied here: {', '.join(foreign)}; a series with no `name` "
+                        "does not revert fixes that it has dropped"
                     )
                 for name in plan.untraced:
-                    self.notes.append(f"{name}, once applied here, was overwritten: left as it is")
+                    self._notes.append(f"{name} was applied here, and has been overwritten since")
                 if write and plan.edits():
-                    from gpatch.target.write import write_plan
+                    from gpatch.target.write import write_plan  # `check` never needs it
 
                     write_plan(self.target, self._patch_set, plan, receipt, is_apply=is_apply)
-                return plan
+                return Result(plan, self._notes, self._needs_write)
         except OSError as error:
             raise self._failure(error, write) from error
 
     def _recover(self, write: bool) -> None:
         directory = self.target.state_directory
         if write and os.path.isdir(directory):
-            from gpatch.target.journal import recover
+            from gpatch.target.journal import recover  # `check` never needs it
 
             if recover(self.target):
-                self.notes.append("undid the changes of a command that was interrupted")
+                self._notes.append("undid the changes of a command that was interrupted")
         elif os.path.lexists(os.path.join(directory, PENDING)):
-            self.is_interrupted = True
-            self.notes.append("a command was interrupted here: apply or revert will mend that")
+            self._needs_write = True
+            self._notes.append("a command was interrupted here; apply or revert will undo it")
+
+    def _mark_hidden(self, plan: Plan) -> None:
+        """A fix cannot take effect in a file that an extension module is imported in place of."""
+        modules_in, goal = cache(extension_modules), set(plan.goal)
+        for patch in plan.stack.patches:
+            if patch.name not in goal:
+                continue
+            for path in (each for each in patch.paths if each.endswith(".py")):
+                directory, name = os.path.split(self.target.locate(path))
+                if module := modules_in(directory).get(name):
+                    reason = (
+                        f"Python imports the compiled module {module} in place of this file. "
+                        "Install the package from source, with pip's --no-binary, or delete "
+                        "that module"
+                    )
+                    plan.mark_drifted(patch.name, Drift(path, reason))
+
+    def _clear_stale_bytecode(self, plan: Plan, write: bool) -> None:
+        paths = plan.stack.paths_patched_by(n for n in plan.goal if plan.states[n] == APPLIED)
+        files = [self.target.locate(path) for path in sorted(paths) if plan.files.get(path)]
+        stale = [file for file in files if has_stale_bytecode(file)]
+        if stale and write:
+            remove_bytecode(stale)
+        elif stale:
+            self._needs_write = True
+            self._notes.append(f"PYTHONPYCACHEPREFIX has old bytecode of {stale[0]}")
 
     def _read(self, stack: Stack) -> dict[str, Blob | None]:
         return {
@@ -80,15 +119,16 @@ class Patcher:
             for path, spans in stack.histories.by_path.items()
         }
 
-    def _disown(self, receipt: Receipt) -> list[str]:
-        """Take from the receipt, and give, the fixes that may be another series'."""
-        own = self._patch_set.only_removes
-        unknown = [name for name in receipt.placed if own is not None and name not in own]
-        receipt.placed = [name for name in receipt.placed if name not in unknown]
-        return unknown
+    def _forget_foreign_fixes(self, receipt: Receipt) -> list[str]:
+        """Remove from the receipt, and return, the fixes that may be another series'."""
+        if self._patch_set.is_named:
+            return []
+        foreign = [name for name in receipt.placed if name not in self._patch_set.catalog.fixes]
+        receipt.placed = [name for name in receipt.placed if name not in foreign]
+        return foreign
 
     def _prior(self, receipt: Receipt, files: dict[str, Blob | None]) -> PriorState:
-        """Also adds to `files` the paths that only the receipt's patches have."""
+        """What the receipt says. It adds to `files` the paths that only older patches have."""
         patch_set = self._patch_set
         is_same = (receipt.release, receipt.version) == (patch_set.release, self.target.version)
         if receipt.placed and not is_same and not self._is_intact(receipt):
@@ -99,7 +139,7 @@ class Patcher:
             older = self._within_packages(Stack(*kept))
             files.update(self._read(older))
         if receipt.is_damaged:
-            self.notes.append(f"ignored a damaged receipt in {self.target.state_directory}")
+            self._notes.append(f"ignored a damaged receipt in {self.target.state_directory}")
         return PriorState(receipt.placed, older)
 
     def _is_intact(self, receipt: Receipt) -> bool:
@@ -123,8 +163,11 @@ class Patcher:
                 patches.append(patch.with_changes(kept))
         return Stack(patches, stack.requires)
 
-    def _check_something_is_left(self, names: Collection[str]) -> None:
+    def _require_installed(self, names: Collection[str]) -> None:
         for patch in self._patch_set.stack.patches:
+            for package, error in self.target.missing.items():
+                if patch.name in names and any(in_packages(p, (package,)) for p in patch.paths):
+                    raise error
             outside = self._outside(patch)
             if outside and patch.name in names:
                 if len(outside) == len(patch.paths):
@@ -132,7 +175,9 @@ class Patcher:
                         f"{patch.name} changes no installed file, only {', '.join(outside)}",
                         "Mark it `optional`, name the other fixes, or use --target on a checkout.",
                     )
-                self.notes.append(f"{patch.name}: left out, as not installed: {', '.join(outside)}")
+                self._notes.append(
+                    f"{patch.name}: skipped, since these are not installed: {', '.join(outside)}"
+                )
 
     def _outside(self, patch: Patch) -> list[str]:
         packages = self.target.packages
@@ -140,7 +185,7 @@ class Patcher:
 
     def _failure(self, error: OSError, write: bool) -> FileError:
         file = error.filename2 or error.filename or self.target.root
-        hint = "Mend that, then run the command again."
+        hint = "Fix the error above, then rerun the command."
         if write and self.target.packages is not None and error.errno in _MAY_NOT_WRITE:
             hint = "Run it as a user who can write there, or build a copy with --overlay DIR."
         return FileError(f"{error.strerror or error}: {file}", hint)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from collections.abc import Callable
 
@@ -16,7 +17,7 @@ INTERRUPTED = 130
 def exit_code_of(command: Callable[[], int]) -> int:
     """Run a command. No exception gets out, since Python would exit 1, which means not applied."""
     try:
-        _stand_in_for_closed_streams()
+        _replace_closed_streams()
         code = command()
         sys.stdout.flush()
         return code
@@ -37,8 +38,6 @@ def exit_code_of(command: Callable[[], int]) -> int:
 
 def undo_on_sigterm() -> None:
     """A container is stopped with SIGTERM, and a change under way must be undone first."""
-    import signal
-
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
@@ -57,10 +56,12 @@ def _io_failure(error: OSError) -> FileError:
         # Reverting a fix deletes the directories that it made.
         return FileError("the current directory no longer exists", "Change to one that does.")
     where = f": {error.filename}" if error.filename else ""
-    return FileError(f"{error.strerror or error}{where}", "Mend that, and try again.")
+    return FileError(
+        f"{error.strerror or error}{where}", "Fix the error above, then rerun the command."
+    )
 
 
-def _stand_in_for_closed_streams() -> None:
+def _replace_closed_streams() -> None:
     """After `>&-`, Python has None for the stream, and only the exit code is wanted."""
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:
@@ -76,7 +77,7 @@ def _silence_stdout() -> None:
 
 
 def _log_of_bug() -> str:
-    import tempfile
+    import tempfile  # slow to import, and only a bug needs them
     import traceback
 
     text = f"gpatch {__version__}, Python {sys.version}\n\n{traceback.format_exc()}"

@@ -2,26 +2,15 @@
 
 from __future__ import annotations
 
-from gpatch.app.session import Session
 from gpatch.edit.fixes import EditResult
 from gpatch.errors import GpatchError
 from gpatch.ui.terminal import hint, note, out, out_json, short_path, warn
 from gpatch.worktree.tree import WorkTree
 
 
-def every_tree(session: Session) -> list[WorkTree]:
-    """One for each release. --at stands in only where the release has no pin."""
-    series, lock = session.series, session.lock
-    trees = []
-    for release in series.releases.values():
-        at = {name: rev for name, rev in session.at.items() if not lock.pin(release, name)}
-        trees.append(WorkTree(session.upstream(release).derive(at=at)))
-    return trees
-
-
-def report(session: Session, done: str, result: EditResult, **row: object) -> None:
+def report(done: str, result: EditResult, *, as_json: bool, **row: object) -> None:
     """`done` says it in words, and `row` in JSON."""
-    if session.as_json:
+    if as_json:
         restacked = [{"name": name, "release": release} for release, name in result.restacked]
         out_json([{"release": None} | row], restacked=restacked)
     else:

@@ -7,17 +7,18 @@ from collections.abc import Mapping
 from gpatch.engine.plan import APPLIED, DRIFTED, NOT_NEEDED, ORPHANED, OUTDATED, UNAPPLIED, Plan
 from gpatch.engine.solver import NO_CONTEXT, Drift
 from gpatch.errors import InputError
-from gpatch.ui.terminal import err, hint, note, out, out_diff, out_json, styled, table
+from gpatch.ui.terminal import err, note, out, out_diff, out_json, styled, table
 
 _STYLES = {APPLIED: "green", NOT_NEEDED: "dim", DRIFTED: "red"}
+_FIXED_UPSTREAM = "upstream has its own fix"
+_NOT_SELECTED = "not selected"
 _AFTER_APPLY = {
     APPLIED: (APPLIED, "already"),
     UNAPPLIED: (APPLIED, ""),
     OUTDATED: (APPLIED, "in place of an older revision"),
-    ORPHANED: (UNAPPLIED, "taken out, as the series no longer has it"),
+    ORPHANED: (UNAPPLIED, "reverted, since the series no longer has it"),
+    NOT_NEEDED: (NOT_NEEDED, _FIXED_UPSTREAM),
 }
-MEND_FOR_TARGET = "Restore those files, or check that the target is of this release."
-MEND_FOR_REVERT = "Restore those files from upstream, or name the other fixes to revert them alone."
 _MOST_DRIFTS = 5  # shown for one fix
 _LINES_AROUND = 3
 
@@ -32,7 +33,7 @@ class Report:
         self.changed: set[str] = set()
         shown = {*plan.fixes, *(name for name, state in plan.states.items() if state == APPLIED)}
         self._rows = {
-            name: (state, "" if name in plan.fixes else "not selected")
+            name: (state, "" if name in plan.fixes else _NOT_SELECTED)
             for name, state in plan.states.items()
             if name in shown
         }
@@ -47,6 +48,8 @@ class Report:
 
     def mark_reverted(self) -> None:
         for name in self.plan.fixes:
+            if self.plan.states[name] == NOT_NEEDED:
+                continue
             was_applied = self.plan.states[name] == APPLIED
             self._set(name, UNAPPLIED, "reverted" if was_applied else "already")
 
@@ -55,7 +58,7 @@ class Report:
         if state != self.plan.states[name]:
             self.changed.add(name)
 
-    def as_json(self) -> list[dict[str, object]]:
+    def to_json(self) -> list[dict[str, object]]:
         return [
             {
                 "name": name,
@@ -76,8 +79,11 @@ class Report:
         rows = [
             (name, styled_state(state), styled(remark, "dim"))
             for name, (state, remark) in self._rows.items()
+            if remark != _NOT_SELECTED
         ]
         table(rows or [("no fixes",)], indent="  ")
+        if others := [name for name, (_, remark) in self._rows.items() if remark == _NOT_SELECTED]:
+            out(styled(f"  also applied, but not selected: {', '.join(others)}", "dim"))
         for name in self.plan.blocked:
             drifts = self.plan.drifts[name]
             for drift in drifts[:_MOST_DRIFTS]:
@@ -92,7 +98,7 @@ def styled_state(state: str) -> str:
 
 def show(reports: list[Report], *, as_json: bool, **more: object) -> None:
     if as_json:
-        out_json([row for report in reports for row in report.as_json()], **more)
+        out_json([row for report in reports for row in report.to_json()], **more)
         for report in reports:
             err(f"{report.release} in {report.place}")
     else:
@@ -101,6 +107,7 @@ def show(reports: list[Report], *, as_json: bool, **more: object) -> None:
 
 
 def show_dry_run(report: Report, *, as_json: bool) -> None:
+    # A bundle compiles what it imports, and never needs these.
     from gpatch.engine.diff.compare import compare
     from gpatch.engine.diff.writer import write_changes
 
@@ -110,22 +117,10 @@ def show_dry_run(report: Report, *, as_json: bool) -> None:
         [each for p, blob in edits for each in compare(p, plan.files.get(p), blob)]
     )
     if as_json:
-        out_json(report.as_json(), diff=diff.decode(errors="replace"))
+        out_json(report.to_json(), diff=diff.decode(errors="replace"))
     else:
         out_diff(diff)
     note(f"a dry run: nothing was written to {report.place}")
-
-
-def refuse(report: Report, *, as_json: bool, mend: str) -> int:
-    show([report], as_json=as_json)
-    blocked = ", ".join(report.plan.blocked)
-    err(styled("error: ", "red"), f"nothing was written, because of the drift in {blocked}")
-    hint(mend)
-    return 2
-
-
-def tell_of_overlay(directory: str) -> None:
-    note(f"run with PYTHONPATH={directory} to use the patched packages")
 
 
 def _require_context(plan: Plan, name: str) -> None:
@@ -144,6 +139,7 @@ def _require_context(plan: Plan, name: str) -> None:
 
 
 def _show_drift(plan: Plan, name: str, drift: Drift) -> None:
+    # A bundle compiles what it imports, and seldom needs this.
     from gpatch.engine.nearest import beside_nearest, without_neighbours
 
     hunk, blob = drift.hunk, plan.tree_state.files.get(drift.path)
@@ -153,7 +149,7 @@ def _show_drift(plan: Plan, name: str, drift: Drift) -> None:
     )
     out(f"  {drift.reason}")
     if blob != plan.files.get(drift.path):
-        out("  this is with the earlier patches taken out: the new ones may need 'gpatch refresh'")
+        out("  this is with the earlier patches reverted: the new ones may need 'gpatch refresh'")
     if not hunk or not blob:
         return
     is_patched, rows = beside_nearest(hunk, blob.data, name in plan.placed)

@@ -8,6 +8,7 @@ from gpatch.series.lock import Lock
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import releases_with
 from gpatch.series.proof_status import BROKEN, MISSING, NOT_NEEDED, ProofStatus
+from gpatch.ui.states import styled_state
 from gpatch.ui.terminal import out, short_path, styled, table, terminal_width, wrapped
 from gpatch.ui.verdicts import format_overrides, style_of
 from gpatch.worktree.state import State
@@ -75,8 +76,6 @@ def show_work_trees(series: Series, trees: Mapping[str, State]) -> None:
 
 
 def show_target(target: TargetStates) -> None:
-    from gpatch.ui.states import styled_state
-
     out()
     out(styled(target.release, "bold"), f" in {target.place}")
     table(((name, styled_state(state)) for name, state in target.states.items()), indent="  ")

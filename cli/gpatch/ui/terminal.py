@@ -1,9 +1,12 @@
-"""Printing. Standard library only, since a bundle carries it and `check` must start quickly."""
+"""Printing to standard output and standard error. Bundles use it, so it cannot use rich."""
 
 from __future__ import annotations
 
+import json
 import os
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
@@ -69,8 +72,6 @@ def table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
 
 
 def out_json(fixes: Iterable[object], **more: object) -> None:
-    import json
-
     print(json.dumps({"format": 1, "fixes": list(fixes), **more}, indent=2))
 
 
@@ -128,19 +129,16 @@ def _print(parts: Sequence[str], *, to_stderr: bool) -> None:
 
 
 def terminal_width() -> int:
-    """As shutil would give it, which is slow to import."""
-    if (columns := os.environ.get("COLUMNS", "")).isdecimal():
-        return max(int(columns), 40)
-    return max(os.get_terminal_size().columns, 40) if sys.stdout.isatty() else 80
+    return max(shutil.get_terminal_size().columns, 40)
 
 
 def wrapped(text: str, first: str, further: str) -> list[str]:
-    """Lines that fit the terminal, with these indents. Words stay whole, to be copied."""
-    width, (word, *words) = terminal_width(), text.split(" ")
-    lines = [first + word]
-    for word in words:
-        if len(lines[-1]) + len(word) < width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(further + word)
-    return lines
+    """Lines that fit the terminal, with these indents. Words stay whole, so they can be copied."""
+    return textwrap.wrap(
+        text,
+        terminal_width(),
+        initial_indent=first,
+        subsequent_indent=further,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

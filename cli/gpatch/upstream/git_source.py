@@ -9,11 +9,13 @@ from pathlib import Path
 
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
+from gpatch.target.versions import is_release_branch
 from gpatch.upstream import git, packs
 from gpatch.upstream.cache import CacheEntry
 from gpatch.upstream.locations import local_path
 from gpatch.upstream.snapshot import original
 from gpatch.upstream.source import Source
+from gpatch.upstream.versions import in_version_order
 
 COMMIT_ID = re.compile(r"[0-9a-f]{40}")
 _SHORT_ID = re.compile(r"[0-9a-fA-F]{4,40}")
@@ -74,8 +76,6 @@ class GitSource(Source):
         return found
 
     def versions(self, scratch: Path) -> list[str]:
-        from gpatch.upstream.versions import in_version_order, is_release_branch
-
         packs.init_bare(scratch)
         refs = self._list_refs(scratch)
         tags = _names_under(refs, "refs/tags/")

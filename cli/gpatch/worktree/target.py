@@ -1,63 +1,133 @@
-"""Checking, applying and reverting in a work tree."""
+"""A work tree as a target: checking, applying and reverting there."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import nullcontext
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.engine.plan import APPLIED, Plan, PriorState, plan_apply, plan_revert
+from gpatch.engine.plan import APPLIED, NOT_NEEDED, UNAPPLIED, Plan, PriorState
+from gpatch.engine.selection import Selection, plan_to_revert
 from gpatch.engine.stack import Stack
+from gpatch.errors import UsageError
+from gpatch.series.patches import catalog_of, load_stack
+from gpatch.target.base import Result, Target
 from gpatch.target.files import TargetFiles
 from gpatch.worktree.layers import files_of, layers_in
 from gpatch.worktree.tree import WorkTree
 
 
-def check(tree: WorkTree, stack: Stack, names: Collection[str]) -> Plan:
-    return plan_apply(stack, *_as_it_stands(tree, stack), names)
+class WorkTreeTarget(Target):
+    """A release's work tree, which `apply` makes or rebuilds.
 
+    `rebase_command` is the command line that rebases the release onto itself.
+    """
 
-def is_behind(tree: WorkTree, stack: Stack) -> bool:
-    """Whether `apply` would rebuild it, whatever its fixes' states."""
-    tree.upstream.include(paths=stack.paths)
-    return tree.built.is_switching or not tree.is_on_upstream()
+    def __init__(self, tree: WorkTree, label: str, rebase_command: str) -> None:
+        self.catalog = catalog_of(tree.series, tree.release)
+        self._tree = tree
+        self._label = label
+        self._rebase_command = rebase_command
 
+    @property
+    def drift_hint(self) -> str:
+        if self._tree.has_unexported():
+            return (
+                f"Write your edits to the patches with 'gpatch refresh -r {self.release}', or set "
+                f"them aside with 'gpatch reset -r {self.release}'."
+            )
+        return f"If upstream has moved, rebase the fixes onto it: {self._rebase_command}"
 
-def apply(tree: WorkTree, stack: Stack, names: Collection[str], *, write: bool) -> Plan:
-    """The plan tells the states from before."""
-    tree.require_idle()
-    standing = check(tree, stack, names) if tree.state and not is_behind(tree, stack) else None
-    if standing and (standing.blocked or not standing.edits()) and tree.has_unexported():
-        return standing
-    tree.require_clean()
-    kept = [name for name in tree.state.applied if name in stack] if tree.state else []
-    base = tree.base_tree(stack)
-    files = files_of(base.files, stack.paths)
-    fresh = plan_apply(stack, files, PriorState(), [*names, *kept])
-    if fresh.blocked:
-        return fresh
-    if write:
-        tree.write_commits(base, layers_in(fresh.tree_state, fresh.fixes), stack)
-    if standing and not standing.blocked:
-        return standing
-    asked = fresh.tree_state.closure(names)
-    fresh.states |= {name: APPLIED for name in fresh.fixes if name not in asked}
-    fresh.fixes = asked
-    return fresh
+    @property
+    def applied_note(self) -> str:
+        return f"the work tree is {self.label}; to patch installed packages, add --installed"
 
+    @property
+    def overrides(self) -> dict[str, str]:
+        return self._tree.upstream.at
 
-def revert(tree: WorkTree, stack: Stack, names: Collection[str] | None, *, write: bool) -> Plan:
-    plan = plan_revert(stack, *_as_it_stands(tree, stack), names)
-    if not plan.blocked and set(plan.fixes) & set(tree.built.applied):
+    def files(self) -> TargetFiles:
+        files = TargetFiles(str(self._tree.directory))
+        files.label = self._label
+        return files
+
+    def read(self) -> Result:
+        stack = load_stack(self._tree.series, self.release, allow_missing=True)
+        return Result(self._plan(stack, self.catalog.select_none()), [])
+
+    def check(self, selection: Selection) -> Result:
+        stack = load_stack(self._tree.series, self.release)
+        plan = self._plan(stack, selection)
+        if not self._needs_rebuild(stack):
+            return Result(plan, [])
+        note = f"{self.label} is not on the release's upstream: 'gpatch apply' rebuilds it"
+        return Result(plan, [note], needs_write=True)
+
+    def apply(self, selection: Selection, *, dry_run: bool = False) -> Result:
+        stack = load_stack(self._tree.series, self.release)
+        with nullcontext() if dry_run else self._tree.locked():
+            return Result(self._apply(stack, selection, dry_run), [])
+
+    def revert(self, fixes: Collection[str] | None, *, dry_run: bool = False) -> Result:
+        tree, stack = self._tree, load_stack(self._tree.series, self.release)
+        with tree.locked() if tree.state and not dry_run else nullcontext():
+            plan = plan_to_revert(self.catalog, fixes, stack, *self._read(stack), self.files().read)
+            if not plan.blocked and set(plan.fixes) & set(tree.built.applied):
+                tree.require_clean()
+                if not dry_run:
+                    staying = set(tree.built.applied) - set(plan.fixes)
+                    tree.build(stack, staying & set(stack.names))
+        return Result(plan, [])
+
+    def fixes_to_test(self) -> dict[str, str]:
+        tree = self._tree
+        if tree.upstream.at != tree.built.at:
+            raise UsageError(
+                f"{self.label} is not at the revision that --at names",
+                "Move it there and test it with 'gpatch apply --test' and the same --at.",
+            )
+        # A fix that is being written has no patch yet, or differs from it: its test matters most.
+        states = dict.fromkeys(tree.built.applied, APPLIED) | self.read().plan.states
+        started = {name: states[name] for name in tree.built.applied if states[name] != UNAPPLIED}
+        return super().fixes_to_test() | started
+
+    def _apply(self, stack: Stack, selection: Selection, dry_run: bool) -> Plan:
+        """Rebuild the tree with the selection added. The plan has the states from before."""
+        tree = self._tree
+        tree.require_idle()
+        before = None
+        if tree.state and not self._needs_rebuild(stack):
+            before = self._plan(stack, selection)
+            if (before.blocked or not before.edits()) and tree.has_unexported():
+                return before
         tree.require_clean()
-        if write:
-            staying = set(tree.built.applied) - set(plan.fixes)
-            tree.build(stack, staying & set(stack.names))
-    return plan
+        kept = [name for name in tree.state.applied if name in stack] if tree.state else []
+        base = tree.base_tree(stack)
+        files = files_of(base.files, stack.paths)
+        fresh = selection.plan(stack, files, PriorState(), base.files.get, also=kept)
+        if fresh.blocked:
+            return fresh
+        if not dry_run:
+            needed = [name for name in fresh.fixes if fresh.states[name] != NOT_NEEDED]
+            tree.write_commits(base, layers_in(fresh.tree_state, needed), stack)
+        if before and not before.blocked:
+            return before
+        asked = fresh.tree_state.closure(selection.names)
+        fresh.states |= {name: APPLIED for name in fresh.fixes if name not in asked}
+        fresh.fixes = asked
+        return fresh
 
+    def _needs_rebuild(self, stack: Stack) -> bool:
+        """Whether `apply` would rebuild it, whatever its fixes' states."""
+        self._tree.upstream.include(paths=stack.paths)
+        return self._tree.built.is_switching or not self._tree.is_on_upstream()
 
-def _as_it_stands(tree: WorkTree, stack: Stack) -> tuple[dict[str, Blob | None], PriorState]:
-    older = None if tree.is_built_from(stack) else tree.built_stack()
-    target = TargetFiles(str(tree.directory))
-    paths = {*stack.paths, *(older.paths if older else ())}
-    files = {path: target.read(path, as_link=True) for path in paths}
-    return files, PriorState(tree.built.applied, older)
+    def _plan(self, stack: Stack, selection: Selection) -> Plan:
+        return selection.plan(stack, *self._read(stack), self.files().read)
+
+    def _read(self, stack: Stack) -> tuple[dict[str, Blob | None], PriorState]:
+        tree, on_disk = self._tree, self.files()
+        older = None if tree.is_built_from(stack) else tree.built_stack()
+        paths = {*stack.paths, *(older.paths if older else ())}
+        files = {path: on_disk.read(path, as_link=True) for path in paths}
+        return files, PriorState(tree.built.applied, older)
