@@ -148,7 +148,7 @@ class Project:
         self.append({"release": {release: {"lib": release}}})
 
     def add_fix(self, name, files, release="v1", **keys):
-        """Add a fix over the earlier ones. `files` is as for `write`, or a function of a directory."""
+        """Add a fix at the end. `files` is as for `write`, or a function of a directory."""
         self.append({"fix": [{"name": name, **keys}]})
         self.write_patch(name, files, release)
 

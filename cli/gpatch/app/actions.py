@@ -35,7 +35,7 @@ def apply(
     as_json: bool,
     finish: Callable[[Report], int] | None = None,
 ) -> int:
-    """Apply the selected fixes. `finish` shows the report in its own way, and gives the exit code."""
+    """Apply the selected fixes. `finish` shows the report instead, and gives the exit code."""
     selection = target.catalog.select(request)
     result = target.apply(selection, dry_run=dry_run)
     report = _report(target, result, selection.not_needed)

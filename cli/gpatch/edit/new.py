@@ -68,7 +68,7 @@ def start_in_tree(tree: WorkTree, name: str, summary: str, upstreams: Iterable[s
 
 
 def _work_to_carry(tree: WorkTree, is_current: bool) -> Edits:
-    """An additional upstream means a new first commit, over which only plain edits can be carried."""
+    """An additional upstream means a new first commit, and only plain edits can move onto it."""
     repository = tree.repository
     if not is_current or repository.run("rev-parse", "HEAD") != tree.built.head or _waiting(tree):
         tree.require_clean()

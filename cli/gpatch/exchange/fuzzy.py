@@ -20,7 +20,7 @@ _MISFIT_HINTS = (
 )
 _PATH_HINTS = (
     _MISFIT_HINTS[0],
-    "Check that -r names the release that it was made for, and that -p strips the right directories.",
+    "Check that -r names the release that it was made for, and that -p is right.",
 )
 _OPPOSITE = {b"+": b"-", b"-": b"+", b" ": b" "}
 MAX_FUZZ = 2

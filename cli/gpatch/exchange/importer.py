@@ -109,7 +109,7 @@ def read_incoming(path: Path, strip: int | None) -> list[Incoming]:
     if not any(each.patch for each in found):
         raise InputError(
             f"{path} holds no diff",
-            "Name a quilt series, a mailbox, a unified diff, or a directory of .patch or .diff files.",
+            "Name a quilt series, a mailbox, a unified diff, or a directory of patches.",
         )
     return found
 

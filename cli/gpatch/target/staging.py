@@ -1,4 +1,4 @@
-"""Making files and directories that fit in where they go: the same owner, and readable as before."""
+"""Making files and directories with the same owner and permissions as those around them."""
 
 from __future__ import annotations
 

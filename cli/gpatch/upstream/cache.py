@@ -1,6 +1,6 @@
 """Where the cache is, and listing and clearing it.
 
-It is laid out as KIND/KEY. It may share a directory with other files, so gpatch marks what it makes:
+It is laid out as KIND/KEY. Other files may share its directory, so gpatch marks what it makes:
 each item of this package, and the directories of environments and logs as a whole.
 """
 
