@@ -32,6 +32,8 @@ def export(
     base: BaseTree,
     layers: list[Layer],
     headers: Mapping[str, bytes] | None = None,
+    *,
+    renumber: bool = False,
 ) -> list[Exported]:
     """`layers` are all the release's fixes, in order. `headers` replace those of the files."""
     series, release = change.result(), base.upstream.release.name
