@@ -15,7 +15,7 @@ from gpatch.series.find import find_series
 from gpatch.series.lock import Lock, read_lock
 from gpatch.series.model import Release, Series
 from gpatch.series.patches import catalog_of
-from gpatch.ui.terminal import err, note
+from gpatch.ui.terminal import err, note, warn
 
 # These load git and the network code, which `check` and `status` must not wait for.
 if TYPE_CHECKING:
@@ -48,7 +48,12 @@ class Session:
 
     @cached_property
     def lock(self) -> Lock:
-        return read_lock(self.series)
+        lock = read_lock(self.series)
+        if lock.had_conflict:
+            note("series.lock has conflict markers, which 'gpatch refresh' resolves")
+        for warning in lock.warnings:
+            warn(warning)
+        return lock
 
     @cached_property
     def store(self) -> Store:

@@ -1,14 +1,24 @@
-"""series.lock: pins and proofs. It is sorted, and holds no times and no URLs."""
+"""series.lock: pins, bases and proofs. It is sorted, and holds no times and no URLs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Container, Mapping
 from typing import Any, NamedTuple
 
 from gpatch.series.model import Release, Series
+from gpatch.series.patches import revision_of
 from gpatch.series.toml import FORMAT, Table
 
-_MEND = "Restore it from version control, or delete it and run 'gpatch lock' and 'gpatch verify'."
+_HINT = "Restore it from version control, or delete it and run 'gpatch lock' and 'gpatch verify'."
+_TITLE = (
+    "# Written by gpatch. If git reports a conflict here, run 'gpatch refresh' to resolve it.\n"
+)
+_HEADING = re.compile(rb"^# Fix ([\w.+-]+) in ([\w.+-]+)\r?$", re.MULTILINE)
+_CONFLICT = re.compile(
+    rb"^<{7}[^\n]*\n(.*?)(?:^\|{7}[^\n]*\n.*?)?^={7}\r?\n(.*?)^>{7}[^\n]*\n?",
+    re.MULTILINE | re.DOTALL,
+)
 
 
 class Pin(NamedTuple):
@@ -63,14 +73,20 @@ class Review(NamedTuple):
 
 
 class Lock:
-    """Pins and proofs are keyed by release, and then by upstream or fix."""
+    """The contents of series.lock. Each table is keyed by release, and then by upstream or fix."""
 
     def __init__(self) -> None:
         self.pins: dict[str, dict[str, Pin]] = {}
         self.bases: dict[str, dict[str, Pin]] = {}  # what the patches were written on
+        self.hashes: dict[str, dict[str, dict[str, str]]] = {}  # each file's sha256, by its name
         self.proofs: dict[str, dict[str, Proof]] = {}
         self.reviews: dict[str, dict[str, Review]] = {}
-        self.hashes: dict[str, dict[str, dict[str, str]]] = {}  # each file's sha256, by its name
+        # The revision of each other release's patch that this one is up to date with.
+        self.synced: dict[str, dict[str, dict[str, str]]] = {}
+        # Each fix has a heading of its own, so that git can merge the entries of different fixes.
+        self.headings: set[tuple[str, str]] = set()
+        self.had_conflict = False  # the file has conflict markers, and this is both sides merged
+        self.warnings: list[str] = []  # about what the merge had to choose
 
     def pin(self, release: Release, upstream: str) -> Pin | None:
         pin = self.pins.get(release.name, {}).get(upstream)
@@ -89,45 +105,153 @@ class Lock:
     def is_pinned(self, release: Release) -> bool:
         return all(self.pin(release, upstream) for upstream in release.revisions)
 
+    def by_upstream(self) -> dict[str, dict[str, dict[str, Any]]]:
+        """The tables that have an entry for each upstream, by their keys in the file."""
+        return {"pin": self.pins, "base": self.bases, "hashes": self.hashes}
+
+    def by_fix(self) -> dict[str, dict[str, dict[str, Any]]]:
+        """The tables that have an entry for each fix, by their keys in the file."""
+        return {"synced": self.synced, "review": self.reviews, "proof": self.proofs}
+
+    def add_headings(self, series: Series) -> None:
+        self.headings = {
+            (release, name)
+            for release in series.releases
+            for name, fix in series.fixes.items()
+            if fix.covers(release)
+        }
+
     def rename_fix(self, old: str, new: str) -> None:
-        tables: list[dict[str, Any]] = [*self.proofs.values(), *self.reviews.values()]
-        for by_fix in tables:
-            if old in by_fix:
-                by_fix[new] = by_fix.pop(old)
+        self.headings = {(release, new if fix == old else fix) for release, fix in self.headings}
+        for table in self.by_fix().values():
+            for entries in table.values():
+                if old in entries:
+                    entries[new] = entries.pop(old)
 
     def forget_fix(self, release: str, fix: str) -> None:
-        self.proofs.get(release, {}).pop(fix, None)
-        self.reviews.get(release, {}).pop(fix, None)
+        self.headings.discard((release, fix))
+        for table in self.by_fix().values():
+            table.get(release, {}).pop(fix, None)
+        for entries in self.synced.values():
+            entries.get(fix, {}).pop(release, None)
 
     def prune(self, series: Series) -> None:
         """Forget the releases, upstreams and fixes that the series no longer has."""
-        for records in (self.pins, self.bases, self.hashes, self.proofs, self.reviews):
-            for release in records.keys() - series.releases.keys():
-                del records[release]
-        for cells, names in (
-            (self.pins, series.upstreams),
-            (self.bases, series.upstreams),
-            (self.hashes, series.upstreams),
-            (self.proofs, series.fixes),
-            (self.reviews, series.fixes),
+        self.add_headings(series)
+        for tables, known in (
+            (self.by_upstream(), series.upstreams),
+            (self.by_fix(), series.fixes),
         ):
-            for row in cells.values():
-                for name in row.keys() - names.keys():
-                    del row[name]
+            for table in tables.values():
+                _keep_only(table, series.releases)
+                for entries in table.values():
+                    _keep_only(entries, known)
+        for entries in self.synced.values():
+            for revisions in entries.values():
+                _keep_only(revisions, series.releases)
 
     def to_toml(self) -> bytes:
         import tomlkit  # slow to import, and `status` only reads
 
-        content = {
-            "format": FORMAT,
-            "pin": _plain(self.pins),
-            "base": _plain(self.bases),
-            "hashes": _plain(self.hashes),
-            "proof": _plain(self.proofs),
-            "review": _plain(self.reviews),
-        }
-        text = tomlkit.dumps({key: value for key, value in content.items() if value})
-        return f"# Written by gpatch lock and gpatch verify.\n{text}".encode()
+        top = {"format": FORMAT} | {key: _plain(each) for key, each in self.by_upstream().items()}
+        parts = [_TITLE + tomlkit.dumps({key: value for key, value in top.items() if value})]
+        tables = {key: _plain(table) for key, table in self.by_fix().items()}
+        filled = {(r, fix) for table in tables.values() for r in table for fix in table[r]}
+        for release, fix in sorted(self.headings | filled):
+            entries = {
+                key: {release: {fix: table[release][fix]}}
+                for key, table in tables.items()
+                if fix in table.get(release, {})
+            }
+            parts.append(
+                f"# Fix {fix} in {release}\n" + (tomlkit.dumps(entries) if entries else "")
+            )
+        return "\n".join(parts).encode()
+
+
+def read_lock(series: Series) -> Lock:
+    """Read series.lock. If git left conflict markers in it, both sides are merged."""
+    try:
+        data = series.lock_path.read_bytes()
+    except FileNotFoundError:
+        return Lock()
+    if not _CONFLICT.search(data):
+        return _parse(series, data)
+    ours, theirs = (_parse(series, _CONFLICT.sub(side, data)) for side in (rb"\1", rb"\2"))
+    _merge(series, ours, theirs)
+    return ours
+
+
+def _parse(series: Series, data: bytes) -> Lock:
+    """A [compiled] table, which format 1 allows, is ignored and goes at the next write."""
+    lock, top = Lock(), Table.parse(series.lock_path, data, _HINT)
+    readers: dict[str, Callable[[Table], object]] = {
+        "pin": _pin,
+        "base": _pin,
+        "hashes": _strings,
+        "synced": _strings,
+        "review": lambda table: Review(table.text("revision") or "", table.texts("guesses")),
+        "proof": _proof,
+    }
+    for key, entries in (lock.by_upstream() | lock.by_fix()).items():
+        for release in top.table(key).values:
+            row = top.table(key).table(release)
+            entries[release] = {name: readers[key](row.table(name)) for name in row.values}
+    lock.headings = {(release.decode(), fix.decode()) for fix, release in _HEADING.findall(data)}
+    return lock
+
+
+def _merge(series: Series, ours: Lock, theirs: Lock) -> None:
+    """Add to `ours` what only `theirs` has, or has in a form that suits the merged series."""
+    ours.had_conflict = True
+    ours.headings |= theirs.headings
+    tables = ours.by_upstream() | ours.by_fix()
+    for key, table in (theirs.by_upstream() | theirs.by_fix()).items():
+        for release in table.keys() & series.releases.keys():
+            for name, entry in table[release].items():
+                own = tables[key].setdefault(release, {}).setdefault(name, entry)
+                if own == entry:
+                    continue
+                if not _is_current(series, release, name, own):
+                    tables[key][release][name] = entry
+                elif key == "pin" and _is_current(series, release, name, entry):
+                    ours.warnings.append(
+                        f"the two sides of series.lock pin {name} differently in {release}, so "
+                        f"the first is used; to repin, run 'gpatch lock --update -r {release}'"
+                    )
+
+
+def _is_current(series: Series, release: str, name: str, entry: object) -> bool:
+    """Whether an entry is about the revision or the patch that the series has now."""
+    if isinstance(entry, Pin):
+        return entry.revision == series.releases[release].revisions.get(name)
+    if isinstance(entry, Proof | Review):
+        recorded = entry.inputs.get("patch") if isinstance(entry, Proof) else entry.revision
+        return recorded == revision_of(series, release, name)
+    return True
+
+
+def _pin(table: Table) -> Pin:
+    return Pin(
+        revision=table.text("revision") or "",
+        commit=table.text("commit"),
+        file=table.text("file"),
+        sha256=table.text("sha256"),
+    )
+
+
+def _proof(table: Table) -> Proof:
+    return Proof(
+        verdict=table.text("verdict") or "",
+        inputs=_strings(table.table("inputs")),
+        at=_strings(table.table("at")),
+        reads=_strings(table.table("reads")),
+        series=table.text("series") or "",
+    )
+
+
+def _strings(table: Table) -> dict[str, str]:
+    return {key: table.text(key) or "" for key in table.values}
 
 
 def _plain(value: Any) -> Any:
@@ -140,43 +264,6 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def read_lock(series: Series) -> Lock:
-    """A [compiled] table, which format 1 allows, is ignored and goes at the next write."""
-    lock = Lock()
-    try:
-        data = series.lock_path.read_bytes()
-    except FileNotFoundError:
-        return lock
-    top = Table.parse(series.lock_path, data, _MEND)
-    for key, pins in (("pin", lock.pins), ("base", lock.bases)):
-        for release, upstream, table in _cells(top.table(key)):
-            pins.setdefault(release, {})[upstream] = Pin(
-                revision=table.text("revision") or "",
-                commit=table.text("commit"),
-                file=table.text("file"),
-                sha256=table.text("sha256"),
-            )
-    for release, fix, table in _cells(top.table("proof")):
-        lock.proofs.setdefault(release, {})[fix] = Proof(
-            verdict=table.text("verdict") or "",
-            inputs=_strings(table.table("inputs")),
-            at=_strings(table.table("at")),
-            reads=_strings(table.table("reads")),
-            series=table.text("series") or "",
-        )
-    for release, fix, table in _cells(top.table("review")):
-        review = Review(table.text("revision") or "", table.texts("guesses"))
-        lock.reviews.setdefault(release, {})[fix] = review
-    for release, upstream, table in _cells(top.table("hashes")):
-        lock.hashes.setdefault(release, {})[upstream] = _strings(table)
-    return lock
-
-
-def _cells(table: Table) -> Iterator[tuple[str, str, Table]]:
-    for release in table.values:
-        row = table.table(release)
-        yield from ((release, name, row.table(name)) for name in row.values)
-
-
-def _strings(table: Table) -> dict[str, str]:
-    return {key: table.text(key) or "" for key in table.values}
+def _keep_only(entries: dict[str, Any], known: Container[str]) -> None:
+    for name in [name for name in entries if name not in known]:
+        del entries[name]

@@ -17,7 +17,7 @@ from gpatch.target.paths import unsafe_because
 
 
 def load_patch(series: Series, release: str, fix: str) -> Patch | None:
-    """None if the file is missing."""
+    """A fix's patch for a release. None if the file is missing."""
     file = series.patch_path(release, fix)
     try:
         with open(file, "rb", buffering=0) as stream:
@@ -28,6 +28,15 @@ def load_patch(series: Series, release: str, fix: str) -> Patch | None:
         return None
     check_paths(patch)
     return patch
+
+
+def revision_of(series: Series, release: str, fix: str) -> str | None:
+    """The revision of a fix's patch. None if the file is missing or broken."""
+    try:
+        patch = load_patch(series, release, fix)
+    except (InputError, OSError):
+        return None
+    return patch.revision if patch else None
 
 
 def check_paths(patch: Patch) -> None:
@@ -68,14 +77,14 @@ def releases_with(series: Series, fix: str, among: Iterable[str]) -> list[str]:
 
 
 def missing_patch(series: Series, release: str, fix: str) -> InputError:
-    mend = f"Make its edits in the work tree, then run 'gpatch refresh {fix}'."
+    hint = f"Make its edits in the work tree, then run 'gpatch refresh {fix} -r {release}'."
     if having := releases_with(series, fix, series.releases):
-        mend = (
-            f"Carry it over with 'gpatch rebase --from {having[-1]} --to {release}', write it "
-            f"with 'gpatch refresh {fix}', or say why it is `not_needed`."
+        hint = (
+            f"Rebase it with 'gpatch rebase --from {having[-1]} --to {release}', write it "
+            f"with 'gpatch refresh {fix} -r {release}', or say why it is `not_needed`."
         )
     file = series.patch_path(release, fix)
-    return InputError(f"{file} is missing: {fix} has no patch for {release}", mend)
+    return InputError(f"{file} is missing: {fix} has no patch for {release}", hint)
 
 
 def catalog_of(series: Series, release: str) -> Catalog:

@@ -1,0 +1,78 @@
+"""Which releases are behind on a fix, because it was edited in another release.
+
+For each patch, series.lock keeps the revision of every other release's patch that it is up to date
+with. So an edit writes nothing there, and one made by hand counts too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from gpatch.series.lock import Lock
+from gpatch.series.model import Series
+from gpatch.series.patches import releases_with, revision_of
+
+
+def behind(series: Series, lock: Lock, release: str) -> dict[str, list[str]]:
+    """By fix, the other releases in which it has been edited since."""
+    found = {}
+    for fix, revisions in lock.synced.get(release, {}).items():
+        having = releases_with(series, fix, series.releases) if fix in series.fixes else []
+        edited = [
+            other
+            for other in having
+            if other in revisions
+            and revision_of(series, other, fix) not in (revisions[other], None)
+        ]
+        if edited and release in having:
+            found[fix] = edited
+    return found
+
+
+def record_writes(series: Series, lock: Lock, release: str, revisions: Mapping[str, str]) -> None:
+    """Start tracking the patches that are about to be written with these revisions, by fix."""
+    if any(not series.patch_path(release, fix).exists() for fix in revisions):
+        lock.add_headings(series)
+    for fix, revision in revisions.items():
+        for other in _others(series, release, fix):
+            before = revision_of(series, release, fix) or revision
+            _entry(lock, other, fix).setdefault(release, before)
+            if theirs := revision_of(series, other, fix):
+                _entry(lock, release, fix).setdefault(other, theirs)
+
+
+def record_rewrite(series: Series, lock: Lock, release: str, fix: str, revision: str) -> None:
+    """A patch is about to get another revision, which is no edit that other releases lack."""
+    before = revision_of(series, release, fix)
+    for other in (each for each in series.releases if series.fixes[fix].has_patch_for(each)):
+        entry = _entry(lock, other, fix)
+        if other != release and entry.get(release, before) == before:
+            entry[release] = revision
+
+
+def record_rebase(
+    series: Series, lock: Lock, source: str, release: str, fix: str, revision: str
+) -> None:
+    """A patch is about to be replaced by one that was rebased from the release `source`."""
+    if source == release:
+        record_rewrite(series, lock, release, fix, revision)
+        return
+    inherited = _entry(lock, source, fix) | {source: revision_of(series, source, fix) or ""}
+    inherited.pop(release, None)
+    _entry(lock, release, fix).update(inherited)
+    for other in _others(series, release, fix):
+        _entry(lock, other, fix)[release] = revision
+
+
+def mark_up_to_date(series: Series, lock: Lock, release: str, fix: str, source: str) -> None:
+    """Record that a patch needs none of the edits that were made in the release `source`."""
+    if revision := revision_of(series, source, fix):
+        _entry(lock, release, fix)[source] = revision
+
+
+def _others(series: Series, release: str, fix: str) -> list[str]:
+    return releases_with(series, fix, (each for each in series.releases if each != release))
+
+
+def _entry(lock: Lock, release: str, fix: str) -> dict[str, str]:
+    return lock.synced.setdefault(release, {}).setdefault(fix, {})
