@@ -116,8 +116,8 @@ def test_a_million_identical_lines(tmp_path, monkeypatch):
     project = Project(tmp_path, {"file": half + b"odd\n" + half})
     project.add_fix("odd", {"file": ("odd", "even")})
     project.add_fix("blind", {"file": half[:5000] + b"new\n" + half[5000:] + b"even\n" + half})
-    walks, fits = [], matcher.Matcher.fits
-    monkeypatch.setattr(matcher.Matcher, "fits", lambda *given: walks.append(1) or fits(*given))
+    walks, fits = [], matcher.Matcher.matches
+    monkeypatch.setattr(matcher.Matcher, "matches", lambda *given: walks.append(1) or fits(*given))
     target = project.stock()
     project.run("apply", "--target", target)
     assert contents(target) == contents(tmp_path / "scratch")

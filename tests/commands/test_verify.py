@@ -157,7 +157,7 @@ def test_a_missing_patch_holds_back_only_its_release(grepped):
 def test_a_patch_that_does_not_fit_is_never_proven(grepped):
     grepped.add_release("v2", {"pkg/calc.py": ("a - b", "sum((a, b))  # a + b")})
     write(grepped.root, {"patches/v2/plus.patch": grepped.patch("plus").read_bytes()})
-    assert "does not fit" in verify(grepped, "-r", "v2", code=2).err
+    assert "does not apply" in verify(grepped, "-r", "v2", code=2).err
 
 
 def test_hunks_lists_those_that_no_test_misses(tmp_path):

@@ -89,7 +89,7 @@ def test_an_orphan_that_is_half_there_has_drifted(project, command):
 def test_an_orphan_that_was_overwritten_is_mentioned(project, target):
     write(project.root, {"series.toml": (PI, "")})
     write(target, {"pkg/calc.py": ("math.pi", "3.14")})
-    assert "pi, once applied here" in project.run("check", "--target", target).err
+    assert "pi was applied here" in project.run("check", "--target", target).err
 
 
 def test_a_stale_receipt_does_not_outweigh_the_bytes(project, target):

@@ -50,7 +50,7 @@ class _LazyGroup(click.Group):
             commands = ((name, self.get_command(ctx, name)) for name in names if name in COMMANDS)
             rows = [(f"{n:10}", each.get_short_help_str(66)) for n, each in commands if each]
             with formatter.section(title):
-                formatter.write_dl(rows)
+                formatter.write_dl(rows or [("", "")])
 
 
 @click.group(

@@ -24,7 +24,7 @@ def command(session: Session) -> int:
     errors = sum(diagnostic.level == "error" for diagnostic in diagnostics)
     if session.as_json:
         rows = [diagnostic.to_json() for diagnostic in diagnostics]
-        out_json([], diagnostics=rows)
+        out_json([], findings=rows)
     else:
         for diagnostic, following in zip(diagnostics, [*diagnostics[1:], None], strict=False):
             place = short_path(diagnostic.file) + (f":{diagnostic.line}" if diagnostic.line else "")

@@ -53,9 +53,9 @@ class FileSource(Source):
             )
 
     def ask_pip(self, index: str = "", **request: object) -> dict[str, Any]:
-        """Put a request to pip_child.py. `index` replaces the places that pip is set up with."""
+        """Put a request to pip_helper.py. `index` replaces the places that pip is set up with."""
         child = subprocess.run(
-            [sys.executable, Path(__file__).with_name("pip_child.py")],
+            [sys.executable, Path(__file__).with_name("pip_helper.py")],
             input=json.dumps({"index": index, **request}).encode(),
             capture_output=True,
             check=False,
