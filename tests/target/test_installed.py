@@ -183,7 +183,7 @@ def test_a_file_that_never_compiled_is_patched(tmp_path, env):
 def test_parts_outside_the_packages_are_left_out_aloud(tmp_path, env):
     project = Project(tmp_path, PACKAGE)
     project.add_fix("plus", {"pkg/calc.py": ("a - b", "a + b"), "README": "It adds.\n"})
-    assert "skipped, since these are not installed: README" in project.run("apply", *env.put().flags).err
+    assert "not installed: README" in project.run("apply", *env.put().flags).err
     assert not (env.site / "README").exists()
     project.add_fix("words", {"NEWS": "News.\n"})
     assert "words changes no installed file" in project.run("apply", *env.flags, code=65).err
