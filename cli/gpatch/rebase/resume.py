@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -17,7 +18,12 @@ from gpatch.worktree.base import BaseTree
 from gpatch.worktree.state import State, read_state
 from gpatch.worktree.tree import WorkTree
 
-_RESTORE = "Put that back, or give the rebase up with 'gpatch rebase --abort'."
+_RESTORE = "Restore it, or cancel the rebase with 'gpatch rebase --abort'."
+# By its key in `RebaseState.source`: how to reopen each kind of source that is not a release.
+# The function gets the release that is being rebased onto, and the value under that key.
+_OTHER_SOURCES: dict[str, Callable[[ReleaseTree, Any], FixSource]] = {
+    "pick": pick.reopen,
+}
 
 
 def release_source(beside: ReleaseTree, name: str) -> ReleaseSource:
@@ -84,11 +90,13 @@ def open_source(tree: WorkTree, facts: dict[str, Any]) -> ReleaseSource:
 
 
 def reopen(tree: WorkTree, facts: dict[str, Any], moving: list[str]) -> FixSource:
-    """The series may have been edited while the rebase waited."""
-    if "pick" in facts:
-        return pick.reopen(tree.upstream, facts["pick"])
+    """The source of a rebase in progress, from what `RebaseState.source` has kept of it."""
+    for key, open_again in _OTHER_SOURCES.items():
+        if key in facts:
+            return open_again(tree.upstream, facts[key])
+    # The series may have been edited since the conflict.
     if "release" in facts and facts["release"] not in tree.series.releases:
-        raise InputError(f"the series no longer has {facts['release']} to carry from", _RESTORE)
+        raise InputError(f"the series no longer has {facts['release']} to rebase from", _RESTORE)
     source = open_source(tree, facts)
     if gone := [name for name in moving if name not in source.stack]:
         raise InputError(f"{source.label} no longer has a patch of {', '.join(gone)}", _RESTORE)
