@@ -9,13 +9,14 @@ COLOURED = "this is a coloured diff, with terminal escape codes: use 'git diff -
 
 
 class Cursor:
-    __slots__ = ("at", "lines", "markers", "origin")
+    __slots__ = ("at", "end_of_diff", "lines", "markers", "origin")
 
     def __init__(self, lines: list[bytes], origin: str) -> None:
         self.lines = lines
         self.markers = bytes([line[0] for line in lines])
         self.origin = origin
         self.at = 0
+        self.end_of_diff = 0  # where the last hunk or header ended, before any blank lines
 
     def peek(self, ahead: int = 0) -> bytes:
         """A line with its newline, or nothing past the end."""

@@ -108,6 +108,7 @@ class ChangeReader:
         if cursor.peek() == b"GIT binary patch\n":
             cursor.at += 1
             change.binary = self._read_binary(), self._read_binary()
+            cursor.end_of_diff = cursor.at
         else:
             change.hunks = read_hunks(cursor)
 

@@ -11,8 +11,10 @@ SEPARATOR = b"---\n"
 
 def read_hunks(cursor: Cursor) -> list[Hunk]:
     hunks = []
+    cursor.end_of_diff = cursor.at
     while cursor.peek().startswith(b"@@"):
         hunks.append(_read_hunk(cursor))
+        cursor.end_of_diff = cursor.at
         _pass_the_end_of(hunks[-1], cursor)
     return [hunk for hunk in hunks if any(line[0] != KEPT for line in hunk.lines)]
 

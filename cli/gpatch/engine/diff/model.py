@@ -46,6 +46,7 @@ class FileDiff:
 
     __slots__ = (
         "binary",
+        "commit",
         "hunks",
         "is_copy",
         "line",
@@ -64,6 +65,7 @@ class FileDiff:
         self.old_mode = self.new_mode = 0
         self.old_hash = self.new_hash = ""  # as in the `index` line, so perhaps abbreviated
         self.is_copy = False
+        self.commit = 0  # which of its patch file's commits it belongs to; they apply in order
         self.hunks: list[Hunk] = []
         self.binary: tuple[list[bytes], list[bytes]] | None = None  # forward and reverse
 
@@ -95,7 +97,7 @@ class FileDiff:
 class Patch:
     """One fix's changes for one release."""
 
-    __slots__ = ("_context", "changes", "header", "name", "origin", "text", "was_crlf")
+    __slots__ = ("_context", "changes", "header", "name", "origin", "text", "trailer", "was_crlf")
 
     def __init__(self, name: str, changes: list[FileDiff], origin: str = "") -> None:
         self.name = name
@@ -103,6 +105,7 @@ class Patch:
         self.origin = origin or name  # the file to name in messages
         self.text = b""  # as it was read
         self.header = b""  # what stands above the diff
+        self.trailer = b""  # the text after the diff, without git's signature
         self.was_crlf = False  # converted as a whole, which hides the endings of its own lines
         self._context = -1
 
@@ -143,5 +146,6 @@ class Patch:
     def with_changes(self, changes: list[FileDiff]) -> Patch:
         patch = Patch(self.name, changes, self.origin)
         patch.text, patch.header, patch.was_crlf = self.text, self.header, self.was_crlf
+        patch.trailer = self.trailer
         patch._context = self.context
         return patch

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.cursor import COLOURED, MAKE_AGAIN, Cursor
 from gpatch.engine.diff.headers import ChangeReader
@@ -35,6 +37,8 @@ def read_patch(
     if not patch.changes:
         raise _not_a_patch(cursor, text)
     patch.header = b"".join(cursor.lines[: patch.changes[0].line - 1])
+    trailer = re.sub(rb"(?m)^-- ?\n\d+\.\d.*\n", b"", b"".join(cursor.lines[cursor.end_of_diff :]))
+    patch.trailer = trailer if trailer.strip() else b""
     return patch
 
 
