@@ -1,7 +1,7 @@
 """Score `gpatch rebase`, git's three-way merge and wiggle on fixes that maintainers ported by hand.
 
 PORTS_TSV has the columns id, repo, source and port. The patch is what the commit `source` does to
-*.py, it is carried to the parent of `port`, and `port` is the answer. A result is equal if every
+*.py, it is rebased onto the parent of `port`, and `port` is the answer. A result is equal if every
 file that it or the patch touches has the answer's syntax tree.
 
 Exits 1 unless gpatch has more equal results than each peer, fewer different ones than wiggle, no
@@ -55,7 +55,7 @@ class Score(NamedTuple):
 
 
 class Crash(Exception):
-    """gpatch neither carried the fix nor reported a conflict."""
+    """gpatch neither rebased the fix nor reported a conflict."""
 
 
 class Port:
@@ -65,6 +65,7 @@ class Port:
         self.directory = directory
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(("GIT_", "GPATCH_"))}
         self.env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each run compiles gpatch again
         self.env |= {
             "GPATCH_CACHE_DIR": str(directory / "cache"),
             "XDG_CONFIG_HOME": str(directory),
@@ -205,13 +206,14 @@ def flaws(data: bytes | None) -> frozenset[str]:
     return frozenset(f"{name} is undefined" for name in undefined)
 
 
-def score(row: Row, clones: dict[str, Path]) -> list[Score]:
+def score(row: Row, clones: dict[str, Path], with_peers: bool) -> list[Score]:
     warnings.simplefilter("ignore")  # about the corpus's own code
     scored = partial(Score, row["id"], row["repo"])
     with TemporaryDirectory(prefix="gpatch-ports-") as directory:
         port = Port(row, clones[row["repo"]], Path(directory))
         judged = lru_cache(partial(judge, port))
-        peers = [scored(tool, *judged(tree)) for tool, tree in by_peers(port).items()]
+        trees = by_peers(port) if with_peers else {}
+        peers = [scored(tool, *judged(tree)) for tool, tree in trees.items()]
         try:
             tree, method, detail = by_gpatch(port)
         except Crash as crash:
@@ -227,6 +229,13 @@ def tally(scores: Iterable[Score], key: Callable[[Score], str]) -> dict[str, Cou
     return tallies
 
 
+def print_table(title: str, tallies: dict[str, Counter[str]]) -> None:
+    print(f"{title:26}", *(f"{column:>9}" for column in COLUMNS))
+    for name, counts in sorted(tallies.items()):
+        print(f"  {name:24}", *(f"{counts[column]:9}" for column in COLUMNS))
+    print()
+
+
 def report(rows: list[Row], scores: list[Score]) -> None:
     own = [each for each in scores if each.tool == GPATCH]
     tables = {
@@ -235,10 +244,7 @@ def report(rows: list[Row], scores: list[Score]) -> None:
         "gpatch by method": tally(own, lambda x: x.method),
     }
     for title, tallies in tables.items():
-        print(f"{title:26}", *(f"{column:>9}" for column in COLUMNS))
-        for name, counts in sorted(tallies.items()):
-            print(f"  {name:24}", *(f"{counts[column]:9}" for column in COLUMNS))
-        print()
+        print_table(title, tallies)
     print("A flawed result does not compile, or has an undefined name that neither parent has.")
     for each in own:
         for trouble in [each.detail] if each.outcome == "crashed" else each.flaws:
@@ -251,13 +257,14 @@ def report(rows: list[Row], scores: list[Score]) -> None:
 
 def shortfalls(scores: list[Score]) -> list[str]:
     tallies = tally(scores, lambda x: x.tool)
-    own, git, wiggle = (tallies[tool] for tool in (GPATCH, GIT, WIGGLE))
-    conditions = {
-        "more equal results than each peer": own["equal"] > max(git["equal"], wiggle["equal"]),
-        "fewer different results than wiggle": own["different"] < wiggle["different"],
-        "no flawed result": not own["flawed"],
-        "no crash": not own["crashed"],
-    }
+    own = tallies[GPATCH]
+    conditions = {"no flawed result": not own["flawed"], "no crash": not own["crashed"]}
+    if WIGGLE in tallies:
+        git, wiggle = tallies[GIT], tallies[WIGGLE]
+        conditions |= {
+            "more equal results than each peer": own["equal"] > max(git["equal"], wiggle["equal"]),
+            "fewer different results than wiggle": own["different"] < wiggle["different"],
+        }
     return [condition for condition, is_met in conditions.items() if not is_met]
 
 
@@ -271,6 +278,7 @@ def main() -> int:
     add("--only", nargs="+", default=[""], metavar="TEXT", help="the ports with this in their id")
     add("--results", default=os.devnull, metavar="FILE", help="write each score as a line of JSON")
     add("--jobs", type=int, default=1, metavar="N", help="score this many ports at once")
+    add("--no-peers", action="store_true", help="score gpatch alone")
     options = parser.parse_args()
     clones = {name: Path(path) for name, _, path in (x.partition("=") for x in options.clone)}
     with options.ports.open() as file:
@@ -280,11 +288,12 @@ def main() -> int:
         parser.error("there is no port to score")
     if lacking := sorted({row["repo"] for row in rows} - clones.keys()):
         parser.error(f"give a --clone for {', '.join(lacking)}")
-    if not shutil.which("wiggle"):
+    if not options.no_peers and not shutil.which("wiggle"):
         parser.error("wiggle is not installed")
     scores: list[Score] = []
     with open(options.results, "w") as results, ProcessPoolExecutor(options.jobs) as pool:
-        for found in pool.map(partial(score, clones=clones), rows):
+        scorer = partial(score, clones=clones, with_peers=not options.no_peers)
+        for found in pool.map(scorer, rows):
             scores += found
             print(*(json.dumps(x._asdict()) for x in found), sep="\n", file=results, flush=True)
     report(rows, scores)
