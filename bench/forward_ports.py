@@ -25,7 +25,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from ports import GPATCH, Row, Score, flaws, meaning, print_table, tally
-from timing import run
+from timing import Command, run
 
 PEERS = {"git_apply_3": "git apply -3", "gnu_patch": "patch -p1 --force --no-backup-if-mismatch -i"}
 SERIES = """\
@@ -109,7 +109,7 @@ def score(row: Row, clone: Path, wheels: Path, python: str, directory: Path) -> 
         toml += f'[[fix]]\nname = "{fix}"\nreleases = ["old"]\n'
     (series / "series.toml").write_text(toml)
 
-    def scored(file: File, tool: str, command: list[str | Path] | None, *how: str) -> Score:
+    def scored(file: File, tool: str, command: Command | None, *how: str) -> Score:
         """Run a command that patches the new release's file. None stands for a refusal."""
         name = f"{row['new_release']}:{file.path}"
         is_refused = (
@@ -129,7 +129,7 @@ def score(row: Row, clone: Path, wheels: Path, python: str, directory: Path) -> 
     report = subprocess.run(rebase, cwd=series, stdout=subprocess.PIPE).stdout
     for fix in json.loads(report)["fixes"]:
         file, patch = files[fix["name"]], series / f"patches/new/{fix['name']}.patch"
-        apply = ["git", "apply", patch] if patch.exists() else None
+        apply: Command | None = ["git", "apply", patch] if patch.exists() else None
         detail = ", ".join([each["reason"] for each in fix["conflicts"]] or fix["rules"])
         command = ["true"] if fix["method"] == "upstreamed" else apply
         yield scored(file, GPATCH, command, fix["method"], detail)

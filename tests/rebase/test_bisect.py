@@ -1,10 +1,10 @@
-"""Finding the revision that broke a patch or cured its bug."""
+"""Finding the revision that broke a patch or fixed its bug."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpatch.rebase.bisect import turning_point
+from gpatch.rebase.bisect import binary_search
 from support.history import commit
 from support.installs import wheel
 from support.project import CALC, contents, git, write
@@ -26,7 +26,7 @@ def test_the_turning_point_is_exact_unless_a_neighbour_is_skipped(data):
     count = data.draw(st.integers(2, 60))
     first = data.draw(st.integers(1, count))
     skipped = data.draw(st.sets(st.integers(1, count - 1), max_size=6))
-    old, new = turning_point(count, lambda at: None if at in skipped else at >= first)
+    old, new = binary_search(count, lambda at: None if at in skipped else at >= first)
     assert old == max(set(range(first)) - skipped)
     assert new == min(set(range(first, count + 1)) - skipped)
 
@@ -38,7 +38,7 @@ def test_a_long_run_that_cannot_be_judged_is_not_tried_one_by_one():
         asked.append(at)
         return None if 100 <= at < 900 else at >= 500
 
-    assert turning_point(1000, is_new) == (99, 900)
+    assert binary_search(1000, is_new) == (99, 900)
     assert len(asked) < 40
 
 
@@ -63,7 +63,7 @@ def test_the_commit_that_broke_a_patch_is_found_from_a_release_branch(project):
     assert contents(project.root) == before
 
 
-def test_a_cure_is_found_past_revisions_where_the_test_cannot_run(tmp_path):
+def test_upstreams_fix_is_found_past_revisions_where_the_test_cannot_run(tmp_path):
     project = with_a_tested_fix(tmp_path)
     broken = commit(project.upstream, "Break", {"pkg/__init__.py": "import nowhere\n"})
     cure = commit(project.upstream, "Cure", {"pkg/__init__.py": "", CALC_PY: ("a - b", "b + a")})

@@ -99,7 +99,7 @@ def test_verify_adds_verdicts(tmp_path, change, method, verdict, code):
     assert not (project.root / "series.lock").exists()
 
 
-def test_a_further_upstream_follows_the_version_where_it_has_it(project, tmp_path):
+def test_an_additional_upstream_follows_the_version_where_it_has_it(project, tmp_path):
     other = tmp_path / "other"
     git(tmp_path, "init", "-q", other)
     for tag in ("1", "2"):
@@ -113,7 +113,7 @@ def test_a_further_upstream_follows_the_version_where_it_has_it(project, tmp_pat
     assert "v2 is taken with other=2" in result.err
 
 
-def test_a_fix_with_no_patch_yet_is_left_out_aloud(tmp_path):
+def test_a_fix_with_no_patch_yet_is_skipped_with_a_warning(tmp_path):
     project = Project(tmp_path)
     project.run("new", "zero")
     commit(project.upstream, "Later", {}, tag="v2")

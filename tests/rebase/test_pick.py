@@ -106,7 +106,7 @@ def test_abort_keeps_the_commits_before_the_conflict(waiting):
 
 
 @pytest.mark.parametrize(("directory", "flag"), [("src/", "--repo="), ("python/", "--source=lib=")])
-def test_a_repositorys_commit_fits_its_wheel(tmp_path, monkeypatch, directory, flag):
+def test_a_repositorys_commit_is_mapped_to_its_wheel(tmp_path, monkeypatch, directory, flag):
     code = {path: text for path, text in PACKAGE.items() if path.startswith("pkg/")}
     repo = Project(
         tmp_path / "repo", {directory + path: text for path, text in code.items()}

@@ -14,12 +14,12 @@ from gpatch.ui.verdicts import exit_code
 from gpatch.worktree.tree import WorkTree
 
 
-def start(job: RebaseState, source: FixSource, tree: WorkTree, *, write: bool) -> RebaseResult:
+def start(state: RebaseState, source: FixSource, tree: WorkTree, *, write: bool) -> RebaseResult:
     if write:
         tree.require_clean()
         tree.upstream.require_own_revisions()
     with progress(f"Carrying fixes to {tree.release}"):
-        return run(job, source, tree, write=write)
+        return run(state, source, tree, write=write)
 
 
 def finish(
@@ -33,12 +33,12 @@ def finish(
     if dry_run:
         note("a dry run: nothing was written")
     elif result.conflict:
-        rebase_ui.tell_next_step(result, tree)
+        rebase_ui.show_next_step(result, tree)
     else:
         session.reload()
-        if result.job.verify and result.job.done:
-            code = _verify(session, tree, result.job.done, rows)
-        rebase_ui.tell_of_gaps(session.series, tree.release)
+        if result.state.verify and result.state.done:
+            code = _verify(session, tree, result.state.done, rows)
+        rebase_ui.warn_of_missing_patches(session.series, tree.release)
     if session.as_json:
         out_json(rows)
     return code

@@ -7,7 +7,7 @@ from gpatch.app.proving import settings_of
 from gpatch.app.session import Session
 from gpatch.errors import UnavailableError, UsageError
 from gpatch.rebase import bisect
-from gpatch.rebase.bisect import Answer, BisectRange, Probe
+from gpatch.rebase.bisect import BisectRange, BisectResult, BisectStep
 from gpatch.rebase.commits import short
 from gpatch.rebase.resume import release_source
 from gpatch.rebase.revisions import oldest_first
@@ -30,7 +30,7 @@ from gpatch.upstream.release_tree import ReleaseTree
 @options.upstream
 @options.json
 def command(session: Session, name: str, good: str | None, bad: str | None, cured: bool) -> None:
-    """Find the upstream revision that broke a patch, or cured its bug.
+    """Find the upstream revision that broke a patch, or fixed its bug.
 
     It searches the commits or versions of the upstream that the fix changes, starting from the
     newest release that has its patch. --at is for the other upstreams.
@@ -38,7 +38,8 @@ def command(session: Session, name: str, good: str | None, bad: str | None, cure
     fix = session.series.fix(name)
     if cured and not fix.has_test:
         raise UsageError(
-            f"{name} has no test to tell a cure by", "Give it a `test` in series.toml."
+            f"{name} has no test that could show where upstream fixed its bug",
+            "Give it a `test` in series.toml.",
         )
     release = _release_with(session, fix)
     stack = load_stack(session.series, release.release.name, allow_missing=True)
@@ -47,23 +48,25 @@ def command(session: Session, name: str, good: str | None, bad: str | None, cure
     upstream = next(each for each in session.series.upstreams.values() if each in changed)
     good = good or bisect.good_end(release, upstream)
     bad = bad or bisect.bad_end(release, upstream, name if cured else None)
-    line = bisect.range_between(release, upstream, good, bad)
+    span = bisect.range_between(release, upstream, good, bad)
     others = release.release.revisions | release.at
     del others[upstream.name]
     beside = f", with {format_overrides(others)}" if others and (cured or len(changed) > 1) else ""
-    note(f"{upstream.name} {short(good)} to {short(bad)}: {len(line.revisions)} revisions{beside}")
+    note(f"{upstream.name} {short(good)} to {short(bad)}: {len(span.revisions)} revisions{beside}")
     if cured:
-        question = bisect.is_cured(name, settings_of(session))
+        question = bisect.is_fixed_upstream(name, settings_of(session))
     else:
         question = bisect.stops_applying(stack, name)
-    answer = bisect.search(release, upstream, line, question, _tell)
+    answer = bisect.search(release, upstream, span, question, _show_trial)
     if session.as_json:
         row = {"name": name, "release": release.release.name, "upstream": upstream.name}
-        out_json([row | _as_json(answer, line)])
+        out_json([row | _as_json(answer, span)])
     else:
-        _show(name, answer, line, cured=cured)
+        _show(name, answer, span, cured=cured)
     if cured and others and (answer.unsure or not answer.first_bad):
-        hint(f"Newer code may need a newer {', '.join(others)}: give --at NAME=REV.")
+        hint(
+            f"Newer code may need a newer {', '.join(others)}: give --at {next(iter(others))}=REV."
+        )
 
 
 def _release_with(session: Session, fix: Fix) -> ReleaseTree:
@@ -79,7 +82,7 @@ def _release_with(session: Session, fix: Fix) -> ReleaseTree:
         except UnavailableError as error:
             if release == having[-1]:
                 raise
-            note(f"passed over {release}: {error.cause}")
+            note(f"skipped {release}: {error.cause}")
         else:
             return tree
     raise UsageError(
@@ -90,36 +93,36 @@ def _release_with(session: Session, fix: Fix) -> ReleaseTree:
     )
 
 
-def _tell(revision: str, probe: Probe) -> None:
+def _show_trial(revision: str, probe: BisectStep) -> None:
     err(f"  {short(revision)}: ", "skipped: " if probe.has_changed is None else "", probe.reason)
 
 
-def _as_json(answer: Answer, line: BisectRange) -> dict[str, object]:
+def _as_json(answer: BisectResult, span: BisectRange) -> dict[str, object]:
     first = answer.first_bad
     return {
         "last_good": answer.last_good,
         "first_bad": first,
-        "subject": line.subjects.get(first or ""),
+        "subject": span.subjects.get(first or ""),
         "reason": answer.probes[first].reason if first else None,
         "unsure": answer.unsure,
         "skipped": [rev for rev, probe in answer.probes.items() if probe.has_changed is None],
     }
 
 
-def _show(fix: str, answer: Answer, line: BisectRange, *, cured: bool) -> None:
+def _show(fix: str, answer: BisectResult, span: BisectRange, *, cured: bool) -> None:
     last, first, unsure = answer.last_good, answer.first_bad, answer.unsure
     details = []
     if first:
-        event = "is cured" if cured else "stops applying"
+        event = "is fixed upstream" if cured else "stops applying"
         when = f"after {short(last)}, by" if unsure else "at"
         out(f"{fix} {event} {when} ", styled(short(first), "bold"))
-        details += [line.subjects.get(first, ""), answer.probes[first].reason]
+        details += [span.subjects.get(first, ""), answer.probes[first].reason]
     else:
         out(f"{fix} {'is still needed' if cured else 'still applies'} at {short(last)}")
     if unsure:
-        span = " to ".join(map(short, dict.fromkeys([unsure[0], unsure[-1]])))
-        details.append(f"{len(unsure)} could not be judged, and may be the one: {span}")
-    if first == line.fork:
+        ends = " to ".join(map(short, dict.fromkeys([unsure[0], unsure[-1]])))
+        details.append(f"{len(unsure)} could not be judged, and may be the one: {ends}")
+    if first == span.fork:
         details.append(
             f"that is where the branch of {short(last)} began, so what makes the difference "
             "is on that branch"

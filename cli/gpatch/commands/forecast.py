@@ -9,7 +9,7 @@ from gpatch.app.proving import settings_of
 from gpatch.app.session import Session, progress
 from gpatch.errors import InputError, UnavailableError
 from gpatch.rebase import revisions
-from gpatch.rebase.forecast import Cell, Column, Forecast
+from gpatch.rebase.forecast import Forecast, ForecastCell, ForecastColumn
 from gpatch.series.proof_status import ERROR
 from gpatch.ui import forecast as forecast_ui
 from gpatch.ui.errors import report
@@ -30,9 +30,9 @@ from gpatch.ui.verdicts import exit_code, format_overrides
     "old",
     metavar="RELEASE",
     shell_complete=options.completing("releases"),
-    help="Carry this release's patches. Default: each fix's newest.",
+    help="Release to take the patches from. Default: each fix's newest.",
 )
-@click.option("--verify", is_flag=True, help="Prove the carried fixes there too.")
+@click.option("--verify", is_flag=True, help="Prove the rebased fixes there too.")
 @click.option(
     "--summary",
     type=click.Path(dir_okay=False, readable=False, path_type=Path),
@@ -58,10 +58,10 @@ def command(
     release = series.release(old) if old else revisions.oldest_first(series)[-1]
     newest = session.upstream(release)
     forecast = Forecast(newest, fixes, is_only=bool(old))
-    _tell_sources(forecast)
-    for name in () if fixes else series.fixes:
-        if name not in forecast.fixes and not old:
-            warn(f"{name} is left out: no release has a patch of it")
+    _note_sources(forecast)
+    for name in series.fixes:
+        if name not in forecast.fixes and not (fixes or old):
+            warn(f"{name} is skipped: no release has a patch of it")
     if asked:
         chosen_revisions = revisions.asked_for(series, asked)
     else:
@@ -75,12 +75,10 @@ def command(
             if verify:  # which shows its own progress
                 forecast.fill(column, settings_of(session))
             else:
-                with progress(f"Carrying fixes to {column.label}"):
+                with progress(f"Rebasing fixes onto {column.label}"):
                     forecast.fill(column, None)
-        except (
-            UnavailableError,
-            InputError,
-        ) as error:  # the other revisions are still worth seeing
+        except (UnavailableError, InputError) as error:
+            # The other revisions are still worth seeing.
             column.error, failure = error.cause, max(failure, report(error))
     if session.as_json:
         seen = [{"revision": c.label, "at": c.at, "error": c.error or None} for c in columns]
@@ -103,19 +101,19 @@ def _by_upstream(session: Session, values: tuple[str, ...]) -> dict[str, list[st
     return asked
 
 
-def _tell_sources(forecast: Forecast) -> None:
+def _note_sources(forecast: Forecast) -> None:
     for release, error in forecast.unavailable.items():
-        warn(f"older patches stand in for those of {release}: {error.cause}")
+        warn(f"using older patches instead of those of {release}: {error.cause}")
     for source in dict.fromkeys(forecast.sources.values()):
         if source.at:
             note(f"{source.label} is read at {format_overrides(source.at)}")
 
 
-def _cells(columns: list[Column]) -> list[Cell]:
+def _cells(columns: list[ForecastColumn]) -> list[ForecastCell]:
     return [cell for column in columns for cell in column.cells.values()]
 
 
-def _exit_code(cells: list[Cell]) -> int:
+def _exit_code(cells: list[ForecastCell]) -> int:
     if any(cell.method == "conflict" for cell in cells):
         return 2
     return exit_code(cell.finding.verdict for cell in cells if cell.finding)

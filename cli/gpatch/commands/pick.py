@@ -18,8 +18,12 @@ from gpatch.ui.terminal import note
 )
 @click.argument("revision", metavar="REV")
 @options.release
-@click.option("--name", metavar="NAME", help="For the fix. Several get NAME-1, NAME-2 and so on.")
-@click.option("--upstream", "which", metavar="NAME", help="Whose commit it is. Default: the first.")
+@click.option(
+    "--name", metavar="NAME", help="Name of the fix. Several get NAME-1, NAME-2 and so on."
+)
+@click.option(
+    "--upstream", "which", metavar="NAME", help="Upstream that has the commit. Default: the first."
+)
 @click.option("--repo", metavar="LOCATION", help="A fork, or the repository behind a wheel.")
 @options.upstream
 @options.json
@@ -29,7 +33,7 @@ def command(
     """Take upstream commits as fixes.
 
     REV is a commit, a range A..B, or pull/N/head for the commits of a pull request. A conflict
-    waits in the work tree for 'gpatch rebase --continue' or --abort.
+    is left in the work tree: resolve it and run 'gpatch rebase --continue', or cancel with --abort.
     """
     series = session.series
     series.require_writable()
@@ -41,8 +45,8 @@ def command(
         for each in notes:
             note(each)
         # A new fix has no test to verify it by.
-        job = RebaseState({"pick": source.picking.to_json()}, list(source.commits), False, [], {})
-        result = start(job, source, tree, write=True)
+        state = RebaseState({"pick": source.state.to_json()}, list(source.commits), False, [], {})
+        result = start(state, source, tree, write=True)
     return finish(session, result, source, tree, dry_run=False)
 
 

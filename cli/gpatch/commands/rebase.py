@@ -9,7 +9,7 @@ from gpatch.app.rebasing import finish, start
 from gpatch.app.session import Session
 from gpatch.errors import UsageError
 from gpatch.rebase.resume import facts_of, open_source, reopen
-from gpatch.rebase.run import RebaseState, abandon, fixes_to_rebase, run, settle
+from gpatch.rebase.run import RebaseState, abort_rebase, fixes_to_rebase, run, take_resolution
 from gpatch.rebase.sources import ReleaseSource
 from gpatch.ui.series import tell_of_unexported
 from gpatch.ui.terminal import note, out, out_json, short_path, warn
@@ -23,7 +23,7 @@ _release = options.completing("releases")
 @click.argument("fixes", metavar="[FIX]...", nargs=-1, shell_complete=options.completing("fixes"))
 @click.option("--from", "old", metavar="RELEASE", shell_complete=_release, help="Has the fixes.")
 @click.option("--to", "new", metavar="RELEASE", shell_complete=_release, help="Is to get them.")
-@click.option("--continue", "go_on", is_flag=True, help="Take the work tree as the resolution.")
+@click.option("--continue", "resume", is_flag=True, help="Take the work tree as the resolution.")
 @click.option("--abort", is_flag=True, help="Give up the fixes that still wait.")
 @click.option("--no-verify", is_flag=True, help="Do not prove the carried fixes.")
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and write nothing.")
@@ -35,7 +35,7 @@ def command(
     fixes: tuple[str, ...],
     old: str | None,
     new: str | None,
-    go_on: bool,
+    resume: bool,
     abort: bool,
     no_verify: bool,
     dry_run: bool,
@@ -47,10 +47,10 @@ def command(
     """
     if not dry_run:
         session.series.require_writable()
-    if go_on or abort:
-        if (go_on and abort) or fixes or dry_run:
+    if resume or abort:
+        if (resume and abort) or fixes or dry_run:
             raise UsageError("--continue and --abort each stand alone", "Leave the rest out.")
-        tree = _waiting_tree(session, new)
+        tree = _rebasing_tree(session, new)
         return _abort(session, tree) if abort else _continue(session, tree, no_verify)
     if not (old and new):
         raise UsageError(
@@ -67,7 +67,7 @@ def command(
             tree.upstream = session.upstream(tree.upstream.release)
             fixes = fixes or tuple(source.stack.names)
         else:
-            _tell_what_stays_behind(session, source, fixes)
+            _warn_of_omissions(session, source, fixes)
         moving = fixes_to_rebase(session.series, source, tree.release, fixes)
         for name in moving:
             if fixes and name not in fixes:
@@ -78,9 +78,7 @@ def command(
     return finish(session, result, source, tree, dry_run=dry_run)
 
 
-def _tell_what_stays_behind(
-    session: Session, source: ReleaseSource, named: tuple[str, ...]
-) -> None:
+def _warn_of_omissions(session: Session, source: ReleaseSource, named: tuple[str, ...]) -> None:
     series = session.series
     tell_of_unexported(session.work_tree(series.releases[source.label]))
     for name in () if named else series.fixes:
@@ -88,7 +86,7 @@ def _tell_what_stays_behind(
             warn(f"{name} is left out: its patch for {source.label} is missing")
 
 
-def _waiting_tree(session: Session, name: str | None) -> WorkTree:
+def _rebasing_tree(session: Session, name: str | None) -> WorkTree:
     series = session.series
     releases = [series.release(name)] if name else series.releases.values()
     trees = [tree for tree in map(session.work_tree, releases) if tree.state and tree.state.rebase]
@@ -102,7 +100,7 @@ def _waiting_tree(session: Session, name: str | None) -> WorkTree:
     return trees[0]
 
 
-def _job_in(tree: WorkTree) -> RebaseState:
+def _state_in(tree: WorkTree) -> RebaseState:
     if not tree.built.rebase:
         raise UsageError("that rebase has ended meanwhile", "See 'gpatch status'.")
     return RebaseState.from_json(tree.built.rebase)
@@ -110,22 +108,22 @@ def _job_in(tree: WorkTree) -> RebaseState:
 
 def _continue(session: Session, tree: WorkTree, no_verify: bool) -> int:
     with tree.locked():
-        job = _job_in(tree)
-        source = reopen(tree, job.source, job.moving)
-        job = settle(job._replace(verify=job.verify and not no_verify), source, tree)
-        result = run(job, source, tree, write=True)
+        state = _state_in(tree)
+        source = reopen(tree, state.source, state.moving)
+        state = take_resolution(state._replace(verify=state.verify and not no_verify), source, tree)
+        result = run(state, source, tree, write=True)
     return finish(session, result, source, tree, dry_run=False)
 
 
 def _abort(session: Session, tree: WorkTree) -> int:
     with tree.locked():
-        job = _job_in(tree)
-        backup = abandon(job, tree)
+        state = _state_in(tree)
+        backup = abort_rebase(state, tree)
     if session.as_json:
-        out_json([{"name": name, "release": tree.release} for name in job.moving], backup=backup)
+        out_json([{"name": name, "release": tree.release} for name in state.moving], backup=backup)
     else:
-        out(f"Gave up carrying {', '.join(job.moving)} to {tree.release}")
-    if written := [name for name in job.done if name in tree.series.fixes]:
+        out(f"Gave up carrying {', '.join(state.moving)} to {tree.release}")
+    if written := [name for name in state.done if name in tree.series.fixes]:
         note(f"{', '.join(written)} had been carried, and that stays")
     if backup:
         note(f"the unfinished work is kept in {short_path(tree.directory)}, as {backup}")

@@ -12,7 +12,7 @@ from gpatch.engine.stack import Stack
 from gpatch.errors import InputError, UnavailableError, UsageError
 from gpatch.proof.verify import Settings, verify
 from gpatch.rebase import commits
-from gpatch.rebase.forecast import retitled
+from gpatch.rebase.forecast import with_title
 from gpatch.rebase.revisions import oldest_first, worth_trying
 from gpatch.series.model import Upstream
 from gpatch.series.proof_status import FAILING
@@ -25,8 +25,8 @@ from gpatch.worktree.layers import files_of
 _TRIES_AMONG_SKIPPED = 6
 
 
-class Probe(NamedTuple):
-    has_changed: bool | None  # None if there is no telling
+class BisectStep(NamedTuple):
+    has_changed: bool | None  # None if it cannot be determined
     reason: str
 
 
@@ -38,39 +38,39 @@ class BisectRange(NamedTuple):
     fork: str = ""  # where the good end's branch left, if it is on one of its own
 
 
-class Answer(NamedTuple):
+class BisectResult(NamedTuple):
     last_good: str
     first_bad: str | None  # None if none was found to be
     unsure: list[str]  # those between the two, which could not be judged
-    probes: dict[str, Probe]
+    probes: dict[str, BisectStep]
 
 
-Question = Callable[[ReleaseTree, str], Probe]  # about a tree, and the revision that it is
+Question = Callable[[ReleaseTree, str], BisectStep]  # about a tree, and the revision that it is
 
 
 def stops_applying(stack: Stack, fix: str) -> Question:
-    def ask(tree: ReleaseTree, revision: str) -> Probe:
+    def ask(tree: ReleaseTree, revision: str) -> BisectStep:
         plan = plan_apply(stack, files_of(tree, stack.paths), PriorState(), [fix])
         for name in plan.blocked[-1:]:
             drift = plan.drifts[name][0]
             whose = "" if name == fix else f"{name}, which it needs: "
-            return Probe(True, f"{whose}{drift.path}: {drift.reason}")
+            return BisectStep(True, f"{whose}{drift.path}: {drift.reason}")
         if plan.states[fix] == APPLIED:
-            return Probe(True, "upstream has this change")
-        return Probe(False, "it applies")
+            return BisectStep(True, "upstream has this change")
+        return BisectStep(False, "it applies")
 
     return ask
 
 
-def is_cured(fix: str, settings: Settings) -> Question:
-    def ask(tree: ReleaseTree, revision: str) -> Probe:
-        titled = retitled(settings, commits.short(revision))
+def is_fixed_upstream(fix: str, settings: Settings) -> Question:
+    def ask(tree: ReleaseTree, revision: str) -> BisectStep:
+        titled = with_title(settings, commits.short(revision))
         (finding,) = verify(tree, Stack([]), [fix], titled, on_stock=True)
         if finding.verdict == NOT_NEEDED:
-            return Probe(True, "its test passes")
+            return BisectStep(True, "its test passes")
         if finding.verdict == FAILING:
-            return Probe(False, "its test fails")
-        return Probe(None, f"its test cannot run {finding.reason}")
+            return BisectStep(False, "its test fails")
+        return BisectStep(None, f"its test cannot run {finding.reason}")
 
     return ask
 
@@ -80,11 +80,11 @@ def good_end(release: ReleaseTree, upstream: Upstream) -> str:
     return pin.commit or pin.revision
 
 
-def bad_end(release: ReleaseTree, upstream: Upstream, cured: str | None) -> str:
-    """The next release that does not need the `cured` fix, or else upstream's latest."""
+def bad_end(release: ReleaseTree, upstream: Upstream, fixed: str | None) -> str:
+    """The next release that does not need the fix `fixed`, or else upstream's latest."""
     series, releases = release.series, oldest_first(release.series)
     for later in releases[releases.index(release.release) + 1 :]:
-        if cured and later.name in series.fixes[cured].not_needed:
+        if fixed and later.name in series.fixes[fixed].not_needed:
             with suppress(UnavailableError):
                 tree = release.derive(release=later)
                 return good_end(tree, upstream)
@@ -97,34 +97,34 @@ def bad_end(release: ReleaseTree, upstream: Upstream, cured: str | None) -> str:
 
 def range_between(release: ReleaseTree, upstream: Upstream, good: str, bad: str) -> BisectRange:
     between = _commits if upstream.kind == "git" else _versions
-    line = between(release, upstream.name, good, bad)
-    if len(line.revisions) < 2:
+    span = between(release, upstream.name, good, bad)
+    if len(span.revisions) < 2:
         raise UsageError(
             f"{commits.short(bad)} is not newer than {commits.short(good)}, so there is nothing "
             "to search",
             "Give an older revision as --good, or a newer one as --bad.",
         )
-    return line
+    return span
 
 
 def search(
     release: ReleaseTree,
     upstream: Upstream,
-    line: BisectRange,
+    span: BisectRange,
     question: Question,
-    tell: Callable[[str, Probe], None],
-) -> Answer:
-    revisions, probes = line.revisions, {}
+    tell: Callable[[str, BisectStep], None],
+) -> BisectResult:
+    revisions, probes = span.revisions, {}
 
     def has_changed(at: int) -> bool | None:
-        stand_ins = release.at | {upstream.name: revisions[at]}
-        tree = release.derive(at=stand_ins)
+        overrides = release.at | {upstream.name: revisions[at]}
+        tree = release.derive(at=overrides)
         try:
             tree.snapshot(upstream.name).files()
         except (InputError, UnavailableError) as error:
             if isinstance(error, SourceUnavailable) or at in (0, len(revisions) - 1):
                 raise
-            probe = Probe(None, error.cause)
+            probe = BisectStep(None, error.cause)
         else:
             probe = question(tree, revisions[at])
         probes[revisions[at]] = probe
@@ -134,15 +134,15 @@ def search(
     if has_changed(0) is not False:
         raise UsageError(
             f"{commits.short(revisions[0])} cannot be the good end: {probes[revisions[0]].reason}",
-            "Give --good a revision that has the bug, and that the patch and its test fit.",
+            "Give --good a revision that has the bug, where the patch applies and its test runs.",
         )
-    old, new = turning_point(len(revisions), has_changed)
+    old, new = binary_search(len(revisions), has_changed)
     first = revisions[new] if new < len(revisions) else None
-    return Answer(revisions[old], first, revisions[old + 1 : new], probes)
+    return BisectResult(revisions[old], first, revisions[old + 1 : new], probes)
 
 
 def _commits(release: ReleaseTree, upstream: str, good: str, bad: str) -> BisectRange:
-    """Release tags lie on branches of their own, so the row goes by way of the merge base."""
+    """Release tags lie on branches of their own, so the range goes by way of the merge base."""
     repository, (old, new) = commits.resolve(release.store, upstream, good, bad)
     options = ("--first-parent", "--reverse", "--format=%H%x00%P%x00%s")
     listing = git.run(repository, "log", *options, new, f"^{old}", "--").decode(errors="replace")
@@ -166,10 +166,10 @@ def _versions(release: ReleaseTree, upstream: str, good: str, bad: str) -> Bisec
     return BisectRange([good, *inner, bad] if old < new else [], {})
 
 
-def turning_point(count: int, is_new: Callable[[int], bool | None]) -> tuple[int, int]:
+def binary_search(count: int, is_new: Callable[[int], bool | None]) -> tuple[int, int]:
     """The last that is known to be old, and the first known to be new, or `count` if none is.
 
-    The first thing is old. The last is asked about before any other. None skips one.
+    Index 0 is old, and the last index is tried first. `is_new` gives None to skip one.
     """
     old, new, tries = 0, count, _TRIES_AMONG_SKIPPED
     skipped: list[int] = []

@@ -33,9 +33,9 @@ def resolve(store: Store, upstream: str, *revisions: str) -> tuple[Path, list[st
     parts = [match.groups() for each in revisions if (match := _STEPS.fullmatch(each))]
     try:
         repository, starts = store.history(upstream, *(name for name, _ in parts))
-    except UnavailableError as error:  # neither --at nor a target stands in for a commit's history
-        mend = "Check the revision, and where the repository is."
-        raise UnavailableError(error.cause, *error.hints[:-1], mend) from None
+    except UnavailableError as error:  # the last hint, on --at and targets, does not apply
+        advice = "Check the revision, and where the repository is."
+        raise UnavailableError(error.cause, *error.hints[:-1], advice) from None
     commits = []
     for start, (name, steps) in zip(starts, parts, strict=True):
         found = git.run(repository, "rev-parse", "-q", "--verify", start + steps, allow=(0, 1, 128))
@@ -46,7 +46,7 @@ def resolve(store: Store, upstream: str, *revisions: str) -> tuple[Path, list[st
 
 
 def listed(store: Store, upstream: str, revision: str) -> tuple[Path, list[UpstreamCommit], int]:
-    """The repository, the commits with the oldest first, and how many merges were passed over."""
+    """The repository, the commits with the oldest first, and how many merges were skipped."""
     is_request = _REQUEST.fullmatch(revision)
     old, dots, new = ("HEAD", "..", revision) if is_request else revision.partition("..")
     if not dots:

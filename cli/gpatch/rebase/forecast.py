@@ -10,9 +10,9 @@ from gpatch.engine.stack import Stack
 from gpatch.errors import UnavailableError, UsageError
 from gpatch.proof.verify import Settings, Verification, verify
 from gpatch.rebase import resolutions
-from gpatch.rebase.replay import Outcome, Replay
+from gpatch.rebase.replay import FixOutcome, Replay
 from gpatch.rebase.resume import release_source
-from gpatch.rebase.revisions import Revision, companion, oldest_first
+from gpatch.rebase.revisions import Candidate, matching_revision, oldest_first
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.series.patches import releases_with, stack_of
 from gpatch.upstream.release_tree import ReleaseTree
@@ -20,8 +20,8 @@ from gpatch.worktree.render import render
 
 
 @dataclass
-class Cell:
-    outcome: Outcome | None  # None for a fix that is not needed
+class ForecastCell:
+    outcome: FixOutcome | None  # None for a fix that is not needed
     finding: Verification | None = None
 
     @property
@@ -30,15 +30,15 @@ class Cell:
 
 
 @dataclass
-class Column:
+class ForecastColumn:
     label: str
     at: dict[str, str]
-    cells: dict[str, Cell] = field(default_factory=dict)  # by fix
+    cells: dict[str, ForecastCell] = field(default_factory=dict)  # by fix
     error: str = ""  # why it lacks cells, or verdicts
 
 
 class Forecast(FixSource):
-    """Each fix comes from the newest release that has its patch and can be reached.
+    """The fixes to try, each from the newest reachable release that has its patch.
 
     `newest` is the release that says which fixes are not needed, and how tests are run. With
     `is_only`, no other release is used.
@@ -86,17 +86,17 @@ class Forecast(FixSource):
     def revisions_of(self, fix: str) -> dict[str, str]:
         return self.sources[fix].revisions_of(fix)
 
-    def column(self, revision: Revision, *, for_tests: bool) -> Column:
+    def column(self, revision: Candidate, *, for_tests: bool) -> ForecastColumn:
         """An empty one, with a revision for each upstream that will be read."""
         first, at = self._series.first_upstream.name, dict(revision.at)
         for name in self._series.upstreams:
             if name not in at and (for_tests or name == first or name in self.patched):
-                same = name != first and companion(self.newest.store, name, at[first])
+                same = name != first and matching_revision(self.newest.store, name, at[first])
                 at[name] = same or self._own(name)
-        return Column(revision.label, at)
+        return ForecastColumn(revision.label, at)
 
-    def fill(self, column: Column, settings: Settings | None) -> None:
-        """With `settings`, the fixes that could be carried are verified too."""
+    def fill(self, column: ForecastColumn, settings: Settings | None) -> None:
+        """With `settings`, the fixes that could be rebased are verified too."""
         series, newest = self._series, self.newest
         tree = newest.derive(at=column.at)
         tree.snapshot(series.first_upstream.name)  # a mistyped revision must not pass unread
@@ -104,14 +104,16 @@ class Forecast(FixSource):
         replay = Replay(self, onto, resolutions.remembered(series))
         replay.run(list(series.fixes), self.sources, {})
         outcomes = {each.fix: each for each in replay.outcomes}
-        column.cells = {name: Cell(outcomes.get(name)) for name in self.fixes}
+        column.cells = {name: ForecastCell(outcomes.get(name)) for name in self.fixes}
         if not settings:
             return
-        settings = retitled(settings, column.label)
+        settings = with_title(settings, column.label)
         contexts = {name: fix.context for name, fix in series.fixes.items()}
         stack = stack_of(series, list(render(tree, replay.layers, contexts)))
-        cured = [n for n, cell in column.cells.items() if cell.method in (NOT_NEEDED, "upstreamed")]
-        for names, on_stock in ((list(stack.names), False), (cured, True)):
+        unneeded = [
+            n for n, cell in column.cells.items() if cell.method in (NOT_NEEDED, "upstreamed")
+        ]
+        for names, on_stock in ((list(stack.names), False), (unneeded, True)):
             for finding in verify(tree, stack, names, settings, on_stock=on_stock):
                 column.cells[finding.fix].finding = finding
 
@@ -135,8 +137,8 @@ class Forecast(FixSource):
         return None
 
 
-def retitled(settings: Settings, label: str) -> Settings:
-    """Progress is to name the revision that is tried, and not the release that it stands in for."""
+def with_title(settings: Settings, label: str) -> Settings:
+    """The settings, with progress that names the revision being tried instead of the release."""
     return replace(
         settings,
         watcher=lambda title, *count: settings.watcher(

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpatch.errors import UsageError
+from gpatch.errors import UsageError, plural
 from gpatch.rebase import commits
-from gpatch.rebase.replay import landed
+from gpatch.rebase.replay import apply_exactly
 from gpatch.rebase.sources import FixDelta, FixSource
 from gpatch.series.model import Series, Upstream
 from gpatch.series.names import fix_name, require_free, taken_names, title_of
@@ -29,8 +29,8 @@ _COMMIT_FIELD = re.compile(rb"^Picked-from: ([0-9a-f]{40})\r?$", re.MULTILINE)
 _SELDOM_SHIPPED = re.compile(r"(.*/)?(tests?|testing|docs?|examples?|benchmarks?)/")
 
 
-class Picking(NamedTuple):
-    """What a pick that waits must remember."""
+class PickState(NamedTuple):
+    """What a pick in progress keeps in the work tree."""
 
     upstream: str
     repo: str  # without credentials; empty for the upstream's own
@@ -46,20 +46,20 @@ class Picking(NamedTuple):
         }
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Picking:
+    def from_json(cls, data: dict[str, Any]) -> PickState:
         return cls(data["upstream"], data["repo"], data["revision"], data["commits"])
 
 
 class PickSource(FixSource):
-    """Each commit waits for the one before it, so that they keep their order."""
+    """Upstream commits as fixes. Each needs the one before it, so that they keep their order."""
 
-    def __init__(self, picking: Picking, onto: ReleaseTree, repository: Path) -> None:
-        self.label = commits.short(picking.revision)
-        self.picking = picking
-        self.commits = {fix: commits.read(repository, id_) for fix, id_ in picking.commits.items()}
+    def __init__(self, state: PickState, onto: ReleaseTree, repository: Path) -> None:
+        self.label = commits.short(state.revision)
+        self.state = state
+        self.commits = {fix: commits.read(repository, id_) for fix, id_ in state.commits.items()}
         self._onto = onto
         self._repository = repository
-        self._upstream = onto.series.upstream(picking.upstream)
+        self._upstream = onto.series.upstream(state.upstream)
 
     def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
         commit = self.commits[fix]
@@ -68,7 +68,7 @@ class PickSource(FixSource):
         (patch,) = render(before, [Layer(fix, edits)], {fix: 3})
         delta = FixDelta(before, edits, patch)
         # Later work may hide a commit that is there. One that still applies has been reverted.
-        if self._is_ancestor(commit.id) and not landed(delta, self._onto):
+        if self._is_ancestor(commit.id) and not apply_exactly(delta, self._onto):
             return FixDelta(before, {})
         return delta
 
@@ -84,7 +84,7 @@ class PickSource(FixSource):
 
     def revisions_of(self, fix: str) -> dict[str, str]:
         parent = self.commits[fix].parent if fix in self.commits else ""
-        return {self._upstream.name: parent} if parent and not self.picking.repo else {}
+        return {self._upstream.name: parent} if parent and not self.state.repo else {}
 
     def add_release(self, change: Transaction, fix: str, release: str) -> None:
         if fix in change.result().fixes:
@@ -104,19 +104,19 @@ class PickSource(FixSource):
         if self._upstream.kind != "git":
             return False
         own = self._onto.snapshot(self._upstream.name).pin.identity
-        if not self.picking.repo:
+        if not self.state.repo:
             self._onto.store.history(self._upstream.name, own)
         return commits.is_ancestor(self._repository, commit, own)
 
     def _links(self, fix: str) -> list[str]:
-        location = self.picking.repo or self._upstream.location
-        return commits.links(location, self.commits[fix].id, self.picking.revision)
+        location = self.state.repo or self._upstream.location
+        return commits.links(location, self.commits[fix].id, self.state.revision)
 
 
 def plan(
     onto: ReleaseTree, upstream: Upstream, repo: str | None, revision: str, name: str | None
 ) -> tuple[PickSource, list[str]]:
-    """The source, and what is to be said about the parts that it leaves out."""
+    """The source, and notes on the parts that it leaves out."""
     if not repo and upstream.kind != "git":
         raise UsageError(
             f"{upstream.name} has no commits, since it is not a git upstream",
@@ -126,7 +126,9 @@ def plan(
     repository, found, merges = commits.listed(
         _store(onto, upstream.name, repo), upstream.name, revision
     )
-    notes = [f"left out {merges} merge commit(s), with whatever they settled"] if merges else []
+    notes = []
+    if merges:
+        notes.append(f"skipped {plural(merges, 'merge commit')}, with any conflict resolutions")
     mapper, chosen = PathMapper(repository, upstream, onto), []
     for commit in found:
         commits.require_parent(repository, commit)
@@ -149,14 +151,14 @@ def plan(
     for fix in load_stack(onto.series, onto.release.name, allow_missing=True).names:
         if fix in names:
             notes.append(f"{names.pop(fix)[:12]}: picked before, as {fix}")
-    picking = Picking(upstream.name, without_credentials(repo), revision, names)
-    return PickSource(picking, onto, repository), notes
+    state = PickState(upstream.name, without_credentials(repo), revision, names)
+    return PickSource(state, onto, repository), notes
 
 
 def reopen(onto: ReleaseTree, facts: dict[str, Any]) -> PickSource:
-    picking = Picking.from_json(facts)
-    store = _store(onto, picking.upstream, picking.repo)
-    return PickSource(picking, onto, store.history(picking.upstream, *picking.commits.values())[0])
+    state = PickState.from_json(facts)
+    store = _store(onto, state.upstream, state.repo)
+    return PickSource(state, onto, store.history(state.upstream, *state.commits.values())[0])
 
 
 def _store(onto: ReleaseTree, upstream: str, repo: str) -> Store:
@@ -188,6 +190,8 @@ def _names(
 
 
 class PathMapper:
+    """The paths of a repository as a release has them, which may be a wheel or a subdirectory."""
+
     def __init__(self, repository: Path, upstream: Upstream, release: ReleaseTree) -> None:
         self._repository = repository
         self._upstream = upstream
@@ -205,7 +209,7 @@ class PathMapper:
             before.entries = {}
         prefix = self._prefix(after)
         changed = sorted({path for path, _ in before.entries.items() ^ after.entries.items()})
-        kept = [p for p in changed if p.startswith(prefix) and self._belongs(p[len(prefix) :])]
+        kept = [p for p in changed if p.startswith(prefix) and self._is_shipped(p[len(prefix) :])]
         for tree in (before, after):
             tree.entries = {
                 p[len(prefix) :]: e for p, e in tree.entries.items() if p.startswith(prefix)
@@ -230,7 +234,7 @@ class PathMapper:
             )
         return max(shared, key=shared.__getitem__)
 
-    def _belongs(self, path: str) -> bool:
+    def _is_shipped(self, path: str) -> bool:
         upstream = self._upstream
         if unsafe_because(path) or self._series.upstream_of(path).name != upstream.name:
             return False

@@ -10,8 +10,8 @@ from gpatch.engine.plan import UNAPPLIED, PriorState, plan_apply
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, InputError
-from gpatch.rebase.merge.result import MergeResult, Rule
-from gpatch.rebase.merge.tree import carry
+from gpatch.rebase.merge.result import Guess, MergeResult
+from gpatch.rebase.merge.tree import merge_fix
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.worktree.layers import Layer, Layered, Tree, files_of
 
@@ -19,7 +19,7 @@ HELD = "held"
 BY_HAND = "by-hand"
 
 
-class Outcome(NamedTuple):
+class FixOutcome(NamedTuple):
     fix: str
     merged: MergeResult | None  # None while it waits for the fixes in `held_by`
     delta: FixDelta | None
@@ -32,7 +32,7 @@ class Outcome(NamedTuple):
         return self.merged.method if self.merged else HELD
 
     @property
-    def is_yielded(self) -> bool:
+    def keeps_upstream(self) -> bool:
         """Nothing is left of it because a person, now or earlier, chose upstream's side."""
         rules = self.merged.rules if self.merged and self.method == "upstreamed" else []
         return any(rule.name in (BY_HAND, "remembered") for rule in rules)
@@ -45,12 +45,12 @@ class Replay:
         self.source = source
         self.onto = onto
         self.layers: list[Layer] = []  # the new release's fixes, as far as they could be carried
-        self.outcomes: list[Outcome] = []
+        self.outcomes: list[FixOutcome] = []
         self._remembered = remembered
         self._tree = Layered(onto.base)
 
     @property
-    def stuck(self) -> list[Outcome]:
+    def blocked(self) -> list[FixOutcome]:
         return [each for each in self.outcomes if each.method in ("conflict", HELD)]
 
     def run(
@@ -64,19 +64,17 @@ class Replay:
                 absent.add(fix)
                 continue
             source = self.source if fix in moving else self.onto
-            stuck = (
-                {each.fix for each in self.stuck}
+            blocked = (
+                {each.fix for each in self.blocked}
                 if fix in moving
                 else absent & set(self.onto.stack.names)
             )
-            if held_by := tuple(other for other in source.needs(fix) if other in stuck):
-                outcome = Outcome(fix, None, None, self.layers, held_by)
+            if held_by := tuple(other for other in source.needs(fix) if other in blocked):
+                outcome = FixOutcome(fix, None, None, self.layers, held_by)
             elif fix in by_hand:
-                outcome = _marked_by_hand(self._carry(fix, by_hand[fix], is_settled=True))
+                outcome = _marked_by_hand(self._merge(fix, by_hand[fix], is_final=True))
             else:
-                outcome = self._carry(
-                    fix, source.delta(fix, absent), is_settled=source is self.onto
-                )
+                outcome = self._merge(fix, source.delta(fix, absent), is_final=source is self.onto)
             outcome = outcome._replace(was_there=fix not in moving)
             self.outcomes.append(outcome)
             if outcome.method not in ("conflict", HELD):
@@ -87,47 +85,47 @@ class Replay:
     def _keep_former(self, fix: str, absent: set[str]) -> bool:
         """Until a replacement is settled, the release keeps the patch that it had."""
         with suppress(Conflict):
-            outcome = self._carry(fix, self.onto.delta(fix, absent), is_settled=True)
+            outcome = self._merge(fix, self.onto.delta(fix, absent), is_final=True)
             if outcome.method != "conflict":
                 self._add(outcome)
                 return True
         return False
 
-    def _add(self, outcome: Outcome) -> None:
+    def _add(self, outcome: FixOutcome) -> None:
         assert outcome.merged
         if outcome.merged.files or outcome.was_there:
             self.layers = [*self.layers, Layer(outcome.fix, outcome.merged.files)]
             self._tree = self._tree.plus(outcome.merged.files)
 
-    def _carry(self, fix: str, delta: FixDelta, *, is_settled: bool) -> Outcome:
-        """A fix that `is_settled` on these very files needs no ladder, and no guards."""
+    def _merge(self, fix: str, delta: FixDelta, *, is_final: bool) -> FixOutcome:
+        """A fix that `is_final` on these very files needs no ladder, and no guards."""
         edits, tree = delta.edits, self._tree
-        if is_settled and files_of(delta.before, edits) == files_of(tree, edits):
+        if is_final and files_of(delta.before, edits) == files_of(tree, edits):
             merged = MergeResult("exact" if edits else "upstreamed", edits)
         else:
-            merged = carry(
+            merged = merge_fix(
                 delta.before,
                 edits,
                 tree,
-                exact=landed(delta, tree),
+                exact=apply_exactly(delta, tree),
                 remembered=self._remembered,
                 labels=(self.onto.label, self.source.label, fix),
             )
         merged.files = files_of(Layered({}, merged.files), merged.files)
-        return Outcome(fix, merged, delta, self.layers)
+        return FixOutcome(fix, merged, delta, self.layers)
 
 
-def _marked_by_hand(outcome: Outcome) -> Outcome:
+def _marked_by_hand(outcome: FixOutcome) -> FixOutcome:
     merged = outcome.merged
     if merged and merged.method in ("exact", "merged"):
         merged.method = "resolved"
-        merged.rules += [Rule(BY_HAND, path) for path in merged.files]
+        merged.rules += [Guess(BY_HAND, path) for path in merged.files]
     elif merged and merged.method == "upstreamed":
-        merged.rules.append(Rule(BY_HAND, ""))
+        merged.rules.append(Guess(BY_HAND, ""))
     return outcome
 
 
-def landed(delta: FixDelta, tree: Tree) -> Edits | None:
+def apply_exactly(delta: FixDelta, tree: Tree) -> Edits | None:
     """What the patch gives as it stands, if it lands exactly."""
     patch = delta.patch
     if patch:

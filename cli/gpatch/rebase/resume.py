@@ -65,7 +65,7 @@ def _source(base: BaseTree, stack: Stack) -> ReleaseSource:
 
 
 def facts_of(tree: WorkTree, name: str) -> dict[str, Any]:
-    """What `open_source` needs, in a form that a waiting rebase can keep."""
+    """What `open_source` needs, in a form that a rebase in progress can keep."""
     if (release := tree.series.release(name).name) != tree.release:
         return {"release": release}
     return {"former": tree.state.to_json() if tree.state else None}
@@ -108,6 +108,6 @@ def require_no_rebase_from(series: Series, release: str) -> None:
         state = read_state(series.work_root / other)
         if state and state.rebase and state.rebase["source"].get("release") == release:
             raise Conflict(
-                f"a rebase from {release} is waiting in {series.work_root / other}",
-                "Finish it with 'gpatch rebase --continue', or give it up with --abort.",
+                f"a rebase from {release} is in progress in {series.work_root / other}",
+                "Finish it with 'gpatch rebase --continue', or cancel it with --abort.",
             )

@@ -1,4 +1,4 @@
-"""What a person needs in order to judge a carried fix, or to settle a conflict."""
+"""What a person needs in order to judge a rebased fix, or to resolve a conflict."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from gpatch.engine.diff.lines import matches
 from gpatch.engine.diff.model import Patch
 from gpatch.errors import GpatchError
 from gpatch.rebase.merge.result import MergeConflict
-from gpatch.rebase.replay import Outcome
+from gpatch.rebase.replay import FixOutcome
 from gpatch.rebase.sources import FixSource
 from gpatch.upstream import git
 from gpatch.upstream.release_tree import ReleaseTree
@@ -35,28 +35,30 @@ def difference(old: Patch, new: Patch) -> list[str]:
     return [" ..." if row.startswith("@@") else row for row in rows]
 
 
-class Culprits(NamedTuple):
+class RelatedCommits(NamedTuple):
     """Upstream's commits that touched a conflict's lines, newest first."""
 
     added: list[str]  # those that the new release has, and the fix's origin has not
-    lacking: list[str]  # the other way round, as when a fix is carried back
+    lacking: list[str]  # the other way round, as when a fix is backported
 
 
-def commits_behind(
-    clash: MergeConflict, outcome: Outcome, source: FixSource, onto: ReleaseTree
-) -> Culprits:
-    upstream, revisions = onto.series.upstream_of(clash.path), source.revisions_of(outcome.fix)
+def related_commits(
+    conflict: MergeConflict, outcome: FixOutcome, source: FixSource, onto: ReleaseTree
+) -> RelatedCommits:
+    upstream, revisions = onto.series.upstream_of(conflict.path), source.revisions_of(outcome.fix)
     if upstream.kind != "git" or upstream.name not in revisions:
-        return Culprits([], [])
-    path = join(upstream.subdir, clash.path)
-    versions = [layer.edits[clash.path] for layer in outcome.under if clash.path in layer.edits]
-    seen = versions[-1] if versions else onto.get(clash.path)
+        return RelatedCommits([], [])
+    path = join(upstream.subdir, conflict.path)
+    versions = [
+        layer.edits[conflict.path] for layer in outcome.under if conflict.path in layer.edits
+    ]
+    seen = versions[-1] if versions else onto.get(conflict.path)
 
     def only_in(tip: str, other: str) -> list[str]:
-        stock = git.run(repository, "cat-file", "blob", f"{tip}:{path}", allow=(0, 128))
+        unpatched = git.run(repository, "cat-file", "blob", f"{tip}:{path}", allow=(0, 128))
         which = ["--", path]
-        if clash.lines and seen and stock:
-            first, last = _lines_in(stock, seen.data, clash.lines)
+        if conflict.lines and seen and unpatched:
+            first, last = _lines_in(unpatched, seen.data, conflict.lines)
             which = [f"-L{first},{last}:{path}", "--no-patch"]
         listing = git.run(repository, "log", "--format=%x01%h %s", f"{other}..{tip}", *which)
         rows = listing.decode(errors="replace").split("\n")
@@ -65,14 +67,14 @@ def commits_behind(
     try:
         own = onto.snapshot(upstream.name).pin.identity
         repository, (old, new) = onto.store.history(upstream.name, revisions[upstream.name], own)
-        return Culprits(only_in(new, old), only_in(old, new))
+        return RelatedCommits(only_in(new, old), only_in(old, new))
     except GpatchError:
-        return Culprits([], [])  # history is a help, and may be unreachable
+        return RelatedCommits([], [])  # history is a help, and may be unreachable
 
 
-def _lines_in(stock: bytes, seen: bytes, span: tuple[int, int]) -> tuple[int, int]:
+def _lines_in(unpatched: bytes, seen: bytes, span: tuple[int, int]) -> tuple[int, int]:
     """A conflict's lines count earlier fixes, which upstream's history knows nothing of."""
-    lines, (first, last) = split_lines(stock), span
+    lines, (first, last) = split_lines(unpatched), span
     pairs = matches(split_lines(seen), lines)
     start = max((theirs for mine, theirs in pairs if mine < first), default=0)
     stop = min((theirs for mine, theirs in pairs if mine + 1 >= last), default=len(lines) - 1)

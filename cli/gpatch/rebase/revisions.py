@@ -15,15 +15,15 @@ from gpatch.upstream.store import Store
 from gpatch.upstream.versions import version_of
 
 
-class Revision(NamedTuple):
-    """A release that might be. The upstreams that `at` omits are as in the newest one."""
+class Candidate(NamedTuple):
+    """Revisions that could become a release. Upstreams not in `at` are as in the newest one."""
 
     label: str
     at: dict[str, str]
 
 
 def oldest_first(series: Series) -> list[Release]:
-    """By version. One that names none, such as `main`, counts as newer than all that do."""
+    """The releases by version. One with none, such as `main`, counts as newer than all that do."""
 
     def rank(release: Release) -> tuple[bool, Version]:
         version = version_of(release.revisions[series.first_upstream.name])
@@ -34,7 +34,7 @@ def oldest_first(series: Series) -> list[Release]:
 
 
 def nearest_first(series: Series, release: str) -> list[str]:
-    """The other releases, as places to carry fixes from: back from this one, then onward."""
+    """The other releases, as places to rebase fixes from: back from this one, then onward."""
     names = [each.name for each in oldest_first(series)]
     at = names.index(release)
     return [*reversed(names[:at]), *names[at + 1 :]]
@@ -50,8 +50,8 @@ def worth_trying(store: Store, upstream: str) -> dict[Version, str]:
     return {v: name for v, name in found.items() if not v.is_prerelease or v > last}
 
 
-def newer(series: Series, store: Store, patched: Collection[str]) -> list[Revision]:
-    """Of the first upstream, and of the further ones that are `patched`."""
+def newer(series: Series, store: Store, patched: Collection[str]) -> list[Candidate]:
+    """The newer revisions of the first upstream, and of additional ones that are `patched`."""
     first, found = series.first_upstream.name, []
     covered: set[Version] = set()
     for upstream in (name for name in series.upstreams if name == first or name in patched):
@@ -65,14 +65,17 @@ def newer(series: Series, store: Store, patched: Collection[str]) -> list[Revisi
                 f"no release of the series names a version of {upstream}, so none is newer",
                 f"Say what to look at, with --at {upstream}=REV.",
             )
-        for version, revision in worth_trying(store, upstream).items() if newest else ():
-            if newest and version > newest and version not in covered:
+        if not newest:
+            continue
+        for version, revision in worth_trying(store, upstream).items():
+            if version > newest and version not in covered:
                 found.append(_revision(series, {upstream: revision}))
-                covered |= {version} if upstream == first else set()
+                if upstream == first:
+                    covered.add(version)
     return found
 
 
-def asked_for(series: Series, revisions: Mapping[str, Sequence[str]]) -> list[Revision]:
+def asked_for(series: Series, revisions: Mapping[str, Sequence[str]]) -> list[Candidate]:
     """Upstreams with several revisions go in step, and one with a single revision stays there."""
     count = max(map(len, revisions.values()))
     if any(len(each) not in (1, count) for each in revisions.values()):
@@ -84,7 +87,7 @@ def asked_for(series: Series, revisions: Mapping[str, Sequence[str]]) -> list[Re
     return list({each.label: each for each in (_revision(series, at) for at in rows)}.values())
 
 
-def companion(store: Store, upstream: str, revision: str) -> str | None:
+def matching_revision(store: Store, upstream: str, revision: str) -> str | None:
     """This upstream's revision of the same version, or of the one that it is a build of."""
     if version := version_of(revision):
         with suppress(UnavailableError):
@@ -93,7 +96,7 @@ def companion(store: Store, upstream: str, revision: str) -> str | None:
     return None
 
 
-def _revision(series: Series, at: dict[str, str]) -> Revision:
+def _revision(series: Series, at: dict[str, str]) -> Candidate:
     first = series.first_upstream.name
     parts = (at[n] if n == first else f"{n}={at[n]}" for n in series.upstreams if n in at)
-    return Revision(short(" ".join(parts)), at)
+    return Candidate(short(" ".join(parts)), at)

@@ -11,9 +11,9 @@ from gpatch.engine.diff.model import Patch
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, UsageError
 from gpatch.rebase import resolutions
-from gpatch.rebase.merge.guards import check
+from gpatch.rebase.merge.guards.check import check
 from gpatch.rebase.merge.text import is_text
-from gpatch.rebase.replay import Outcome, Replay
+from gpatch.rebase.replay import FixOutcome, Replay
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
@@ -28,7 +28,7 @@ from gpatch.worktree.state import State
 from gpatch.worktree.tree import WorkTree
 
 _UPSTREAMED = "Upstream has this change"
-_YIELDED = "Its conflict was settled by keeping upstream's code"
+_KEPT_UPSTREAM = "Its conflict was settled by keeping upstream's code"
 
 
 class RebaseState(NamedTuple):
@@ -67,13 +67,13 @@ class RebaseState(NamedTuple):
 
 
 class RebaseResult(NamedTuple):
-    job: RebaseState  # as it now stands
-    outcomes: list[Outcome]  # of the fixes that were asked for, and of others that had trouble
+    state: RebaseState  # as it now stands
+    outcomes: list[FixOutcome]  # of the fixes that were asked for, and of others that had trouble
     patches: dict[str, Patch]  # the new ones
     is_written: bool
 
     @property
-    def conflict(self) -> Outcome | None:
+    def conflict(self) -> FixOutcome | None:
         return next((each for each in self.outcomes if each.method == "conflict"), None)
 
 
@@ -96,45 +96,47 @@ def fixes_to_rebase(
     return [name for name in source.stack.names if name in chosen]
 
 
-def run(job: RebaseState, source: FixSource, tree: WorkTree, *, write: bool) -> RebaseResult:
+def run(state: RebaseState, source: FixSource, tree: WorkTree, *, write: bool) -> RebaseResult:
     """Write what can be carried, and leave the first conflict in the work tree."""
     series, release = tree.series, tree.release
     stack = load_stack(series, release, allow_missing=True)
     # A release that is carried onto itself has moved away from its work tree's base.
-    is_onto_itself = "former" in job.source
+    is_onto_itself = "former" in state.source
     base = BaseTree.of(tree.upstream) if is_onto_itself else tree.base_tree(stack)
-    by_hand = {fix: _settled(tree, *commits) for fix, commits in job.by_hand.items()}
-    onto = ReleaseSource(release, _apart(base).files, stack, {})
+    by_hand = {fix: _delta_between(tree, *commits) for fix, commits in state.by_hand.items()}
+    onto = ReleaseSource(release, _detached(base).files, stack, {})
     replay = Replay(source, onto, resolutions.remembered(series))
-    replay.run(list(dict.fromkeys([*series.fixes, *job.moving])), job.moving, by_hand)
+    replay.run(list(dict.fromkeys([*series.fixes, *state.moving])), state.moving, by_hand)
 
-    stuck = {each.fix for each in replay.stuck}
-    finished = [each for each in replay.outcomes if each.fix in set(job.moving) - stuck]
+    blocked = {each.fix for each in replay.blocked}
+    finished = [each for each in replay.outcomes if each.fix in set(state.moving) - blocked]
     # Writing now would break a fix that the release has, so everything waits for that one.
-    can_write = bool(finished) and not (stuck if is_onto_itself else stuck - set(job.moving))
+    can_write = bool(finished) and not (blocked if is_onto_itself else blocked - set(state.moving))
     patches = {}
     if can_write:
         with transaction(series) if write else nullcontext(Transaction(series)) as change:
-            patches = _record(change, replay, finished, _apart(base))
-            for patch in () if is_onto_itself else _undisturbed(replay):
+            patches = _record(change, replay, finished, _detached(base))
+            for patch in () if is_onto_itself else _unaffected(replay):
                 change.write(series.patch_path(release, patch.name), patch.text)
                 patches.pop(patch.name, None)
             after = change.result()
         if write:
             tree.upstream.series = after
-            job = _past(job, finished)
-    same = {p.name for p in stack.patches if patches.get(p.name, p).revision == p.revision} - stuck
+            state = _advanced(state, finished)
+    same = {
+        p.name for p in stack.patches if patches.get(p.name, p).revision == p.revision
+    } - blocked
     shown = [each for each in replay.outcomes if not (each.was_there and each.fix in same)]
-    result = RebaseResult(job, shown, patches, write and can_write)
+    result = RebaseResult(state, shown, patches, write and can_write)
     if not write:
         return result
     if conflict := result.conflict:
-        return result._replace(job=_wait(job, conflict, tree, base))
-    _rebuild(job, tree, refetch=not base.stored)
+        return result._replace(state=_stop_at(state, conflict, tree, base))
+    _rebuild(state, tree, refetch=not base.stored)
     return result
 
 
-def _apart(base: BaseTree) -> BaseTree:
+def _detached(base: BaseTree) -> BaseTree:
     """An additional upstream that the ladder only looks into must not end up in the work tree."""
     if base.stored:
         return base
@@ -143,28 +145,28 @@ def _apart(base: BaseTree) -> BaseTree:
     return BaseTree.of(copy)
 
 
-def abandon(job: RebaseState, tree: WorkTree) -> str | None:
+def abort_rebase(state: RebaseState, tree: WorkTree) -> str | None:
     """What was written stays. Gives the ref that keeps the half-settled conflict."""
-    if job.source.get("former"):
-        return tree.checkout(State.from_json(job.source["former"]))
-    return _rebuild(job, tree, refetch=False)
+    if state.source.get("former"):
+        return tree.checkout(State.from_json(state.source["former"]))
+    return _rebuild(state, tree, refetch=False)
 
 
-def _rebuild(job: RebaseState, tree: WorkTree, *, refetch: bool) -> str | None:
+def _rebuild(state: RebaseState, tree: WorkTree, *, refetch: bool) -> str | None:
     series = tree.series
     stack = load_stack(series, tree.release, allow_missing=True)
-    usual = [name for name in stack.names if name in job.done or not series.fixes[name].optional]
+    usual = [name for name in stack.names if name in state.done or not series.fixes[name].optional]
     # A patch that was being replaced may not fit at all.
-    return rebuild(tree, series, [n for n in usual if n not in job.moving], refetch=refetch)
+    return rebuild(tree, series, [n for n in usual if n not in state.moving], refetch=refetch)
 
 
 def _record(
-    change: Transaction, replay: Replay, finished: list[Outcome], base: BaseTree
+    change: Transaction, replay: Replay, finished: list[FixOutcome], base: BaseTree
 ) -> dict[str, Patch]:
     source, release, headers = replay.source, replay.onto.label, {}
     for outcome in finished:
         if outcome.method == "upstreamed":
-            reason = _YIELDED if outcome.is_yielded else _UPSTREAMED
+            reason = _KEPT_UPSTREAM if outcome.keeps_upstream else _UPSTREAMED
             source.mark_not_needed(change, outcome.fix, release, reason)
             continue
         source.add_release(change, outcome.fix, release)
@@ -175,19 +177,21 @@ def _record(
     return {each.patch.name: each.patch for each in exported}
 
 
-def _undisturbed(replay: Replay) -> list[Patch]:
+def _unaffected(replay: Replay) -> list[Patch]:
     """The patches ahead of every carried fix. Rewriting those is for refresh."""
     ahead = takewhile(lambda each: each.was_there and each.method == "exact", replay.outcomes)
     return [each.delta.patch for each in ahead if each.delta and each.delta.patch]
 
 
-def _past(job: RebaseState, finished: list[Outcome]) -> RebaseState:
+def _advanced(state: RebaseState, finished: list[FixOutcome]) -> RebaseState:
     names = [outcome.fix for outcome in finished]
-    moving = [name for name in job.moving if name not in names]
-    return job._replace(moving=moving, done=job.done + names, by_hand={})
+    moving = [name for name in state.moving if name not in names]
+    return state._replace(moving=moving, done=state.done + names, by_hand={})
 
 
-def _wait(job: RebaseState, conflict: Outcome, tree: WorkTree, base: BaseTree) -> RebaseState:
+def _stop_at(
+    state: RebaseState, conflict: FixOutcome, tree: WorkTree, base: BaseTree
+) -> RebaseState:
     """Put a conflict in the work tree, as uncommitted edits over the fixes before it."""
     assert conflict.merged
     for edits in (conflict.merged.files, *(layer.edits for layer in conflict.under)):
@@ -199,18 +203,18 @@ def _wait(job: RebaseState, conflict: Outcome, tree: WorkTree, base: BaseTree) -
     )
     repository, head = tree.repository, tree.built.head
     (conflicted,) = repository.commit(head, [Commit("Conflict", None, conflict.merged.files)])
-    job = job._replace(waiting=conflict.fix, conflicted=conflicted)
+    state = state._replace(waiting=conflict.fix, conflicted=conflicted)
     repository.switch(conflicted, is_clean=True)
     repository.run("reset", "--quiet", "--mixed", head)
-    tree.save(tree.built._replace(rebase=job.to_json()))
-    return job
+    tree.save(tree.built._replace(rebase=state.to_json()))
+    return state
 
 
-def settle(job: RebaseState, source: FixSource, tree: WorkTree) -> RebaseState:
+def take_resolution(state: RebaseState, source: FixSource, tree: WorkTree) -> RebaseState:
     """Take the work tree as the resolution of the conflict that waits in it."""
     head, snapshot = tree.built.head, tree.repository.snapshot()
-    settled = _settled(tree, head, snapshot)
-    fixed = source.delta(job.waiting, ()).edits if job.waiting in job.moving else {}
+    settled = _delta_between(tree, head, snapshot)
+    fixed = source.delta(state.waiting, ()).edits if state.waiting in state.moving else {}
     for path, blob in settled.edits.items():
         if blob and is_text(blob):
             onto, own = (
@@ -221,21 +225,21 @@ def settle(job: RebaseState, source: FixSource, tree: WorkTree) -> RebaseState:
                     f"{tree.directory / path}:{failure.line}: {failure.reason}",
                     "Mend that, then run 'gpatch rebase --continue'.",
                 )
-    conflicted = _settled(tree, head, job.conflicted).edits
+    conflicted = _delta_between(tree, head, state.conflicted).edits
     # A binary or a deleted file has no markers, so their absence does not mean that it is settled.
     if settled.edits == conflicted and tree.repository.run("rev-parse", "HEAD") == head:
         raise Conflict(
-            f"nothing in {tree.directory} has changed since the conflict in {job.waiting}",
+            f"nothing in {tree.directory} has changed since the conflict in {state.waiting}",
             "Settle it there. If the files are right as they stand, say so with "
             "'git commit --allow-empty -m settled'.",
         )
     after = files_of(Layered(settled.before, settled.edits), conflicted)
     with transaction(tree.series) as change:
         resolutions.keep(change, tree.series, resolutions.learn(conflicted, after))
-    return job._replace(by_hand=job.by_hand | {job.waiting: [head, snapshot]}, waiting="")
+    return state._replace(by_hand=state.by_hand | {state.waiting: [head, snapshot]}, waiting="")
 
 
-def _settled(tree: WorkTree, before: str, after: str) -> FixDelta:
+def _delta_between(tree: WorkTree, before: str, after: str) -> FixDelta:
     old, new = GitTree(tree.directory, before), GitTree(tree.directory, after)
     paths = {path for path, _ in old.entries.items() ^ new.entries.items()}
     edits: Edits = {path: new.get(path) for path in sorted(paths)}

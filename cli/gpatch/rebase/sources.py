@@ -1,4 +1,4 @@
-"""Where the fixes that are being carried come from."""
+"""Where the fixes that are being rebased come from."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ class FixDelta(NamedTuple):
 
 
 class FixSource(ABC):
+    """A supply of fixes for a rebase: another release, upstream commits, or imported patches."""
+
     label: str  # names it in conflict markers and reports
 
     @abstractmethod
@@ -31,7 +33,7 @@ class FixSource(ABC):
 
     @abstractmethod
     def needs(self, fix: str) -> list[str]:
-        """The fixes that this one cannot be carried ahead of."""
+        """The fixes that this one must be rebased after."""
 
     @abstractmethod
     def header(self, fix: str) -> bytes:
@@ -86,7 +88,7 @@ class ReleaseSource(FixSource):
         try:
             return self._without(nearby, fix)[fix]
         except Conflict:
-            # Some other fix does not fit this upstream, and this one may not need it.
+            # Some other fix does not apply to this upstream, and this one may not need it.
             return self._without(stack.names, fix)[fix]
 
     def needs(self, fix: str) -> list[str]:

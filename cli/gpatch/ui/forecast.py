@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpatch.exchange import markdown
-from gpatch.rebase.forecast import Cell, Column, Forecast
+from gpatch.rebase.forecast import Forecast, ForecastCell, ForecastColumn
 from gpatch.ui.rebase import METHOD_STYLES, conflicts_of, details_of, rules_of
 from gpatch.ui.terminal import out, styled, table, terminal_width, wrapped
 from gpatch.ui.verdicts import exit_code, format_overrides, style_of
@@ -13,12 +13,12 @@ from gpatch.ui.verdicts import exit_code, format_overrides, style_of
 _GAP = 2
 
 
-def show(forecast: Forecast, columns: list[Column]) -> None:
+def show(forecast: Forecast, columns: list[ForecastColumn]) -> None:
     """Revisions that do not fit beside the others go on in a table below."""
     if not columns:
         out(_nothing_newer(forecast))
     elif not forecast.fixes:
-        out("There is no patch to carry")
+        out("There is no patch to rebase")
     names, sources, *rest = _grid(forecast, [column for column in columns if column.cells])
     blocks: list[list[list[str]]] = []
     for column in rest:
@@ -29,31 +29,31 @@ def show(forecast: Forecast, columns: list[Column]) -> None:
         if block is not blocks[0]:
             out()
         table(zip(*block, strict=True))
-    for fix, remarks in _remarks(forecast, columns).items():
+    for fix, details in _details(forecast, columns).items():
         out()
         out(styled(fix, "bold"))
-        for line in (line for remark in remarks for line in wrapped(remark, "  ", "    ")):
+        for line in (line for detail in details for line in wrapped(detail, "  ", "    ")):
             out(line)
 
 
-def as_json(forecast: Forecast, columns: list[Column]) -> Iterator[dict[str, object]]:
+def as_json(forecast: Forecast, columns: list[ForecastColumn]) -> Iterator[dict[str, object]]:
     for column in columns:
         for fix, cell in column.cells.items():
-            clashes = conflicts_of(cell.outcome)
+            conflicts = conflicts_of(cell.outcome)
             row: dict[str, object] = {
                 "name": fix,
                 "release": _release_of(forecast, fix),
                 "revision": column.label,
                 "method": cell.method,
                 **details_of(cell.outcome),
-                "conflicts": [{"path": each.path, "reason": each.reason} for each in clashes],
+                "conflicts": [{"path": each.path, "reason": each.reason} for each in conflicts],
             }
             if finding := cell.finding:
                 row |= {"verdict": finding.verdict, "reason": finding.reason, "log": finding.log}
             yield row
 
 
-def as_markdown(forecast: Forecast, columns: list[Column]) -> str:
+def as_markdown(forecast: Forecast, columns: list[ForecastColumn]) -> str:
     lines = ["### gpatch forecast", ""]
     if filled := [column for column in columns if column.cells]:
         rows = zip(*_grid(forecast, filled), strict=True)
@@ -63,9 +63,9 @@ def as_markdown(forecast: Forecast, columns: list[Column]) -> str:
     facts = [f"{each.label} was not fully tried: {each.error}" for each in columns if each.error]
     facts += [f"{each.label} is {format_overrides(each.at)}" for each in filled if len(each.at) > 1]
     facts += [f"{release} is unreachable" for release in forecast.unavailable]
-    for title, remarks in [*_remarks(forecast, columns).items(), ("Revisions", facts)]:
-        if remarks:
-            items = (f"- {markdown.text(remark)}" for remark in remarks)
+    for title, details in [*_details(forecast, columns).items(), ("Revisions", facts)]:
+        if details:
+            items = (f"- {markdown.text(detail)}" for detail in details)
             lines += [f"#### {markdown.text(title)}", "", *items, ""]
     return "\n".join(lines)
 
@@ -79,8 +79,8 @@ def _release_of(forecast: Forecast, fix: str) -> str:
     return forecast.sources.get(fix, forecast).label
 
 
-def _grid(forecast: Forecast, columns: list[Column]) -> list[list[str]]:
-    """Column by column, each with its heading first."""
+def _grid(forecast: Forecast, columns: list[ForecastColumn]) -> list[list[str]]:
+    """ForecastColumn by column, each with its heading first."""
     fixes = forecast.fixes
     return [
         [styled("fix", "bold"), *fixes],
@@ -93,7 +93,7 @@ def _width(block: list[list[str]]) -> int:
     return sum(max(map(len, column)) + _GAP for column in block) - _GAP
 
 
-def _word(cell: Cell) -> str:
+def _word(cell: ForecastCell) -> str:
     style = METHOD_STYLES.get(cell.method, "dim")
     if not cell.finding or cell.finding.verdict == cell.method:
         return styled(cell.method, style)
@@ -101,27 +101,27 @@ def _word(cell: Cell) -> str:
     return styled(f"{cell.method}, {verdict}", style_of(verdict) if exit_code([verdict]) else style)
 
 
-def _remarks(forecast: Forecast, columns: list[Column]) -> dict[str, list[str]]:
+def _details(forecast: Forecast, columns: list[ForecastColumn]) -> dict[str, list[str]]:
     """By fix. What holds for several revisions is said once."""
-    remarks = {}
+    details = {}
     for fix in forecast.fixes:
         where: dict[str, list[str]] = {}
         for column in columns:
-            for text in dict.fromkeys(_troubles(column.cells[fix]) if column.cells else ()):
+            for text in dict.fromkeys(_details_of(column.cells[fix]) if column.cells else ()):
                 where.setdefault(text, []).append(column.label)
         if where:
-            remarks[fix] = [f"{', '.join(labels)}: {text}" for text, labels in where.items()]
-    return remarks
+            details[fix] = [f"{', '.join(labels)}: {text}" for text, labels in where.items()]
+    return details
 
 
-def _troubles(cell: Cell) -> Iterator[str]:
+def _details_of(cell: ForecastCell) -> Iterator[str]:
     if outcome := cell.outcome:
         if not outcome.merged:
-            yield f"waits for {', '.join(outcome.held_by)}"
+            yield f"held back by {', '.join(outcome.held_by)}"
         else:
             yield from outcome.merged.notes
             yield from (f"{each.path}: {each.reason}" for each in outcome.merged.conflicts)
-        if outcome.is_yielded:
+        if outcome.keeps_upstream:
             yield "a remembered resolution keeps upstream's code"
         elif outcome.method == "resolved":
             yield f"resolved by {', '.join(rules_of(outcome))}"

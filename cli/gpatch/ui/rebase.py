@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from gpatch.rebase.merge.result import MergeConflict
-from gpatch.rebase.replay import BY_HAND, HELD, Outcome
-from gpatch.rebase.review import Culprits, commits_behind, difference
+from gpatch.rebase.replay import BY_HAND, HELD, FixOutcome
+from gpatch.rebase.review import RelatedCommits, difference, related_commits
 from gpatch.rebase.revisions import nearest_first
 from gpatch.rebase.run import RebaseResult
 from gpatch.rebase.sources import FixSource
@@ -23,15 +23,15 @@ METHOD_STYLES = {
 }
 
 
-def rules_of(outcome: Outcome) -> list[str]:
+def rules_of(outcome: FixOutcome) -> list[str]:
     return list(dict.fromkeys(rule.name for rule in outcome.merged.rules)) if outcome.merged else []
 
 
-def conflicts_of(outcome: Outcome | None) -> list[MergeConflict]:
+def conflicts_of(outcome: FixOutcome | None) -> list[MergeConflict]:
     return outcome.merged.conflicts if outcome and outcome.merged else []
 
 
-def details_of(outcome: Outcome | None) -> dict[str, list[str]]:
+def details_of(outcome: FixOutcome | None) -> dict[str, list[str]]:
     """For JSON. A fix that is not needed has no outcome."""
     return {
         "rules": rules_of(outcome) if outcome else [],
@@ -48,23 +48,25 @@ def as_json(result: RebaseResult, source: FixSource, tree: WorkTree) -> list[dic
             "method": outcome.method,
             **details_of(outcome),
             "conflicts": [
-                _clash_as_json(clash, commits_behind(clash, outcome, source, tree.upstream))
-                for clash in conflicts_of(outcome)
+                _conflict_as_json(
+                    conflict, related_commits(conflict, outcome, source, tree.upstream)
+                )
+                for conflict in conflicts_of(outcome)
             ],
         }
         for outcome in result.outcomes
     ]
 
 
-def _clash_as_json(clash: MergeConflict, culprits: Culprits) -> dict[str, object]:
-    commits = {"commits": culprits.added, "lacking_commits": culprits.lacking}
-    return {"path": clash.path, "reason": clash.reason, **commits}
+def _conflict_as_json(conflict: MergeConflict, related: RelatedCommits) -> dict[str, object]:
+    commits = {"commits": related.added, "lacking_commits": related.lacking}
+    return {"path": conflict.path, "reason": conflict.reason, **commits}
 
 
 def show(result: RebaseResult, source: FixSource, tree: WorkTree) -> None:
     out(styled(f"{source.label} -> {tree.release}", "bold"))
     rows = [
-        (each.fix, styled(each.method, METHOD_STYLES[each.method]), styled(_remark(each), "dim"))
+        (each.fix, styled(each.method, METHOD_STYLES[each.method]), styled(_summary(each), "dim"))
         for each in result.outcomes
     ]
     table(rows or [("nothing to carry",)], indent="  ")
@@ -75,16 +77,16 @@ def show(result: RebaseResult, source: FixSource, tree: WorkTree) -> None:
             _show_details(outcome, result, source, tree)
 
 
-def tell_next_step(result: RebaseResult, tree: WorkTree) -> None:
+def show_next_step(result: RebaseResult, tree: WorkTree) -> None:
     if not result.is_written and any(each.was_there for each in result.outcomes):
         note(f"no patch is written until the fixes that {tree.release} has fit again")
     hint(
-        f"Settle {result.job.waiting} in {short_path(tree.directory)}, then run "
+        f"Settle {result.state.waiting} in {short_path(tree.directory)}, then run "
         "'gpatch rebase --continue'. To give it up, run 'gpatch rebase --abort'."
     )
 
 
-def tell_of_gaps(series: Series, release: str) -> None:
+def warn_of_missing_patches(series: Series, release: str) -> None:
     """A fix that the old release did not need is still owed a patch, or a reason to have none."""
     for name, fix in series.fixes.items():
         if fix.has_patch_for(release) and not series.patch_path(release, name).exists():
@@ -94,10 +96,10 @@ def tell_of_gaps(series: Series, release: str) -> None:
             hint(f"If it is not needed, run 'gpatch retire {name} -r {release} --why TEXT'.")
 
 
-def _remark(outcome: Outcome) -> str:
+def _summary(outcome: FixOutcome) -> str:
     if outcome.method == HELD:
         return f"waits for {', '.join(outcome.held_by)}"
-    if outcome.is_yielded:
+    if outcome.keeps_upstream:
         return f"upstream's code was kept: {', '.join(rules_of(outcome))}"
     if outcome.method == "upstreamed":
         return "the release has this change"
@@ -107,17 +109,21 @@ def _remark(outcome: Outcome) -> str:
 
 
 def _show_details(
-    outcome: Outcome, result: RebaseResult, source: FixSource, tree: WorkTree
+    outcome: FixOutcome, result: RebaseResult, source: FixSource, tree: WorkTree
 ) -> None:
     assert outcome.merged
     out()
     out(styled(outcome.fix, "bold"))
     for each in outcome.merged.notes:
         out(f"  {each}")
-    for clash in outcome.merged.conflicts:
-        out(f"  {clash.path}", f":{clash.lines[0]}" if clash.lines else "", f": {clash.reason}")
-        culprits = commits_behind(clash, outcome, source, tree.upstream)
-        for verb, commits in zip(("has", "lacks"), culprits, strict=True):
+    for conflict in outcome.merged.conflicts:
+        out(
+            f"  {conflict.path}",
+            f":{conflict.lines[0]}" if conflict.lines else "",
+            f": {conflict.reason}",
+        )
+        related = related_commits(conflict, outcome, source, tree.upstream)
+        for verb, commits in zip(("has", "lacks"), related, strict=True):
             for commit in commits:
                 out(styled(f"    {tree.release} {verb} {commit}", "dim"))
     if outcome.method != "resolved":

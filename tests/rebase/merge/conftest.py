@@ -3,7 +3,7 @@ from textwrap import dedent
 import pytest
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.rebase.merge.tree import carry
+from gpatch.rebase.merge.tree import merge_fix
 
 
 def blob(content):
@@ -17,30 +17,32 @@ def tree(files):
 
 
 class Port:
-    """Carries a fix between trees that are given as text."""
+    """Merges a fix between trees that are given as text."""
 
     def trees(self, base, changed, onto, exact=None, **options):
         exact = exact and tree(exact)
         labels = ("B", "A", "fix")
-        return carry(tree(base), tree(changed), tree(onto), exact=exact, labels=labels, **options)
+        return merge_fix(
+            tree(base), tree(changed), tree(onto), exact=exact, labels=labels, **options
+        )
 
     def file(self, base, fixed, onto, path="m.py", **options):
         return self.trees({path: base}, {path: fixed}, {path: onto}, **options)
 
     def gives(self, base, fixed, onto, result, *rules, path="m.py"):
-        carried = self.file(base, fixed, onto, path)
-        assert carried.conflicts == []
-        assert carried.files[path].data.decode("latin-1") == blob(result).data.decode("latin-1")
-        assert {rule.name for rule in carried.rules} == set(rules)
-        assert carried.method == ("resolved" if rules else "merged")
-        return carried
+        merged = self.file(base, fixed, onto, path)
+        assert merged.conflicts == []
+        assert merged.files[path].data.decode("latin-1") == blob(result).data.decode("latin-1")
+        assert {rule.name for rule in merged.rules} == set(rules)
+        assert merged.method == ("resolved" if rules else "merged")
+        return merged
 
     def refuses(self, base, fixed, onto, reason="both changed", path="m.py"):
-        carried = self.file(base, fixed, onto, path)
-        assert carried.method == "conflict", carried.files
-        assert reason in carried.conflicts[0].reason
-        assert b"<<<<<<< B" in carried.files[path].data
-        return carried
+        merged = self.file(base, fixed, onto, path)
+        assert merged.method == "conflict", merged.files
+        assert reason in merged.conflicts[0].reason
+        assert b"<<<<<<< B" in merged.files[path].data
+        return merged
 
 
 @pytest.fixture

@@ -90,31 +90,31 @@ def test_a_method_that_moved_to_another_class(port):
 
 def test_a_function_that_moved_and_changed_in_the_same_line_is_marked_where_it_went(port):
     onto = module(B, C, function("a", 2))
-    carried = port.refuses(module(A, B, C), module(function("a", 1), B, C), onto)
-    assert carried.conflicts[0].lines == (16, 16)
+    merged = port.refuses(module(A, B, C), module(function("a", 1), B, C), onto)
+    assert merged.conflicts[0].lines == (16, 16)
 
 
 def test_a_function_that_moved_to_another_file_brings_the_import_it_needs(port):
     fixed = function("a", "os.sep")
-    carried = port.trees(
+    merged = port.trees(
         {"m.py": module("import os\n", A, B), "n.py": module("import re\n", C)},
         {"m.py": module("import os\n", fixed, B)},
         {"m.py": module("import os\n", B), "n.py": module("import re\n", C, A)},
     )
-    assert {path: blob.data.decode() for path, blob in carried.files.items()} == {
+    assert {path: blob.data.decode() for path, blob in merged.files.items()} == {
         "n.py": module("import os\nimport re\n", C, fixed)
     }
-    assert {rule.name for rule in carried.rules} == {"moved", "needed-import"}
-    assert carried.notes == ["followed a: m.py -> n.py"]
+    assert {rule.name for rule in merged.rules} == {"moved", "needed-import"}
+    assert merged.notes == ["followed a: m.py -> n.py"]
 
 
 def test_a_file_that_upstream_split_up(port):
-    carried = port.trees(
+    merged = port.trees(
         {"m.py": module(A, B, C, NEW)},
         {"m.py": module(function("a", 1), function("b", 1), C, NEW)},
         {"x.py": A, "y.py": B},
     )
-    assert {path: blob.data.decode() for path, blob in carried.files.items()} == {
+    assert {path: blob.data.decode() for path, blob in merged.files.items()} == {
         "x.py": function("a", 1),
         "y.py": function("b", 1),
     }

@@ -4,7 +4,7 @@ import pytest
 
 from gpatch.engine.diff.blob import EXECUTABLE, SYMLINK, Blob
 from gpatch.rebase.merge.result import MergeConflict
-from gpatch.rebase.merge.tree import carry
+from gpatch.rebase.merge.tree import merge_fix
 
 TEXT = b"one\ntwo\nthree\nfour\nfive\n"
 FIXED = TEXT.replace(b"one", b"ONE")
@@ -13,8 +13,8 @@ BOTH = FIXED.replace(b"five", b"FIVE")
 
 
 def test_an_exact_result_is_taken_as_it_is(port):
-    carried = port.file(TEXT, FIXED, ONTO, "a.txt", exact={"a.txt": BOTH})
-    assert (carried.method, carried.files) == ("exact", {"a.txt": Blob(BOTH)})
+    merged = port.file(TEXT, FIXED, ONTO, "a.txt", exact={"a.txt": BOTH})
+    assert (merged.method, merged.files) == ("exact", {"a.txt": Blob(BOTH)})
 
 
 def test_distant_edits_merge(port):
@@ -22,33 +22,33 @@ def test_distant_edits_merge(port):
 
 
 def test_a_fix_that_is_all_there_is_upstreamed(port):
-    carried = port.file(TEXT, FIXED, BOTH, "a.txt")
-    assert (carried.method, carried.files) == ("upstreamed", {})
+    merged = port.file(TEXT, FIXED, BOTH, "a.txt")
+    assert (merged.method, merged.files) == ("upstreamed", {})
 
 
 def test_the_rest_is_kept_when_part_is_upstream(port):
-    carried = port.gives(TEXT, BOTH, ONTO, BOTH, path="a.txt")
-    assert carried.notes == ["part is already upstream in a.txt"]
+    merged = port.gives(TEXT, BOTH, ONTO, BOTH, path="a.txt")
+    assert merged.notes == ["part is already upstream in a.txt"]
 
 
 def test_a_conflict_has_markers_and_the_new_releases_lines(port):
-    carried = port.file(
+    merged = port.file(
         TEXT, TEXT.replace(b"four", b"4"), b"0\n" + TEXT.replace(b"four", b"iv"), "a"
     )
-    assert carried.conflicts == [MergeConflict("a", "both changed these lines", (5, 5))]
-    assert carried.files["a"].data == (
+    assert merged.conflicts == [MergeConflict("a", "both changed these lines", (5, 5))]
+    assert merged.files["a"].data == (
         b"0\none\ntwo\nthree\n<<<<<<< B\niv\n||||||| A\nfour\n=======\n4\n>>>>>>> fix\nfive\n"
     )
 
 
 def test_files_are_added_and_deleted(port):
-    carried = port.trees({"old": TEXT}, {"old": None, "new": b"x\n", "empty": b""}, {"old": TEXT})
-    assert carried.files == {"old": None, "new": Blob(b"x\n"), "empty": Blob(b"")}
+    merged = port.trees({"old": TEXT}, {"old": None, "new": b"x\n", "empty": b""}, {"old": TEXT})
+    assert merged.files == {"old": None, "new": Blob(b"x\n"), "empty": Blob(b"")}
 
 
 def test_the_same_add_and_delete_are_upstreamed(port):
-    carried = port.trees({"old": TEXT}, {"old": None, "new": b"x\n"}, {"new": b"x\n"})
-    assert carried.method == "upstreamed"
+    merged = port.trees({"old": TEXT}, {"old": None, "new": b"x\n"}, {"new": b"x\n"})
+    assert merged.method == "upstreamed"
 
 
 @pytest.mark.parametrize(
@@ -71,9 +71,9 @@ def test_the_same_add_and_delete_are_upstreamed(port):
     ],
 )
 def test_whole_file_conflicts(port, base, changed, onto, reason):
-    carried = port.trees(base, changed, onto)
-    assert carried.method == "conflict"
-    assert reason in carried.conflicts[0].reason
+    merged = port.trees(base, changed, onto)
+    assert merged.method == "conflict"
+    assert reason in merged.conflicts[0].reason
 
 
 @pytest.mark.parametrize("new", [Blob(b"\0new"), Blob(b"there", SYMLINK)])
@@ -83,19 +83,19 @@ def test_a_binary_or_symlink_is_replaced_if_upstream_left_it(port, new):
 
 
 def test_a_file_that_upstream_renamed_is_followed(port):
-    carried = port.trees({"a.txt": TEXT}, {"a.txt": FIXED}, {"d/b.txt": ONTO, "c.txt": b"x\n"})
-    assert carried.files == {"d/b.txt": Blob(BOTH)}
-    assert (carried.method, carried.notes) == ("merged", ["followed rename a.txt -> d/b.txt"])
+    merged = port.trees({"a.txt": TEXT}, {"a.txt": FIXED}, {"d/b.txt": ONTO, "c.txt": b"x\n"})
+    assert merged.files == {"d/b.txt": Blob(BOTH)}
+    assert (merged.method, merged.notes) == ("merged", ["followed rename a.txt -> d/b.txt"])
 
 
 def test_a_file_that_the_fix_renames_keeps_upstreams_change(port):
-    carried = port.trees({"a": TEXT}, {"a": None, "b": FIXED}, {"a": ONTO})
-    assert carried.files == {"a": None, "b": Blob(BOTH)}
+    merged = port.trees({"a": TEXT}, {"a": None, "b": FIXED}, {"a": ONTO})
+    assert merged.files == {"a": None, "b": Blob(BOTH)}
 
 
 def test_a_new_file_follows_its_directory(port):
-    carried = port.trees({"old/a": TEXT}, {"old/b": b"x\n"}, {"new/a": TEXT})
-    assert carried.files == {"new/b": Blob(b"x\n")}
+    merged = port.trees({"old/a": TEXT}, {"old/b": b"x\n"}, {"new/a": TEXT})
+    assert merged.files == {"new/b": Blob(b"x\n")}
 
 
 def test_either_side_may_change_the_mode(port):
@@ -137,14 +137,14 @@ def test_latin_1_python_is_resolved(port):
 
 
 def test_python_that_cannot_be_parsed_merges_by_lines_and_says_so(port):
-    carried = port.gives(
+    merged = port.gives(
         "print 1\nprint 2\n",
         "print 3\nprint 2\n",
         "print 1\nprint 4\n",
         "print 3\nprint 4\n",
         "neighbours",
     )
-    assert carried.notes == ["m.py was not checked, since this Python cannot parse it"]
+    assert merged.notes == ["m.py was not checked, since this Python cannot parse it"]
 
 
 def test_other_files_are_not_read_for_an_ordinary_merge():
@@ -155,5 +155,5 @@ def test_other_files_are_not_read_for_an_ordinary_merge():
 
     base = Watched({"m.py": Blob(b"a = 1\nb = 1\n"), "n.py": Blob(b"")})
     onto = Watched({"m.py": Blob(b"a = 1\nb = 2\n"), "o.py": Blob(b"")})
-    carried = carry(base, {"m.py": Blob(b"a = 2\nb = 1\n")}, onto, labels=("", "", ""))
-    assert carried.files == {"m.py": Blob(b"a = 2\nb = 2\n")}
+    merged = merge_fix(base, {"m.py": Blob(b"a = 2\nb = 1\n")}, onto, labels=("", "", ""))
+    assert merged.files == {"m.py": Blob(b"a = 2\nb = 2\n")}

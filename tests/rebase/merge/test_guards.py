@@ -1,6 +1,6 @@
 import pytest
 
-from gpatch.rebase.merge.guards import check
+from gpatch.rebase.merge.guards.check import check
 
 GAP = "\n\nk = 0\nj = 0\n\n\n"
 
@@ -66,24 +66,24 @@ def test_a_clean_merge_that_does_not_compile(port):
 
 
 def test_a_name_that_upstream_renamed_is_marked_where_the_fix_uses_it(port):
-    carried = port.refuses(
+    merged = port.refuses(
         f"old = 1{GAP}b = 1\n",
         f"old = 1{GAP}b = old\n",
         f"new = 1{GAP}b = 1\n",
         "'old' is undefined",
     )
-    assert carried.conflicts[0].lines == (7, 7)
-    assert b"=======\nb = old\n>>>>>>> fix" in carried.files["m.py"].data
+    assert merged.conflicts[0].lines == (7, 7)
+    assert b"=======\nb = old\n>>>>>>> fix" in merged.files["m.py"].data
 
 
 def test_guards_overrule_an_exact_result(port):
-    carried = port.file(
+    merged = port.file(
         f"old = 1{GAP}b = 1\n",
         f"old = 1{GAP}b = old\n",
         f"new = 1{GAP}b = 1\n",
         exact={"m.py": f"new = 1{GAP}b = old\n"},
     )
-    assert carried.method == "conflict"
+    assert merged.method == "conflict"
 
 
 STEPS = "    x.a()\n    x.b()\n    x.c()\n"
@@ -91,7 +91,7 @@ BASE = "def f(x):\n" + STEPS
 FIXED = BASE.replace("x.b()", "x.b(1)")
 
 
-def test_a_change_that_lands_in_another_function(port):
+def test_a_change_that_ends_up_in_another_function(port):
     onto = "def f(x):\n    return x\n\n\ndef g(x):\n" + STEPS
     port.refuses(BASE, FIXED, onto, "a change to f landed in g")
 
@@ -112,29 +112,29 @@ def test_lines_that_upstream_added_nearby_are_not_added_again(port):
 @pytest.mark.parametrize(("helpers", "method"), [("tool = 2", "merged"), ("aid = 2", "conflict")])
 def test_an_import_of_what_the_new_release_lacks(port, helpers, method):
     package = {"src/p/__init__.py": ""}
-    carried = port.trees(
+    merged = port.trees(
         {**package, "src/p/helpers.py": "tool = 1"},
         {"src/p/m.py": "from p.helpers import tool\n"},
         {**package, "src/p/helpers.py": helpers},
     )
-    assert carried.method == method
+    assert merged.method == method
 
 
 @pytest.mark.parametrize(("others", "method"), [("x.size = 1", "merged"), ("", "conflict")])
 def test_an_attribute_that_the_new_release_lacks(port, others, method):
     base = f"def f(self):\n    self.size = 1{GAP}def g(self):\n    return 1\n"
-    carried = port.trees(
+    merged = port.trees(
         {"m.py": base},
         {"m.py": base.replace("return 1", "return self.size")},
         {"m.py": base.replace("size", "length"), "n.py": others},
     )
-    assert carried.method == method
+    assert merged.method == method
 
 
 def test_a_line_that_the_fix_removes_and_upstream_moved(port):
     onto = "def f(x):\n    x.b()\n    x.c()\n    x.a()\n"
-    carried = port.refuses(BASE, BASE.replace("    x.a()\n", ""), onto, "removes is still in f")
-    assert carried.conflicts[0].lines == (4, 4)
+    merged = port.refuses(BASE, BASE.replace("    x.a()\n", ""), onto, "removes is still in f")
+    assert merged.conflicts[0].lines == (4, 4)
 
 
 def test_a_line_that_the_fix_removes_and_upstream_put_in_a_new_function(port):
@@ -170,11 +170,11 @@ def test_an_exact_match_in_a_copy_of_the_block_does_not_count(port, path, own, o
     def block(header, value):
         return f"{header}\n  a = 1\n  b = {value}\n  c = 1\n"
 
-    def carried(onto, exact):
+    def merged(onto, exact):
         return port.file(block(own, 1), block(own, 2), onto, path, exact={path: exact})
 
     changed = block(own, 3)
-    assert carried(changed + block(other, 1), changed + block(other, 2)).method == "conflict"
+    assert merged(changed + block(other, 1), changed + block(other, 2)).method == "conflict"
     copy = block(other, 3)
-    assert carried(copy + block(own, 1), copy + block(own, 2)).method == "exact"
-    assert carried(block(other, 1), block(other, 2)).method == "exact"
+    assert merged(copy + block(own, 1), copy + block(own, 2)).method == "exact"
+    assert merged(block(other, 1), block(other, 2)).method == "exact"

@@ -60,15 +60,15 @@ def test_imports_merge_as_sets_in_the_files_order(port, base, fixed, onto, resul
 
 def test_an_import_that_upstream_added_elsewhere_is_not_repeated(port):
     base = "import abc|import io|import re||x = 1"
-    carried = port.file(
+    merged = port.file(
         lines(base),
         lines("import os|" + base[:-1] + "2"),
         lines(base.replace("re", "re|import os")),
     )
-    assert carried.files["m.py"].data.decode() == lines(
+    assert merged.files["m.py"].data.decode() == lines(
         "import abc|import io|import re|import os||x = 2"
     )
-    assert carried.notes == ["part is already upstream in m.py"]
+    assert merged.notes == ["part is already upstream in m.py"]
 
 
 def test_two_sources_for_one_name_stay_a_conflict(port):
@@ -105,12 +105,12 @@ def test_an_import_that_the_fix_drops_stays_for_upstream(port):
 )
 def test_a_projects_own_name_is_imported_only_if_it_is_there_and_runs(port, use, helpers, method):
     base = "import re|from .helpers import tool||a = re||b = 1"
-    carried = port.trees(
+    merged = port.trees(
         {"p/m.py": lines(base), "p/helpers.py": "def tool(): ..."},
         {"p/m.py": lines(base.replace("b = 1", use))},
         {"p/m.py": lines("import re||a = re||b = 1"), "p/helpers.py": helpers},
     )
-    assert carried.method == method
+    assert merged.method == method
 
 
 def test_the_fixs_order_and_comments_are_never_dropped(port):

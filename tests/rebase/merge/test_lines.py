@@ -174,11 +174,11 @@ def test_a_change_among_upstreams_own_is_upstreamed(port, base, fixed, onto):
 
 def test_a_line_at_another_depth_is_not_the_same_change(port):
     base = "for _ in x:|>x.a()"
-    carried = port.file(body(base), body(base + "|x.n()"), body(base + "|>x.n()"))
-    assert carried.method == "conflict"
+    merged = port.file(body(base), body(base + "|x.n()"), body(base + "|>x.n()"))
+    assert merged.method == "conflict"
 
 
-def test_a_blank_line_is_given_up_unless_it_is_in_a_string(port):
+def test_a_blank_line_is_dropped_unless_it_is_in_a_string(port):
     code = "a = 1\nb = 1\n\nc = 1\n"
     fixed, onto = "a = 1\n\nb = 1\n\nc = 2\n", code.replace("b = 1", "b = 2")
     port.gives(code, fixed, onto, "a = 1\nb = 2\n\nc = 2\n", "neighbours")

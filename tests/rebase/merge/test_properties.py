@@ -3,7 +3,7 @@
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from gpatch.rebase.merge.guards import check
+from gpatch.rebase.merge.guards.check import check
 
 PIECES = [
     "import os\n",
@@ -40,10 +40,10 @@ def edited(pieces, changes):
 @given(st.lists(piece, max_size=6, unique=True), edits, edits)
 def test_a_result_is_sound_or_marked(port, pieces, ours, theirs):
     base, fixed, onto = (edited(pieces, changes) for changes in ([], ours, theirs))
-    carried = port.file(base, fixed, onto)
-    result = carried.files["m.py"].data if carried.files else onto
-    if carried.method == "conflict":
-        assert not carried.files or b"<<<<<<< B" in result
+    merged = port.file(base, fixed, onto)
+    result = merged.files["m.py"].data if merged.files else onto
+    if merged.method == "conflict":
+        assert not merged.files or b"<<<<<<< B" in result
         assert base != onto
     else:
         assert check("m.py", result, onto=onto, fixed=fixed) == []

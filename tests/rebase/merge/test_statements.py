@@ -1,4 +1,4 @@
-"""Statements that both sides changed: layout, entries, and remarks on code that is gone."""
+"""Statements that both sides changed: layout, entries, and comments on code that is gone."""
 
 import pytest
 
@@ -69,15 +69,15 @@ def test_entries_that_stay_a_conflict(port, base, fixed, onto):
 GONE = 'a = 1\nb = 1\n\n\ndef gone():\n    """Teh end."""\n    return 7\n'
 
 
-def test_a_remark_on_code_that_is_gone_is_left_out(port):
+def test_a_comment_on_code_that_is_gone_is_left_out(port):
     fixed = GONE.replace("Teh", "The").replace("a = 1", "a = 2")
-    carried = port.gives(GONE, fixed, "a = 1\nb = 1\n", "a = 2\nb = 1\n", "lost-remark")
-    assert "left out a remark" in carried.notes[0]
+    merged = port.gives(GONE, fixed, "a = 1\nb = 1\n", "a = 2\nb = 1\n", "lost-remark")
+    assert "left out a remark" in merged.notes[0]
 
 
 def test_a_change_to_code_that_is_gone_is_a_conflict(port):
     port.refuses(GONE, GONE.replace("7", "8").replace("a = 1", "a = 2"), "a = 1\nb = 1\n")
 
 
-def test_a_fix_of_lost_remarks_alone_is_not_called_upstreamed(port):
+def test_a_fix_of_lost_comments_alone_is_not_called_upstreamed(port):
     assert port.file(GONE, GONE.replace("Teh", "The"), "a = 1\nb = 1\n").method == "conflict"

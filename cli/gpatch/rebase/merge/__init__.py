@@ -1,1 +1,1 @@
-"""Carry one fix from one tree to another, in memory. `climb.carry` is the way in."""
+"""Merging one fix from one tree into another, in memory. Start at `tree.merge_fix`."""

@@ -12,7 +12,7 @@ from gpatch.rebase.merge.outline import Outline, outline
 from gpatch.rebase.merge.text import is_code, is_trivial
 
 
-class Version:
+class FileVersion:
     """A file's lines, and its outline if it is Python that can be parsed."""
 
     def __init__(self, lines: Lines, python: bool) -> None:
@@ -28,7 +28,7 @@ class Version:
         return [line.strip() for line in self.lines]
 
     @cached_property
-    def census(self) -> Counter[tuple[str, bytes]]:
+    def line_counts(self) -> Counter[tuple[str, bytes]]:
         """How often each definition holds each text."""
         return Counter((self.owner(at), text) for at, text in enumerate(self.texts))
 
@@ -61,9 +61,9 @@ class Version:
 
 
 class Alignment:
-    """`image` takes a line of `old` that has text to the same line in `new`, edges included."""
+    """Two versions of a file. `image` maps each kept, non-blank line of `old` into `new`."""
 
-    def __init__(self, old: Version, new: Version) -> None:
+    def __init__(self, old: FileVersion, new: FileVersion) -> None:
         self.old = old
         self.new = new
         here, there = ([n for n, text in enumerate(side.texts) if text] for side in (old, new))
@@ -84,7 +84,7 @@ class Alignment:
         return self.image[self.kept_above(start)] + 1, self.image[self.kept_below(end)]
 
     def is_sure(self, at: int) -> bool:
-        """Whether a kept line is surely the same line: it is unique, or so is its company."""
+        """Whether a kept line is surely the same line: it is unique, or has a kept neighbour."""
         if not 0 <= at < len(self.old.lines) or self._is_unique(at):
             return True
         there = self.image[at]
@@ -95,23 +95,23 @@ class Alignment:
 
     def has_moved(self, at: int) -> bool:
         """Whether a line that was not kept has turned up elsewhere."""
-        return not is_trivial(self.old.lines[at]) and self.old.texts[at] in self._arrivals
+        return not is_trivial(self.old.lines[at]) and self.old.texts[at] in self._added
 
     def has_moved_nearby(self, at: int) -> bool:
         """Whether it has turned up elsewhere in its own definition."""
-        return self.has_moved(at) and self.old.owner(at) in self._arrivals[self.old.texts[at]]
+        return self.has_moved(at) and self.old.owner(at) in self._added[self.old.texts[at]]
 
     @cached_property
-    def _arrivals(self) -> dict[bytes, set[str]]:
+    def _added(self) -> dict[bytes, set[str]]:
         """For each text that is new in `new`, the definitions that gained it."""
-        arrivals: dict[bytes, set[str]] = {}
+        added: dict[bytes, set[str]] = {}
         for at, text in enumerate(self.new.texts):
             if at not in self.images:
-                arrivals.setdefault(text, set()).add(self.new.owner(at))
-        return arrivals
+                added.setdefault(text, set()).add(self.new.owner(at))
+        return added
 
     def _is_unique(self, at: int) -> bool:
         text = self.old.texts[at]
-        here = self.old.census[self.old.owner(at), text]
-        there = self.new.census[self.new.owner(self.image[at]), text]
+        here = self.old.line_counts[self.old.owner(at), text]
+        there = self.new.line_counts[self.new.owner(self.image[at]), text]
         return here == there == 1 and not is_trivial(text)

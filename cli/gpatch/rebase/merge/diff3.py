@@ -1,11 +1,16 @@
-"""The three-way merge of lines."""
+"""The three-way merge of lines, and its conflict markers in git's diff3 style."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gpatch.engine.diff.lines import Edit, Lines, diff, patched
+
+Labels = tuple[str, str, str]
+# A row of "=" alone is also a heading's underline, so it proves nothing.
+MARKER = re.compile(rb"(<{7}|\|{7}|>{7})(\s|$)")
 
 
 class Sides(NamedTuple):
@@ -76,3 +81,38 @@ def _clusters(theirs: Iterable[Edit], ours: Iterable[Edit]) -> Iterator[tuple[li
         end = max(end, edit.end)
     if any(cluster):
         yield cluster
+
+
+def marked(sides: Sides, labels: Labels, newline: bytes) -> Lines:
+    onto, base, fixed = (label.encode(errors="replace") + newline for label in labels)
+    return [
+        b"<<<<<<< " + onto,
+        *sides.onto,
+        b"||||||| " + base,
+        *sides.base,
+        b"=======" + newline,
+        *sides.fixed,
+        b">>>>>>> " + fixed,
+    ]
+
+
+def unmarked(lines: Lines) -> list[bytes | Sides]:
+    """A file's plain lines, and the conflicts between them."""
+    pieces: list[bytes | Sides] = []
+    opened = based = parted = -1
+    for number, line in enumerate(lines):
+        pieces.append(line)
+        if line.startswith(b"<<<<<<< "):
+            opened = number
+        elif line.startswith(b"||||||| "):
+            based = number
+        elif line.rstrip() == b"=======" and parted < based:
+            parted = number
+        elif line.startswith(b">>>>>>> ") and -1 < opened < based < parted:
+            pieces[opened - number - 1 :] = [
+                Sides(
+                    lines[opened + 1 : based], lines[based + 1 : parted], lines[parted + 1 : number]
+                )
+            ]
+            opened = -1
+    return pieces

@@ -1,4 +1,4 @@
-"""A merge under way, from which each rule takes the part of the fix that it can settle."""
+"""A merge in progress, from which each rule takes the part of the fix that it can resolve."""
 
 from __future__ import annotations
 
@@ -7,28 +7,32 @@ from functools import cached_property
 from itertools import pairwise
 
 from gpatch.engine.diff.lines import Edit, Lines, indent, patched
-from gpatch.rebase.merge.alignment import Alignment, Version
+from gpatch.rebase.merge.alignment import Alignment, FileVersion
 from gpatch.rebase.merge.diff3 import Region, Sides, plain, regions
 from gpatch.rebase.merge.outline import Outline
 
 
-class Remainder:
-    """Three versions of a file, of which `base` and `fixed` differ by what is left to carry."""
+class MergeInputs:
+    """Three versions of a file, of which `base` and `fixed` differ by what is left to merge."""
 
-    def __init__(self, onto: Version, base: Version, fixed: Version, wary: bool) -> None:
+    def __init__(
+        self, onto: FileVersion, base: FileVersion, fixed: FileVersion, all_regions: bool
+    ) -> None:
         self.onto = onto
         self.base = base
         self.fixed = fixed
-        self.wary = wary
+        self.all_regions = all_regions
 
     @cached_property
     def regions(self) -> list[Region]:
         return regions(Sides(self.onto.lines, self.base.lines, self.fixed.lines))
 
     @cached_property
-    def troubled(self) -> list[Region]:
+    def conflicting(self) -> list[Region]:
         """What the rules should look at: the conflicts, or everything once a guard objected."""
-        return [region for region in self.regions if self.wary or plain(region.sides) is None]
+        return [
+            region for region in self.regions if self.all_regions or plain(region.sides) is None
+        ]
 
     @cached_property
     def alignment(self) -> Alignment:
@@ -43,25 +47,25 @@ class Remainder:
         onto, base, fixed = self.onto.outline, self.base.outline, self.fixed.outline
         return (onto, base, fixed) if onto and base and fixed else None
 
-    def troubles_base(self, start: int, end: int) -> bool:
-        return any(r.base_at <= end and start <= r.base_end for r in self.troubled)
+    def conflicts_in_base(self, start: int, end: int) -> bool:
+        return any(r.base_at <= end and start <= r.base_end for r in self.conflicting)
 
-    def troubles_fixed(self, start: int, end: int) -> bool:
-        return any(r.fixed_at <= end and start <= r.fixed_end for r in self.troubled)
+    def conflicts_in_fixed(self, start: int, end: int) -> bool:
+        return any(r.fixed_at <= end and start <= r.fixed_end for r in self.conflicting)
 
 
 class Draft:
-    """`edits` are settled and `conflicts` are not. Both count lines in the new release's file."""
+    """The `edits` that are decided and the `conflicts` that are not, in the new release's file."""
 
-    def __init__(self, left: Remainder) -> None:
-        self.left = left
+    def __init__(self, inputs: MergeInputs) -> None:
+        self.inputs = inputs
         self.edits: list[Edit] = []
         self.conflicts: list[Region] = []
         self.rules: list[str] = []
         self.notes: list[str] = []
         self.partly_upstream = False
 
-    def settle(
+    def resolve(
         self,
         rule: str,
         *,
@@ -69,12 +73,15 @@ class Draft:
         base: Iterable[Edit] = (),
         fixed: Iterable[Edit] = (),
     ) -> None:
-        """Record edits of the new release, and take them out of what is left to carry."""
-        left = self.left
+        """Record edits of the new release, and remove them from what is left to merge."""
+        inputs = self.inputs
         self.rules.append(rule)
         self.edits += onto
-        self.left = Remainder(
-            left.onto, _edited(left.base, base), _edited(left.fixed, fixed), left.wary
+        self.inputs = MergeInputs(
+            inputs.onto,
+            _edited(inputs.base, base),
+            _edited(inputs.fixed, fixed),
+            inputs.all_regions,
         )
 
     def has_overlaps(self) -> bool:
@@ -83,7 +90,7 @@ class Draft:
 
     def lines(self, marked: Callable[[Sides], Lines]) -> Lines:
         conflicts = (region.edit(marked(region.sides)) for region in self.conflicts)
-        return patched(self.left.onto.lines, in_order([*self.edits, *conflicts]))
+        return patched(self.inputs.onto.lines, in_order([*self.edits, *conflicts]))
 
 
 def in_order(edits: Iterable[Edit]) -> list[Edit]:
@@ -96,6 +103,6 @@ def in_order(edits: Iterable[Edit]) -> list[Edit]:
     return sorted(edits, key=position)
 
 
-def _edited(version: Version, edits: Iterable[Edit]) -> Version:
+def _edited(version: FileVersion, edits: Iterable[Edit]) -> FileVersion:
     ordered = in_order(edits)
-    return Version(patched(version.lines, ordered), version.python) if ordered else version
+    return FileVersion(patched(version.lines, ordered), version.python) if ordered else version

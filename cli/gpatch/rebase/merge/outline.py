@@ -42,6 +42,8 @@ class Head(NamedTuple):
 
 
 class Outline:
+    """A parsed Python file, with its lines."""
+
     def __init__(self, data: bytes, tree: ast.Module) -> None:
         self.lines: Lines = whole_lines(data)
         self.tree = tree

@@ -1,4 +1,4 @@
-"""Pair the files that the fix renames, and find those that upstream renamed."""
+"""Renamed files: those that the fix renames, and those that upstream renamed."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def renamed_by_fix(base: Tree, changed: Mapping[str, Blob | None]) -> dict[str, 
     added = {path: blob for path, blob in changed.items() if blob and path not in base}
     pairs = {}
     for path, blob in changed.items():
-        if blob is None and path in base and (new := _heir(base[path], added, added)):
+        if blob is None and path in base and (new := _most_similar(base[path], added, added)):
             pairs[path] = new
             del added[new]
     return pairs
@@ -44,9 +44,11 @@ class Renames:
         if path in self._onto:
             return path
         old = self._base[path]
-        namesakes = [new for new in self._new_paths if basename(new) == basename(path)]
-        kin = (new for new in self._new_paths if splitext(new)[1] == splitext(path)[1])
-        return _heir(old, namesakes, self._onto) or _heir(old, kin, self._onto)
+        same_name = [new for new in self._new_paths if basename(new) == basename(path)]
+        same_type = (new for new in self._new_paths if splitext(new)[1] == splitext(path)[1])
+        return _most_similar(old, same_name, self._onto) or _most_similar(
+            old, same_type, self._onto
+        )
 
     def of_addition(self, path: str) -> str:
         """A new file follows its directory, if all of that is gone and most went to one place."""
@@ -63,7 +65,7 @@ class Renames:
         return path
 
 
-def _heir(old: Blob, paths: Iterable[str], tree: Tree) -> str | None:
+def _most_similar(old: Blob, paths: Iterable[str], tree: Tree) -> str | None:
     """The one file that is much like `old`. Empty files are all alike, so none is."""
     if not old.data:
         return None

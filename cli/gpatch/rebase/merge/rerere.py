@@ -1,4 +1,4 @@
-"""Remember how a person settled a conflict, and recall it when the same one returns."""
+"""Recording how a person resolved a conflict, to reuse it when the same one returns."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from hashlib import sha256
 
 from gpatch.engine.diff.lines import Lines, matches
-from gpatch.rebase.merge.diff3 import Sides
-from gpatch.rebase.merge.markers import MARKER, unmarked
+from gpatch.rebase.merge.diff3 import MARKER, Sides, unmarked
 from gpatch.rebase.merge.text import whole_lines
 
 
@@ -15,7 +14,7 @@ def resolutions(conflicted: bytes, resolved: bytes) -> dict[str, bytes]:
     """What took the place of each conflict, by the conflict's key.
 
     A conflict is left out if the lines beside it were edited too, since its own text then does
-    not tell the whole resolution, or if its twin in the file was settled another way.
+    not tell the whole resolution, or if an identical conflict was resolved another way.
     """
     pieces = unmarked(whole_lines(conflicted))
     after = whole_lines(resolved)
@@ -31,7 +30,7 @@ def resolutions(conflicted: bytes, resolved: bytes) -> dict[str, bytes]:
     return {key: texts.pop() for key, texts in found.items() if len(texts) == 1}
 
 
-def recall(sides: Sides, remembered: Mapping[str, bytes]) -> Lines | None:
+def lookup(sides: Sides, remembered: Mapping[str, bytes]) -> Lines | None:
     text = remembered.get(_key(sides))
     return None if text is None else whole_lines(text)
 

@@ -1,4 +1,4 @@
-"""What the ladder answers."""
+"""The result of merging one fix."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ Tree = Mapping[str, Blob]
 Method = Literal["exact", "merged", "upstreamed", "resolved", "conflict"]
 
 
-class Rule(NamedTuple):
-    """A rule that settled a conflict, and the path in the new release where it did."""
+class Guess(NamedTuple):
+    """A rule that resolved a conflict, and the path in the new release where it did."""
 
     name: str
     path: str
 
 
 class MergeConflict(NamedTuple):
-    """Something that a person must settle.
+    """Something that a person must resolve.
 
     `lines` are the first and last line, from 1, in the new release's file as it was before the
     fix. They are None when the whole file is at stake.
@@ -37,6 +37,6 @@ class MergeResult:
 
     method: Method = "merged"
     files: dict[str, Blob | None] = field(default_factory=dict)
-    rules: list[Rule] = field(default_factory=list)
+    rules: list[Guess] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     conflicts: list[MergeConflict] = field(default_factory=list)

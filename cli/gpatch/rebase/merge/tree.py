@@ -1,4 +1,4 @@
-"""The ladder: try each way of carrying a fix, from the surest down."""
+"""Merging one fix into a tree: exactly if possible, and otherwise file by file."""
 
 from __future__ import annotations
 
@@ -6,22 +6,28 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.rebase.merge.emigrants import earlier_outline, emigrants, same_but_for_imports
-from gpatch.rebase.merge.file import Origin, TextMerge
-from gpatch.rebase.merge.guards import check
-from gpatch.rebase.merge.markers import Labels
-from gpatch.rebase.merge.modules import Releases
-from gpatch.rebase.merge.moves import Changed, home_in, staged
+from gpatch.rebase.merge.diff3 import Labels
+from gpatch.rebase.merge.file import MovedFrom, TextMerge
+from gpatch.rebase.merge.guards.check import check
+from gpatch.rebase.merge.guards.names import ReleaseNames
 from gpatch.rebase.merge.outline import is_python, outline
-from gpatch.rebase.merge.remarks import LOST_REMARK
 from gpatch.rebase.merge.renames import Renames, renamed_by_fix
-from gpatch.rebase.merge.result import MergeConflict, MergeResult, Rule, Tree
+from gpatch.rebase.merge.result import Guess, MergeConflict, MergeResult, Tree
+from gpatch.rebase.merge.rules.moves import (
+    ChangedDefinition,
+    earlier_outline,
+    moved_to,
+    moved_to_other_files,
+    same_but_for_imports,
+    staged,
+)
+from gpatch.rebase.merge.rules.statements import LOST_COMMENT
 from gpatch.rebase.merge.text import is_text
 
 Changes = Mapping[str, Blob | None]
 
 
-def carry(
+def merge_fix(
     base: Tree,
     changed: Changes,
     onto: Tree,
@@ -30,19 +36,21 @@ def carry(
     remembered: Mapping[str, bytes] = MappingProxyType({}),
     labels: Labels,
 ) -> MergeResult:
-    """Make on `onto` the change that `changed` makes on `base`.
+    """The result of making on `onto` the change that `changed` makes on `base`.
 
-    `exact` is what the patch gave if it landed on `onto` as it stands. `remembered` holds what
-    `memory.resolutions` returned for earlier conflicts. `labels` name the sides of a conflict in
+    `exact` is what the patch gave if it applies to `onto` as it stands. `remembered` holds what
+    `rerere.resolutions` returned for earlier conflicts. `labels` name the sides of a conflict in
     the order of its markers: the new release, the old one, the fix.
     """
-    climb = _Climb(base, changed, onto, remembered, labels)
-    if exact is not None and climb.accepts(exact):
+    merge = TreeMerge(base, changed, onto, remembered, labels)
+    if exact is not None and merge.accepts(exact):
         return MergeResult("exact", dict(exact))
-    return climb.carry()
+    return merge.run()
 
 
-class _Climb:
+class TreeMerge:
+    """The merge of one fix, which pairs its files with the new release's and merges each."""
+
     def __init__(
         self,
         base: Tree,
@@ -57,10 +65,10 @@ class _Climb:
         self.remembered = remembered
         self.labels = labels
         self.renames = Renames(base, onto)
-        self.releases = Releases(base, changed, onto)
-        self.carried = MergeResult()
+        self.releases = ReleaseNames(base, changed, onto)
+        self.result = MergeResult()
         self.upstream: list[str] = []
-        self.emigrants: dict[tuple[str, str], list[Changed]] = {}
+        self.moved: dict[tuple[str, str], list[ChangedDefinition]] = {}
 
     def accepts(self, exact: Changes) -> bool:
         return not any(
@@ -76,7 +84,7 @@ class _Climb:
             if blob and is_text(blob)
         )
 
-    def carry(self) -> MergeResult:
+    def run(self) -> MergeResult:
         changed = self.changed
         renamed = renamed_by_fix(self.base, changed)
         for path, blob in sorted(changed.items()):
@@ -90,133 +98,139 @@ class _Climb:
                 self._edit(path, blob)
             else:
                 self._add(path, blob)
-        for (origin, path), definitions in self.emigrants.items():
-            self._merge_emigrants(definitions, origin, path)
-        return self._verdict()
+        for (origin, path), definitions in self.moved.items():
+            self._merge_moved(definitions, origin, path)
+        return self._finish()
 
-    def _verdict(self) -> MergeResult:
-        carried = self.carried
-        carried.files = {
-            path: blob for path, blob in carried.files.items() if blob != self.onto.get(path)
+    def _finish(self) -> MergeResult:
+        result = self.result
+        result.files = {
+            path: blob for path, blob in result.files.items() if blob != self.onto.get(path)
         }
-        carried.rules = list(dict.fromkeys(carried.rules))
-        carried.conflicts = list(dict.fromkeys(carried.conflicts))
-        for name, path in () if carried.files else carried.rules:
-            if name == LOST_REMARK:
-                self._clash(path, "the fix changes only remarks on code that is gone")
-        if carried.conflicts:
-            carried.method = "conflict"
-        elif not carried.files:
-            carried.method = "upstreamed"
-            return carried
-        elif carried.rules:
-            carried.method = "resolved"
+        result.rules = list(dict.fromkeys(result.rules))
+        result.conflicts = list(dict.fromkeys(result.conflicts))
+        for name, path in result.rules:
+            if name == LOST_COMMENT and not result.files:
+                self._conflict(path, "the fix changes only remarks on code that is gone")
+        if result.conflicts:
+            result.method = "conflict"
+        elif not result.files:
+            result.method = "upstreamed"
+            return result
+        elif result.rules:
+            result.method = "resolved"
         for path in dict.fromkeys(self.upstream):
-            carried.notes.append(f"part is already upstream in {path}")
-        return carried
+            result.notes.append(f"part is already upstream in {path}")
+        return result
 
     def _follow(self, path: str) -> str | None:
         there = self.renames.of_file(path)
         if there and there != path:
-            self.carried.notes.append(f"followed rename {path} -> {there}")
+            self.result.notes.append(f"followed rename {path} -> {there}")
         return there
 
     def _add(self, path: str, blob: Blob) -> None:
         there = self.renames.of_addition(path)
         if there != path:
-            self.carried.notes.append(f"followed its directory: {path} -> {there}")
+            self.result.notes.append(f"followed its directory: {path} -> {there}")
         if there in self.onto:
             self._merge(there, Blob(b"", self.onto[there].mode), blob, self.onto[there])
         elif blob.data and is_text(blob):
             self._merge_text(there, b"", blob.data, Blob(b"", blob.mode))
         else:
-            self.carried.files[there] = blob
+            self.result.files[there] = blob
 
     def _delete(self, path: str) -> None:
         there = self._follow(path)
         if there is None:
             self.upstream.append(path)
         elif self.onto[there].data == self.base[path].data:
-            self.carried.files[there] = None
+            self.result.files[there] = None
         else:
-            self._clash(there, "the fix deletes this file, which upstream changed")
+            self._conflict(there, "the fix deletes this file, which upstream changed")
 
     def _edit(self, path: str, blob: Blob) -> None:
         there = self._follow(path)
         base = self.base[path]
-        rest, moves = emigrants(path, there, blob, self.base, self.onto)
+        rest, moves = moved_to_other_files(path, there, blob, self.base, self.onto)
         if there:
             self._merge(there, base, rest, self.onto[there])
         elif not moves or not same_but_for_imports(base.data, rest.data):
-            self.carried.files[path] = blob
-            self._clash(path, "upstream deleted this file, which the fix changes")
+            self.result.files[path] = blob
+            self._conflict(path, "upstream deleted this file, which the fix changes")
             return
         for changed, home in moves:
-            self.emigrants.setdefault((path, home), []).append(changed)
+            self.moved.setdefault((path, home), []).append(changed)
 
-    def _merge_emigrants(self, definitions: list[Changed], origin: str, path: str) -> None:
+    def _merge_moved(self, definitions: list[ChangedDefinition], origin: str, path: str) -> None:
         """Change definitions where they moved to, on top of the fix's other changes there."""
         names = ", ".join(changed.before.name for changed in definitions)
-        blob = self.carried.files.get(path) or self.onto[path]
+        blob = self.result.files.get(path) or self.onto[path]
         file, earlier = outline(blob.data), earlier_outline(self.base, path)
-        moves = [(x, home) for x in definitions if file and (home := home_in(x, file, earlier))]
+        moves = [(x, home) for x in definitions if file and (home := moved_to(x, file, earlier))]
         if not file or len({home.start for _, home in moves}) < len(definitions):
-            self._clash(path, f"the fix's change to {names} of {origin} is still to be made here")
+            self._conflict(
+                path, f"the fix's change to {names} of {origin} is still to be made here"
+            )
             return
         base, fixed = map(b"".join, staged(file, moves))
-        count = len(self.carried.conflicts)
-        self._merge_text(path, base, fixed, blob, Origin(origin, _data(self.changed, origin)))
+        count = len(self.result.conflicts)
+        self._merge_text(path, base, fixed, blob, MovedFrom(origin, _data(self.changed, origin)))
         if blob != self.onto[path]:
             # Their lines count the fix's other changes, which the new release does not have.
-            clashes = self.carried.conflicts
-            clashes[count:] = [clash._replace(lines=None) for clash in clashes[count:]]
-        self.carried.rules.append(Rule("moved", path))
-        self.carried.notes.append(f"followed {names}: {origin} -> {path}")
+            conflicts = self.result.conflicts
+            conflicts[count:] = [conflict._replace(lines=None) for conflict in conflicts[count:]]
+        self.result.rules.append(Guess("moved", path))
+        self.result.notes.append(f"followed {names}: {origin} -> {path}")
 
     def _rename(self, path: str, new_path: str, blob: Blob) -> None:
         there = self.renames.of_file(path)
         if there not in (path, new_path):
-            self.carried.files[new_path] = blob
+            self.result.files[new_path] = blob
             fate = f"renamed it to {there}" if there else "deleted it"
-            self._clash(new_path, f"the fix renames {path}, but upstream {fate}")
+            self._conflict(new_path, f"the fix renames {path}, but upstream {fate}")
         elif there == path and new_path in self.onto:
-            self._clash(new_path, f"the fix renames {path} to this path, which upstream has taken")
+            self._conflict(
+                new_path, f"the fix renames {path} to this path, which upstream has taken"
+            )
         else:
-            self.carried.files[path] = None
+            self.result.files[path] = None
             self._merge(new_path, self.base[path], blob, self.onto[there or path])
 
     def _merge(self, path: str, base: Blob, fixed: Blob, onto: Blob) -> None:
         mode = onto.mode if fixed.git_mode in (base.git_mode, onto.git_mode) else fixed.mode
         if fixed.is_symlink != onto.is_symlink and base != onto:
-            self._clash(path, "it is a symlink on one side and a file on the other")
+            self._conflict(path, "it is a symlink on one side and a file on the other")
         elif fixed.data in (base.data, onto.data):
-            self.carried.files[path] = Blob(onto.data, mode)
-            self.upstream += [path] * (fixed.data != base.data)
+            self.result.files[path] = Blob(onto.data, mode)
+            if fixed.data != base.data:
+                self.upstream.append(path)
         elif all(map(is_text, (base, fixed, onto))):
             self._merge_text(path, base.data, fixed.data, Blob(onto.data, mode))
         elif base.data == onto.data:
-            self.carried.files[path] = Blob(fixed.data, mode)
+            self.result.files[path] = Blob(fixed.data, mode)
         else:
-            self._clash(
+            self._conflict(
                 path, f"both changed this {'symlink' if onto.is_symlink else 'binary file'}"
             )
 
     def _merge_text(
-        self, path: str, base: bytes, fixed: bytes, onto: Blob, origin: Origin | None = None
+        self, path: str, base: bytes, fixed: bytes, onto: Blob, origin: MovedFrom | None = None
     ) -> None:
         merged = TextMerge(
             path, base, fixed, onto.data, self.remembered, self.labels, self.releases, origin
         ).run()
-        self.carried.files[path] = Blob(merged.data, onto.mode)
-        self.carried.rules += [Rule(name, path) for name in merged.rules]
-        self.carried.notes += [f"{note} of {path}" for note in merged.notes]
+        self.result.files[path] = Blob(merged.data, onto.mode)
+        self.result.rules += [Guess(name, path) for name in merged.rules]
+        self.result.notes += [f"{note} of {path}" for note in merged.notes]
         if is_python(path, fixed) and not (outline(onto.data) and outline(fixed)):
-            self.carried.notes.append(f"{path} was not checked, since this Python cannot parse it")
-        self.carried.conflicts += merged.conflicts
-        self.upstream += [path] * merged.partly_upstream
+            self.result.notes.append(f"{path} was not checked, since this Python cannot parse it")
+        self.result.conflicts += merged.conflicts
+        if merged.partly_upstream:
+            self.upstream.append(path)
 
-    def _clash(self, path: str, reason: str) -> None:
-        self.carried.conflicts.append(MergeConflict(path, reason))
+    def _conflict(self, path: str, reason: str) -> None:
+        self.result.conflicts.append(MergeConflict(path, reason))
 
 
 def _data(tree: Changes, path: str) -> bytes:

@@ -1,15 +1,16 @@
-"""Place one edit, line by line, in a file whose surroundings have changed."""
+"""The rules that place one edit, line by line, in a file whose surroundings have changed."""
 
 from __future__ import annotations
 
 import ast
 from difflib import SequenceMatcher
+from itertools import chain
 from typing import NamedTuple
 
 from gpatch.engine.diff.lines import Edit, Lines, indent
-from gpatch.rebase.merge.alignment import Alignment, Version
-from gpatch.rebase.merge.entries import are_independent
-from gpatch.rebase.merge.hazards import is_hazardous, is_reworded
+from gpatch.rebase.merge.alignment import Alignment, FileVersion
+from gpatch.rebase.merge.outline import bound_names, header, outline
+from gpatch.rebase.merge.rules.hazards import is_hazardous, is_reworded
 from gpatch.rebase.merge.text import is_code, is_trivial, reindented, squeezed
 
 ALREADY_THERE = "already-there"
@@ -27,9 +28,9 @@ class Placed(NamedTuple):
 
 
 class Placer:
-    """Carries edits that turn `alignment.old` into `edited` over to `alignment.new`."""
+    """Places in `alignment.new` the edits that turn `alignment.old` into `edited`."""
 
-    def __init__(self, alignment: Alignment, edited: Version) -> None:
+    def __init__(self, alignment: Alignment, edited: FileVersion) -> None:
         self.alignment = alignment
         self.image = alignment.image
         self.old = alignment.old
@@ -60,11 +61,13 @@ class Placer:
         found = [at for at in range(low, high) if self.new.texts[at]]
         added = [line for line in edit.lines if line.strip()]
         if not added:
-            return not found and all(map(self._has_home, removed))
+            return not found and all(map(self._is_owner_kept, removed))
         kept = {self.image[at] for at in removed if at in self.image}
         texts = squeezed(added)
         shift = self.new.depth(low - 1) - self.old.depth(self.alignment.kept_above(edit.start))
-        for first in range(len(found) - len(added) + 1) if _telling(added) else ():
+        if not _distinctive(added):
+            return False
+        for first in range(len(found) - len(added) + 1):
             if self.new.texts[found[first]] == texts[0]:
                 run = found[first : first + len(added)]
                 shifts = {
@@ -100,7 +103,7 @@ class Placer:
         texts = self.old.texts[here], self.new.texts[there]
         return SequenceMatcher(None, texts[0][:200], texts[1][:200]).ratio() >= _SIMILAR
 
-    def _has_home(self, at: int) -> bool:
+    def _is_owner_kept(self, at: int) -> bool:
         """A deletion from a function that is gone may still be wanted wherever its code went."""
         owner = self.old.owner(at)
         theirs, ours = self.new.outline, self.edited.outline
@@ -123,7 +126,7 @@ class Placer:
             return None
         start = max(start - (removed[0] - edit.start), self.new.above(start) + 1)
         end = min(end + (edit.end - removed[-1] - 1), self.new.below(end))
-        return self._fit(edit, start, end, kept[0], "neighbours")
+        return self._indented(edit, start, end, kept[0], "neighbours")
 
     def _insert(self, edit: Edit) -> Placed | None:
         above, below = self.old.above(edit.start), self.old.below(edit.end)
@@ -135,13 +138,13 @@ class Placer:
             if not are_independent(self.new, low, high, edit.lines):
                 return None
             rule, anchors = "both-added", [below]
-        elif not {*squeezed(theirs)}.isdisjoint(_telling(edit.lines)) or any(
+        elif not {*squeezed(theirs)}.isdisjoint(_distinctive(edit.lines)) or any(
             self.alignment.has_moved_nearby(at) for at in (above, below) if at not in anchors
         ):
             return None
         if not anchors:
-            at = self._between_lookalikes(above, below, low, high)
-            return None if at is None else self._fit(edit, at, at, -1, rule)
+            at = self._between_similar_lines(above, below, low, high)
+            return None if at is None else self._indented(edit, at, at, -1, rule)
         if not any(map(self.alignment.is_sure, anchors)):
             return None
         if anchors[0] == above:
@@ -153,13 +156,15 @@ class Placer:
         level = [n for n in anchors if self.old.depth(n) == depth] or anchors
         if len({self._shift(n) for n in level}) > 1:
             return None
-        return self._fit(edit, at, at, level[0], rule)
+        return self._indented(edit, at, at, level[0], rule)
 
-    def _between_lookalikes(self, above: int, below: int, low: int, high: int) -> int | None:
+    def _between_similar_lines(self, above: int, below: int, low: int, high: int) -> int | None:
         """The one gap between two lines that resemble the lines around an insertion."""
+        if high - low > _WIDEST_GAP:
+            return None
         gaps = [
             at + 1
-            for at in (range(low, high) if high - low <= _WIDEST_GAP else ())
+            for at in range(low, high)
             if (after := self.new.below(at + 1)) < high
             and self._resembles(above, at)
             and self._resembles(below, after)
@@ -169,7 +174,7 @@ class Placer:
     def _shift(self, at: int) -> int:
         return self.new.depth(self.image[at]) - self.old.depth(at)
 
-    def _fit(self, edit: Edit, start: int, end: int, anchor: int, rule: str) -> Placed | None:
+    def _indented(self, edit: Edit, start: int, end: int, anchor: int, rule: str) -> Placed | None:
         """The edit at its new place, indented as the anchor is, if the blocks around it agree."""
         shift = self._shift(anchor)
         lines = edit.lines
@@ -233,5 +238,85 @@ def _least_depth(lines: Lines) -> int:
     return min(len(indent(line)) for line in code)
 
 
-def _telling(lines: Lines) -> Lines:
+def _distinctive(lines: Lines) -> Lines:
     return [text for text in squeezed(lines) if not is_trivial(text)]
+
+
+def are_independent(onto: FileVersion, start: int, end: int, ours: Lines) -> bool:
+    """Whether `ours` may follow upstream's new lines, which are `onto.lines[start:end]`."""
+    if not onto.outline:
+        return False
+    theirs = onto.lines[start:end]
+    if not onto.splits_statement(end):
+        only_comments = not any(map(is_code, theirs)) or not any(map(is_code, ours))
+        return only_comments or _are_separate(theirs, ours)
+    statement = header(onto.outline.heads[end].node)
+    first, second = (_entries(statement, start, end, lines) for lines in (theirs, ours))
+    return bool(first and second and first.isdisjoint(second))
+
+
+def _entries(statement: ast.stmt, start: int, end: int, lines: Lines) -> set[str]:
+    """The names of the entries that these lines hold, unless their position gives them meaning."""
+    if not [text for text in squeezed(lines) if not is_trivial(text)]:
+        return set()
+    around = [
+        node
+        for node in ast.walk(statement)
+        if isinstance(node, ast.expr) and node.lineno <= start and end < (node.end_lineno or 0)
+    ]
+    holder = around[-1] if around else statement
+    # The last entry makes sure that the lines end with their comma.
+    match holder, _parse(b"{\n", lines, b"0: 0}"), _parse(b"f(\n", lines, b"_=0)"):
+        case ast.Dict(), ast.Dict(keys=[*keys, ast.Constant(value=0)]), _:
+            return {ast.dump(key) if key else "**" for key in keys}
+        case ast.Call(), _, ast.Call(args=[], keywords=[*keywords, ast.keyword(arg="_")]):
+            return {keyword.arg or "**" for keyword in keywords}
+        case ast.List() | ast.Set(), _, ast.Call(args=items, keywords=[_]):
+            return set(map(ast.dump, items))
+        case ast.Tuple(elts=members), _, ast.Call(args=items, keywords=[_]):
+            # A tuple of mixed things is a record, whose fields are told by their place.
+            if len({type(member) for member in members + items}) == 1:
+                return set(map(ast.dump, items))
+    return set()
+
+
+def _parse(opening: bytes, lines: Lines, closing: bytes) -> ast.expr | None:
+    parsed = outline(b"".join([opening, *lines, closing]).decode("latin-1").encode())
+    first = parsed.tree.body[0] if parsed else None
+    return first.value if isinstance(first, ast.Expr) else None
+
+
+def _are_separate(theirs: Lines, ours: Lines) -> bool:
+    """Whether both only bind names, and neither mentions what the other binds."""
+    parsed = outline(b"".join([b"if 1:\n", *(b" " + line for line in theirs + ours)]))
+    if not parsed or not isinstance(block := parsed.tree.body[0], ast.If):
+        return False
+    if not all(map(_only_binds, block.body)):
+        return False
+    first = [node for node in block.body if node.lineno <= len(theirs) + 1]
+    second = block.body[len(first) :]
+    return _ignores(first, second) and _ignores(second, first)
+
+
+def _only_binds(node: ast.stmt) -> bool:
+    if isinstance(node, ast.If):
+        return all(map(_only_binds, node.body + node.orelse))
+    return bool(bound_names(node))
+
+
+def _written(statements: list[ast.stmt]) -> set[str]:
+    return {
+        name
+        for node in statements
+        for name in (
+            _written(node.body + node.orelse) if isinstance(node, ast.If) else bound_names(node)
+        )
+    }
+
+
+def _ignores(readers: list[ast.stmt], writers: list[ast.stmt]) -> bool:
+    parts = (part for node in readers for part in ast.walk(node) if isinstance(part, ast.expr))
+    written = _written(writers)
+    unpacks = any("," in name for name in written)
+    mentioned = chain(map(ast.unparse, parts), _written(readers))
+    return not unpacks and written.isdisjoint(mentioned)

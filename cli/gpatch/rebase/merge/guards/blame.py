@@ -1,4 +1,4 @@
-"""Find the edit that a guard objects to, so that markers can show it."""
+"""Finding the edit that a guard objects to, so that conflict markers can show it."""
 
 from __future__ import annotations
 
@@ -7,21 +7,21 @@ import re
 from gpatch.engine.diff.lines import Edit, Lines
 from gpatch.rebase.merge.diff3 import Region, Sides
 from gpatch.rebase.merge.draft import Draft, in_order
-from gpatch.rebase.merge.guards import NOT_REMOVED, Failure
+from gpatch.rebase.merge.guards.check import NOT_REMOVED, GuardFailure
 
 
-def blame(draft: Draft, failures: list[Failure]) -> list[tuple[str, Region]]:
+def blame(draft: Draft, failures: list[GuardFailure]) -> list[tuple[str, Region]]:
     """Move the edits at fault to the draft's conflicts, and give each reason its conflict."""
-    onto = draft.left.onto.lines
+    onto = draft.inputs.onto.lines
     edits = in_order(draft.edits)
     regions = []
     for failure in failures:
         at = _untouched(failure.line - 1, edits)
-        # A line that should have gone is in no edit, so offer its removal.
+        # A line that should have gone is in no edit, so provides its removal.
         if at is not None and (failure.guard == NOT_REMOVED or not edits):
             edit = Edit(at, at + 1, [])
         else:
-            edit = _culprit(failure, edits, onto)
+            edit = _edit_at_fault(failure, edits, onto)
         regions.append(_as_conflict(edit, onto))
     blamed = [region.edit(region.sides.fixed) for region in regions]
     draft.edits = [edit for edit in edits if edit not in blamed]
@@ -41,7 +41,7 @@ def _untouched(at: int, edits: list[Edit]) -> int | None:
     return at - shift
 
 
-def _culprit(failure: Failure, edits: list[Edit], onto: Lines) -> Edit:
+def _edit_at_fault(failure: GuardFailure, edits: list[Edit], onto: Lines) -> Edit:
     """The nearest edit that mentions the name at stake, or else the nearest."""
     word = re.compile(rb"\b" + re.escape(failure.name.encode()) + rb"\b")
     ranks = []

@@ -1,38 +1,42 @@
-"""Run the rules over one file, from whole definitions down to single lines."""
+"""Running the rules over one file, from whole definitions down to single lines."""
 
 from __future__ import annotations
 
 from gpatch.engine.diff.lines import Edit, Lines, diff, patched
-from gpatch.rebase.merge.additions import place_additions
-from gpatch.rebase.merge.alignment import Version
+from gpatch.rebase.merge.alignment import FileVersion
 from gpatch.rebase.merge.diff3 import Region, plain
-from gpatch.rebase.merge.draft import Draft, Remainder, in_order
-from gpatch.rebase.merge.imports import merge_imports
-from gpatch.rebase.merge.lines import ALREADY_THERE, REINDENTED, Placed, Placer
-from gpatch.rebase.merge.moves import moved_within, staged
-from gpatch.rebase.merge.remarks import LOST_REMARK, is_lost_remark
-from gpatch.rebase.merge.statements import adopt_formatting, merge_lists
+from gpatch.rebase.merge.draft import Draft, MergeInputs, in_order
+from gpatch.rebase.merge.rules.definitions import place_additions
+from gpatch.rebase.merge.rules.imports import merge_imports
+from gpatch.rebase.merge.rules.lines import ALREADY_THERE, REINDENTED, Placed, Placer
+from gpatch.rebase.merge.rules.moves import moved_within, staged
+from gpatch.rebase.merge.rules.statements import (
+    LOST_COMMENT,
+    adopt_formatting,
+    is_lost_comment,
+    merge_lists,
+)
 
 
-def three_way(left: Remainder) -> Draft:
+def three_way(inputs: MergeInputs) -> Draft:
     """The merge with no rule at all."""
-    draft = Draft(left)
-    for region in left.regions:
+    draft = Draft(inputs)
+    for region in inputs.regions:
         if not _take_plain(draft, region):
             draft.conflicts.append(region)
     return draft
 
 
-def by_rules(left: Remainder, scopes: tuple[str, ...] = ("",)) -> Draft:
-    """A moved definition is followed only if its name starts with one of `scopes`."""
-    draft = Draft(left)
-    if left.troubled:
+def by_rules(inputs: MergeInputs, scopes: tuple[str, ...] = ("",)) -> Draft:
+    """The merge with every rule. Only moved definitions within `scopes` are followed."""
+    draft = Draft(inputs)
+    if inputs.conflicting:
         _follow_moves(draft, scopes)
     for rule in (place_additions, merge_imports, adopt_formatting, merge_lists):
-        if draft.left.troubled:
+        if draft.inputs.conflicting:
             rule(draft)
     _place_lines(draft)
-    return three_way(left) if draft.has_overlaps() else draft
+    return three_way(inputs) if draft.has_overlaps() else draft
 
 
 def _take_plain(draft: Draft, region: Region) -> bool:
@@ -46,34 +50,34 @@ def _take_plain(draft: Draft, region: Region) -> bool:
 
 def _follow_moves(draft: Draft, scopes: tuple[str, ...]) -> None:
     """Merge each moved definition as if the old release had had it in its new place."""
-    onto = draft.left.onto
-    moves = moved_within(draft.left, scopes)
+    onto = draft.inputs.onto
+    moves = moved_within(draft.inputs, scopes)
     if not moves or not onto.outline:
         return
-    base, fixed = (Version(lines, python=True) for lines in staged(onto.outline, moves))
+    base, fixed = (FileVersion(lines, python=True) for lines in staged(onto.outline, moves))
     within = tuple(changed.before.name + "." for changed, _ in moves)
-    inner = by_rules(Remainder(onto, base, fixed, wary=False), within)
+    inner = by_rules(MergeInputs(onto, base, fixed, all_regions=False), within)
     draft.conflicts += inner.conflicts
     draft.rules += inner.rules
     draft.partly_upstream |= inner.partly_upstream
     draft.notes += [f"followed {x.before.name} to line {home.start + 1}" for x, home in moves]
     draft.notes += inner.notes
-    draft.settle("moved", onto=inner.edits, fixed=[changed.undo for changed, _ in moves])
+    draft.resolve("moved", onto=inner.edits, fixed=[changed.undo for changed, _ in moves])
 
 
 def _place_lines(draft: Draft) -> None:
-    left = draft.left
-    for region in left.regions:
+    inputs = draft.inputs
+    for region in inputs.regions:
         if _take_plain(draft, region):
             continue
         _, base, fixed = region.sides
-        placer = Placer(left.alignment, left.fixed)
+        placer = Placer(inputs.alignment, inputs.fixed)
         placed = _place_all(placer, base, fixed, region.base_at, region.fixed_at)
-        placed = placed or _place_upstreams(left, region)
-        if not placed and is_lost_remark(left, region):
-            draft.rules.append(LOST_REMARK)
+        placed = placed or _place_upstreams(inputs, region)
+        if not placed and is_lost_comment(inputs, region):
+            draft.rules.append(LOST_COMMENT)
             draft.notes.append(
-                f"left out a remark on code that is gone, at line {region.onto_at + 1}"
+                f"left out a comment on code that is gone, at line {region.onto_at + 1}"
             )
         elif not placed:
             draft.conflicts.append(region)
@@ -95,14 +99,14 @@ def _place_all(placer: Placer, old: Lines, new: Lines, old_at: int, new_at: int)
     return placed
 
 
-def _place_upstreams(left: Remainder, region: Region) -> list[Placed]:
-    """Where the fix re-indents lines that upstream changed, carry upstream's change instead."""
+def _place_upstreams(inputs: MergeInputs, region: Region) -> list[Placed]:
+    """Where the fix re-indents lines that upstream changed, move upstream's change instead."""
     onto, base, _ = region.sides
-    placer = Placer(left.own_alignment, left.onto)
+    placer = Placer(inputs.own_alignment, inputs.onto)
     placed = _place_all(placer, base, onto, region.base_at, region.onto_at)
     edits = in_order(edit for _, edit in placed if edit)
     inside = all(region.fixed_at <= edit.start and edit.end <= region.fixed_end for edit in edits)
     if not inside or all(rule != REINDENTED for rule, _ in placed):
         return []
-    lines = patched(left.fixed.lines, edits, region.fixed_at, region.fixed_end)
+    lines = patched(inputs.fixed.lines, edits, region.fixed_at, region.fixed_end)
     return [Placed(REINDENTED, region.edit(lines))]

@@ -1,4 +1,4 @@
-"""Checks that turn a merged file into a conflict. Each blames only what neither parent had."""
+"""The checks that turn a merged file into a conflict, for a flaw that neither parent had."""
 
 from __future__ import annotations
 
@@ -14,14 +14,20 @@ from typing import NamedTuple
 from pyflakes import checker, messages
 
 from gpatch.engine.diff.blob import split_lines
-from gpatch.rebase.merge.alignment import Version
-from gpatch.rebase.merge.import_text import bindings
-from gpatch.rebase.merge.imports import runs
-from gpatch.rebase.merge.markers import MARKER
-from gpatch.rebase.merge.modules import Releases
+from gpatch.rebase.merge.alignment import FileVersion
+from gpatch.rebase.merge.diff3 import MARKER
+from gpatch.rebase.merge.guards.names import ReleaseNames
+from gpatch.rebase.merge.guards.placement import (
+    not_removed,
+    reintroduced,
+    repeated,
+    unreachable,
+    wrong_block,
+    wrong_definition,
+)
 from gpatch.rebase.merge.outline import DEFINITIONS, UNPARSABLE, Outline, is_python, outline
-from gpatch.rebase.merge.sections import wanderers
-from gpatch.rebase.merge.strays import repeats, revenants, strays, survivors, unreachables
+from gpatch.rebase.merge.rules.import_text import bindings
+from gpatch.rebase.merge.rules.imports import runs
 from gpatch.rebase.merge.text import whole_lines
 
 NOT_REMOVED = "not-removed"
@@ -29,16 +35,16 @@ _UNDEFINED = (messages.UndefinedName, messages.UndefinedLocal, messages.Undefine
 _REPEATED_KEY = (messages.MultiValueRepeatedKeyLiteral, messages.MultiValueRepeatedKeyVariable)
 _REDEFINING_DECORATORS = {"overload", "setter", "getter", "deleter", "register"}
 _COMPARISONS = {
-    "left-definition": strays,
-    "repeated": repeats,
-    NOT_REMOVED: survivors,
-    "brought-back": revenants,
-    "unreachable": unreachables,
+    "left-definition": wrong_definition,
+    "repeated": repeated,
+    NOT_REMOVED: not_removed,
+    "brought-back": reintroduced,
+    "unreachable": unreachable,
 }
 _WORD = re.compile(rb"\w+")
 
 
-class Failure(NamedTuple):
+class GuardFailure(NamedTuple):
     """A guard's objection to a line of the result, counted from 1, and the name at stake."""
 
     guard: str
@@ -55,8 +61,8 @@ def check(
     fixed: bytes = b"",
     base: bytes | None = None,
     origin: bytes | None = None,
-    releases: Releases | None = None,
-) -> list[Failure]:
+    releases: ReleaseNames | None = None,
+) -> list[GuardFailure]:
     """What is wrong with `result`, but with neither the new release's file nor the fixed old one.
 
     That is all a person's resolution needs. Given `base`, the old release's file, this also
@@ -66,8 +72,8 @@ def check(
     failures = _markers(result, onto, fixed)
     python = is_python(path, result)
     if base is not None and not failures:
-        versions = (Version(whole_lines(data), python) for data in (base, fixed, onto, result))
-        failures = [Failure("left-block", *found) for found in wanderers(*versions)]
+        versions = (FileVersion(whole_lines(data), python) for data in (base, fixed, onto, result))
+        failures = [GuardFailure("left-block", *found) for found in wrong_block(*versions)]
     if failures or not python:
         return failures
     if broken := _compile_failure(result):
@@ -76,7 +82,7 @@ def check(
     if not (merged and theirs and ours):
         return []
     parents = (theirs, (origin and outline(origin)) or ours)
-    for find in (partial(_flaws, filename=basename(path)), _defined_twice, _shared_values):
+    for find in (partial(_pyflakes, filename=basename(path)), _defined_twice, _shared_values):
         found = list(find(merged))
         for parent in parents:
             known = {failure.reason for failure in find(parent)} if found else set()
@@ -86,34 +92,40 @@ def check(
         failures += _missing_imports(path, merged, theirs, releases)
     if base is not None and (old := outline(base)):
         for guard, compare in _COMPARISONS.items():
-            failures += [Failure(guard, *found) for found in compare(old, ours, theirs, merged)]
+            failures += [
+                GuardFailure(guard, *found) for found in compare(old, ours, theirs, merged)
+            ]
         failures += _removed_methods(merged, old, ours)
         if releases:
             failures += _missing_members(merged, base, onto, releases)
     return failures
 
 
-def _removed_methods(result: Outline, base: Outline, fixed: Outline) -> Iterator[Failure]:
+def _removed_methods(result: Outline, base: Outline, fixed: Outline) -> Iterator[GuardFailure]:
     """Methods that the fix removes or renames, and that upstream has found a new use for."""
     gone = {name.rpartition(".")[2] for name in base.named.keys() - fixed.named.keys()}
     if gone:
         gone -= {word.decode() for word in _WORD.findall(b"".join(fixed.lines))}
         gone -= {definition.node.name for definition in result.definitions}
-    for node in ast.walk(result.tree) if gone else ():
+    if not gone:
+        return
+    for node in ast.walk(result.tree):
         match node:
             case ast.Attribute(ast.Name("self" | "cls"), name, ast.Load()) if name in gone:
                 reason = f"upstream uses '{name}', which the fix removes"
-                yield Failure("missing-member", reason, node.lineno, name)
+                yield GuardFailure("missing-member", reason, node.lineno, name)
 
 
 def _missing_members(
-    result: Outline, base: bytes, onto: bytes, releases: Releases
-) -> Iterator[Failure]:
+    result: Outline, base: bytes, onto: bytes, releases: ReleaseNames
+) -> Iterator[GuardFailure]:
     """Attributes and keywords that this file used in the old release, and the new one lacks."""
     was, now, merged = (set(_WORD.findall(x)) for x in (base, onto, b"".join(result.lines)))
     suspects = {word.decode() for word in (was - now) & merged}
     used: dict[str, int] = {}
-    for node in ast.walk(result.tree) if suspects else ():
+    if not suspects:
+        return
+    for node in ast.walk(result.tree):
         match node:
             case ast.Attribute(attr=name, ctx=ast.Load()) | ast.keyword(arg=str(name)):
                 used.setdefault(name, node.lineno)
@@ -123,46 +135,46 @@ def _missing_members(
                 suspects.discard(name)
     for name in sorted(suspects & used.keys()):
         if releases.lost_member(name):
-            yield Failure(
+            yield GuardFailure(
                 "missing-member", f"nothing in this release has '{name}'", used[name], name
             )
 
 
 def _missing_imports(
-    path: str, result: Outline, onto: Outline, releases: Releases
-) -> Iterator[Failure]:
+    path: str, result: Outline, onto: Outline, releases: ReleaseNames
+) -> Iterator[GuardFailure]:
     known = {binding for run in runs(onto) for binding in run.bindings}
     for node in (node for run in runs(result) for node in run.statements):
         for binding in bindings(node):
             if binding not in known and releases.lost_import(path, binding):
                 source = f" from {binding.module}" if binding.module else ""
                 reason = f"this release has no '{binding.name}' to import{source}"
-                yield Failure("missing-import", reason, node.lineno, binding.name)
+                yield GuardFailure("missing-import", reason, node.lineno, binding.name)
 
 
-def _markers(result: bytes, *parents: bytes) -> list[Failure]:
+def _markers(result: bytes, *parents: bytes) -> list[GuardFailure]:
     found = [(n, line) for n, line in enumerate(split_lines(result), 1) if MARKER.match(line)]
     known = {line for parent in parents for line in split_lines(parent)} if found else set()
     return [
-        Failure("markers", "a conflict marker is left", number)
+        GuardFailure("markers", "a conflict marker is left", number)
         for number, line in found
         if line not in known
     ][:1]
 
 
-def _compile_failure(data: bytes) -> Failure | None:
+def _compile_failure(data: bytes) -> GuardFailure | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             compile(data, "<merged>", "exec", dont_inherit=True)
     except UNPARSABLE as error:
         reason = f"it does not compile: {getattr(error, 'msg', error)}"
-        return Failure("syntax", reason, getattr(error, "lineno", None) or 1)
+        return GuardFailure("syntax", reason, getattr(error, "lineno", None) or 1)
     return None
 
 
 @lru_cache(maxsize=4)
-def _flaws(file: Outline, filename: str) -> list[Failure]:
+def _pyflakes(file: Outline, filename: str) -> list[GuardFailure]:
     try:
         found = checker.Checker(file.tree, filename, withDoctest=False).messages
     except RecursionError:
@@ -171,14 +183,16 @@ def _flaws(file: Outline, filename: str) -> list[Failure]:
     for message in found:
         if isinstance(message, _UNDEFINED):
             name = message.message_args[0]
-            flaws.append(Failure("undefined-name", f"'{name}' is undefined", message.lineno, name))
+            flaws.append(
+                GuardFailure("undefined-name", f"'{name}' is undefined", message.lineno, name)
+            )
         elif isinstance(message, _REPEATED_KEY):
             reason = f"the key {message.message_args[0]!r} is given twice"
-            flaws.append(Failure("defined-twice", reason, message.lineno))
+            flaws.append(GuardFailure("defined-twice", reason, message.lineno))
     return flaws
 
 
-def _defined_twice(file: Outline) -> Iterator[Failure]:
+def _defined_twice(file: Outline) -> Iterator[GuardFailure]:
     """Names that one run of statements defines twice. The arms of an `if` are separate runs."""
     for owner, block in file.blocks:
         local = file.in_function(owner)
@@ -187,10 +201,10 @@ def _defined_twice(file: Outline) -> Iterator[Failure]:
         for name, node in bound:
             if counts[name] > 1:
                 reason = f"'{name}' is defined twice" + (f" in {owner}" if owner else "")
-                yield Failure("defined-twice", reason, node.lineno, name)
+                yield GuardFailure("defined-twice", reason, node.lineno, name)
 
 
-def _shared_values(file: Outline) -> Iterator[Failure]:
+def _shared_values(file: Outline) -> Iterator[GuardFailure]:
     """Members of an enumeration that have one value, which makes the later a mere alias."""
     for name, _, _, node in file.definitions:
         bases = node.bases if isinstance(node, ast.ClassDef) else []
@@ -200,7 +214,7 @@ def _shared_values(file: Outline) -> Iterator[Failure]:
                 if isinstance(member, ast.Assign) and isinstance(member.value, ast.Constant):
                     if (value := member.value.value) in seen:
                         reason = f"two members of {name} have the value {value!r}"
-                        yield Failure("defined-twice", reason, member.lineno)
+                        yield GuardFailure("defined-twice", reason, member.lineno)
                     seen.add(value)
 
 

@@ -1,4 +1,4 @@
-"""Places where an edit would fit its lines, and yet mean something else beside upstream's."""
+"""Places where an edit's lines would apply, and yet mean something else beside upstream's."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _SHAPE = re.compile(rb"(\s*\W*\w*).*?([,;:\\{(\[]?)\s*", re.DOTALL)
 def is_hazardous(alignment: Alignment, edit: Edit, moved: Edit) -> bool:
     """`edit` counts lines in the old file, and `moved` is the same edit in the new one."""
     if not alignment.old.outline:
-        return _leans_on_changed_lines(alignment, edit)
+        return _depends_on_changed_lines(alignment, edit)
     head = alignment.old.outline.heads.get(edit.start)
     parts = ast.walk(header(head.node)) if head and head.start < edit.end else ()
     nodes = [part for part in parts if isinstance(part, ast.expr)]
@@ -43,7 +43,7 @@ def is_reworded(was: bytes, now: bytes) -> bool:
     return kind(was) == kind(now)
 
 
-def _leans_on_changed_lines(alignment: Alignment, edit: Edit) -> bool:
+def _depends_on_changed_lines(alignment: Alignment, edit: Edit) -> bool:
     """In an unknown language, lines come or go only beside a line that kept its shape.
 
     A neighbour may open a section, continue on the next line, or be an `if` without braces.

@@ -1,21 +1,28 @@
-"""Merge runs of import statements as sets of names."""
+"""The rules that merge imports as sets of names, and add those that a merge needs."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import NamedTuple
 
-from gpatch.engine.diff.lines import Edit, Lines, indent
-from gpatch.rebase.merge.draft import Draft
-from gpatch.rebase.merge.import_order import name_slot, statement_slot
-from gpatch.rebase.merge.import_text import Binding, Import, bindings, rewritten
-from gpatch.rebase.merge.outline import Outline, span
+from gpatch.engine.diff.lines import Edit, Lines, indent, patched
+from gpatch.rebase.merge.draft import Draft, in_order
+from gpatch.rebase.merge.outline import Outline, outline, span
+from gpatch.rebase.merge.rules.import_text import (
+    Binding,
+    Import,
+    bindings,
+    name_slot,
+    rewritten,
+    statement_slot,
+)
 from gpatch.rebase.merge.text import comments, reindented
 
 
-class Run(NamedTuple):
+class ImportRun(NamedTuple):
     """Import statements that follow one another."""
 
     file: Outline
@@ -39,7 +46,7 @@ class Run(NamedTuple):
         return self.statements[0].col_offset == 0
 
 
-def runs(file: Outline) -> list[Run]:
+def runs(file: Outline) -> list[ImportRun]:
     """Leaves out imports that share a line with another statement."""
 
     def stands_alone(node: ast.stmt) -> bool:
@@ -50,20 +57,22 @@ def runs(file: Outline) -> list[Run]:
         return not before.strip() and not after.lstrip().startswith(b";")
 
     return [
-        Run(file, owner, [node for node in group if isinstance(node, ast.Import | ast.ImportFrom)])
+        ImportRun(
+            file, owner, [node for node in group if isinstance(node, ast.Import | ast.ImportFrom)]
+        )
         for owner, block in file.blocks
         for imports, group in groupby(block, stands_alone)
         if imports
     ]
 
 
-def counterpart(run: Run, others: Iterable[Run]) -> Run | None:
+def counterpart(run: ImportRun, others: Iterable[ImportRun]) -> ImportRun | None:
     """The run that shares most with this one, in the same definition and at the same level."""
     names = set(run.bindings)
     modules = {binding.module for binding in names} - {""}
     peers = [x for x in others if (x.owner, x.is_top_level) == (run.owner, run.is_top_level)]
 
-    def shared(other: Run) -> int:
+    def shared(other: ImportRun) -> int:
         return sum(2 * (each in names) + (each.module in modules) for each in other.bindings)
 
     best = max(peers, key=shared, default=None)
@@ -71,10 +80,10 @@ def counterpart(run: Run, others: Iterable[Run]) -> Run | None:
 
 
 def merge_imports(draft: Draft) -> None:
-    left = draft.left
-    if not left.outlines:
+    inputs = draft.inputs
+    if not inputs.outlines:
         return
-    in_onto, in_base, in_fixed = map(runs, left.outlines)
+    in_onto, in_base, in_fixed = map(runs, inputs.outlines)
     merged: list[Edit] = []
     undone: list[Edit] = []
     for ours in in_fixed:
@@ -84,7 +93,7 @@ def merge_imports(draft: Draft) -> None:
         theirs = counterpart(base, in_onto)
         added = [each for each in ours.bindings if each not in base.bindings]
         removed = {each for each in base.bindings if each not in ours.bindings}
-        if not (theirs and (added or removed) and left.troubles_fixed(*ours.extent)):
+        if not (theirs and (added or removed) and inputs.conflicts_in_fixed(*ours.extent)):
             continue
         peers = [run for run in in_onto if run is theirs or run.is_top_level & ours.is_top_level]
         present = {each for run in peers for each in run.bindings}
@@ -105,10 +114,10 @@ def merge_imports(draft: Draft) -> None:
             merged += edits
             undone.append(Edit(*ours.extent, base.lines))
     if undone:
-        draft.settle("imports", onto=merged, fixed=undone)
+        draft.resolve("imports", onto=merged, fixed=undone)
 
 
-def _is_reordered(base: Run, fixed: Run) -> bool:
+def _is_reordered(base: ImportRun, fixed: ImportRun) -> bool:
     """Whether the fix changes the order in which modules load, which a set cannot tell."""
     kept = set(base.bindings) & set(fixed.bindings)
     before, after = (
@@ -118,36 +127,38 @@ def _is_reordered(base: Run, fixed: Run) -> bool:
     return before != after
 
 
-def edit_run(run: Run, donor: Run, added: list[Binding], removed: set[Binding]) -> list[Edit]:
-    """Edits that give `run` the names `added`, written and ordered as `donor` has them."""
+def edit_run(
+    run: ImportRun, model: ImportRun, added: list[Binding], removed: set[Binding]
+) -> list[Edit]:
+    """Edits that give `run` the names `added`, written and ordered as `model` has them."""
     names = {node: [x for x in bindings(node) if x not in removed] for node in run.statements}
     edits = []
-    for source in donor.statements:
+    for source in model.statements:
         wanted = [each for each in bindings(source) if each in added]
-        host = _host(run, donor, source) if wanted else None
+        host = _host(run, model, source) if wanted else None
         if host:
             for each in wanted:
                 names[host].insert(name_slot(each, names[host], bindings(source)), each)
         elif wanted:
-            edits.append(_new_statement(run, donor, source, wanted))
+            edits.append(_new_statement(run, model, source, wanted))
     for node, kept in names.items():
         if kept != bindings(node):
-            twin = next((x for x in donor.statements if bindings(x) == kept), None)
+            same_names = next((x for x in model.statements if bindings(x) == kept), None)
             lines = rewritten(run.file, node, kept)
-            if twin and b"#" not in b"".join(lines):
-                lines = _margined(rewritten(donor.file, twin, kept), run)
+            if same_names and b"#" not in b"".join(lines):
+                lines = _margined(rewritten(model.file, same_names, kept), run)
             edits.append(Edit(*span(node), lines))
     return edits
 
 
-def _host(run: Run, donor: Run, source: Import) -> Import | None:
+def _host(run: ImportRun, model: ImportRun, source: Import) -> Import | None:
     """The statement that takes more names from this module, unless each name has its own."""
     module = bindings(source)[0].module
     hosts = [node for node in run.statements if bindings(node)[0].module == module]
     hosts = [node for node in hosts if node.names[0].name != "*"]
     if not module or not hosts or source.names[0].name == "*":
         return None
-    siblings = [node for node in donor.statements if bindings(node)[0].module == module]
+    siblings = [node for node in model.statements if bindings(node)[0].module == module]
     if len(source.names) == 1:
         grouped = any(len(node.names) > 1 for node in run.statements)
         if len(siblings) > 1 or not grouped:
@@ -155,14 +166,58 @@ def _host(run: Run, donor: Run, source: Import) -> Import | None:
     return max(hosts, key=lambda node: len({*bindings(node)} & {*bindings(source)}))
 
 
-def _new_statement(run: Run, donor: Run, source: Import, wanted: list[Binding]) -> Edit:
-    lines = rewritten(donor.file, source, wanted)
-    comment = donor.file.lines[donor.file.lead(source) : source.lineno - 1]
+def _new_statement(run: ImportRun, model: ImportRun, source: Import, wanted: list[Binding]) -> Edit:
+    lines = rewritten(model.file, source, wanted)
+    comment = model.file.lines[model.file.lead(source) : source.lineno - 1]
     if {line.strip() for line in run.file.lines}.isdisjoint(map(bytes.strip, comment)):
         lines = comment + lines
-    at = statement_slot(source, donor.file, donor.statements, run.file, run.statements)
+    at = statement_slot(source, model.file, model.statements, run.file, run.statements)
     return Edit(at, at, _margined(lines, run))
 
 
-def _margined(lines: Lines, run: Run) -> Lines:
+def _margined(lines: Lines, run: ImportRun) -> Lines:
     return [reindented(line, indent(lines[0]), indent(run.lines[0])) for line in lines]
+
+
+def with_imports(
+    result: bytes, names: set[str], *, onto: bytes, fixed: bytes, works: Callable[[Binding], bool]
+) -> bytes:
+    """`result` with each name imported as a parent does it, where that is sure to work.
+
+    `works` tells that of an import of the fix's.
+    """
+    for parent in (onto, fixed):
+        file, source = outline(result), outline(parent)
+        if not (file and source):
+            break
+        running = _names_in_code(file.tree)
+        edits = []
+        for model in runs(source):
+            wanted = [
+                each
+                for each in model.bindings
+                if each.variable in names and (parent is onto or _is_sure(each, running, works))
+            ]
+            if wanted and model.is_top_level and (run := counterpart(model, runs(file))):
+                edits += edit_run(run, model, wanted, set())
+                names = names - {each.variable for each in wanted}
+        result = b"".join(patched(file.lines, in_order(edits)))
+    return result
+
+
+def _is_sure(binding: Binding, running: set[str], works: Callable[[Binding], bool]) -> bool:
+    """A project's own name that only annotations need is left to a person.
+
+    Importing it at run time may close a cycle, and the new release may write its types otherwise.
+    """
+    if binding.package in sys.stdlib_module_names:
+        return True
+    return binding.variable in running and works(binding)
+
+
+def _names_in_code(tree: ast.AST) -> set[str]:
+    nodes = [tree]
+    for node in nodes:
+        types = (getattr(node, "annotation", None), getattr(node, "returns", None))
+        nodes += [child for child in ast.iter_child_nodes(node) if child not in types]
+    return {node.id for node in nodes if isinstance(node, ast.Name)}

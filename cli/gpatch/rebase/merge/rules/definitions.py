@@ -1,4 +1,4 @@
-"""Place the fix's new functions, classes and constants by their siblings, not by lines."""
+"""The rule that places a fix's new functions, classes and constants by their siblings."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from gpatch.engine.diff.lines import Edit, indent, likeness
-from gpatch.rebase.merge.draft import Draft, Remainder
+from gpatch.rebase.merge.draft import Draft, MergeInputs
 from gpatch.rebase.merge.outline import DEFINITIONS, Outline, bound_names, header, span
 from gpatch.rebase.merge.text import squeezed
 
@@ -16,22 +16,25 @@ Block = list[ast.stmt]
 
 
 def place_additions(draft: Draft) -> None:
-    left = draft.left
-    if not left.outlines:
+    inputs = draft.inputs
+    if not inputs.outlines:
         return
-    onto, base, fixed = left.outlines
+    onto, base, fixed = inputs.outlines
     placed: list[Edit] = []
     taken: list[Edit] = []
     for owner, block in fixed.blocks:
-        if fixed.in_function(owner) or not left.troubles_fixed(*_extent(block)):
+        if fixed.in_function(owner) or not inputs.conflicts_in_fixed(*_extent(block)):
             continue
-        before, there = _twin(owner, block, fixed, base), _twin(owner, block, fixed, onto)
+        before, there = (
+            _same_block(owner, block, fixed, base),
+            _same_block(owner, block, fixed, onto),
+        )
         if not before or not there:
             continue
-        for first, last in _new_runs(left, block, before, base, fixed):
+        for first, last in _new_runs(inputs, block, before, base, fixed):
             run = block[first:last]
             start, end = fixed.lead(run[0]), span(run[-1])[1]
-            if not left.troubles_fixed(start, end):
+            if not inputs.conflicts_in_fixed(start, end):
                 continue
             # A name that upstream gave to something else stays in, for the guards to report.
             names = set(map(_identity, run))
@@ -41,9 +44,9 @@ def place_additions(draft: Draft) -> None:
             if edits is not None:
                 draft.partly_upstream |= len(missing) < len(run)
                 placed += edits
-                taken.append(_removal(left, start, end, is_first=not first))
+                taken.append(_removal(inputs, start, end, is_first=not first))
     if taken:
-        draft.settle("definitions", onto=placed, fixed=taken)
+        draft.resolve("definitions", onto=placed, fixed=taken)
 
 
 def _extent(block: Block) -> tuple[int, int]:
@@ -54,27 +57,29 @@ def _identity(node: ast.stmt) -> str:
     return ",".join(bound_names(node)) or ast.dump(header(node))
 
 
-def _twin(owner: str, block: Block, file: Outline, other: Outline) -> Block | None:
+def _same_block(owner: str, block: Block, file: Outline, other: Outline) -> Block | None:
     """The same run of statements in another version: a body, or an arm of the same `if`."""
 
     def opening(block: Block, file: Outline) -> tuple[bytes, bytes]:
         margin = indent(file.lines[block[0].lineno - 1])
-        homes = [definition.node.body for definition in file.named.get(owner, [])]
-        if any(block is body for body in (file.tree.body, *homes)):
+        bodies = [definition.node.body for definition in file.named.get(owner, [])]
+        if any(block is body for body in (file.tree.body, *bodies)):
             return margin, b""
         above = (file.lines[at] for at in range(span(block[0])[0] - 1, -1, -1))
         return margin, next((x for x in above if x.strip() and indent(x) < margin), b"?")
 
     wanted = opening(block, file)
-    twins = [run for name, run in other.blocks if name == owner and opening(run, other) == wanted]
-    if len(twins) > 1 or wanted[1]:
+    candidates = [
+        run for name, run in other.blocks if name == owner and opening(run, other) == wanted
+    ]
+    if len(candidates) > 1 or wanted[1]:
         members = set(map(_identity, block))
-        twins = [run for run in twins if not members.isdisjoint(map(_identity, run))]
-    return twins[0] if len(twins) == 1 else None
+        candidates = [run for run in candidates if not members.isdisjoint(map(_identity, run))]
+    return candidates[0] if len(candidates) == 1 else None
 
 
 def _new_runs(
-    left: Remainder, block: Block, before: Block, base: Outline, fixed: Outline
+    inputs: MergeInputs, block: Block, before: Block, base: Outline, fixed: Outline
 ) -> Iterator[tuple[int, int]]:
     """Runs of statements that the fix adds whole, each with some definition or constant."""
     old, new = set(map(_identity, before)), set(map(_identity, block))
@@ -87,7 +92,8 @@ def _new_runs(
         if isinstance(node, DEFINITIONS):
             return all(likeness(text, base.lines[slice(*span(x))]) < _RENAMED for x in gone)
         return not gone and not any(
-            left.base.census[fixed.owners[node.lineno - 1], line] for line in squeezed(text)[1:-1]
+            inputs.base.line_counts[fixed.owners[node.lineno - 1], line]
+            for line in squeezed(text)[1:-1]
         )
 
     at = 0
@@ -153,10 +159,10 @@ def _likeness(old: ast.stmt, new: ast.stmt) -> float:
     return likeness(*(ast.unparse(node).encode().splitlines() for node in (old, new)))
 
 
-def _removal(left: Remainder, start: int, end: int, is_first: bool) -> Edit:
+def _removal(inputs: MergeInputs, start: int, end: int, is_first: bool) -> Edit:
     if is_first:
-        return Edit(start, left.fixed.below(end), [])
-    return Edit(left.fixed.above(start) + 1, end, [])
+        return Edit(start, inputs.fixed.below(end), [])
+    return Edit(inputs.fixed.above(start) + 1, end, [])
 
 
 def _blanks_above(file: Outline, at: int) -> int:

@@ -9,12 +9,12 @@ def conflicted(port, *sides):
 
 def test_a_resolution_is_reused_in_a_later_release(port):
     remembered = resolutions(conflicted(port, BASE, FIXED, ONTO), b"a = 0\nb = 6\nc = 0\n")
-    carried = port.file(BASE, FIXED, "z = 0\n" + ONTO, remembered=remembered)
-    assert carried.files["m.py"].data == b"z = 0\na = 0\nb = 6\nc = 0\n"
-    assert (carried.method, carried.rules) == ("resolved", [("remembered", "m.py")])
+    merged = port.file(BASE, FIXED, "z = 0\n" + ONTO, remembered=remembered)
+    assert merged.files["m.py"].data == b"z = 0\na = 0\nb = 6\nc = 0\n"
+    assert (merged.method, merged.rules) == ("resolved", [("remembered", "m.py")])
 
 
-def test_another_conflict_is_not_settled_by_it(port):
+def test_another_conflict_is_not_resolved_by_it(port):
     remembered = resolutions(conflicted(port, BASE, FIXED, ONTO), b"a = 0\nb = 6\nc = 0\n")
     later = ONTO.replace("3", "4")
     assert port.file(BASE, FIXED, later, remembered=remembered).method == "conflict"
@@ -22,8 +22,8 @@ def test_another_conflict_is_not_settled_by_it(port):
 
 def test_a_remembered_resolution_must_pass_the_guards(port):
     remembered = resolutions(conflicted(port, BASE, FIXED, ONTO), b"a = 0\nb = gone\nc = 0\n")
-    carried = port.file(BASE, FIXED, ONTO, remembered=remembered)
-    assert carried.conflicts[0].reason == "'gone' is undefined"
+    merged = port.file(BASE, FIXED, ONTO, remembered=remembered)
+    assert merged.conflicts[0].reason == "'gone' is undefined"
 
 
 def test_the_resolution_of_a_guards_conflict_is_reused(port):

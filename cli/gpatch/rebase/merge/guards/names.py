@@ -1,4 +1,4 @@
-"""What each release's own code offers to the fix: names to import, attributes and keywords."""
+"""The names that each release defines: modules, their members, attributes and parameters."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from functools import cached_property
 from posixpath import dirname, join, normpath
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.rebase.merge.import_text import Binding
 from gpatch.rebase.merge.result import Tree
+from gpatch.rebase.merge.rules.import_text import Binding
 
 _ENDINGS = (".py", "/__init__.py", ".pyi", ".pyx")
 _OPEN_ENDED = re.compile(rb"import\s+\*|def __getattr__|globals\(\)|locals\(\)|sys\.modules")
 
 
-class Releases:
-    """The old and the new tree, and the fix's changes to the old one."""
+class ReleaseNames:
+    """What the old release, the fixed one and the new release each define."""
 
     def __init__(self, base: Tree, changed: Mapping[str, Blob | None], onto: Tree) -> None:
         written = {path: blob for path, blob in changed.items() if blob}
@@ -27,10 +27,10 @@ class Releases:
 
     def can_import(self, importer: str, binding: Binding) -> bool:
         """Whether this import is sure to work in the new release, once the fix is there."""
-        if self._onto.offer(importer, binding):
+        if self._onto.provides(importer, binding):
             return True
-        if self._fixed.offer(importer, binding):
-            return not self._base.offer(importer, binding)
+        if self._fixed.provides(importer, binding):
+            return not self._base.provides(importer, binding)
         # Another project's package is at hand if the new release imports it somewhere.
         package = binding.package
         pattern = rb"^(?:from|import) %s\b" % re.escape(package.encode())
@@ -38,7 +38,7 @@ class Releases:
 
     def lost_import(self, importer: str, binding: Binding) -> bool:
         """Whether the old release has what this import asks for, and the new one does not."""
-        return self._base.offer(importer, binding) and not self._onto.offer(importer, binding)
+        return self._base.provides(importer, binding) and not self._onto.provides(importer, binding)
 
     def lost_member(self, name: str) -> bool:
         """Whether the old release defines this attribute or parameter, and the new never names it.
@@ -64,7 +64,7 @@ class _Modules:
         texts = (self.tree[path].data for path in self.tree if path.endswith(_ENDINGS))
         return any(name.encode() in text and re.search(pattern, text, re.M) for text in texts)
 
-    def offer(self, importer: str, binding: Binding) -> bool:
+    def provides(self, importer: str, binding: Binding) -> bool:
         """A module that mentions the name, or makes names as it runs, is taken to have it."""
         if not binding.module:
             return bool(self._find(importer, binding.name))

@@ -1,0 +1,1 @@
+"""The guards, which refuse a merged file that looks wrong. `check.check` runs them."""

@@ -1,0 +1,203 @@
+"""The guards that compare where the fix changes lines with where the merge changed them."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+from collections.abc import Iterator
+from itertools import dropwhile
+
+from gpatch.engine.diff.lines import Edit, diff, indent
+from gpatch.rebase.merge.alignment import FileVersion
+from gpatch.rebase.merge.outline import Outline, header, span
+from gpatch.rebase.merge.text import is_code, is_trivial, squeezed
+
+# For a line's text, the definitions that gained or lost it.
+Owners = dict[bytes, set[str]]
+_IMPORTS = (b"import ", b"from ")
+_JUMPS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
+_Text = tuple[tuple[bytes, ...], tuple[bytes, ...]]
+
+
+def wrong_definition(
+    base: Outline, fixed: Outline, onto: Outline, result: Outline
+) -> Iterator[tuple[str, int]]:
+    """A reason and a line of the result for each definition that was changed by mistake."""
+    meant_gains, meant_losses = _changes(base, fixed)
+    gains, losses = _changes(onto, result)
+    touched = {
+        name for owners in (*meant_gains.values(), *meant_losses.values()) for name in owners
+    }
+    reported: set[str] = set()
+
+    def same(meant: str, found: str) -> bool:
+        renamed = meant not in onto.named and meant not in result.named
+        new = found not in base.named and found not in fixed.named
+        return meant == found or bool(meant and found and renamed and new)
+
+    for meant, actual in ((meant_gains, gains), (meant_losses, losses)):
+        for text, owners in actual.items():
+            for found in sorted(owners - reported):
+                wanted = meant.get(text)
+                if wanted and not any(same(name, found) for name in wanted):
+                    if any(same(name, found) for name in touched) and is_trivial(text):
+                        continue
+                    reason = f"a change to {_label(min(wanted))} landed in {_label(found)}"
+                elif (
+                    not wanted and actual is gains and (loser := _taken_from(text, losses, result))
+                ):
+                    if any(loser in meant_losses.get(line, ()) for line in _of(found, meant_gains)):
+                        continue
+                    reason = f"lines of {_label(loser)} ended up in {_label(found)}"
+                else:
+                    continue
+                reported.add(found)
+                yield reason, _line_of(text, found, result)
+
+
+def repeated(
+    base: Outline, fixed: Outline, onto: Outline, result: Outline
+) -> Iterator[tuple[str, int]]:
+    """Definitions that had all the fix's new lines from upstream, and got them again."""
+    old, theirs = _line_counts(base), _line_counts(onto)
+    added = _line_counts(fixed) - old
+    again = (theirs - old) & (_line_counts(result) - theirs)
+    for name in sorted({name for name, _ in added if name in base.named}):
+        texts = [text for owner, text in added if owner == name and not is_trivial(text)]
+        if texts and all((name, text) in again for text in texts):
+            yield f"upstream already added these lines to {name}", _line_of(texts[0], name, result)
+
+
+def not_removed(
+    base: Outline, fixed: Outline, onto: Outline, result: Outline
+) -> Iterator[tuple[str, int]]:
+    """Definitions that still have a line which the fix removes, because upstream moved it."""
+    old, ours, theirs, merged = map(_line_counts, (base, fixed, onto, result))
+    added = {text: name for name, text in theirs if name and name not in base.named}
+    gone = {text for _, text in old} - {text for _, text in ours}
+    reported = set()
+    for name, text in old:
+        # An import stays for as long as upstream uses it.
+        if (name, text) in ours or is_trivial(text) or text.startswith(_IMPORTS):
+            continue
+        if (name, text) not in theirs and name in onto.named and text in gone:
+            name = added.get(text, name)
+        key = name, text
+        if merged[key] >= theirs[key] > 0 and name not in reported:
+            line = _line_of(text, name, result)
+            head = result.heads.get(line - 1)
+            if head and head.start == line - 1:
+                reported.add(name)
+                yield f"a line that the fix removes is still in {_label(name)}", line
+
+
+def reintroduced(
+    base: Outline, fixed: Outline, onto: Outline, result: Outline
+) -> Iterator[tuple[str, int]]:
+    """Statements that the fix only moves, and that upstream removed or moved elsewhere."""
+    old, ours = _line_counts(base), _line_counts(fixed)
+    for name, text in _line_counts(result) - _line_counts(onto):
+        if 0 < ours[name, text] <= old[name, text] and name in onto.named and not is_trivial(text):
+            line = _line_of(text, name, result)
+            head = result.heads.get(line - 1)
+            if head and span(head.node) == (line - 1, line) and not text.startswith(_IMPORTS):
+                yield f"upstream moved or removed a line that the fix moves in {name}", line
+
+
+def unreachable(
+    base: Outline, fixed: Outline, onto: Outline, result: Outline
+) -> Iterator[tuple[str, int]]:
+    """Statements that only the merge put after a `return`, `raise`, `break` or `continue`."""
+    if dead := _dead(result):
+        known = {*_dead(fixed), *_dead(onto)}
+        for (name, _), line in [item for item in dead.items() if item[0] not in known][:1]:
+            yield f"a line of {_label(name)} can no longer be reached", line
+
+
+def _dead(file: Outline) -> dict[tuple[str, str], int]:
+    return {
+        (owner, ast.dump(header(node))): node.lineno
+        for owner, block in file.blocks
+        for node in list(dropwhile(lambda each: not isinstance(each, _JUMPS), block))[1:]
+    }
+
+
+def _changes(before: Outline, after: Outline) -> tuple[Owners, Owners]:
+    old, new = _line_counts(before), _line_counts(after)
+    gains: Owners = {}
+    losses: Owners = {}
+    for owners, counts in ((gains, new - old), (losses, old - new)):
+        for owner, text in counts:
+            owners.setdefault(text, set()).add(owner)
+    return gains, losses
+
+
+def _line_counts(file: Outline) -> Counter[tuple[str, bytes]]:
+    """Comments do not count: one at the end of a function belongs to nothing."""
+    lines = zip(file.owners, map(bytes.strip, file.lines), strict=True)
+    return Counter((owner, text) for owner, text in lines if is_code(text))
+
+
+def _taken_from(text: bytes, losses: Owners, result: Outline) -> str | None:
+    """A definition that lost this line, and not by being renamed."""
+    return min((name for name in losses.get(text, ()) if name in result.named), default=None)
+
+
+def _of(name: str, changes: Owners) -> Iterator[bytes]:
+    return (text for text, owners in changes.items() if name in owners and not is_trivial(text))
+
+
+def _line_of(text: bytes, name: str, result: Outline) -> int:
+    own = [number for number, owner in enumerate(result.owners) if owner == name]
+    return 1 + next((n for n in own if result.lines[n].strip() == text), own[0] if own else 0)
+
+
+def _label(name: str) -> str:
+    return name or "the top level"
+
+
+def wrong_block(
+    base: FileVersion, fixed: FileVersion, onto: FileVersion, result: FileVersion
+) -> Iterator[tuple[str, int]]:
+    """Edits that are no longer under their header, although the new release still has it."""
+    meant = _edits(base, fixed)
+    for text, actual in _edits(onto, result).items():
+        if len(actual) > 1 or len(meant.get(text, ())) != 1:
+            continue
+        (edit, _), (found, line) = meant[text][0], actual[0]
+        now = [onto.texts[at] for at in _headers(onto, found)]
+        for at in _headers(base, edit):
+            key = _, header = base.owner(at), base.texts[at]
+            is_unique = base.line_counts[key] == onto.line_counts[key] == 1 and not is_trivial(
+                header
+            )
+            if is_unique and header not in now and not _defines(base, at):
+                yield f"a change under '{header.decode(errors='replace')}' landed elsewhere", line
+                break
+
+
+def _edits(old: FileVersion, new: FileVersion) -> dict[_Text, list[tuple[Edit, int]]]:
+    """By the code that they remove and add: the edits, each with its line in `new`."""
+    edits: dict[_Text, list[tuple[Edit, int]]] = {}
+    shift = 0
+    for edit in diff(old.lines, new.lines):
+        removed = old.lines[edit.start : edit.end]
+        if any(map(is_code, removed + edit.lines)):
+            text = tuple(squeezed(removed)), tuple(squeezed(edit.lines))
+            edits.setdefault(text, []).append((edit, edit.start + shift + 1))
+        shift += len(edit.lines) - len(removed)
+    return edits
+
+
+def _headers(file: FileVersion, edit: Edit) -> Iterator[int]:
+    first = next(filter(is_code, file.lines[edit.start : edit.end] + edit.lines))
+    at = file.parent(edit.start, len(indent(first)))
+    while at >= 0:
+        # A brace on a line of its own stands for the line above it.
+        yield max(file.above(at), 0) if file.texts[at] == b"{" else at
+        at = file.parent(at, file.depth(at))
+
+
+def _defines(file: FileVersion, at: int) -> bool:
+    """Python's definitions may move, and have a guard of their own."""
+    return file.python and file.texts[at].startswith((b"def ", b"async def ", b"class "))
