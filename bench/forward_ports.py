@@ -1,8 +1,8 @@
 """Score `gpatch rebase`, `git apply -3` and GNU patch on patches that were ported forward by hand.
 
 PORTS_TSV has the columns old_commit, old_patch, old_release, new_commit, new_patch and new_release.
-Each row names one big patch of SGLang, as CLONE had it for two releases. Every file that both
-versions of the patch change is one fix. It is ported from the old release's wheel to the new one's,
+Each row names one big patch of SGLang, as CLONE had it for two releases. Every file that the
+older patch changes is one fix. It is ported from the old release's wheel to the new one's,
 and the new patch is the answer. A result is equal if it has the answer's syntax tree.
 
 Exits 1 unless gpatch has more equal results than each peer, and no flawed one.
@@ -68,20 +68,22 @@ def patched(diff: bytes, path: str, data: bytes, directory: Path) -> bytes | Non
 
 
 def files_of(row: Row, clone: Path, wheels: Path, directory: Path) -> Iterator[File]:
-    sides = []
-    for side in ("old", "new"):
-        release = unpacked(wheels, row[f"{side}_release"])
+    """Those that are in both wheels, unless a patch does not apply to its wheel's file."""
+
+    def diffs(side: str) -> dict[str, bytes]:
         text = run(["git", "show", f"{row[f'{side}_commit']}:{row[f'{side}_patch']}"], clone)
-        versions = {}
-        for diff in re.split(rb"(?m)^(?=diff --git )", text)[1:]:
-            path = diff.split()[2].decode().removeprefix("a/python/")
-            if (release / path).is_file():
-                before = (release / path).read_bytes()
-                if after := patched(diff, path, before, directory):
-                    versions[path] = before, after
-        sides.append(versions)
-    old, new = sides
-    return (File(path, *old[path], *new[path]) for path in old if path in new)
+        parts = re.split(rb"(?m)^(?=diff --git )", text)[1:]
+        return {part.split()[2].decode().removeprefix("a/python/"): part for part in parts}
+
+    old, new = (unpacked(wheels, row[f"{side}_release"]) for side in ("old", "new"))
+    answers = diffs("new")
+    for path, diff in diffs("old").items():
+        if (old / path).is_file() and (new / path).is_file():
+            base, onto = (old / path).read_bytes(), (new / path).read_bytes()
+            fixed = patched(diff, path, base, directory)
+            answer = patched(answers[path], path, onto, directory) if path in answers else onto
+            if fixed and answer:
+                yield File(path, base, fixed, onto, answer)
 
 
 def commit(repository: Path, files: dict[str, bytes]) -> None:

@@ -72,7 +72,7 @@ GONE = 'a = 1\nb = 1\n\n\ndef gone():\n    """Teh end."""\n    return 7\n'
 def test_a_comment_on_code_that_is_gone_is_left_out(port):
     fixed = GONE.replace("Teh", "The").replace("a = 1", "a = 2")
     merged = port.gives(GONE, fixed, "a = 1\nb = 1\n", "a = 2\nb = 1\n", "lost-remark")
-    assert "left out a remark" in merged.notes[0]
+    assert "left out a comment" in merged.notes[0]
 
 
 def test_a_change_to_code_that_is_gone_is_a_conflict(port):
