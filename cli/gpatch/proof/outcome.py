@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gpatch.series.proof_status import ERROR, FAILING, FLAKY, NO_EFFECT, NOT_NEEDED, PASSING, PROVEN
@@ -34,7 +34,9 @@ class TestRun(NamedTuple):
     log: str
     seconds: float = 0
     reached: bool = True  # it imported or read something of the target
-    read: tuple[str, ...] = ()  # the series' files that it did
+    reads: Mapping[str, str] = {}  # digests of the series' files that it read, by path
+    loaded: Sequence[str] = ()  # the patched files that it was seen to read
+    sees_every_read: bool = False  # if so, it read no other patched file
 
     def named(self, outcome: str) -> list[Case]:
         return [case for case in self.cases if case.outcome == outcome]
@@ -101,7 +103,7 @@ def judge(trials: Mapping[str, Trial]) -> tuple[str, str, str]:
             return FAILING if is_broken else trial.verdict, tree, trial.trouble
     without = trials[WITHOUT]
     if without.verdict == PASSING:
-        unreached = "" if without.representative.reached else ", and imports nothing of the target"
+        unreached = "" if without.representative.reached else ", and reads nothing of the target"
         return NO_EFFECT, WITHOUT, f"the test passes{unreached}"
     if without.verdict == ERROR:
         return ERROR, WITHOUT, without.trouble

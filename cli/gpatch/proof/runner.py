@@ -7,6 +7,7 @@ import os
 import shlex
 import shutil
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -17,6 +18,7 @@ from gpatch.proof.environment import Environment
 from gpatch.proof.outcome import FAILED, PASSED, SEVERITY, Case, TestRun, Trial
 from gpatch.proof.packages import PackagePaths
 from gpatch.proof.process import run_logged
+from gpatch.proof.reads import AccessTimes, series_reads
 from gpatch.series.model import Fix, Release, Series
 from gpatch.series.proof_status import ERROR, FLAKY, PASSING
 from gpatch.series.suite import SERIES_DIRECTORY, Suite, named_paths
@@ -32,6 +34,7 @@ class Runner:
     """Setting `stop` ends the runs of every thread."""
 
     def __init__(self, series: Series, release: Release, environment: Environment) -> None:
+        self._series = series
         self._root = series.root.resolve()
         self._suite = Suite(series)
         self._release = release
@@ -39,23 +42,37 @@ class Runner:
         self.stop = Event()
         self.logs = _log_directory(f"{series.name or series.first_upstream.name}-{release.name}")
 
-    def trial(self, fix: Fix, packages: PackagePaths, label: str, repeat: int = 1) -> Trial:
-        """Run it `repeat` times, and up to `retries` more while it does not pass."""
+    def trial(
+        self,
+        fix: Fix,
+        packages: PackagePaths,
+        label: str,
+        repeat: int = 1,
+        patched: Mapping[str, Path] | None = None,
+    ) -> Trial:
+        """Run the test `repeat` times, and up to `retries` more while it does not pass.
+
+        `patched` has the files of a scratch tree to watch for reads, by their paths in a patch.
+        """
         runs: list[TestRun] = []
         while len(runs) < repeat + self._release.test.retries:
             if len(runs) >= repeat and Trial(runs).verdict in (PASSING, FLAKY):
                 break
             again = f"-{len(runs) + 1}" if runs else ""
-            runs.append(self._run(fix, packages, self.logs / f"{fix.name}-{label}{again}.log"))
+            log = self.logs / f"{fix.name}-{label}{again}.log"
+            runs.append(self._run(fix, packages, log, patched or {}))
         return Trial(runs)
 
-    def _run(self, fix: Fix, packages: PackagePaths, log: Path) -> TestRun:
+    def _run(
+        self, fix: Fix, packages: PackagePaths, log: Path, patched: Mapping[str, Path]
+    ) -> TestRun:
         command, cwd = self._command(fix), packages.directory if fix.test_command else self._root
         log.write_bytes(os.fsencode(f"$ cd {shlex.quote(str(cwd))}\n$ {shlex.join(command)}\n"))
         for path in named_paths(fix) if fix.test else ():
             if not os.path.exists(self._root / path):
                 return TestRun([], f"the series has no {path}", str(log))
-        started, timeout = time.monotonic(), self._release.test.timeout
+        access_times = AccessTimes(patched)
+        started, timeout = time.time(), self._release.test.timeout
         with TemporaryDirectory(prefix="gpatch-run-", ignore_cleanup_errors=True) as name:
             directory = Path(name)
             self._furnish(directory, packages)
@@ -71,10 +88,22 @@ class Runner:
             module for each in events.get("foreign_modules", ()) for module in each
         ]:
             fault = f"it imported {foreign_modules[0]}, which is not the target's"
-        read = {os.path.relpath(p, self._root) for each in events.get("read", ()) for p in each}
-        reached = bool(fix.test_command) or any(events.get("reached", ()))
-        seconds = round(time.monotonic() - started, 2)
-        return TestRun(cases, fault, str(log), seconds, reached, tuple(sorted(read)))
+        opened = set(events.get("target_file", ()))
+        loaded = access_times.read() if access_times.are_recorded else set()
+        loaded.update(path for path, file in patched.items() if str(file) in opened)
+        # The first access decides: what a test wrote before it read it is not an input.
+        is_output = dict(reversed(events.get("series_file", [])))
+        read = [path for path in is_output if not is_output[path]]
+        return TestRun(
+            cases,
+            fault,
+            str(log),
+            seconds=round(time.time() - started, 2),
+            reached=bool(fix.test_command or opened or loaded),
+            reads=series_reads(self._series, fix, read, started),
+            loaded=sorted(loaded),
+            sees_every_read=access_times.are_recorded,
+        )
 
     def _command(self, fix: Fix) -> list[str]:
         python = self.environment.python
@@ -101,6 +130,7 @@ class Runner:
             "target": target,
             "series": str(self._root),
             "sources": [*target, *built, str(self._root)],
+            "caches": [str(cache_root())],
             "bytecode": str(cache_root() / "environments" / "bytecode"),
         }
         (directory / "settings.json").write_text(json.dumps(settings))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -19,7 +19,7 @@ from gpatch.proof.packages import packages_in
 from gpatch.proof.runner import Runner
 from gpatch.proof.trees import Scratch
 from gpatch.series.files import write_atomically
-from gpatch.series.model import Fix
+from gpatch.series.model import Fix, Series
 from gpatch.series.proof_status import ERROR, ProofInputs, digest
 from gpatch.upstream.files import sha256_of
 from gpatch.upstream.release_tree import ReleaseTree
@@ -49,7 +49,7 @@ class Scheduler:
         self._inputs = inputs
         self._patched = patched
         self._snapshots = {name: upstream.snapshot(name) for name in upstream.series.upstreams}
-        self._results = Results(runner.logs, upstream.series.root)
+        self._results = ResultCache(runner.logs, upstream.series)
         self._idle: SimpleQueue[Scratch] = SimpleQueue()
 
     def run(
@@ -59,7 +59,7 @@ class Scheduler:
         trials: dict[str, Trial] = {}
         waiting: dict[str, TestJob] = {}
         for key, job in zip(keys, jobs, strict=True):
-            if known := None if force or repeat > 1 else self._results.recall(key):
+            if known := None if force or repeat > 1 else self._results.get(key):
                 trials[key] = known
             else:
                 waiting.setdefault(key, job)
@@ -70,10 +70,11 @@ class Scheduler:
         def work(number: int, key: str) -> Trial:
             job = waiting[key]
             with watcher(job.title, number, len(waiting)), self._scratch(originals, top) as scratch:
-                scratch.become(job.edits)
+                patched = scratch.become(job.edits)
                 packages = packages_in(self._series, scratch.directories, self._patched)
-                trial = self._runner.trial(job.fix, packages, f"{job.tree}-{key[:8]}", repeat)
-            self._results.remember(key, trial)
+                label = f"{job.tree}-{key[:8]}"
+                trial = self._runner.trial(job.fix, packages, label, repeat, patched)
+            self._results.put(key, trial)
             return trial
 
         with TemporaryDirectory(prefix="gpatch-", ignore_cleanup_errors=True) as top:
@@ -114,42 +115,30 @@ class Scheduler:
         )
 
 
-class Results:
-    """A key covers what is known before a run. What the run then read is checked as well."""
+class ResultCache:
+    """Earlier trials. A key covers what is known before a run, and what it read is checked too."""
 
-    def __init__(self, directory: Path, series_root: Path) -> None:
+    def __init__(self, directory: Path, series: Series) -> None:
         self._directory = directory
-        self._root = series_root
+        self._series = series
 
-    def recall(self, key: str) -> Trial | None:
+    def get(self, key: str) -> Trial | None:
         with suppress(OSError, ValueError, TypeError, KeyError):
-            kept = json.loads((self._directory / f"{key}.json").read_bytes())
+            stored = json.loads((self._directory / f"{key}.json").read_bytes())
             runs = [
                 TestRun([Case(*case) for case in cases], fault, str(self._directory / log), *rest)
-                for cases, fault, log, *rest in kept["runs"]
+                for cases, fault, log, *rest in stored["test_runs"]
             ]
+            inputs = ProofInputs(self._series)
             has_logs = runs and all(os.path.exists(run.log) for run in runs)
-            if has_logs and kept["read"] == self._digests(kept["read"]):
+            if has_logs and not any(inputs.changed_paths(run.reads) for run in runs):
                 return Trial(runs, is_cached=True)
         return None
 
-    def remember(self, key: str, trial: Trial) -> None:
+    def put(self, key: str, trial: Trial) -> None:
         file = self._directory / f"{key}.json"
         if trial.verdict == ERROR:  # its cause may lie outside of everything that a key covers
             file.unlink(missing_ok=True)
             return
-        read = self._digests(path for run in trial.runs for path in run.read)
-        runs = [run._replace(log=os.path.basename(run.log), read=()) for run in trial.runs]
-        write_atomically(file, json.dumps({"runs": runs, "read": read}).encode())
-
-    def _digests(self, paths: Iterable[str]) -> dict[str, str]:
-        wanted = (path for path in paths if "__pycache__" not in path and path != ".")
-        return {path: _digest_of((self._root / path).resolve()) for path in wanted}
-
-
-def _digest_of(path: Path) -> str:
-    if not path.is_dir():
-        return sha256_of(path) if path.is_file() else ""
-    names = sorted(name for name in os.listdir(path) if name != "__pycache__")
-    # Python and pytest list every directory of modules, and another fix's new test is no news.
-    return digest([name for name in names if not name.endswith(".py")])
+        runs = [run._replace(log=os.path.basename(run.log)) for run in trial.runs]
+        write_atomically(file, json.dumps({"test_runs": runs}).encode())

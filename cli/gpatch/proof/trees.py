@@ -52,6 +52,18 @@ class Variants:
         without = self.applying([each for each in alone.fixes if each != name])
         return {WITHOUT: without.edits(), WITH: alone.edits(), FULL: self._full}
 
+    def changed_by(self, name: str) -> list[str]:
+        return list(dict.fromkeys(change.path for change in self.stack[name].changes))
+
+    def changes_only_contents(self, name: str) -> bool:
+        """Whether a test has to read a file to notice the fix. A new name or mode needs no read."""
+        trees = self.for_proof(name)
+        for path in (path for change in self.stack[name].changes for path in change.paths):
+            old, new = trees[WITHOUT].get(path, self.files.get(path)), trees[WITH].get(path)
+            if not (old and new and new.data) or new.is_symlink or old.git_mode != new.git_mode:
+                return False
+        return True
+
     def without_each_hunk(self, name: str) -> Iterator[tuple[HunkRef, Edits]]:
         names = self.applying([name]).fixes
         *earlier, patch = self.stack.patches[: self.stack.names.index(name) + 1]
@@ -96,13 +108,19 @@ class Scratch:
         self.directories = {name: directory / name for name in originals}
         self._copied: dict[str, _Looks] = {}
 
-    def become(self, edits: Edits) -> None:
+    def become(self, edits: Edits) -> dict[str, Path]:
+        """Make it upstream with these edits. Returns the regular files written, by their paths."""
+        written = {}
         for name, directory in self.directories.items():
             self._mirror(str(self._originals[name]), str(directory))
         # Deletions go first, since a directory may take a file's place.
         for path, blob in sorted(edits.items(), key=lambda edit: edit[1] is not None):
             directory = self.directories[self._series.upstream_of(path).name]
-            _put(Path(TargetFiles(str(directory)).locate(path)), blob, directory)
+            file = Path(TargetFiles(str(directory)).locate(path))
+            _put(file, blob, directory)
+            if blob and blob.data and not blob.is_symlink:
+                written[path] = file
+        return written
 
     def _mirror(self, original: str, copy: str) -> None:
         if os.path.islink(copy) or not os.path.isdir(copy):

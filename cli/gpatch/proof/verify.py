@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
 from gpatch.engine.stack import Stack
 from gpatch.proof.environment import Environment, cached_environment, named_environment
-from gpatch.proof.outcome import WHERE, Trial, judge
+from gpatch.proof.outcome import WHERE, WITH, WITHOUT, Trial, judge
+from gpatch.proof.reads import MODIFIED
 from gpatch.proof.runner import Runner
 from gpatch.proof.scheduler import Scheduler, TestJob, Watcher, unwatched
 from gpatch.proof.trees import HunkRef, Variants
@@ -17,13 +18,19 @@ from gpatch.series.lock import Proof
 from gpatch.series.model import Fix, Release, Series
 from gpatch.series.patches import missing_patch
 from gpatch.series.proof_status import (
+    ABSENT,
+    ERROR,
     GOOD_VERDICTS,
+    NO_EFFECT,
     PASSING,
     PROVEN,
     UNTESTED,
     ProofInputs,
+    made_with_other_patches,
     pinned,
     proof_statuses_in,
+    series_digest,
+    whole_digest,
 )
 from gpatch.series.transaction import transaction
 from gpatch.upstream.release_tree import ReleaseTree
@@ -104,6 +111,11 @@ def verify(
     for fix in tested:
         finding = findings[fix.name]
         _conclude(finding)
+        if finding.verdict in (PROVEN, NO_EFFECT):
+            _check_loaded(finding, fix, variants, run)
+        if finding.proof:
+            reads = _other_reads(finding, inputs.suite.files_of(fix))
+            finding.proof = finding.proof._replace(verdict=finding.verdict, reads=reads)
         if settings.hunks and finding.verdict == PROVEN:
             trees = list(variants.without_each_hunk(fix.name))
             jobs = [
@@ -125,28 +137,86 @@ def _unjudged_proofs(
     own = {name: identity for name, identity in identities.items() if name not in at}
     pins = pinned(upstream.lock, release) | own
     patches = {patch.name: patch for patch in stack.patches}
-    return {fix.name: Proof("", inputs.of_proof(release, fix, patches, pins), at) for fix in fixes}
+    proofs = {}
+    for fix in fixes:
+        series = series_digest(stack.patches) if fix.name in stack else ""
+        proofs[fix.name] = Proof("", inputs.of_proof(release, fix, patches, pins), at, {}, series)
+    return proofs
 
 
 def _conclude(finding: Verification) -> None:
     finding.verdict, tree, what = judge(finding.trials)
     finding.reason, finding.log = f"{WHERE[tree]}: {what}", finding.trials[tree].representative.log
-    finding.proof = finding.proof and finding.proof._replace(verdict=finding.verdict)
+
+
+def _check_loaded(
+    result: Verification, fix: Fix, variants: Variants, run: Callable[..., list[Trial]]
+) -> None:
+    """A test that reads none of the fix's files passes for some other reason than the fix."""
+    trees = variants.for_proof(fix.name)
+    paths = variants.changed_by(fix.name)
+    runs = result.trials[WITH].runs
+    if any(path in each.loaded for each in runs for path in paths):
+        return
+    if all(each.sees_every_read for each in runs) and variants.changes_only_contents(fix.name):
+        files = paths[0] if len(paths) == 1 else "any file that the fix changes"
+        if result.verdict == PROVEN:
+            result.verdict = ERROR
+            result.reason = f"the test never reads {files}, so the fix is not what makes it pass"
+        else:
+            result.reason = f"{WHERE[WITHOUT]}: the test passes, and never reads {files}"
+    elif result.verdict == PROVEN and len(result.trials[WITHOUT].runs) == 1:
+        # Its use of the files cannot be seen. So it must still fail, now that it has passed once.
+        title = f"{result.release}: {fix.name}, {WHERE[WITHOUT]} again"
+        (result.trials[WITHOUT],) = run([TestJob(fix, WITHOUT, title, trees[WITHOUT])], repeat=2)
+        _conclude(result)
+
+
+def _other_reads(result: Verification, known: Collection[str]) -> dict[str, str]:
+    """What the runs read of the series, apart from the `known` files of the test itself."""
+    reads: dict[str, str] = {}
+    for run in (run for trial in result.trials.values() for run in trial.runs):
+        for path, digest in run.reads.items():
+            reads[path] = digest if reads.get(path, digest) == digest else MODIFIED
+    return {path: each for path, each in reads.items() if path not in known and each != ABSENT}
 
 
 def record(series: Series, release: Release, findings: Iterable[Verification]) -> list[str]:
-    """Gives the fixes left out: an override displaces no proof that holds on the release itself."""
-    kept = []
+    """Write the proofs to series.lock, and return the fixes that were left out.
+
+    A proof on an override replaces no proof that holds on the release itself.
+    """
+    kept, new = [], {}
     with transaction(series) as change:
-        proof_statuses = proof_statuses_in(ProofInputs(series), change.lock, release)
+        statuses = proof_statuses_in(ProofInputs(series), change.lock, release)
         proofs = change.lock.proofs.setdefault(release.name, {})
         for finding in findings:
-            cell = proof_statuses.get(finding.fix)
-            old = cell.proof if cell else None
+            status = statuses.get(finding.fix)
+            old = status.proof if status else None
             if not finding.proof:
                 proofs.pop(finding.fix, None)
             elif finding.proof.at and old and old.verdict in GOOD_VERDICTS and not old.at:
                 kept.append(finding.fix)
             else:
-                proofs[finding.fix] = finding.proof
+                new[finding.fix] = finding.proof
+        _update_proofs(proofs, new)
     return kept
+
+
+def _update_proofs(proofs: dict[str, Proof], new: dict[str, Proof]) -> None:
+    """Store the `new` proofs, and change as few lines of series.lock as will do.
+
+    If verifying the whole series wrote its digest into every proof, two branches would always
+    conflict. So the proofs that changed anyway say it for all the others.
+    """
+    patched = [name for name in new if new[name].series]
+    series = new[patched[0]].series if patched else ""
+    is_whole = made_with_other_patches(series, proofs) <= new.keys()
+    for name, proof in new.items():
+        old = proofs.get(name)
+        if not (is_whole and old and old.series and old == proof._replace(series=old.series)):
+            proofs[name] = proof
+    if patched and is_whole and made_with_other_patches(series, proofs):
+        whole = whole_digest(series, proofs)
+        for name in [name for name in patched if proofs[name].series == series] or patched[-1:]:
+            proofs[name] = proofs[name]._replace(series=whole)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 
 from gpatch.engine.diff.blob import hex_digest
@@ -27,6 +28,7 @@ UNPROVEN = "unproven"
 MISSING = "missing"
 BROKEN = "broken"
 
+ABSENT = "absent"  # in place of the digest of a file
 _UPSTREAM = "upstream-"
 
 
@@ -41,6 +43,7 @@ class ProofStatus:
         self.reason = f"changed: {', '.join(changed)}" if changed else reason
         self.changed = changed
         self.at = proof.at if proof else {}
+        self.series_changed = False  # other patches have changed since the test ran with them
 
 
 class ProofInputs:
@@ -75,6 +78,19 @@ class ProofInputs:
             inputs[_UPSTREAM + name] = f"{revision} {pins.get(name, '')[:16]}".strip()
         return inputs
 
+    def of_path(self, path: str) -> str:
+        """The digest of a file's contents, or of the names in a directory."""
+        file = self.series.root / path
+        if os.path.isfile(file):
+            return hex_digest("sha256", self.suite.read(path) or b"")[:16]
+        if not os.path.isdir(file):
+            return ABSENT
+        names = (name for name in os.listdir(file) if name != "__pycache__")
+        return digest(sorted(name for name in names if not name.startswith(".")))
+
+    def changed_paths(self, reads: Mapping[str, str]) -> list[str]:
+        return [path for path, recorded in reads.items() if self.of_path(path) != recorded]
+
     def _of_files(self, paths: Iterable[str]) -> str:
         contents = ((path, self.suite.read(path)) for path in paths)
         return digest([(path, data and hex_digest("sha256", data)) for path, data in contents])
@@ -82,6 +98,24 @@ class ProofInputs:
 
 def digest(*values: object) -> str:
     return hex_digest("sha256", ascii(values).encode())[:16]
+
+
+def series_digest(patches: Iterable[Patch]) -> str:
+    """The digest of all the patches of a release."""
+    return digest(sorted(patch.revision for patch in patches))
+
+
+def whole_digest(series: str, proofs: Mapping[str, Proof]) -> str:
+    """The value of one proof's `series` which says that all `proofs` were made with `series`."""
+    tests = [proof.inputs.get("test", "") for proof in proofs.values() if proof.series]
+    return digest(series, sorted(tests))
+
+
+def made_with_other_patches(series: str, proofs: Mapping[str, Proof]) -> set[str]:
+    """The fixes whose tests have not run with the patches that have the digest `series`."""
+    if whole_digest(series, proofs) in (proof.series for proof in proofs.values()):
+        return set()
+    return {name for name, proof in proofs.items() if proof.series not in ("", series)}
 
 
 def pinned(lock: Lock, release: Release) -> dict[str, str]:
@@ -110,10 +144,15 @@ def proof_statuses_in(inputs: ProofInputs, lock: Lock, release: Release) -> dict
         why, proof = fix.not_needed.get(release.name, ""), proofs.get(name)
         if not fix.has_test or not proof:
             cells[name] = ProofStatus(UNPROVEN if name in patches else NOT_NEEDED, reason=why)
-        elif changed := _changed(proof.inputs, inputs.of_proof(release, fix, patches, pins)):
+            continue
+        changed = _changed(proof.inputs, inputs.of_proof(release, fix, patches, pins))
+        changed += inputs.changed_paths(proof.reads)
+        if changed:
             cells[name] = ProofStatus(STALE, changed=changed)
         else:
             cells[name] = ProofStatus(proof.verdict, proof, why)
+    for name in made_with_other_patches(series_digest(patches.values()), proofs) & patches.keys():
+        cells[name].series_changed = cells[name].proof is not None
     return cells
 
 

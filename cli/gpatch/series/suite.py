@@ -51,6 +51,25 @@ class Suite:
                     break
         return sorted(found)
 
+    def files_beside_scripts(self, fix: Fix) -> Iterator[str]:
+        """What a `test_command` may read unseen, because only Python processes are traced."""
+        for path in named_paths(fix):
+            if fix.test_command and not path.endswith(".py"):
+                is_directory = os.path.isdir(os.path.join(self._root, path))
+                if directory := path if is_directory else os.path.dirname(path):
+                    yield from self._data_below(directory)
+
+    def _data_below(self, directory: str) -> Iterator[str]:
+        for name in self._list(directory):
+            path = os.path.join(directory, name)
+            full = os.path.join(self._root, path)
+            if name.startswith(".") or name.endswith(".py") or path in self._named:
+                continue
+            if os.path.isfile(full):
+                yield path
+            elif not os.path.islink(full):
+                yield from self._data_below(path)
+
     def config_for(self, path: str) -> str | None:
         """The nearest file that configures pytest. Nothing above the series counts."""
         for directory in _upward(path):

@@ -12,6 +12,7 @@ from gpatch.series.proof_status import (
     STALE,
     UNPROVEN,
     UNTESTED,
+    ProofStatus,
 )
 
 _GOOD = (PROVEN, PASSING, NOT_NEEDED)
@@ -26,6 +27,16 @@ def style_of(word: str) -> str:
     if word == NOT_NEEDED:
         return "dim"
     return "green" if word in _GOOD else "yellow" if word in _DOUBTFUL else "red"
+
+
+def series_change(release: str, statuses: Mapping[str, ProofStatus]) -> str | None:
+    """The line of `status` for a release whose proofs were made beside other patches."""
+    if not any(each.series_changed for each in statuses.values()):
+        return None
+    return (
+        f"gpatch verify -r {release}, as the series has changed since it was last verified "
+        "as a whole"
+    )
 
 
 def format_overrides(at: Mapping[str, str]) -> str:

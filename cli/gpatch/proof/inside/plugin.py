@@ -18,16 +18,16 @@ tracer.finder.go_first()  # pytest has put its own hook ahead
 
 
 def pytest_collection_finish() -> None:
-    tracer.tell_imports()
+    tracer.report_imports()
 
 
 def pytest_collectreport(report: pytest.CollectReport) -> None:
     if not report.passed:
-        _tell(report, "skipped" if report.skipped else "error", "while importing")
+        _report_case(report, "skipped" if report.skipped else "error", "while importing")
 
 
 def pytest_runtest_call(item: pytest.Item) -> None:
-    tracer.tell(entered=item.nodeid)
+    tracer.report(entered=item.nodeid)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -45,14 +45,18 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
     phase = getattr(report, "gpatch_phase", "")
     if "PYTEST_XDIST_WORKER" in os.environ or (report.passed and report.when != "call"):
         return
-    _tell(report, "error" if report.failed and phase else report.outcome, phase)
+    # pytest-rerunfailures reports an attempt that failed as "rerun". It is a failure all the same.
+    outcome = report.outcome if report.outcome in ("passed", "skipped") else "failed"
+    _report_case(report, "error" if outcome == "failed" and phase else outcome, phase)
 
 
 def pytest_sessionfinish(exitstatus: int) -> None:
-    tracer.tell(finished=int(exitstatus))
+    tracer.report(finished=int(exitstatus))
 
 
-def _tell(report: pytest.TestReport | pytest.CollectReport, outcome: str, phase: str) -> None:
+def _report_case(
+    report: pytest.TestReport | pytest.CollectReport, outcome: str, phase: str
+) -> None:
     if isinstance(report.longrepr, tuple):
         message = report.longrepr[2]
     else:
@@ -62,4 +66,4 @@ def _tell(report: pytest.TestReport | pytest.CollectReport, outcome: str, phase:
         message = crash.message if crash else "".join((marked or lines)[-1:])
     message = message.partition("\n")[0][:300]
     message = f"{phase}: {message}" if outcome == "error" else message
-    tracer.tell(case=[report.nodeid, outcome, message])
+    tracer.report(case=[report.nodeid, outcome, message])
