@@ -29,7 +29,7 @@ def blobs(tree):
     return {path: Blob(data) for path, data in tree.items()}
 
 
-def wander(series, stack, random, selections):
+def visit_selections(series, stack, random, selections):
     """Go from selection to selection, checking the state and the bytes at each."""
     here = set()
     files = blobs(series.tree(here))
@@ -47,7 +47,7 @@ def wander(series, stack, random, selections):
 @given(seeds, st.sampled_from([0, 0.3, 0.9]), st.integers(0, 3), st.booleans())
 def test_any_selection_in_any_order(random, repeats, context, open_end):
     series = RandomSeries(random, repeats=repeats, context=context, open_end=open_end)
-    wander(series, stack_of(series.patches), random, series.selections())
+    visit_selections(series, stack_of(series.patches), random, series.selections())
 
 
 @many
@@ -68,12 +68,12 @@ def test_any_selection_when_upstream_has_shifted(random):
     for lines in series.files.values():
         lines.insert(0, Line(b"new above\n" * random.randint(1, 3)))
         lines.append(Line(b"new below\n"))
-    wander(series, stack, random, series.selections())
+    visit_selections(series, stack, random, series.selections())
 
 
 @many
 @given(seeds)
-def test_a_shifted_file_that_repeats_itself_is_read_rightly_or_not_at_all(random):
+def test_a_shifted_file_that_repeats_itself_is_read_correctly_or_not_at_all(random):
     series = RandomSeries(random, repeats=0.3, margin=3)
     stack = stack_of(series.patches)
     for lines in series.files.values():
@@ -94,4 +94,4 @@ def test_stale_numbers_still_apply_in_series_order(random, keeps_hashes):
     if not keeps_hashes:
         patches = [re.sub(rb"index .*\n", b"", patch) for patch in patches]
     prefixes = [set(range(length)) for length in range(len(patches) + 1)]
-    wander(series, stack_of(patches), random, prefixes)
+    visit_selections(series, stack_of(patches), random, prefixes)

@@ -34,8 +34,8 @@ def perform(tree, operation):
         tree[path] = Blob(blob.data.replace(b"line %d\n" % argument, b"edited\n"), blob.mode)
 
 
-def random_fixes(random, stock):
-    tree, fixes = dict(stock), []
+def random_fixes(random, upstream):
+    tree, fixes = dict(upstream), []
     for number in range(random.randint(2, 6)):
         free = [path for path in PATHS if path not in tree]
         choices = [("create", path, number + 10) for path in free]
@@ -67,19 +67,19 @@ def needs_of(fixes):
 @settings(max_examples=int(os.environ.get("EXAMPLES", "40")))
 @given(st.integers(0, 2**32).map(Random), st.sampled_from([b"", b"shifted\n"]))
 def test_any_selection_of_file_operations(random, shift):
-    stock = {path: Blob(content(serial)) for serial, path in enumerate(PATHS[:2])}
-    fixes = random_fixes(random, stock)
+    upstream = {path: Blob(content(serial)) for serial, path in enumerate(PATHS[:2])}
+    fixes = random_fixes(random, upstream)
     layers = [layer for _, layer in fixes]
-    stack = Stack(list(render(stock, layers, {layer.fix: 3 for layer in layers})))
+    stack = Stack(list(render(upstream, layers, {layer.fix: 3 for layer in layers})))
     if all(verb != "delete" for (verb, *_), _ in fixes):
-        stock = {path: Blob(shift + blob.data) for path, blob in stock.items()}
+        upstream = {path: Blob(shift + blob.data) for path, blob in upstream.items()}
     needs, every = needs_of(fixes), range(len(fixes))
     subsets = (set(some) for size in range(len(every) + 1) for some in combinations(every, size))
     selections = [chosen for chosen in subsets if all(needs[fix] <= chosen for fix in chosen)]
 
-    state, files = 0, dict(stock)
+    state, files = 0, dict(upstream)
     for chosen in random.choices(selections, k=6):
-        expected, goal = dict(stock), sum(1 << fix for fix in chosen)
+        expected, goal = dict(upstream), sum(1 << fix for fix in chosen)
         for fix in sorted(chosen):
             perform(expected, fixes[fix][0])
         tree_state = TreeState(stack, files)

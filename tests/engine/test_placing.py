@@ -1,4 +1,4 @@
-"""Law 2: a hunk lands where all its lines match, inside its definition, or not at all."""
+"""Law 2: a hunk applies where all its lines match, inside its definition, or not at all."""
 
 import pytest
 
@@ -40,7 +40,7 @@ def in_second(text, new):
     return head + new + tail
 
 
-def test_a_hunk_lands_in_its_definition_though_another_ends_alike():
+def test_a_hunk_applies_in_its_definition_though_another_ends_alike():
     fixed = in_second(TWINS, "'new'")
     stack = stack_from(TWINS, fixed, context=2)
     assert stack.patches[0].changes[0].hunks[0].scope == "Batch.second"
@@ -62,13 +62,13 @@ def test_without_a_definition_only_the_hash_tells_two_matches_apart():
     assert reason(stack, fixed + SHIFT) == SEVERAL
 
 
-def test_a_twin_within_the_definition_lands_only_by_hash():
-    stock = TWINS.replace("    def second(self):\n", "")
-    fixed = in_second(stock, "'new'")
-    stack = stack_from(stock, fixed, context=2)
+def test_a_twin_within_the_definition_applies_only_by_hash():
+    upstream = TWINS.replace("    def second(self):\n", "")
+    fixed = in_second(upstream, "'new'")
+    stack = stack_from(upstream, fixed, context=2)
     assert stack.patches[0].changes[0].hunks[0].twin
-    assert applied(stack, stock) == fixed
-    assert reason(stack, in_second(stock, "'upstream changed it'")) == ONLY_BY_HASH
+    assert applied(stack, upstream) == fixed
+    assert reason(stack, in_second(upstream, "'upstream changed it'")) == ONLY_BY_HASH
 
 
 def test_a_fix_applies_alone_though_an_earlier_one_renames_its_definition():
@@ -78,21 +78,21 @@ def test_a_fix_applies_alone_though_an_earlier_one_renames_its_definition():
 
 
 def test_an_insertion_that_ends_like_its_context_is_not_applied_twice():
-    stock = "".join(f"line {n}\n" for n in range(9))
-    stack = stack_from(stock, stock.replace("line 5\n", "new\nline 5\n"))
+    upstream = "".join(f"line {n}\n" for n in range(9))
+    stack = stack_from(upstream, upstream.replace("line 5\n", "new\nline 5\n"))
     hunk = stack.patches[0].changes[0].hunks[0]
     hunk.lines[4:4] = [b"+" + line[1:] for line in hunk.lines[:3]]
     hunk.new_count += 3
-    once = applied(stack, SHIFT + stock)
+    once = applied(stack, SHIFT + upstream)
     assert once.count("new\n") == 1
     assert planned(stack, once).states == {"fix0": "applied"}
 
 
 @pytest.mark.parametrize("place", [lambda text, new: text + new, lambda text, new: new + text])
 def test_a_hunk_with_no_context_on_one_side_is_tied_to_that_edge(place):
-    stock = "".join(f"line {n}\n" for n in range(9))
-    stack = stack_from(stock, place(stock, "new\n"))
-    shifted = stock.replace("line 4\n", "line 4\n" + SHIFT)
+    upstream = "".join(f"line {n}\n" for n in range(9))
+    stack = stack_from(upstream, place(upstream, "new\n"))
+    shifted = upstream.replace("line 4\n", "line 4\n" + SHIFT)
     assert applied(stack, shifted) == place(shifted, "new\n")
     assert planned(stack, place(shifted, "new\n")).states == {"fix0": "applied"}
     assert reason(stack, place(shifted, "edited\n")) == NO_MATCH

@@ -10,7 +10,7 @@ def test_up_to_256_all_are_tried():
     assert closed_masks(DependencyGraph([0] * 8)) == (list(range(256)), False)
 
 
-def test_a_sample_is_the_same_each_time_and_holds_what_it_needs():
+def test_a_sample_is_the_same_each_time_and_contains_what_it_needs():
     needs = DependencyGraph([0, 0b1, *[0] * 37, 0b10])
     masks, is_sample = closed_masks(needs)
     assert is_sample

@@ -1,1 +1,4 @@
-"""Parsing patches, placing hunks, and telling which fixes a tree has. It does no I/O."""
+"""Parsing patches, placing hunks, and telling which fixes a tree has, without any I/O.
+
+docs/engine.md describes how the modules work together.
+"""

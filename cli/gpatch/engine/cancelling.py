@@ -12,7 +12,7 @@ _HASH_DIGITS = 7  # the fewest that git writes
 
 
 def cancelling(stack: Stack) -> Iterator[list[str]]:
-    """Each group's last fix undoes the others: one that it needs, or all that it needs."""
+    """The groups in which the last fix undoes one fix that it needs, or all that it needs."""
     needs = stack.text_needs()
     effects = [(_effect(patch, True), _effect(patch, False)) for patch in stack.patches]
     for index, own in enumerate(effects):
@@ -26,9 +26,10 @@ def cancelling(stack: Stack) -> Iterator[list[str]]:
 
 
 def _effect(patch: Patch, by_lines: bool) -> int:
-    """A number that the opposite patch has the negative of.
+    """A checksum of what a patch does, such that the reverse patch has its negative.
 
-    Lines tell even when other fixes lie between the two. Hashes tell when lines only move.
+    A checksum of changed lines works even when other fixes come between the two patches. One of
+    file hashes also works when lines only move.
     """
     return sum(sign * hash(fact) for c in patch.changes for sign, fact in _facts(c, by_lines))
 
@@ -41,8 +42,11 @@ def _facts(change: FileDiff, by_lines: bool) -> Iterator[tuple[int, object]]:
     by_hash = bool(change.old_hash) and (bool(change.binary) or not by_lines)
     for sign, path, mode, digest in sides:
         if path:
-            yield sign, f"{path} {mode * change.changes_mode} {digest[:_HASH_DIGITS] * by_hash}"
-    for hunk in () if by_hash else change.hunks:
+            changed_mode = mode if change.changes_mode else 0
+            yield sign, (path, changed_mode, digest[:_HASH_DIGITS] if by_hash else "")
+    if by_hash:
+        return
+    for hunk in change.hunks:
         for line in hunk.lines:
             if line[0] != KEPT:
                 yield (1 if line[0] == ADDED else -1), f"{change.path} {line[1:]!r}"

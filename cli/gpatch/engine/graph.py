@@ -1,4 +1,4 @@
-"""Sets of fixes as bit masks, where bit i is the series' fix i, and what each fix needs."""
+"""Sets of fixes as bit masks, where bit i stands for fix i, and their dependencies."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 
 def bits(mask: int) -> Iterator[int]:
+    """Each fix in a mask as a mask of its own, in the order of the series."""
     while mask:
         lowest = mask & -mask
         yield lowest
@@ -13,10 +14,12 @@ def bits(mask: int) -> Iterator[int]:
 
 
 def position(bit: int) -> int:
+    """The index of a fix in the series. For a mask of several, that of the last."""
     return bit.bit_length() - 1
 
 
 def is_prefix(mask: int) -> bool:
+    """Whether these are the first fixes of the series, with none left out."""
     return mask & (mask + 1) == 0
 
 
@@ -30,35 +33,35 @@ def with_required(requires: Mapping[str, Iterable[str]], names: Iterable[str]) -
 
 
 class DependencyGraph:
-    """Which fixes stand on which. A fix needs only earlier ones."""
+    """Which fixes need which. `direct[i]` is the mask of the earlier fixes that fix i needs."""
 
     def __init__(self, direct: list[int]) -> None:
         self.direct = direct
-        self._below = [1 << index for index in range(len(direct))]
-        self._above = self._below.copy()
+        self._needed = [1 << index for index in range(len(direct))]
+        self._dependents = self._needed.copy()
         for index, needed in enumerate(direct):
             for bit in bits(needed):
-                self._below[index] |= self._below[position(bit)]
+                self._needed[index] |= self._needed[position(bit)]
         for index in reversed(range(len(direct))):
             for bit in bits(direct[index]):
-                self._above[position(bit)] |= self._above[index]
+                self._dependents[position(bit)] |= self._dependents[index]
 
     def with_needed(self, mask: int) -> int:
-        """These fixes, and all that they stand on."""
+        """These fixes and all that they need, directly or not."""
         closed = 0
         while rest := mask & ~closed:
-            closed |= self._below[position(rest)]
+            closed |= self._needed[position(rest)]
         return closed
 
     def with_dependents(self, mask: int) -> int:
-        """These fixes, and all that stand on them."""
+        """These fixes and all that need them, directly or not."""
         closed = 0
         while rest := mask & ~closed:
-            closed |= self._above[position(rest & -rest)]
+            closed |= self._dependents[position(rest & -rest)]
         return closed
 
     def plus(self, direct: dict[int, int]) -> DependencyGraph:
-        """These needs and more, given by the bit of the fix that has them."""
+        """This graph with more dependencies, which are given by the bit of the dependent fix."""
         merged = self.direct.copy()
         for bit, needed in direct.items():
             merged[position(bit)] |= needed & (bit - 1)

@@ -1,4 +1,4 @@
-"""Following each file through a series: across edits, renames, copies and deletion."""
+"""The history of each file in a series, across edits, renames, copies and deletion."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from gpatch.errors import InputError
 
 
 class Step:
-    """One change to a file, and the fix that makes it."""
+    """One patch's diff of one file, with the bit of its fix."""
 
     __slots__ = ("bit", "change", "patch")
 
@@ -21,7 +21,7 @@ class Step:
 
 
 class FileHistory:
-    """One file's steps, in the order of the series."""
+    """The steps that change one file, in the order of the series. `fixes` is their mask."""
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
@@ -34,21 +34,21 @@ class FileHistory:
         self.fixes |= step.bit
 
     def path_in(self, state: int) -> PathSpan | None:
-        """Where the file is when these fixes are applied."""
+        """Where the file is when these fixes are applied. None if it does not exist then."""
         for path_span in self.path_spans:
             if not path_span.opener & ~state and not path_span.closer & state:
                 return path_span
         return None
 
     def state_after(self, done: int) -> int | None:
-        """The fixes that the first steps make up. None in the middle of a fix."""
+        """The fixes that the first `done` steps belong to. None if that ends inside a fix."""
         if done == len(self.steps):
             return self.fixes
         bit = self.steps[done].bit
         return None if done and self.steps[done - 1].bit == bit else self.fixes & (bit - 1)
 
     def steps_done_in(self, state: int) -> int | None:
-        """How many steps these fixes make up. None unless they are the first ones."""
+        """How many steps belong to these fixes. None unless they are the first steps."""
         done = sum(bool(step.bit & state) for step in self.steps)
         return done if self.state_after(done) == state & self.fixes else None
 
@@ -58,7 +58,7 @@ class FileHistory:
         return next((done for done, known in hashes if known and found.startswith(known)), None)
 
     def bytes_in(self, files: Mapping[str, Blob | None]) -> bytes:
-        """At the first of its paths that a tree has. Empty if it has none."""
+        """The file's bytes, at the first of its paths that a tree has. Empty if it has none."""
         return next(
             (blob.data for path_span in self.path_spans if (blob := files.get(path_span.path))), b""
         )
@@ -72,7 +72,10 @@ class FileHistory:
         return any(step.change.binary for step in self.steps)
 
     def hashes(self) -> list[str] | None:
-        """The file's hash before each step and after the last, unless the patches disagree."""
+        """The file's hash before each step and after the last, from the `index` lines.
+
+        A hash that no patch gives is empty. The result is None if the patches disagree.
+        """
         hashes, unchanged_since = [""], 0
         for step in self.steps:
             change = step.change
@@ -90,46 +93,49 @@ class FileHistory:
         return hashes
 
     def file_needs(self) -> dict[int, int]:
-        """What each fix needs because of what it does to the file as a whole."""
+        """What each fix needs because the file is created, renamed, deleted or changes mode.
+
+        No fix can be reordered with one that moves the file, or with any change to a binary file.
+        """
         needs: dict[int, int] = {}
-        barrier = last_mode_change = 0
-        since_barrier = self.copied_from.fixes if self.copied_from else 0
+        last_move = last_mode_change = 0
+        since_last_move = self.copied_from.fixes if self.copied_from else 0
         in_strict_order = self.is_binary
         for step in self.steps:
-            needed = barrier
+            needed = last_move
             if step.change.changes_mode:
                 needed, last_mode_change = needed | last_mode_change, step.bit
             if in_strict_order or step.change.old_path != step.change.new_path:
-                needed, barrier, since_barrier = needed | since_barrier, step.bit, 0
-            since_barrier |= step.bit
+                needed, last_move, since_last_move = needed | since_last_move, step.bit, 0
+            since_last_move |= step.bit
             needs[step.bit] = needs.get(step.bit, 0) | needed
         return needs
 
 
 class PathSpan:
-    """A thread's time at one path, from the fix that brings it to the one that takes it away."""
+    """The part of a file's history in which it has one path."""
 
     __slots__ = ("closer", "history", "opener", "path")
 
     def __init__(self, history: FileHistory, path: str, opener: int) -> None:
         self.history = history
         self.path = path
-        self.opener = opener  # 0 if upstream has the file here
-        self.closer = 0  # 0 if it stays to the end
+        self.opener = opener  # the fix that puts the file here; 0 if upstream has it here
+        self.closer = 0  # the fix that renames or deletes it; 0 if it stays
 
     @property
     def on(self) -> int:
-        """The thread's fixes that must be applied for the file to be here."""
+        """The file's fixes that must be applied for it to be at this path."""
         return self.history.fixes & (self.opener * 2 - 1) if self.opener else 0
 
     @property
     def off(self) -> int:
-        """Those that must not be."""
+        """The file's fixes that must not be applied for it to be at this path."""
         return self.history.fixes & -self.closer
 
 
 class FileHistories:
-    """Every file that a series touches."""
+    """The history of every file that a series touches. Several may use one path in turn."""
 
     def __init__(self, patches: list[Patch]) -> None:
         self.all: list[FileHistory] = []
@@ -153,7 +159,7 @@ class FileHistories:
         for step in steps:
             leaves = step.change.old_path and step.change.old_path not in edited
             if leaves and step not in sources:
-                sources[step] = self._leave(step)
+                sources[step] = self._close_span(step)
         for step in steps:
             self._add_step(step, sources.get(step))
 
@@ -163,26 +169,26 @@ class FileHistories:
             self._span_at(change.old_path, step).history.add(step)
             return
         if change.is_copy or not change.old_path:
-            history = self._new_thread()
+            history = self._new_history()
             history.copied_from = source
         else:
-            history = source or self._leave(step)
+            history = source or self._close_span(step)
         history.add(step)
         if change.new_path in self._open:
-            raise _contradiction(step, f"creates {change.new_path}, which is there already")
+            raise _contradiction(step, f"creates {change.new_path}, which already exists")
         if change.new_path:
-            self._enter(history, change.new_path, step.bit)
+            self._open_span(history, change.new_path, step.bit)
 
-    def _new_thread(self) -> FileHistory:
+    def _new_history(self) -> FileHistory:
         self.all.append(FileHistory())
         return self.all[-1]
 
-    def _enter(self, history: FileHistory, path: str, opener: int) -> None:
+    def _open_span(self, history: FileHistory, path: str, opener: int) -> None:
         self._open[path] = path_span = PathSpan(history, path, opener)
         history.path_spans.append(path_span)
         self.by_path.setdefault(path, []).append(path_span)
 
-    def _leave(self, step: Step) -> FileHistory:
+    def _close_span(self, step: Step) -> FileHistory:
         path_span = self._span_at(step.change.old_path, step)
         path_span.closer = step.bit
         del self._open[path_span.path]
@@ -190,9 +196,9 @@ class FileHistories:
 
     def _span_at(self, path: str, step: Step) -> PathSpan:
         if path not in self.by_path:
-            self._enter(self._new_thread(), path, 0)
+            self._open_span(self._new_history(), path, 0)
         if path not in self._open:
-            raise _contradiction(step, f"changes {path}, which is deleted or renamed by then")
+            raise _contradiction(step, f"changes {path}, which an earlier patch deletes or renames")
         return self._open[path]
 
 

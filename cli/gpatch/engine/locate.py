@@ -1,4 +1,4 @@
-"""Finding the fixes' lines in one file: by line number, by search, or by renumbering the hunks."""
+"""Locating the fixes' lines in one file: by line number, by search, or after renumbering."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from gpatch.engine.weave import Weave
 
 _BYTES_HASHED_PER_STEP = 1000
 _ONE_FIX = DependencyGraph([0])
-_MOST_ATTEMPTS = 3
+_MAX_ATTEMPTS = 3
 
 
 class FileMatch:
-    """What a file's bytes say of its fixes, and where in it their lines are."""
+    """Where one file has the lines of its fixes, and what that says about which are applied."""
 
     def __init__(self, weave: Weave, matcher: Matcher, constraints: list[Constraint]) -> None:
         self.weave = weave
@@ -29,13 +29,13 @@ class FileMatch:
         self._matcher = matcher
 
     @property
-    def lost(self) -> int:
-        """The fixes with a hunk that has no place."""
-        lost = 0
+    def unmatched(self) -> int:
+        """The fixes with a hunk that matches nowhere."""
+        unmatched = 0
         for constraint in self.constraints:
             if not constraint.matches:
-                lost |= constraint.fixes
-        return lost
+                unmatched |= constraint.fixes
+        return unmatched
 
     def rewrite(self, state: int, goal: int, drifted: int) -> bytes | None:
         """The bytes at `goal`, of a file that is at `state`. Drifted fixes are left alone."""
@@ -52,16 +52,19 @@ class FileMatch:
 def locate(
     path: str, history: FileHistory, weave: Weave, data: bytes, needs: DependencyGraph, known: Match
 ) -> FileMatch:
-    """Go by line numbers if hashes vouch for them, else by the lines, else by fresh numbers."""
+    """Match a file by line number if its hashes confirm that, and otherwise by searching.
+
+    If the search fails, the hunks are renumbered for this file and matched again.
+    """
     text = Text(data)
     matcher = Matcher(weave.segments, text, needs, known)
     hashes = history.hashes()
     if hashes and hashes[0] and weave.is_numbered:
-        counted = _count(path, weave, matcher, hashes[0], hashes[-1])
-        if counted:
-            return counted
+        by_number = _by_line_numbers(path, weave, matcher, hashes[0], hashes[-1])
+        if by_number:
+            return by_number
     searched = FileMatch(weave, matcher, search(path, weave.hunk_spans, matcher))
-    if searched.lost or not weave.is_numbered or _are_out_of_order(searched.constraints):
+    if searched.unmatched or not weave.is_numbered or _are_out_of_order(searched.constraints):
         renumbered = _renumbered(path, history, searched, text, needs, known)
         if renumbered:
             return renumbered
@@ -81,8 +84,14 @@ def _are_out_of_order(constraints: list[Constraint]) -> bool:
     )
 
 
-def _count(path: str, weave: Weave, matcher: Matcher, first: str, last: str) -> FileMatch | None:
-    """Walk from the top, counting lines across gaps. A fit must give both of these hashes."""
+def _by_line_numbers(
+    path: str, weave: Weave, matcher: Matcher, first: str, last: str
+) -> FileMatch | None:
+    """Match the whole weave from the top of the file, counting lines across its gaps.
+
+    A match counts only if the file then has the hash `first` with no fix applied, and `last` with
+    all of them.
+    """
     span, size = range(len(weave.segments)), len(matcher.text.data)
     matches = []
     for match in matcher.matches(span, 0):
@@ -110,59 +119,61 @@ def _renumbered(
     needs: DependencyGraph,
     known: Match,
 ) -> FileMatch | None:
-    base, numbered, lost = renumber(history.steps, text.data)
+    base, numbered, unmatched = renumber(history.steps, text.data)
     weave = Weave.of(numbered)
     if not numbered or not weave.is_numbered:
         return None
     matcher = Matcher(weave.segments, text, needs, known)
-    file_match = _count(path, weave, matcher, blob_hash(base), "")
-    lost_fixes = sum({step.bit for step in lost})
-    # Where drift is real the search has the better account of it, and of its neighbours.
-    if not file_match or (lost and lost_fixes.bit_count() >= searched.lost.bit_count()):
+    file_match = _by_line_numbers(path, weave, matcher, blob_hash(base), "")
+    unmatched_fixes = sum({step.bit for step in unmatched})
+    # If the file has really drifted, the search says better which hunks are affected.
+    if not file_match or (
+        unmatched and unmatched_fixes.bit_count() >= searched.unmatched.bit_count()
+    ):
         return None
     for constraint in searched.constraints:
-        if constraint.fixes & lost_fixes and not constraint.matches:
-            narrowed = Constraint(path, constraint.fixes & lost_fixes, [], constraint.reason)
+        if constraint.fixes & unmatched_fixes and not constraint.matches:
+            narrowed = Constraint(path, constraint.fixes & unmatched_fixes, [], constraint.reason)
             narrowed.hunks = constraint.hunks
             file_match.constraints.append(narrowed)
-    return file_match if file_match.lost == lost_fixes else None
+    return file_match if file_match.unmatched == unmatched_fixes else None
 
 
 def renumber(steps: list[Step], data: bytes) -> tuple[bytes, list[Step], list[Step]]:
-    """Take out the steps that are there, last first; then place them all, in order.
+    """Find the steps' true line numbers: revert those that are applied, then apply them all.
 
-    Gives upstream's bytes, the steps with true numbers, and the steps that have no place.
+    Returns the unpatched bytes, the renumbered steps, and the steps that do not apply.
     """
     attempts = []
     top = len(steps)
-    for _ in range(_MOST_ATTEMPTS):
-        base, taken_out = _take_out(steps[:top], data)
-        attempts.append((base, *_put_in(steps, base)))
-        if not taken_out or not attempts[-1][2]:
+    for _ in range(_MAX_ATTEMPTS):
+        base, reverted = _revert_applied(steps[:top], data)
+        attempts.append((base, *_apply_all(steps, base)))
+        if not reverted or not attempts[-1][2]:
             break
         # A step that undoes an absent one looks applied. Try again without the topmost.
-        top = taken_out[0]
+        top = reverted[0]
     return min(attempts, key=lambda attempt: len(attempt[2]))
 
 
-def _take_out(steps: list[Step], data: bytes) -> tuple[bytes, list[int]]:
-    taken_out = []
+def _revert_applied(steps: list[Step], data: bytes) -> tuple[bytes, list[int]]:
+    reverted = []
     for index in reversed(range(len(steps))):
         if placed := _place(steps[index], data, is_applied=True):
             data = placed[1]
-            taken_out.append(index)
-    return data, taken_out
+            reverted.append(index)
+    return data, reverted
 
 
-def _put_in(steps: list[Step], data: bytes) -> tuple[list[Step], list[Step]]:
-    numbered, lost = [], []
+def _apply_all(steps: list[Step], data: bytes) -> tuple[list[Step], list[Step]]:
+    numbered, unmatched = [], []
     for step in steps:
         if placed := _place(step, data, is_applied=False):
             numbered.append(placed[0])
             data = placed[1]
         else:
-            lost.append(step)
-    return numbered, lost
+            unmatched.append(step)
+    return numbered, unmatched
 
 
 def places_of(step: Step, hunk: Hunk, text: Text) -> list[tuple[bool, int]]:
@@ -175,7 +186,7 @@ def places_of(step: Step, hunk: Hunk, text: Text) -> list[tuple[bool, int]]:
 
 
 def _place(step: Step, data: bytes, *, is_applied: bool) -> tuple[Step, bytes] | None:
-    """The step with the numbers that it has here, and the bytes on its other side."""
+    """The step with its line numbers in this file, and the bytes after applying or reverting it."""
     numbered = _by_lines(step, data, is_applied)
     other_side = splice(data, [numbered or step], reverse=is_applied)
     if other_side is None:
@@ -187,17 +198,18 @@ def _place(step: Step, data: bytes, *, is_applied: bool) -> tuple[Step, bytes] |
 
 
 def _by_lines(step: Step, data: bytes, is_applied: bool) -> Step | None:
+    """The step, renumbered to where its hunks match. None unless each matches exactly once."""
     text = Text(data)
     found: list[tuple[int, Hunk]] = []
-    reads_both_ways = bool(step.change.hunks)
+    matches_both_ways = bool(step.change.hunks)
     for hunk in step.change.hunks:
         places = places_of(step, hunk, text)
         lines = [line for applied, line in places if applied == is_applied]
         if len(lines) != 1:
             return None
-        reads_both_ways &= len(places) > 1
+        matches_both_ways &= len(places) > 1
         found.append((lines[0], hunk))
-    if reads_both_ways:
+    if matches_both_ways:
         return None
     hunks, growth = [], 0
     for line, hunk in sorted(found, key=lambda place: place[0]):

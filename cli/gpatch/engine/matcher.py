@@ -1,4 +1,4 @@
-"""Walking a braid and a file together, deciding for each run whether it is there."""
+"""Matching a weave against a file, by deciding for each segment whether the file has it."""
 
 from __future__ import annotations
 
@@ -10,16 +10,16 @@ from gpatch.engine.solver import Match
 from gpatch.engine.text import Text
 from gpatch.engine.weave import Segment
 
-# Only text that repeats makes a walk branch. These bound it, so that it ends on any input.
+# Matching backtracks only where text repeats. This budget makes it end on any input.
 _SPARE_STEPS = 50_000
 _STEPS_PER_SEGMENT = 40
 
-# A linked list, so that branches share what they have in common.
+# `Match.undone` as a linked list, so that branches share what they have in common.
 Undone: TypeAlias = "tuple[tuple[int, int], Undone] | None"
 
 
 class Matcher:
-    """`known` is what holds of the whole file, whatever its lines say."""
+    """Matches segments against one file. `known` is what its path already says of the fixes."""
 
     def __init__(
         self, segments: list[Segment], text: Text, needs: DependencyGraph, known: Match
@@ -28,10 +28,10 @@ class Matcher:
         self.text = text
         self.known = known
         self._needs = needs
-        self.renew(len(segments))
+        self.reset_budget(len(segments))
 
-    def renew(self, segments: int) -> None:
-        """Allow the steps for walking this many runs."""
+    def reset_budget(self, segments: int) -> None:
+        """Allow enough steps to match this many segments."""
         self._steps_left = _SPARE_STEPS + _STEPS_PER_SEGMENT * segments
 
     @property
@@ -41,14 +41,14 @@ class Matcher:
     def spend(self, steps: int) -> None:
         self._steps_left -= steps
 
-    def is_anchor(self, segment: Segment) -> bool:
-        """Whether the run is there whichever way the file is read."""
+    def is_certain(self, segment: Segment) -> bool:
+        """Whether the file has this segment under every selection that is possible."""
         return not segment.adder & ~self.known.on and not segment.remover & ~self.known.off
 
     def matches(self, span: range, start: int) -> Iterator[Match]:
-        """Every way to read these runs from this offset."""
+        """Every way in which these segments match the file from this offset."""
         segments, data, known, needs = self.segments, self.text.data, self.known, self._needs
-        # `must` and `never` are `on` and `off` with all that follows from them.
+        # `must` is `on` with the fixes that those need, and `never` is `off` with their dependents.
         must, never = needs.with_needed(known.on), needs.with_dependents(known.off)
         branches: list[tuple[int, int, int, int, int, int, Undone]]
         branches = [(span.start, start, known.on, known.off, must, never, None)]
@@ -71,6 +71,7 @@ class Matcher:
                 )
                 was_added = not adder or adder & must
                 was_kept = not remover or remover & never
+                # `absent` is what follows if the file lacks the segment; None if it cannot.
                 if was_added and was_kept:
                     absent = None
                 elif was_added:
@@ -103,7 +104,7 @@ class Matcher:
                     yield match
 
     def offsets(self, span: range, match: Match) -> Iterator[tuple[int, int, bool]]:
-        """Each run's index, its offset in the file, and whether it is there."""
+        """Each segment's index, its offset in the file, and whether the file has it."""
         state, offset = match.smallest(self._needs) or 0, match.start
         for index in span:
             segment = self.segments[index]
@@ -114,21 +115,28 @@ class Matcher:
             elif is_there:
                 offset += len(segment.text)
 
-    def rewrite(self, pieces: list[tuple[range, Match]], goal: int, loose: int = 0) -> bytes | None:
-        """Flip the runs whose presence differs at `goal`. Fixes in `loose` stay as they are."""
-        flips: dict[int, tuple[int, bool]] = {}
+    def rewrite(
+        self, pieces: list[tuple[range, Match]], goal: int, untouched: int = 0
+    ) -> bytes | None:
+        """The file with the fixes in `goal`, made by adding and removing matched segments.
+
+        The fixes in `untouched` stay as they are. The result is None if two changes overlap.
+        """
+        changes: dict[int, tuple[int, bool]] = {}
         for span, match in pieces:
-            wanted = goal & ~loose | (loose and (match.smallest(self._needs) or 0) & loose)
+            wanted = goal & ~untouched
+            if untouched:
+                wanted |= (match.smallest(self._needs) or 0) & untouched
             for index, offset, is_there in self.offsets(span, match):
                 if self.segments[index].is_in(wanted) != is_there:
-                    flips[index] = offset, is_there
+                    changes[index] = offset, is_there
         data, parts, copied = self.text.data, [], 0
-        for index in sorted(flips, key=lambda index: (flips[index][0], index)):
-            (offset, is_there), lines = flips[index], self.segments[index].text
+        for index in sorted(changes, key=lambda index: (changes[index][0], index)):
+            (offset, is_there), lines = changes[index], self.segments[index].text
             if offset < copied:
                 return None
             parts += [data[copied:offset], b"" if is_there else lines]
-            copied = offset + len(lines) * is_there
+            copied = offset + len(lines) if is_there else offset
         return b"".join(parts) + data[copied:]
 
 

@@ -11,15 +11,15 @@ from gpatch.engine.solver import Drift
 from gpatch.engine.state import TreeState
 from gpatch.engine.text import Text
 
-_TOO_COMMON = 50  # places, for a line to say where a hunk belongs
+_TOO_COMMON = 50  # a line that occurs more often says nothing of where a hunk belongs
 _SLACK = 8  # lines that the file may have gained inside the hunk
-_LONGEST = 2000
+_MAX_COMPARED = 2000
 
 Row = tuple[str, int, bytes]  # "both", "patch" or "file"; the line's number in the file; its text
 
 
 def beside_nearest(hunk: Hunk, data: bytes, was_applied: bool) -> tuple[bool, list[Row]]:
-    """Whether the file is nearer to the patched lines, and those lines against the file's."""
+    """Whether the file is more like the hunk's new lines than its old, and a diff with those."""
     text, lines = Text(data), split_lines(data)
     spans = text.definitions.get(hunk.scope, ()) if hunk.scope else ()
     regions = [range(text.line_at(start), text.line_at(end)) for start, end in spans]
@@ -28,30 +28,30 @@ def beside_nearest(hunk: Hunk, data: bytes, was_applied: bool) -> tuple[bool, li
         for number in region:
             places.setdefault(lines[number].strip(), []).append(number)
     old, new = (
-        _align(side[:_LONGEST], lines, _likeliest_start(side, places, hunk.start))
+        _align(side[:_MAX_COMPARED], lines, _likeliest_start(side, places, hunk.start))
         for side in (hunk.old_lines(), hunk.new_lines())
     )
     # Where as many lines match either way, what gpatch last did is the better guess.
-    is_patched = _likeness(new) + was_applied > _likeness(old)
+    is_patched = _similarity(new) + (1 if was_applied else 0) > _similarity(old)
     return is_patched, new if is_patched else old
 
 
 def without_neighbours(rows: list[Row], drift: Drift, tree_state: TreeState) -> list[Row]:
-    """The rows without the differences that other fixes account for, unless that is all of them."""
-    come: set[bytes] = set()
-    gone: set[bytes] = set()
+    """The rows without the differences that other fixes explain, unless none would be left."""
+    present: set[bytes] = set()
+    missing: set[bytes] = set()
     for patch in tree_state.stack.patches:
         bit = tree_state.stack.bit[patch.name]
-        added, removed = (come, gone) if bit & tree_state.state else (gone, come)
+        added, removed = (present, missing) if bit & tree_state.state else (missing, present)
         hunks = [hunk for each in patch.changes if drift.path in each.paths for hunk in each.hunks]
         for hunk in hunks:
             if not bit & tree_state.drifted and drift.hunk and hunk.scope == drift.hunk.scope:
                 added.update(line[1:] for line in hunk.lines if line[0] == ADDED)
                 removed.update(line[1:] for line in hunk.lines if line[0] == REMOVED)
     kept = [
-        ("both" if kind == "file" and line in come else kind, number, line)
+        ("both" if kind == "file" and line in present else kind, number, line)
         for kind, number, line in rows
-        if not (kind == "patch" and line in gone)
+        if not (kind == "patch" and line in missing)
     ]
     return kept if any(kind != "both" for kind, _, _ in kept) else rows
 
@@ -72,7 +72,7 @@ def _align(side: list[bytes], lines: list[bytes], start: int) -> list[Row]:
     for tag, low, high, first, stop in SequenceMatcher(None, side, near, False).get_opcodes():
         if tag != "equal":
             rows += [("patch", 0, line) for line in side[low:high]]
-            # Of the file's lines outside the hunk, keep only as many as stand against it.
+            # Of the file's lines outside the hunk, keep only as many as the hunk has there.
             if low == 0 and high == len(side):
                 first = max(start, 0) - top
             if high == len(side):
@@ -84,9 +84,9 @@ def _align(side: list[bytes], lines: list[bytes], start: int) -> list[Row]:
     return rows
 
 
-def _likeness(rows: list[Row]) -> float:
+def _similarity(rows: list[Row]) -> float:
     expected, found = (
-        b"".join(line for kind, _, line in rows if kind == side)[:_LONGEST]
+        b"".join(line for kind, _, line in rows if kind == side)[:_MAX_COMPARED]
         for side in ("patch", "file")
     )
     shared = sum(kind == "both" for kind, _, _ in rows)

@@ -1,4 +1,4 @@
-"""From a request and a tree to each fix's state, and the edits that would meet the request."""
+"""Plans: each fix's state in a tree, and the edits that would apply or revert a selection."""
 
 from __future__ import annotations
 
@@ -22,15 +22,18 @@ EXIT_CODES = {APPLIED: 0, NOT_NEEDED: 0, UNAPPLIED: 1, OUTDATED: 1, ORPHANED: 1,
 
 
 class PriorState:
-    """What gpatch remembers doing to a tree. It counts only where the bytes bear it out."""
+    """What a receipt says that gpatch did to a tree. It counts only where the bytes agree."""
 
     def __init__(self, placed: Collection[str] = (), older: Stack | None = None) -> None:
-        self.placed = placed  # the fixes that gpatch put there, and may take out unasked
+        self.placed = placed  # the fixes that gpatch applied, and so may revert by itself
         self.older = older  # the patches that it used, if they have changed since
 
 
 class Plan:
-    """`states` is every fix's state now. `fixes` are those that the request is about."""
+    """What a request to apply or revert would do to one tree.
+
+    `states` has every fix's present state, and `fixes` are those that the request is about.
+    """
 
     def __init__(
         self, tree_state: TreeState, fixes: int, start: int, goal: int, shown: int
@@ -45,20 +48,21 @@ class Plan:
         }
         self.fixes = stack.names_in(fixes)
         self.goal = stack.names_in(goal)  # the fixes that are applied afterwards
-        self.placed: list[str] = []  # those of them that gpatch put there
-        self.untraced: list[str] = []  # orphans that fit neither way, and of which nothing shows
+        self.placed: list[str] = []  # those of them that gpatch applied
+        self.untraced: list[str] = []  # orphaned fixes that have been overwritten entirely
         self.files = tree_state.files
         self.tree_state = tree_state
-        self._move = start, goal
+        self._start_and_goal = start, goal
         self._edits: Edits | None = None
 
     @property
     def blocked(self) -> list[str]:
+        """The requested fixes that have drifted. If there are any, nothing is written."""
         return [name for name in self.fixes if self.states[name] == DRIFTED]
 
     @property
     def exit_code(self) -> int:
-        """What `check` answers."""
+        """The exit code of `check`."""
         return max((EXIT_CODES[self.states[name]] for name in self.fixes), default=0)
 
     def include(self, names: Iterable[str]) -> None:
@@ -80,49 +84,53 @@ class Plan:
         if self.blocked:
             return {}
         if self._edits is None:
-            self._edits = self.tree_state.edits(*self._move)
+            self._edits = self.tree_state.edits(*self._start_and_goal)
         return self._edits
 
 
 def plan_apply(stack: Stack, files: Files, prior: PriorState, names: Collection[str]) -> Plan:
-    """Add these fixes and those they need. Outdated fixes are swapped, and orphans taken out."""
-    plan = _adding(read_tree(stack, files), names, prior.placed)
+    """The plan to apply these fixes and those that they need.
+
+    It also replaces outdated fixes and reverts orphaned ones.
+    """
+    plan = _plan_additions(read_tree(stack, files), names, prior.placed)
     if prior.older:
-        plan = _swapping(plan, prior.older, names, prior) or plan
-        _add_leftovers(plan, prior.older, prior.placed)
+        plan = _plan_replacements(plan, prior.older, names, prior) or plan
+        _report_drifted_old_patches(plan, prior.older, prior.placed)
     return plan
 
 
 def plan_revert(
     stack: Stack, files: Files, prior: PriorState, names: Collection[str] | None
 ) -> Plan:
-    """Take out these fixes, or every applied one, as they were when they went in."""
+    """The plan to revert these fixes, or all, using the patches that they were applied from."""
     tree_state = read_tree(stack, files)
     if prior.older:
-        current = _adding(tree_state, (), prior.placed)
-        if _swapping(current, prior.older, (), prior):
+        current = _plan_additions(tree_state, (), prior.placed)
+        if _plan_replacements(current, prior.older, (), prior):
             tree_state = read_tree(prior.older, files)
     stack = tree_state.stack
     placed = stack.mask(prior.placed)
     state = placed if placed and tree_state.allows(placed) else tree_state.state
     state &= ~tree_state.drifted
-    # Without a receipt, any fix that has drifted may be partly there.
-    there = state | tree_state.drifted & (placed or -1)
-    fixes = there if names is None else stack.mask(names)
-    if there & ~fixes and not fixes & tree_state.drifted:
-        _refuse_if_needed(tree_state, fixes & state, there & ~fixes)
+    # Without a receipt, any fix that has drifted may be partly applied.
+    present = state | tree_state.drifted & (placed or stack.everything)
+    fixes = present if names is None else stack.mask(names)
+    if present & ~fixes and not fixes & tree_state.drifted:
+        _refuse_if_needed(tree_state, fixes & state, present & ~fixes)
     plan = Plan(tree_state, fixes, state, state & ~fixes, state)
     plan.placed = stack.names_in(placed & ~fixes)
     if prior.older and names is None:
-        _add_leftovers(plan, prior.older, prior.placed)
+        _report_drifted_old_patches(plan, prior.older, prior.placed)
     return plan
 
 
-def _adding(tree_state: TreeState, names: Collection[str], placed: Collection[str]) -> Plan:
+def _plan_additions(tree_state: TreeState, names: Collection[str], placed: Collection[str]) -> Plan:
+    """The plan that adds these fixes to those that the tree has."""
     stack = tree_state.stack
-    wanted, remembered = tree_state.with_needed(stack.mask(names)), stack.mask(placed)
-    # Where fixes cancel, several selections have these bytes: add to the likeliest.
-    start = next((guess for guess in (remembered, 0) if tree_state.allows(guess)), tree_state.state)
+    wanted, in_receipt = tree_state.with_needed(stack.mask(names)), stack.mask(placed)
+    # Where fixes cancel, several selections give these bytes. Prefer the one in the receipt.
+    start = next((guess for guess in (in_receipt, 0) if tree_state.allows(guess)), tree_state.state)
     start &= ~tree_state.drifted
     goal = start | wanted
     if tree_state.allows(goal):
@@ -130,39 +138,39 @@ def _adding(tree_state: TreeState, names: Collection[str], placed: Collection[st
     else:
         shown = tree_state.state if wanted & ~tree_state.state else start
     plan = Plan(tree_state, wanted, start, goal, shown)
-    plan.placed = stack.names_in(goal & (remembered | ~start) | remembered & tree_state.drifted)
+    plan.placed = stack.names_in(goal & (in_receipt | ~start) | in_receipt & tree_state.drifted)
     return plan
 
 
-def _swapping(
+def _plan_replacements(
     current: Plan, older: Stack, names: Collection[str], prior: PriorState
 ) -> Plan | None:
-    """The plan that first takes out what the older patches put in, if any of that is stale."""
+    """The plan that first reverts the older patches. None if none is outdated or orphaned."""
     stack, files = current.stack, current.files
     old = read_tree(older, files)
-    leaving = old.state & old.needs().with_dependents(older.mask(prior.placed) & old.state)
+    to_revert = old.state & old.needs().with_dependents(older.mask(prior.placed) & old.state)
     revisions = {patch.name: patch.revision for patch in stack.patches}
-    there = [patch for patch in older.patches if older.bit[patch.name] & leaving]
-    revised = [patch.name for patch in there if revisions.get(patch.name) != patch.revision]
-    mismatched = [patch.name for patch in there if current.states.get(patch.name) != APPLIED]
+    present = [patch for patch in older.patches if older.bit[patch.name] & to_revert]
+    revised = [patch.name for patch in present if revisions.get(patch.name) != patch.revision]
+    mismatched = [patch.name for patch in present if current.states.get(patch.name) != APPLIED]
     # A fix whose context alone has changed, along with a neighbour, is not itself outdated.
-    stale = {name: OUTDATED if name in revisions else ORPHANED for name in revised or mismatched}
-    if not stale:
+    obsolete = {name: OUTDATED if name in revisions else ORPHANED for name in revised or mismatched}
+    if not obsolete:
         return None
-    returning = [name for name in older.names_in(leaving) if name in revisions]
+    to_reapply = [name for name in older.names_in(to_revert) if name in revisions]
     try:
-        removal = old.edits(old.state, old.state & ~leaving)
-        plan = _adding(read_tree(stack, {**files, **removal}), [*names, *returning], ())
+        removal = old.edits(old.state, old.state & ~to_revert)
+        plan = _plan_additions(read_tree(stack, {**files, **removal}), [*names, *to_reapply], ())
         edits = removal | plan.edits()
     except InputError:
         return None
     edits = {path: blob for path, blob in edits.items() if blob != files.get(path)}
     if not (mismatched if plan.blocked else edits):
         return None
-    for name in older.names_in(leaving):
+    for name in older.names_in(to_revert):
         if plan.states.get(name) != DRIFTED:
-            plan.states[name] = stale.get(name, APPLIED)
-    asked = {*current.fixes, *stale}
+            plan.states[name] = obsolete.get(name, APPLIED)
+    asked = {*current.fixes, *obsolete}
     plan.fixes = [
         name
         for name, state in plan.states.items()
@@ -172,24 +180,27 @@ def _swapping(
     return plan
 
 
-def _add_leftovers(plan: Plan, older: Stack, placed: Collection[str]) -> None:
-    """An orphan or an older revision that has drifted cannot be taken out, nor passed over."""
+def _report_drifted_old_patches(plan: Plan, older: Stack, placed: Collection[str]) -> None:
+    """Mark as drifted each orphaned or outdated fix that is partly in the tree.
+
+    It can be neither reverted nor ignored.
+    """
     old = read_tree(older, plan.files)
     revisions = {patch.name: patch.revision for patch in plan.stack.patches}
     for patch in old.stack.patches:
         name, bit = patch.name, older.bit[patch.name]
         if name not in placed or not bit & old.drifted or revisions.get(name) == patch.revision:
             continue
-        if name not in revisions and not _shows(patch, plan.files):
+        if name not in revisions and not _has_traces(patch, plan.files):
             plan.untraced.append(name)
-        elif plan.states.get(name) not in (APPLIED, DRIFTED) and _shows(patch, plan.files):
+        elif plan.states.get(name) not in (APPLIED, DRIFTED) and _has_traces(patch, plan.files):
             plan.states[name], plan.drifts[name] = DRIFTED, old.drifts[bit]
             plan.fixes = [*dict.fromkeys([*plan.fixes, name])]
             plan._edits = {}
 
 
-def _shows(patch: Patch, files: Files) -> bool:
-    """Whether the lines that one of its hunks adds are there, and that hunk is not undone."""
+def _has_traces(patch: Patch, files: Files) -> bool:
+    """Whether the tree has the lines that one of a patch's hunks adds, and not its old lines."""
     for change in patch.changes:
         blob = files.get(change.new_path)
         data = b"\n" + blob.data if blob else b""
@@ -202,12 +213,12 @@ def _shows(patch: Patch, files: Files) -> bool:
     return False
 
 
-def _refuse_if_needed(tree_state: TreeState, leaving: int, staying: int) -> None:
+def _refuse_if_needed(tree_state: TreeState, to_revert: int, to_keep: int) -> None:
     stack = tree_state.stack
-    for bit in bits(leaving):
-        dependents = stack.names_in(tree_state.needs().with_dependents(bit) & staying)
+    for bit in bits(to_revert):
+        dependents = stack.names_in(tree_state.needs().with_dependents(bit) & to_keep)
         if dependents:
-            together = tree_state.needs().with_dependents(leaving) & (leaving | staying)
+            together = tree_state.needs().with_dependents(to_revert) & (to_revert | to_keep)
             raise UsageError(
                 f"{stack.names_in(bit)[0]} cannot be reverted alone: "
                 f"{', '.join(dependents)} requires it",

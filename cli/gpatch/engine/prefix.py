@@ -22,12 +22,13 @@ def splice(data: bytes, steps: list[Step], *, reverse: bool = False) -> bytes | 
 
 
 def splice_hunks(lines: list[bytes], hunks: list[Hunk], *, reverse: bool = False) -> bool:
+    """Apply hunks to `lines` in place. False if a line is not where a hunk says."""
     growth = end = 0
     for hunk in hunks:
         found, wanted = hunk.old_lines(), hunk.new_lines()
         if reverse:
             found, wanted = wanted, found
-        # In reverse the hunks above are undone by now, so the old numbers hold as they are.
+        # In reverse, the hunks above have been undone, so the old line numbers are right.
         at = hunk.start if reverse else hunk.start + growth
         if not end <= at <= len(lines) or lines[at : at + len(found)] != found:
             return False
@@ -38,6 +39,7 @@ def splice_hunks(lines: list[bytes], hunks: list[Hunk], *, reverse: bool = False
 
 
 def _apply_binary(data: bytes, step: Step, reverse: bool) -> bytes:
+    # Few series have binary patches, and a bundle compiles each module that it imports.
     from gpatch.engine.diff.binary import apply_payload
 
     change = step.change
@@ -56,7 +58,7 @@ def _apply_binary(data: bytes, step: Step, reverse: bool) -> bytes:
 
 
 class PrefixMatch:
-    """A file whose hash is that of a prefix of its steps: the common case, and the quick one."""
+    """A file that has the hash expected after its first few steps. This is the usual case."""
 
     def __init__(self, steps: list[Step], versions: dict[int, bytes], matches: list[int]) -> None:
         self._steps = steps
@@ -65,7 +67,11 @@ class PrefixMatch:
 
     @classmethod
     def recognise(cls, steps: list[Step], hashes: list[str], data: bytes) -> PrefixMatch | None:
-        """Take the file to both ends of the series. The hashes there vouch for the numbers."""
+        """The match for these bytes, if their hash is one of `hashes`.
+
+        The steps are reverted to the first version and applied to the last. Both must have the
+        expected hash, which confirms the line numbers.
+        """
         if not any(step.change.hunks or step.change.binary for step in steps):
             unchanged = list(range(len(steps) + 1))
             is_possible = not data or all(
@@ -86,6 +92,7 @@ class PrefixMatch:
         return cls(steps, {**dict.fromkeys(matches, data), 0: first, len(steps): last}, matches)
 
     def version(self, done: int) -> bytes:
+        """The file's bytes after this many steps."""
         if done not in self._versions:
             nearest = max(known for known in self._versions if known < done)
             data = splice(self._versions[nearest], self._steps[nearest:done])

@@ -1,4 +1,4 @@
-"""Damage to patch files that only the target's bytes reveal: lost CRs, and a cut last line."""
+"""Damage to patch files that only the target's bytes reveal: lost CRs, and truncation."""
 
 from __future__ import annotations
 
@@ -13,11 +13,14 @@ from gpatch.engine.scan import Files
 from gpatch.engine.stack import Stack
 from gpatch.errors import InputError
 
-_MOST_LINES_TO_TRY = 10  # every ending of each, so 1024 ways
+_MAX_LINES_TO_TRY = 10  # each with both line endings, so 1024 combinations
 
 
 def with_file_endings(stack: Stack, files: Files) -> Stack:
-    """Some converters leave a CRLF as it is, so reading the patch took its CR off. Put it back."""
+    """The stack with the CRs restored that were lost when its patches were converted to CRLF.
+
+    Some converters leave an existing CRLF as it is, so undoing the conversion removes that CR too.
+    """
     restored: dict[FileDiff, FileDiff] = {}
     for history in stack.histories.all:
         steps = [step for step in history.steps if step.patch.was_crlf]
@@ -36,7 +39,7 @@ def with_file_endings(stack: Stack, files: Files) -> Stack:
 
 
 def _by_hash(history: FileHistory, data: bytes) -> Iterator[tuple[FileDiff, FileDiff]]:
-    """From a version that the patches know, the next one's hash says how each line ends."""
+    """Each diff and its repaired form, where the hash of its result says how its lines end."""
     done = history.steps_done_by_hash(data)
     if done is None:
         return
@@ -44,13 +47,13 @@ def _by_hash(history: FileHistory, data: bytes) -> Iterator[tuple[FileDiff, File
         lines = split_lines(data)
         for step in steps:
             is_in_doubt = step.patch.was_crlf and step.change.hunks
-            change = _solved(step, lines, reverse) if is_in_doubt else step.change
+            change = _with_true_endings(step, lines, reverse) if is_in_doubt else step.change
             if not change or not splice_hunks(lines, change.hunks, reverse=reverse):
                 break
             yield step.change, change
 
 
-def _solved(step: Step, lines: list[bytes], reverse: bool) -> FileDiff | None:
+def _with_true_endings(step: Step, lines: list[bytes], reverse: bool) -> FileDiff | None:
     change = step.change
     wanted = change.old_hash if reverse else change.new_hash
     known = _as_in_file(change, lines, reverse)
@@ -74,7 +77,7 @@ def _as_in_file(change: FileDiff, lines: list[bytes], reverse: bool) -> list[byt
     """The lines of all its hunks, with the file's endings on those that the file has."""
     known, growth = [], 0
     for hunk in change.hunks:
-        at = hunk.start + growth * reverse
+        at = hunk.start + growth if reverse else hunk.start
         growth += hunk.new_count - hunk.old_count
         for line in hunk.lines:
             if line[0] != (REMOVED if reverse else ADDED):
@@ -87,6 +90,7 @@ def _as_in_file(change: FileDiff, lines: list[bytes], reverse: bool) -> list[byt
 
 
 def _guesses(lines: list[bytes], unknown: int) -> Iterator[list[bytes]]:
+    """The possible endings of the lines that have the marker `unknown`, the likeliest first."""
     yield lines
     yield [_with_cr(line) if line[0] == unknown else line for line in lines]
     for direction in (1, -1):  # like the nearest line above, or below
@@ -95,14 +99,14 @@ def _guesses(lines: list[bytes], unknown: int) -> Iterator[list[bytes]]:
             follows_cr = line[0] == unknown and guess and _has_cr(guess[-1])
             guess.append(_with_cr(line) if follows_cr else line)
         yield guess[::direction]
-    if sum(line[0] == unknown for line in lines) <= _MOST_LINES_TO_TRY:
-        ways = (
+    if sum(line[0] == unknown for line in lines) <= _MAX_LINES_TO_TRY:
+        endings = (
             (line, _with_cr(line) if line.endswith(b"\n") else line + b"\r")
             if line[0] == unknown
             else (line,)
             for line in lines
         )
-        yield from map(list, product(*ways))
+        yield from map(list, product(*endings))
 
 
 def _has_cr(line: bytes) -> bool:
@@ -118,8 +122,11 @@ def _with_lines(change: FileDiff, lines: list[bytes]) -> FileDiff:
     return change.copy([hunk.copy(lines=[next(rest) for _ in hunk.lines]) for hunk in change.hunks])
 
 
-def refuse_if_cut(history: FileHistory, step: Step, files: Files) -> None:
-    """The counts cannot tell, but the `index` line can, given the file that it names."""
+def refuse_if_truncated(history: FileHistory, step: Step, files: Files) -> None:
+    """Raise if a patch that lacks its final newline has lost part of its last line.
+
+    The hunk's counts cannot show that. The `index` line can, given the file that it names.
+    """
     change = step.change
     before = _bytes_before(history, step, files)
     if before is None or not change.hunks:

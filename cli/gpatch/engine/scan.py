@@ -1,4 +1,4 @@
-"""Gathering clues from every path of a tree: is a file there, which one, its mode, its lines."""
+"""Collecting constraints from each path of a tree: whether it exists, its mode, its lines."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ if TYPE_CHECKING:
     from gpatch.engine.locate import FileMatch
 
 Files = Mapping[str, Blob | None]
-_MOST_MATCHES = 64
+_MAX_MATCHES = 64
 
 
 class Scanner:
-    """A quick survey goes by hashes alone, and so sees only prefixes of the series."""
+    """Compares the files of one tree with their histories."""
 
     def __init__(self, stack: Stack, files: Files) -> None:
         self._stack = stack
@@ -36,13 +36,17 @@ class Scanner:
         self._prefixes: dict[tuple[FileHistory, bytes], PrefixMatch | None] = {}
         self.file_matches: dict[PathSpan, FileMatch] = {}
 
-    def constraints(self, *, quick: bool) -> list[Constraint] | None:
-        """None if a quick survey meets a file that it does not know."""
+    def constraints(self, *, by_hash: bool) -> list[Constraint] | None:
+        """The constraints from every path.
+
+        With `by_hash`, files are recognised by their hashes alone, which is fast but finds only
+        prefixes of the series. The result is then None if a file is not recognised.
+        """
         constraints = []
         for path, path_spans in self._stack.histories.by_path.items():
             blob = self._files.get(path)
-            found = self._present(path_spans, blob, quick) if blob else _absent(path, path_spans)
-            if quick and not all(constraint.matches for constraint in found):
+            found = self._present(path_spans, blob, by_hash) if blob else _absent(path, path_spans)
+            if by_hash and not all(constraint.matches for constraint in found):
                 return None
             constraints += found
         return constraints
@@ -55,31 +59,32 @@ class Scanner:
         return self._prefixes[history, data]
 
     def locate(self, path: str, history: FileHistory, data: bytes, known: Match) -> FileMatch:
+        # `check` on files with known hashes never needs this, and a bundle compiles each import.
         from gpatch.engine.locate import locate
 
         weave, needs = self._stack.weave(history), self._stack.text_needs()
         return locate(path, history, weave, data, needs, known)
 
-    def _present(self, path_spans: list[PathSpan], blob: Blob, quick: bool) -> list[Constraint]:
-        """Several files may hold one path in turn, and this may be any of them."""
-        each = [self._read_as(path_span, blob, quick) for path_span in path_spans]
-        sound = [
+    def _present(self, path_spans: list[PathSpan], blob: Blob, by_hash: bool) -> list[Constraint]:
+        """The constraints from a path that exists. It may be any file that ever has that path."""
+        candidates = [self._read_as(path_span, blob, by_hash) for path_span in path_spans]
+        possible = [
             constraints
-            for constraints in each
+            for constraints in candidates
             if all(constraint.matches for constraint in constraints)
         ]
-        if len(sound) < 2:
-            return sound[0] if sound else _likeliest(each)
+        if len(possible) < 2:
+            return possible[0] if possible else _best_matching(candidates)
         fixes = sum({bit for path_span in path_spans for bit in bits(path_span.history.fixes)})
         return [
             Constraint(
                 path_spans[0].path,
                 fixes,
-                [match for constraints in sound for match in _combined(constraints)],
+                [match for constraints in possible for match in _combined(constraints)],
             )
         ]
 
-    def _read_as(self, path_span: PathSpan, blob: Blob, quick: bool) -> list[Constraint]:
+    def _read_as(self, path_span: PathSpan, blob: Blob, by_hash: bool) -> list[Constraint]:
         history, known = path_span.history, Match(path_span.on, path_span.off)
         if history.is_symlink != blob.is_symlink:
             return [Constraint(path_span.path, history.fixes, [], OTHER_KIND)]
@@ -88,7 +93,7 @@ class Scanner:
             *_mode_constraints(path_span, blob),
         ]
         has_lines = any(step.change.hunks for step in history.steps)
-        if quick or history.is_binary or not has_lines:
+        if by_hash or history.is_binary or not has_lines:
             prefix = self.prefix(history, blob.data)
             states = (history.state_after(done) for done in (prefix.matches if prefix else ()))
             matches = [Match(on, history.fixes & ~on) for on in states if on is not None]
@@ -99,6 +104,7 @@ class Scanner:
 
 
 def _absent(path: str, path_spans: list[PathSpan]) -> list[Constraint]:
+    """The constraints from a path that does not exist."""
     return [
         Constraint(path, path_span.history.fixes, [absence(path_span.opener, path_span.closer)])
         if path_span.opener or path_span.closer
@@ -118,22 +124,26 @@ def _mode_constraints(path_span: PathSpan, blob: Blob) -> list[Constraint]:
     return [Constraint(path_span.path, fixes, matches, OTHER_MODE)]
 
 
-def _likeliest(each: list[list[Constraint]]) -> list[Constraint]:
-    """The account with the most that still fits. If none has any, all of them have drifted."""
-    placed = [
+def _best_matching(candidates: list[list[Constraint]]) -> list[Constraint]:
+    """The candidate in which most hunks match. If none match, all the candidates have drifted."""
+    counts = [
         sum(bool(constraint.matches and constraint.hunks) for constraint in constraints)
-        for constraints in each
+        for constraints in candidates
     ]
-    if len(each) == 1 or any(placed):
-        return each[placed.index(max(placed))] if each else []
+    if len(candidates) == 1 or any(counts):
+        return candidates[counts.index(max(counts))] if candidates else []
     return [
-        constraint for constraints in each for constraint in constraints if not constraint.matches
+        constraint
+        for constraints in candidates
+        for constraint in constraints
+        if not constraint.matches
     ]
 
 
 def _combined(constraints: list[Constraint]) -> list[Match]:
+    """The matches that satisfy all of these constraints at once."""
     matches = [Match()]
     for constraint in constraints:
         pairs = (mine & theirs for mine in matches for theirs in constraint.matches)
-        matches = [match for match in pairs if match.smallest() is not None][:_MOST_MATCHES]
+        matches = [match for match in pairs if match.smallest() is not None][:_MAX_MATCHES]
     return matches

@@ -1,4 +1,4 @@
-"""Finding hunks by their lines, each inside its definition, when line numbers cannot be trusted."""
+"""Searching a file for hunks by their lines, each inside its own definition."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from gpatch.engine.solver import (
 from gpatch.engine.text import Text
 from gpatch.engine.weave import HunkSpan
 
-_FEW_PLACES = 8  # few enough to walk from each
-_MANY_PLACES = 1000  # more than a definition could choose between
-_MOST_OPENINGS = 2000
-_MOST_SECOND_LOOKS = 8
+_FEW_PLACES = 8  # few enough to try a match at each
+_MANY_PLACES = 1000  # too many for a hunk's definition to decide between
+_MAX_OPENINGS = 2000
+_MAX_SCOPE_RECHECKS = 8
 
 
 class Window:
-    """Hunks that overlap, and so must match as one stretch of the file."""
+    """Hunks that overlap in the weave, and so must match as one block of lines."""
 
     def __init__(self, hunk_spans: list[HunkSpan], matcher: Matcher) -> None:
         self.hunk_spans = hunk_spans
@@ -33,14 +33,14 @@ class Window:
         self.at_top, self.at_bottom, self.near_top, self.near_bottom = map(
             any, zip(*edges, strict=True)
         )
-        # Context that other fixes may take away is widened to the nearest line that stays.
+        # Where other fixes add or remove the context, extend it to a line that is always there.
         start = min(hunk_span.span.start for hunk_span in hunk_spans)
         stop = max(hunk_span.span.stop for hunk_span in hunk_spans)
-        while start and not matcher.is_anchor(segments[start]) and not segments[start - 1].unseen:
+        while start and not matcher.is_certain(segments[start]) and not segments[start - 1].unseen:
             start -= 1
         while (
             stop < len(segments)
-            and not matcher.is_anchor(segments[stop - 1])
+            and not matcher.is_certain(segments[stop - 1])
             and not segments[stop].unseen
         ):
             stop += 1
@@ -48,7 +48,9 @@ class Window:
 
 
 def _edges(hunk_span: HunkSpan) -> tuple[bool, bool, bool, bool]:
-    """Whether a hunk must be at the top or bottom of its file, and whether it was near them."""
+    """Whether a hunk must be at the top, must be at the bottom, was near the top, and was near the
+    bottom of its file. A diff shows that by having less context on that side.
+    """
     hunk, change, width = hunk_span.hunk, hunk_span.step.change, hunk_span.step.patch.context
     if is_whole_file(hunk_span):
         return True, True, False, False
@@ -59,6 +61,7 @@ def _edges(hunk_span: HunkSpan) -> tuple[bool, bool, bool, bool]:
 
 
 def is_whole_file(hunk_span: HunkSpan) -> bool:
+    """Whether a hunk fills an empty file, or removes all of a file's lines."""
     hunk, change = hunk_span.hunk, hunk_span.step.change
     if hunk.start or (hunk.old_count and hunk.new_count):
         return False
@@ -66,7 +69,8 @@ def is_whole_file(hunk_span: HunkSpan) -> bool:
     return EMPTY_HASH.startswith(known) and len(change.hunks) == 1
 
 
-def _unplaceable(hunk_span: HunkSpan) -> str | None:
+def _why_hash_is_needed(hunk_span: HunkSpan) -> str | None:
+    """The reason why a hunk cannot be found by its lines, or None if it can."""
     hunk = hunk_span.hunk
     if hunk.twin:
         return ONLY_BY_HASH
@@ -76,7 +80,7 @@ def _unplaceable(hunk_span: HunkSpan) -> str | None:
 
 
 def search(path: str, hunk_spans: list[HunkSpan], matcher: Matcher) -> list[Constraint]:
-    """What the file's lines say of each hunk."""
+    """The constraints that the file's lines put on the fixes of these hunks."""
     found = [_find(path, Window(group, matcher), matcher) for group in _overlapping(hunk_spans)]
     constraints = []
     for window, constraint in found:
@@ -84,18 +88,18 @@ def search(path: str, hunk_spans: list[HunkSpan], matcher: Matcher) -> list[Cons
             constraints.append((window, constraint))
         else:
             constraints += _find_each(path, window.hunk_spans, matcher)
-    placed = [
+    located = [
         (constraint.span, constraint.matches[0])
         for _, constraint in constraints
         if _has_one_place(constraint)
     ]
     for window, constraint in constraints:
-        keep_in_scope(window.hunk_spans, constraint, matcher, placed)
-        _keep_likeliest(window, constraint, matcher)
+        _keep_in_scope(window.hunk_spans, constraint, matcher, located)
+        _drop_nested_matches(window, constraint, matcher)
     return [constraint for _, constraint in constraints] + [
         constraint_for(path, [hunk_span], [], reason)
         for hunk_span in hunk_spans
-        if (reason := _unplaceable(hunk_span))
+        if (reason := _why_hash_is_needed(hunk_span))
     ]
 
 
@@ -113,7 +117,7 @@ def _overlapping(hunk_spans: list[HunkSpan]) -> list[list[HunkSpan]]:
     groups: list[list[HunkSpan]] = []
     stop = 0
     for hunk_span in sorted(hunk_spans, key=lambda hunk_span: hunk_span.span.start):
-        if _unplaceable(hunk_span) != NO_CONTEXT:
+        if _why_hash_is_needed(hunk_span) != NO_CONTEXT:
             if not groups or hunk_span.span.start >= stop:
                 groups.append([])
             groups[-1].append(hunk_span)
@@ -133,7 +137,7 @@ def _find_each(
 
 
 def _find(path: str, window: Window, matcher: Matcher) -> tuple[Window, Constraint]:
-    matcher.renew(len(window.span))
+    matcher.reset_budget(len(window.span))
     starts = [0] if window.at_top else _starts(window, matcher)
     size = len(matcher.text.data)
     matches = [
@@ -151,15 +155,15 @@ def _find(path: str, window: Window, matcher: Matcher) -> tuple[Window, Constrai
 
 
 def _starts(window: Window, matcher: Matcher) -> list[int] | None:
-    """Where a window may begin, or None if that is too many places.
+    """The offsets at which a window may begin, or None if there are too many.
 
-    Its opening lines are extended until they are rare, so that a file of identical lines costs
-    a few scans and not a walk from every line.
+    Its opening lines are extended until they are rare, so that a file of identical lines costs a
+    few scans and not an attempt at every line.
     """
     text, stop = matcher.text, window.span.stop
     starts: set[int] = set()
     openings = [(window.span.start, b"", Match())]
-    for _ in range(_MOST_OPENINGS):
+    for _ in range(_MAX_OPENINGS):
         if not openings:
             return sorted(starts)
         index, lines, match = openings.pop()
@@ -176,11 +180,13 @@ def _starts(window: Window, matcher: Matcher) -> list[int] | None:
                 return None
         else:
             segment = matcher.segments[index]
-            ways = [(lines + segment.text, match & Match(segment.adder, segment.remover))]
-            if not matcher.is_anchor(segment):
-                ways.append((lines, match & absence(segment.adder, segment.remover)))
+            choices = [(lines + segment.text, match & Match(segment.adder, segment.remover))]
+            if not matcher.is_certain(segment):
+                choices.append((lines, match & absence(segment.adder, segment.remover)))
             # A fix's old and new lines cannot both be missing.
-            openings += [(index + 1, *way) for way in ways if way[1].smallest() is not None]
+            openings += [
+                (index + 1, *choice) for choice in choices if choice[1].smallest() is not None
+            ]
     return None
 
 
@@ -193,14 +199,14 @@ def _has_one_place(constraint: Constraint) -> bool:
     return len({match.start for match in constraint.matches}) == 1
 
 
-def _keep_likeliest(window: Window, constraint: Constraint, matcher: Matcher) -> None:
-    """Settle the case where both directions match at one place."""
-    sites = {(match.start, match.end) for match in constraint.matches}
-    if len(sites) < 2:
+def _drop_nested_matches(window: Window, constraint: Constraint, matcher: Matcher) -> None:
+    """Where a window matches in several ways, prefer the outermost, and then one at its edge."""
+    places = {(match.start, match.end) for match in constraint.matches}
+    if len(places) < 2:
         return
-    # An insertion that ends like its own context holds the unpatched lines inside it.
+    # If added lines end like their own context, the patched lines contain the unpatched ones.
     outermost, reach = set(), -1
-    for start, end in sorted(sites, key=lambda site: (site[0], -site[1])):
+    for start, end in sorted(places, key=lambda site: (site[0], -site[1])):
         if end > reach:
             outermost.add((start, end))
             reach = end
@@ -215,34 +221,37 @@ def _keep_likeliest(window: Window, constraint: Constraint, matcher: Matcher) ->
     ]
 
 
-def keep_in_scope(
+def _keep_in_scope(
     hunk_spans: list[HunkSpan],
     constraint: Constraint,
     matcher: Matcher,
-    placed: list[tuple[range, Match]],
+    located: list[tuple[range, Match]],
 ) -> None:
-    """Drop the clue's fits that lie elsewhere. `placed` is where the file's other hunks are."""
-    anchors = _narrowest(hunk_spans, constraint.span, matcher) if constraint.matches else []
-    if not anchors:
+    """Drop a constraint's matches that are outside the hunks' definition.
+
+    `located` gives the places of the file's other hunks.
+    """
+    scoped = _innermost_scoped(hunk_spans, constraint.span, matcher) if constraint.matches else []
+    if not scoped:
         return
     inside = [
         match
         for match in constraint.matches
-        if _is_in_scope(anchors, constraint.span, match, matcher)
+        if _is_in_scope(scoped, constraint.span, match, matcher)
     ]
     if not inside:
-        others = [piece for piece in placed if piece[0] != constraint.span]
-        first = min(anchors, key=lambda hunk_span: hunk_span.step.bit)
+        others = [piece for piece in located if piece[0] != constraint.span]
+        first = min(scoped, key=lambda hunk_span: hunk_span.step.bit)
         inside = [
             match
-            for match in constraint.matches[:_MOST_SECOND_LOOKS]
+            for match in constraint.matches[:_MAX_SCOPE_RECHECKS]
             if _was_in_scope(first, constraint.span, match, others, matcher)
         ]
     constraint.matches, constraint.reason = inside, OUT_OF_SCOPE
 
 
-def _narrowest(hunk_spans: list[HunkSpan], span: range, matcher: Matcher) -> list[HunkSpan]:
-    """The hunks with the narrowest definitions, of those that no fix here writes or removes."""
+def _innermost_scoped(hunk_spans: list[HunkSpan], span: range, matcher: Matcher) -> list[HunkSpan]:
+    """The hunks with the innermost definitions, among those that no fix here adds or removes."""
     scoped = [hunk_span for hunk_span in hunk_spans if hunk_span.hunk.scope]
     if len(hunk_spans) > 1 and scoped:
         segments = matcher.segments[span.start : span.stop]
@@ -259,7 +268,7 @@ def _defines(lines: bytes, scope: str) -> bool:
     return any(form % name in lines for form in (b"def %s(", b"class %s(", b"class %s:"))
 
 
-def _is_in_scope(anchors: list[HunkSpan], span: range, match: Match, matcher: Matcher) -> bool:
+def _is_in_scope(scoped: list[HunkSpan], span: range, match: Match, matcher: Matcher) -> bool:
     offsets = [offset for _, offset, _ in matcher.offsets(span, match)] + [match.end]
     return any(
         matcher.text.is_inside(
@@ -267,7 +276,7 @@ def _is_in_scope(anchors: list[HunkSpan], span: range, match: Match, matcher: Ma
             offsets[hunk_span.changed.start - span.start],
             offsets[hunk_span.changed.stop - span.start],
         )
-        for hunk_span in anchors
+        for hunk_span in scoped
     )
 
 
@@ -278,7 +287,10 @@ def _was_in_scope(
     others: list[tuple[range, Match]],
     matcher: Matcher,
 ) -> bool:
-    """Other fixes may rename or split a definition: judge in the file that the hunk was made on."""
+    """Whether a match is inside its definition when only the earlier fixes are applied.
+
+    That is the file that the hunk was made for. Other fixes may rename or split the definition.
+    """
     earlier = hunk_span.step.bit - 1
     pieces = [(span, match), *others]
     data = matcher.rewrite(pieces, earlier)
@@ -287,7 +299,7 @@ def _was_in_scope(
     above = [piece for piece in others if piece[1].end <= match.start]
     start = match.start + len(matcher.rewrite(above, earlier) or b"") - len(matcher.text.data)
     sizes = [
-        len(segment.text) * segment.is_in(earlier)
+        len(segment.text) if segment.is_in(earlier) else 0
         for segment in matcher.segments[span.start : span.stop]
     ]
     return Text(data).is_inside(

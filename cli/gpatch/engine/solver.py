@@ -1,30 +1,32 @@
-"""What each part of a target says about which fixes it has, and solving those constraints."""
+"""Constraints on which fixes a tree has, and the solver that combines them."""
 
 from __future__ import annotations
 
 from gpatch.engine.diff.model import Hunk
 from gpatch.engine.graph import DependencyGraph, bits
 
-NO_MATCH = "its lines match neither before nor after the fix"
-OUT_OF_SCOPE = "its lines match only outside its definition"
-SEVERAL = "it matches in more than one place, and the file's hash does not say which"
-ONLY_BY_HASH = "it has a twin, and the file's hash does not vouch for its line numbers"
-NO_CONTEXT = "it has no context, and the file's hash does not vouch for its line numbers"
-PARTLY = "the fix is only partly there, and this part is missing"
+# The reasons for drift, as they are shown to the user.
+NO_MATCH = "the hunk's lines match neither before nor after the fix"
+OUT_OF_SCOPE = "the hunk matches only outside the function or class that it was made for"
+SEVERAL = "the hunk matches in more than one place, and the file's hash does not say which is meant"
+ONLY_BY_HASH = "the hunk matches in two places, and the file differs from the one it was made for"
+NO_CONTEXT = "the hunk has no context, and the file differs from the one it was made for"
+PARTLY = "the fix is only partly applied, and this part is missing"
 GONE = "the file is gone"
-OTHER_BYTES = "the file has other bytes than the patch knows"
-OTHER_MODE = "the file has another mode than the patch knows"
-NOT_A_COPY = "the file that it is copied from is gone, or has other bytes"
+OTHER_BYTES = "the file differs from the one that the patch was made for"
+OTHER_MODE = "the file's mode is neither the old nor the new one in the patch"
+NOT_A_COPY = "the file that it is copied from is missing or has changed"
 OTHER_KIND = "the patch and the target disagree on whether this is a symlink"
-_MOST_TRIALS = 5000
+
+_MAX_TRIALS = 5000
 
 
 class Match:
-    """One way to read a piece.
+    """One explanation of part of a tree, as a condition on the fixes.
 
-    The fixes in `on` are there and those in `off` are not. For each (adder, remover) in `undone`,
-    either the first is not there or both are. Leaving that open keeps fixes that cancel from
-    multiplying the number of fits.
+    The fixes in `on` are applied and those in `off` are not. `undone` has a pair (adder, remover)
+    for each missing line that one fix adds and another removes: either the adder is not applied, or
+    both are. Leaving that undecided keeps fixes that cancel from multiplying the matches.
     """
 
     __slots__ = ("end", "off", "on", "start", "undone")
@@ -33,21 +35,21 @@ class Match:
         self.on = on
         self.off = off
         self.undone = undone
-        self.start = self.end = 0  # offsets in the file, for a piece that was searched for
+        self.start = self.end = 0  # offsets in the file, if lines were matched
 
     def __and__(self, other: Match) -> Match:
         return Match(self.on | other.on, self.off | other.off, self.undone + other.undone)
 
     def contradictions(self, on: int, off: int) -> int:
-        """The fixes about which this fit disagrees with what is known."""
-        clash = self.on & off | self.off & on
+        """The fixes about which this match disagrees with what is known."""
+        conflicting = self.on & off | self.off & on
         for adder, remover in self.undone:
             if adder & on and remover & off:
-                clash |= adder | remover
-        return clash
+                conflicting |= adder | remover
+        return conflicting
 
     def smallest(self, needs: DependencyGraph | None = None) -> int | None:
-        """The fewest fixes that explain this fit, if any do."""
+        """The smallest selection that satisfies this match, or None if there is none."""
         state, previous = self.on, -1
         while state != previous:
             previous = state
@@ -59,14 +61,17 @@ class Match:
 
 
 def absence(adder: int, remover: int) -> Match:
-    """What follows when something is missing that one fix adds and another removes."""
+    """The match for a missing line or file, given the fixes that add and remove it."""
     if adder and remover:
         return Match(undone=((adder, remover),))
     return Match(on=remover, off=adder)
 
 
 class Constraint:
-    """A piece of a file and every way to read it. With none, its fixes have drifted."""
+    """Part of a tree, and the matches of which one must hold.
+
+    If there is no match, the constraint's fixes have drifted.
+    """
 
     __slots__ = ("fixes", "hunks", "matches", "path", "reason", "span")
 
@@ -74,9 +79,9 @@ class Constraint:
         self.path = path
         self.fixes = fixes
         self.matches = matches
-        self.reason = reason  # for there being no fit
+        self.reason = reason  # to show if there is no match
         self.hunks: list[tuple[int, Hunk]] = []  # each with the bit of its fix
-        self.span = range(0)  # of the runs of the file's braid
+        self.span = range(0)  # its segments in the file's weave
 
     def match_for(self, on: int, off: int) -> Match | None:
         return next((match for match in self.matches if not match.contradictions(on, off)), None)
@@ -94,7 +99,11 @@ class Drift:
 
 
 class Solver:
-    """Clues narrow one another until nothing more follows. No choice is made before that."""
+    """Finds the selections that satisfy all the constraints, and the fixes that have drifted.
+
+    Each constraint rules out matches of the others, until nothing more follows. Only then is a
+    choice made between the selections that remain.
+    """
 
     def __init__(self, constraints: list[Constraint], needs: DependencyGraph, count: int) -> None:
         self.drifted = 0
@@ -104,24 +113,25 @@ class Solver:
         self._on = self._off = 0
         for constraint in constraints:
             if not constraint.matches:
-                self._blame(constraint, constraint.fixes, constraint.reason)
-        self._open = [
+                self._mark_drifted(constraint, constraint.fixes, constraint.reason)
+        self._candidates = [
             (constraint, constraint.matches) for constraint in constraints if constraint.matches
         ]
         while self._narrow():
             pass
 
     def allows(self, state: int) -> bool:
-        """Whether the bytes are those of this selection, drifted fixes aside."""
+        """Whether this selection gives the tree's bytes, ignoring the fixes that have drifted."""
         on, off = state & ~self.drifted, ~state & ~self.drifted
         if self._on & off or self._off & on:
             return False
         return all(
-            any(not match.contradictions(on, off) for match in matches) for _, matches in self._open
+            any(not match.contradictions(on, off) for match in matches)
+            for _, matches in self._candidates
         )
 
     def state(self, requires: DependencyGraph) -> int:
-        """Of the selections with these bytes: the longest prefix, else the smallest."""
+        """The selection to report: the longest prefix that is allowed, or else the smallest."""
         off = self._off & ~self.drifted
         longest = (off & -off).bit_length() - 1 if off else self._count
         for length in range(longest, (self._on & ~self.drifted).bit_length() - 1, -1):
@@ -132,12 +142,12 @@ class Solver:
             if state is not None:
                 return state
         state = self._on & ~self.drifted
-        for constraint, matches in self._open:
-            clashes = [match.contradictions(state, ~state & ~self.drifted) for match in matches]
-            self._blame(constraint, min(clashes, key=int.bit_count), PARTLY)
+        for constraint, matches in self._candidates:
+            conflicting = [match.contradictions(state, ~state & ~self.drifted) for match in matches]
+            self._mark_drifted(constraint, min(conflicting, key=int.bit_count), PARTLY)
         return state & ~self.drifted
 
-    def _blame(self, constraint: Constraint, fixes: int, reason: str) -> None:
+    def _mark_drifted(self, constraint: Constraint, fixes: int, reason: str) -> None:
         self.drifted |= fixes
         for bit in bits(fixes):
             hunks = [hunk for owner, hunk in constraint.hunks if owner == bit]
@@ -145,45 +155,46 @@ class Solver:
             self.drifts.setdefault(bit, []).extend(drifts or [Drift(constraint.path, reason)])
 
     def _narrow(self) -> bool:
-        """One round of drawing conclusions. False once there are no more."""
+        """Rule out the matches that contradict what is known. False once nothing changes."""
         before = self._on, self._off, self.drifted
         on, off = self._on & ~self.drifted, self._off & ~self.drifted
         absent: list[tuple[Constraint, int]] = []
-        for index, (constraint, matches) in enumerate(self._open):
+        for index, (constraint, matches) in enumerate(self._candidates):
             if len(matches) > 1:
                 matches = [
                     match for match in matches if not match.contradictions(on, off)
                 ] or matches
-                self._open[index] = constraint, matches
-            surely_on, surely_off = _agreed(matches, on, off)
+                self._candidates[index] = constraint, matches
+            surely_on, surely_off = _common_to(matches, on, off)
             self._on |= surely_on
             self._off |= surely_off
             absent.append((constraint, surely_off))
         self._on = self._needs.with_needed(self._on & ~self.drifted) | self._on
-        torn = self._on & self._off & ~self.drifted
-        if torn:
+        contradictory = self._on & self._off & ~self.drifted
+        if contradictory:
             for constraint, fixes in absent:
-                self._blame(constraint, fixes & torn & constraint.fixes, PARTLY)
+                self._mark_drifted(constraint, fixes & contradictory & constraint.fixes, PARTLY)
             for constraint, fixes in absent:
-                self._blame(constraint, fixes & torn & ~self.drifted, PARTLY)
+                self._mark_drifted(constraint, fixes & contradictory & ~self.drifted, PARTLY)
         if before != (self._on, self._off, self.drifted):
             return True
-        for constraint, matches in self._open:
+        for constraint, matches in self._candidates:
             if len({(match.start, match.end) for match in matches}) > 1:
-                self._blame(constraint, constraint.fixes & ~self.drifted, SEVERAL)
+                self._mark_drifted(constraint, constraint.fixes & ~self.drifted, SEVERAL)
         return False
 
     def _smallest(self, needs: DependencyGraph) -> int | None:
-        settled = Match(self._on, self._off)
+        """The smallest selection that satisfies every constraint, found by backtracking."""
+        certain = Match(self._on, self._off)
         choices = []
-        for _, matches in self._open:
+        for _, matches in self._candidates:
             if len(matches) == 1:
-                settled &= Match(undone=matches[0].undone)
+                certain &= Match(undone=matches[0].undone)
             else:
                 choices.append(sorted(matches, key=lambda match: -match.on.bit_count()))
         best: int | None = None
-        trials = [(0, settled)]
-        for _ in range(_MOST_TRIALS + len(choices)):
+        trials = [(0, certain)]
+        for _ in range(_MAX_TRIALS + len(choices)):
             if not trials:
                 break
             made, match = trials.pop()
@@ -197,13 +208,13 @@ class Solver:
         return None if best is None else best & ~self.drifted
 
     def _without_drifted(self, match: Match) -> Match:
-        sound = ~self.drifted
-        undone = tuple(pair for pair in match.undone if pair[0] & sound and pair[1] & sound)
-        return Match(match.on & sound, match.off & sound, undone)
+        intact = ~self.drifted
+        undone = tuple(pair for pair in match.undone if pair[0] & intact and pair[1] & intact)
+        return Match(match.on & intact, match.off & intact, undone)
 
 
-def _agreed(matches: list[Match], on: int, off: int) -> tuple[int, int]:
-    """The fixes that are there, and those that are not, by every one of these fits."""
+def _common_to(matches: list[Match], on: int, off: int) -> tuple[int, int]:
+    """The fixes that all of these matches say are applied, and those that all say are not."""
     surely_on = surely_off = -1
     for match in matches:
         match_on, match_off = match.on, match.off

@@ -1,4 +1,4 @@
-"""A release's patches, in order, ready to be read against any tree."""
+"""A release's patches in order, and which of them depend on which."""
 
 from __future__ import annotations
 
@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 
 
 class Stack:
-    """`requires` is what series.toml declares. Names without a patch here are passed over."""
+    """The patches of one release, in the order of the series.
+
+    `requires` is what series.toml declares. Names that have no patch here are ignored. Inside the
+    engine, a set of fixes is a bit mask: `mask` and `names_in` convert.
+    """
 
     def __init__(
         self, patches: list[Patch], requires: Mapping[str, Iterable[str]] | None = None
@@ -60,6 +64,7 @@ class Stack:
         return [self.patches[position(bit)].name for bit in bits(mask)]
 
     def weave(self, history: FileHistory) -> Weave:
+        # `check` on files with known hashes never needs this, and a bundle compiles each import.
         from gpatch.engine.weave import Weave
 
         if history not in self._weaves:
@@ -71,10 +76,11 @@ class Stack:
         if not self._text_needs:
             found: dict[int, int] = {}
             for history in self.histories.all:
-                shared = history.fixes.bit_count() > 1 and not history.is_binary
-                for needs in (history.file_needs(), self.weave(history).needs if shared else {}):
-                    for bit, needed in needs.items():
-                        found[bit] = found.get(bit, 0) | needed
+                needs = list(history.file_needs().items())
+                if history.fixes.bit_count() > 1 and not history.is_binary:
+                    needs += self.weave(history).needs.items()
+                for bit, needed in needs:
+                    found[bit] = found.get(bit, 0) | needed
             self._text_needs = DependencyGraph([0] * len(self.patches)).plus(found)
         return self._text_needs
 
@@ -85,7 +91,7 @@ class Stack:
         return self._needs
 
     def paths_patched_by(self, names: Iterable[str]) -> set[str]:
-        """Every path that the files which these fixes change have, before or after a rename."""
+        """The paths of the files that these fixes change, before and after any rename."""
         fixes = self.mask(names)
         return {
             path_span.path
@@ -113,10 +119,11 @@ class Stack:
         return self.names_in(changed & ~own or beside & ~own)
 
     def declared(self) -> dict[int, int]:
+        """What each fix `requires`, by the bit of the fix."""
         return {bit: self.mask(self.requires.get(name, ())) for name, bit in self.bit.items()}
 
     def undeclared(self) -> dict[str, list[str]]:
-        """What `requires` lacks, leaving out whatever follows from the rest."""
+        """The dependencies that `requires` lacks, without those that follow from the others."""
         in_text = self.text_needs()
         declared = DependencyGraph([0] * len(self.patches)).plus(self.declared())
         both = self.needs()

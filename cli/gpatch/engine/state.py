@@ -1,4 +1,4 @@
-"""Which of a stack's fixes a tree has, and what the tree is at any other selection."""
+"""Which of a stack's fixes a tree has, and the edits that lead to any other selection."""
 
 from __future__ import annotations
 
@@ -28,26 +28,31 @@ class DoesNotApply(Conflict):
 
 
 class TreeState:
-    """`files` holds the stack's paths. One that it lacks, or gives as None, is not there."""
+    """The result of comparing a tree with a stack.
+
+    `files` has the stack's paths; one that it lacks, or gives as None, does not exist. `state` is
+    the mask of the applied fixes, and `drifted` that of the fixes that match neither way.
+    """
 
     def __init__(self, stack: Stack, files: Files) -> None:
         self.stack = stack
         self.files = files
         self._scanner = Scanner(stack, files)
         self._needs: DependencyGraph | None = None
-        self._is_quick = self._read(quick=True)
-        if not self._is_quick:
-            self._read(quick=False)
+        self._by_hash = self._read(by_hash=True)
+        if not self._by_hash:
+            self._read(by_hash=False)
 
-    def _read(self, *, quick: bool) -> bool:
-        constraints = self._scanner.constraints(quick=quick)
+    def _read(self, *, by_hash: bool) -> bool:
+        """Scan and solve. With `by_hash`, return False unless the hashes explain every file."""
+        constraints = self._scanner.constraints(by_hash=by_hash)
         if constraints is None:
             return False
         count = len(self.stack.patches)
-        in_text = DependencyGraph([0] * count) if quick else self.text_needs()
+        in_text = DependencyGraph([0] * count) if by_hash else self.text_needs()
         solver = Solver(constraints, in_text, count)
-        state = solver.state(in_text if quick else self.needs())
-        if quick and (solver.drifted or not is_prefix(state)):
+        state = solver.state(in_text if by_hash else self.needs())
+        if by_hash and (solver.drifted or not is_prefix(state)):
             return False
         self._solver = solver
         self.state = state
@@ -57,9 +62,9 @@ class TreeState:
         return True
 
     def allows(self, state: int) -> bool:
-        """Whether this selection has the same bytes as `state`. It has where fixes cancel."""
-        if self._is_quick and not is_prefix(state):
-            self._is_quick = not self._read(quick=False)
+        """Whether this selection gives the tree's bytes. If fixes cancel, several do."""
+        if self._by_hash and not is_prefix(state):
+            self._by_hash = not self._read(by_hash=False)
         return self._solver.allows(state)
 
     def needs(self) -> DependencyGraph:
@@ -71,23 +76,23 @@ class TreeState:
         return fixes if is_prefix(fixes) else self.needs().with_needed(fixes)
 
     def edits(self, state: int, goal: int) -> Edits:
-        """The changes that take the tree from `state`, which it must allow, to `goal`.
+        """The edits that take the tree from `state`, which it must allow, to `goal`.
 
-        Unless hashes vouch for it, the result is read back: it must show the goal, and undoing
-        it must give the bytes that are here now.
+        Unless hashes confirm the result, it is read back: it must show the goal, and reverting it
+        must give the bytes that are here now.
         """
-        edits, is_vouched = self._edits(state, goal)
-        if edits and not is_vouched:
+        edits, all_by_hash = self._edits(state, goal)
+        if edits and not all_by_hash:
             after = TreeState(self.stack, {**self.files, **edits})
             if after.drifted & ~self.drifted or not after.allows(goal):
-                raise self._unreadable(after.drifted & ~self.drifted or state ^ goal)
+                raise self._ambiguous_result(after.drifted & ~self.drifted or state ^ goal)
             after.drifted |= self.drifted
             undone = after._edits(goal, state)[0]
             if any(
                 _data(undone.get(path, edits[path])) != _data(self.files.get(path))
                 for path in edits
             ):
-                raise self._unreadable(state ^ goal)
+                raise self._ambiguous_result(state ^ goal)
         return edits
 
     @property
@@ -125,7 +130,7 @@ class TreeState:
                 raise Conflict(
                     f"{name} builds on the lines of {', '.join(stack.names_in(lacking))}, which "
                     "must come before it",
-                    "Keep those fixes, and keep them ahead of it.",
+                    f"Keep those fixes in the series, before {name}.",
                 )
         return self._layers(state, [stack.bit[name] for name in order])
 
@@ -137,34 +142,37 @@ class TreeState:
                 histories.setdefault(bit, []).append(history)
         files, reached = dict(self.files), state
         for bit in order:
-            moved = self._move(histories[bit], state, reached, reached | bit)[0]
+            moved = self._edits_between(histories[bit], state, reached, reached | bit)[0]
             yield {path: blob for path, blob in moved.items() if blob != files.get(path)}
             files |= moved
             reached |= bit
 
     def _edits(self, state: int, goal: int) -> tuple[Edits, bool]:
-        moved, by_hash = self._move(self.stack.histories.all, state, state, goal)
+        moved, by_hash = self._edits_between(self.stack.histories.all, state, state, goal)
         changed = {path: blob for path, blob in moved.items() if blob != self.files.get(path)}
-        return changed, by_hash and is_prefix(goal) and self._is_quick
+        return changed, by_hash and is_prefix(goal) and self._by_hash
 
-    def _move(
+    def _edits_between(
         self, histories: list[FileHistory], state: int, start: int, goal: int
     ) -> tuple[Edits, bool]:
-        """The paths that differ between two selections, and whether hashes vouch for them all."""
+        """The files that differ between `start` and `goal`, and whether hashes confirm them all.
+
+        `state` is the selection that the tree has.
+        """
         vacated: Edits = {}
         written: Edits = {}
-        is_vouched = True
+        all_by_hash = True
         for history in histories:
             if history.fixes & (start ^ goal):
                 if here := history.path_in(start):
                     vacated[here.path] = None
                 if there := history.path_in(goal):
                     written[there.path], by_hash = self._blob_at(history, state, goal)
-                    is_vouched &= by_hash
-        return vacated | written, is_vouched
+                    all_by_hash &= by_hash
+        return vacated | written, all_by_hash
 
     def _blob_at(self, history: FileHistory, state: int, goal: int) -> tuple[Blob, bool]:
-        """A thread's file at `goal`, and whether hashes vouch for it."""
+        """A file with the fixes in `goal`, and whether hashes confirm it."""
         here = history.path_in(state)
         blob = self.files.get(here.path) if here else None
         if not blob and history.copied_from and not history.fixes & state:
@@ -183,7 +191,7 @@ class TreeState:
             )
         result = file_match.rewrite(state, goal, self.drifted) if file_match else None
         if result is None:
-            raise self._unreadable(history.fixes & (state ^ goal))
+            raise self._ambiguous_result(history.fixes & (state ^ goal))
         return Blob(result, mode), False
 
     def _copy_source(self, history: FileHistory, state: int) -> Blob:
@@ -199,9 +207,11 @@ class TreeState:
                 self.drifts.setdefault(bit, [Drift(history.path_spans[0].path, NOT_A_COPY)])
 
     def _is_true_copy(self, history: FileHistory, source: FileHistory) -> bool:
-        """A copy must come from its source's bytes, since reverting deletes it."""
-        home, bit = source.path_in(self.state), history.steps[0].bit
-        if (home and not self.files.get(home.path)) or source.fixes & (bit - 1) & self.drifted:
+        """Whether a copy has its source's bytes. It must, since reverting deletes it."""
+        source_span, bit = source.path_in(self.state), history.steps[0].bit
+        if (source_span and not self.files.get(source_span.path)) or source.fixes & (
+            bit - 1
+        ) & self.drifted:
             return False
         try:
             if not bit & self.state:
@@ -212,39 +222,41 @@ class TreeState:
             return False
 
     def text_needs(self) -> DependencyGraph:
-        """The needs in the patches' text. Fresh line numbers may show some that stale ones hid."""
+        """The dependencies in the patches' text, with those that show only after renumbering."""
         needs = self.stack.text_needs()
         for path_span, file_match in self._scanner.file_matches.items():
             if file_match.weave is not self.stack.weave(path_span.history):
                 needs = needs.plus(file_match.weave.needs)
         return needs
 
-    def _unreadable(self, fixes: int) -> InputError:
+    def _ambiguous_result(self, fixes: int) -> InputError:
         patch = self.stack.patches[position(next(bits(fixes)))]
         return InputError(
             f"{patch.origin}:{patch.changes[0].line}: with this selection of fixes the result "
-            "could not be read back exactly, so nothing was written",
-            "Run 'gpatch refresh' to renew the line numbers, or apply the whole series in order.",
+            "would be ambiguous to check or revert, so nothing was written",
+            "Run 'gpatch refresh --renumber' to update the line numbers, or select every fix.",
         )
 
 
 def read_tree(stack: Stack, files: Files) -> TreeState:
+    """The state of a tree, after repairing the patches with `as_written`."""
     return TreeState(as_written(stack, files), files)
 
 
 def as_written(stack: Stack, files: Files) -> Stack:
-    """Undo or refuse the damage to patch files that only the target's bytes can show."""
+    """The stack with lost CRs restored. Raises if the tree shows that a patch is truncated."""
+    # Intact patches never need `repair`, and a bundle compiles each module that it imports.
     if any(patch.was_crlf for patch in stack.patches):
         from gpatch.engine.repair import with_file_endings
 
         stack = with_file_endings(stack, files)
     if open_ended := [patch.changes[-1] for patch in stack.patches if patch.is_open_ended]:
-        from gpatch.engine.repair import refuse_if_cut
+        from gpatch.engine.repair import refuse_if_truncated
 
         for history in stack.histories.all:
             for step in history.steps:
                 if step.change in open_ended:
-                    refuse_if_cut(history, step, files)
+                    refuse_if_truncated(history, step, files)
     return stack
 
 

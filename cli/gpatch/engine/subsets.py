@@ -1,4 +1,4 @@
-"""The selections of a stack's fixes that hold all that they need."""
+"""The selections of a stack's fixes that are closed under their dependencies."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from random import Random
 from gpatch.engine.graph import DependencyGraph
 from gpatch.engine.stack import Stack
 
-MOST_SELECTIONS = 256
+MAX_SELECTIONS = 256
 
 
 def selections(stack: Stack) -> tuple[list[list[str]], bool]:
@@ -18,19 +18,19 @@ def selections(stack: Stack) -> tuple[list[list[str]], bool]:
 
 
 def closed_masks(needs: DependencyGraph) -> tuple[list[int], bool]:
-    """Those that hold all they need, and whether they are only a sample, the same each time."""
+    """The closed selections as masks, and whether they are only a (repeatable) sample."""
     masks = [0]
     for index, needed in enumerate(needs.direct):
         masks += [mask | 1 << index for mask in masks if not needed & ~mask]
-        if len(masks) > MOST_SELECTIONS:
+        if len(masks) > MAX_SELECTIONS:
             return _sample(needs, masks), True
     return masks, False
 
 
-def _sample(needs: DependencyGraph, spare: list[int]) -> list[int]:
+def _sample(needs: DependencyGraph, first_found: list[int]) -> list[int]:
     count, random = len(needs.direct), Random(0)
     drawn = [0, (1 << count) - 1]
-    for _ in range(4 * MOST_SELECTIONS):
+    for _ in range(4 * MAX_SELECTIONS):
         some = random.sample(range(count), random.randint(1, count))
         drawn.append(needs.with_needed(sum(1 << index for index in some)))
-    return list(dict.fromkeys(drawn + spare))[:MOST_SELECTIONS]
+    return list(dict.fromkeys(drawn + first_found))[:MAX_SELECTIONS]

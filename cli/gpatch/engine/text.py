@@ -31,6 +31,8 @@ Spans = dict[str, list[tuple[int, int]]]
 
 
 class Text:
+    """A file's bytes, with indexes that are built when they are first used."""
+
     def __init__(self, data: bytes) -> None:
         self.data = data
 
@@ -40,8 +42,7 @@ class Text:
         return list(accumulate(map(len, split_lines(self.data)), initial=0))
 
     @cached_property
-    def definitions(self) -> dict[str, list[tuple[int, int]]]:
-
+    def definitions(self) -> Spans:
         return find_definitions(self.data)
 
     @cached_property
@@ -56,7 +57,7 @@ class Text:
         return self.line_starts[line] if line < len(self.line_starts) else None
 
     def find_lines(self, lines: bytes, limit: int) -> list[int] | None:
-        """Every offset at which these lines stand, or None if there are more than `limit`."""
+        """Every offset at which these lines occur, or None if there are more than `limit`."""
         found: list[int] = []
         needle = b"\n" + lines
         offset = self._padded.find(needle)
@@ -103,6 +104,7 @@ def find_definitions(data: bytes) -> Spans:
 
 
 def enclosing_names(spans: Spans, start: int, end: int) -> set[str]:
+    """The definitions that contain these offsets."""
     return {
         name
         for name, extents in spans.items()

@@ -1,8 +1,8 @@
-"""All the versions of a file in one sequence.
+"""A weave, as in SCCS: all the versions of a file in one sequence.
 
-A thread's hunks are replayed by line number. Every line that any of them shows gets one place,
-with the fix that adds it and the fix that removes it, and gaps stand for the lines that none
-shows. Any selection of fixes is then a filter over that sequence.
+The file's hunks are replayed in order. Every line that any of them shows gets one place in the
+sequence, with the fix that adds it and the fix that removes it. Gaps stand for the lines that no
+hunk shows. The file with any selection of fixes is then a filter over that sequence.
 """
 
 from __future__ import annotations
@@ -10,26 +10,27 @@ from __future__ import annotations
 from gpatch.engine.diff.model import ADDED, KEPT, REMOVED, Hunk
 from gpatch.engine.history import Step
 
-_FARTHEST_LINE = 1 << 24
+_MAX_LINE_NUMBER = 1 << 24
 
 
 class Segment:
-    """Neighbouring lines that come and go together, or a gap of `unseen` lines."""
+    """Adjacent lines that the same fixes add and remove, or a gap of `unseen` lines."""
 
     __slots__ = ("adder", "remover", "text", "unseen")
 
     def __init__(self, text: bytes, adder: int = 0, remover: int = 0, unseen: int = 0) -> None:
         self.text = text
-        self.adder = adder  # 0 for upstream's lines
-        self.remover = remover
+        self.adder = adder  # the bit of the fix that adds the lines; 0 if they are upstream's
+        self.remover = remover  # the bit of the fix that removes them; 0 if none does
         self.unseen = unseen
 
     def is_in(self, state: int) -> bool:
+        """Whether the file has these lines when exactly these fixes are applied."""
         return not self.adder & ~state and not self.remover & state
 
 
 class HunkSpan:
-    """A hunk's place in the braid, as ranges of runs: with its context, and its changes alone."""
+    """A hunk's segments in the weave: `span` includes its context, and `changed` does not."""
 
     __slots__ = ("changed", "hunk", "span", "step")
 
@@ -41,24 +42,26 @@ class HunkSpan:
 
 
 class Weave:
+    """The segments of one file, the place of each hunk among them, and the fixes' dependencies."""
+
     def __init__(
         self, segments: list[Segment], hunk_spans: list[HunkSpan], needs: dict[int, int]
     ) -> None:
         self.segments = segments
         self.hunk_spans = hunk_spans
         self.needs = needs  # by the bit of a fix: the fixes whose lines it depends on
-        self.is_numbered = True
+        self.is_numbered = True  # whether the gaps have their true lengths
 
     @classmethod
     def of(cls, steps: list[Step]) -> Weave:
-        """Where line numbers contradict one another, each hunk is left to stand alone."""
+        """The weave of a file's steps. If their line numbers disagree, no hunks overlap."""
         replay = _Replay()
         if all(replay.add(step) for step in steps):
             return replay.weave()
         replay = _Replay()
         for step in steps:
             for hunk in step.change.hunks:
-                replay.add_hunk(step, hunk, len(replay.live) + 1)
+                replay.add_hunk(step, hunk, len(replay.lines) + 1)
         weave = replay.weave()
         weave.is_numbered = False
         return weave
@@ -71,44 +74,50 @@ class Weave:
 
 
 class _Line:
-    __slots__ = ("adder", "buried", "cut_after", "cut_before", "remover", "segment", "text")
+    """A line of the file during a replay."""
+
+    __slots__ = ("adder", "ends_hunk", "removed_above", "remover", "segment", "starts_hunk", "text")
 
     def __init__(self, text: bytes, adder: int = 0) -> None:
         self.text = text  # empty until a hunk shows it
         self.adder = adder
         self.remover = 0
-        self.buried: list[_Line] | tuple[()] = ()  # the removed lines just above it
-        self.cut_before = self.cut_after = False
+        self.removed_above: list[_Line] | tuple[()] = ()  # the removed lines just above it
+        self.starts_hunk = self.ends_hunk = False
         self.segment = 0
 
 
 class _Replay:
+    """Builds a weave by applying hunks to a file of which only their own lines are known."""
+
     def __init__(self) -> None:
-        self.live: list[_Line | None] = []  # the file after the steps so far
+        self.lines: list[_Line | None] = []  # the file so far; None for a line that no hunk shows
         self._hunks: list[tuple[Step, Hunk, _Line, _Line, _Line, _Line]] = []
         self._needs: dict[int, int] = {}
 
     def add(self, step: Step) -> bool:
+        """Apply a step at its line numbers. False if that contradicts an earlier step."""
         growth = end = 0
         for hunk in step.change.hunks:
             at = hunk.start + growth
-            if not end <= at < _FARTHEST_LINE or not self.add_hunk(step, hunk, at):
+            if not end <= at < _MAX_LINE_NUMBER or not self.add_hunk(step, hunk, at):
                 return False
             growth += hunk.new_count - hunk.old_count
             end = at + hunk.new_count
         return True
 
     def add_hunk(self, step: Step, hunk: Hunk, start: int) -> bool:
-        live, bit = self.live, step.bit
+        """Apply a hunk after `start` lines. False if other text is known to be there."""
+        lines, bit = self.lines, step.bit
         end = start + hunk.old_count
-        live.extend([None] * (end + 1 - len(live)))
-        old = live[start : end + 1]  # and the line below the hunk
-        above = live[start - 1] if start else None
+        lines.extend([None] * (end + 1 - len(lines)))
+        old = lines[start : end + 1]  # and the line below the hunk
+        above = lines[start - 1] if start else None
         new: list[_Line | None] = []
         shown: list[_Line] = []
         removed: list[_Line] = []
-        spot_added: list[_Line] = []  # since the last line of context
-        spot_gone: list[_Line] = []
+        added_here: list[_Line] = []  # since the last line of context
+        removed_here: list[_Line] = []
         needed = at = 0
         for marked in hunk.lines:
             marker = marked[0]
@@ -116,33 +125,33 @@ class _Replay:
                 line, below = _Line(marked[1:], bit), old[at]
                 if above and below and above.adder == below.adder:
                     needed |= above.adder
-                spot_added.append(line)
+                added_here.append(line)
             else:
                 line = old[at] or _Line(b"")
                 if line.text and line.text != marked[1:]:
                     return False
                 line.text, above = marked[1:], line
-                spot_gone += line.buried
+                removed_here += line.removed_above
                 at += 1
             shown.append(line)
             if marker == REMOVED:
                 needed |= line.adder
-                removed += (*line.buried, line)
-                line.remover, line.buried = bit, ()
+                removed += (*line.removed_above, line)
+                line.remover, line.removed_above = bit, ()
                 continue
-            if marker == KEPT and (spot_added or spot_gone):
-                needed |= _restoring(spot_added, spot_gone)
-                spot_added, spot_gone = [], []
+            if marker == KEPT and (added_here or removed_here):
+                needed |= _removers_of_restored(added_here, removed_here)
+                added_here, removed_here = [], []
             if removed:
-                line.buried, removed = [*removed, *line.buried], []
+                line.removed_above, removed = [*removed, *line.removed_above], []
             new.append(line)
-        below = live[end] = old[-1] or _Line(b"")
-        needed |= _restoring(spot_added, [*spot_gone, *below.buried])
-        below.buried = [*removed, *below.buried]
-        live[start:end] = new
+        below = lines[end] = old[-1] or _Line(b"")
+        needed |= _removers_of_restored(added_here, [*removed_here, *below.removed_above])
+        below.removed_above = [*removed, *below.removed_above]
+        lines[start:end] = new
 
         leading, trailing = hunk.margins()
-        shown[0].cut_before = shown[-1].cut_after = True
+        shown[0].starts_hunk = shown[-1].ends_hunk = True
         self._hunks.append((step, hunk, shown[0], shown[-1], shown[leading], shown[-1 - trailing]))
         self._needs[bit] = self._needs.get(bit, 0) | needed
         return True
@@ -152,24 +161,24 @@ class _Replay:
         texts: list[list[bytes]] = []
         unseen = 0
         last: _Line | None = None
-        for visible in self.live:
+        for visible in self.lines:
             if visible is None:
                 unseen += 1
                 continue
-            for line in (*visible.buried, visible):
+            for line in (*visible.removed_above, visible):
                 if not line.text:
                     unseen += 1
                     continue
                 if unseen:
                     segments.append(Segment(b"", unseen=unseen))
                     texts.append([])
-                if unseen or not last or _parts(last, line):
+                if unseen or not last or _is_boundary(last, line):
                     segments.append(Segment(b"", line.adder, line.remover))
                     texts.append([])
                 texts[-1].append(line.text)
                 line.segment, last, unseen = len(segments) - 1, line, 0
-        for segment, lines in zip(segments, texts, strict=True):
-            segment.text = b"".join(lines)
+        for segment, parts in zip(segments, texts, strict=True):
+            segment.text = b"".join(parts)
         hunk_spans = [
             HunkSpan(
                 step,
@@ -183,14 +192,14 @@ class _Replay:
         return Weave(segments, hunk_spans, self._needs)
 
 
-def _parts(above: _Line, below: _Line) -> bool:
-    """Whether a run must end between these two lines."""
-    cut = above.cut_after or below.cut_before
-    return cut or above.adder != below.adder or above.remover != below.remover
+def _is_boundary(above: _Line, below: _Line) -> bool:
+    """Whether a segment must end between these two lines."""
+    is_hunk_edge = above.ends_hunk or below.starts_hunk
+    return is_hunk_edge or above.adder != below.adder or above.remover != below.remover
 
 
-def _restoring(added: list[_Line], gone: list[_Line]) -> int:
-    """The fixes that removed, at this spot, a line that is now put back."""
+def _removers_of_restored(added: list[_Line], gone: list[_Line]) -> int:
+    """The fixes that removed a line which is now added again in the same place."""
     texts = {line.text for line in added}
     needed = 0
     for line in gone:
@@ -200,7 +209,7 @@ def _restoring(added: list[_Line], gone: list[_Line]) -> int:
 
 
 def _add_newline_needs(segments: list[Segment], needs: dict[int, int]) -> None:
-    """A line with no newline must be last, so it and a line below it are never both there."""
+    """Make a fix that adds lines below a line with no newline need the fix that removes it."""
     for index, last in enumerate(segments):
         if last.text and not last.text.endswith(b"\n"):
             for below in segments[index + 1 :]:

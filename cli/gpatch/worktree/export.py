@@ -1,4 +1,4 @@
-"""Writing a release's layers to its patch files, and what they need to `requires`."""
+"""Writing a release's layers to its patch files, and their dependencies to `requires`."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ Outcome = Literal["created", "changed", "restacked", "unchanged"]
 
 
 class Exported(NamedTuple):
+    """A patch as it is now stored, and the fixes that were added to its `requires`."""
+
     patch: Patch
     outcome: Outcome
     now_requires: list[str]
@@ -42,7 +44,7 @@ def export(
             raise UsageError(
                 f"{layer.fix} would change nothing in {release}, so no patch was written",
                 f"If upstream has it, run 'gpatch retire {layer.fix} -r {release} --why TEXT'. "
-                f"To be rid of it, run 'gpatch drop {layer.fix}'.",
+                f"To remove it from every release, run 'gpatch drop {layer.fix}'.",
             )
     contexts = {layer.fix: series.fixes[layer.fix].context for layer in layers}
     written: list[tuple[Patch, Outcome]] = []
@@ -72,7 +74,7 @@ def record_base(change: Transaction, base: BaseTree, layers: list[Layer]) -> Non
 
 
 def with_paragraph(header: bytes, paragraph: bytes) -> bytes:
-    """At the end of the message, which is above a mail's `---`."""
+    """The header with a paragraph added to its message, above a mail's `---` line."""
     if paragraph in header:
         return header
     message, separator, rest = header.partition(b"\n---\n")
@@ -98,7 +100,7 @@ def _subject(series: Series, fix: str) -> bytes:
 
 
 def as_message(header: bytes) -> bytes:
-    """Without the lines that led into another tool's diff, and with any quoted diff indented."""
+    """The header without the lines that began another tool's diff, and with any diff indented."""
     lines = split_lines(header)
     while lines and lines[-1].startswith((b"diff ", b"Index: ", b"===")):
         lines.pop()

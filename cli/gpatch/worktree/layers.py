@@ -1,4 +1,4 @@
-"""A release as a pile: upstream's files, and over them what each fix changes."""
+"""A release in memory: upstream's files, and on top of them the files that each fix changes."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ Tree = Mapping[str, Blob]
 
 
 class Layer(NamedTuple):
+    """The files that one fix changes, as they are after that fix."""
+
     fix: str
     edits: Edits
 
@@ -45,13 +47,13 @@ class Layered(Mapping[str, Blob]):
 
 
 def files_of(tree: Tree, paths: Iterable[str]) -> dict[str, Blob | None]:
-    """With git's modes, so that files compare equal wherever they were read from."""
+    """These files of a tree, with git's modes, so that they compare equal from any source."""
     blobs = ((path, tree.get(path)) for path in paths)
     return {path: blob and Blob(blob.data, blob.git_mode) for path, blob in blobs}
 
 
 def layers_of(stack: Stack, base: Tree, names: Iterable[str] | None = None) -> list[Layer]:
-    """Apply these fixes, or all, in the order given. One that `base` has already is empty."""
+    """The layers of these fixes, or all, in the order given. A fix that `base` has is empty."""
     files = files_of(base, stack.paths)
     tree_state = read_tree(stack, files)
     return layers_in(tree_state, list(stack.names if names is None else names))
