@@ -16,13 +16,13 @@ NOISE = random.Random(0).randbytes(3000) + b"\0"
 
 def round_trip(project, expected, target=None):
     target = target or project.stock()
-    stock = contents(target)
+    unpatched = contents(target)
     project.run("check", "--target", target, code=1)
     project.run("apply", "--target", target)
     assert contents(target) == expected
     project.run("check", "--target", target)
     project.run("revert", "--target", target)
-    assert contents(target) == stock
+    assert contents(target) == unpatched
 
 
 def as_git_has_it(project):
@@ -168,7 +168,7 @@ def test_diff_u_with_timestamps(assorted, names):
 MAIL = """\
 From 1234567890123456789012345678901234567890 Mon Sep 17 00:00:00 2001
 From: Tests <tests@example.invalid>
-Subject: [PATCH] Mend two sums
+Subject: [PATCH] Fix two sums
 
 {}
 ---
@@ -272,7 +272,7 @@ def test_a_patch_cut_in_its_last_added_line(assorted, path):
     assert "truncated" in assorted.run("apply", "--target", target, code=65).err
 
 
-def test_zero_context_lands_by_hash_or_not_at_all(assorted):
+def test_zero_context_applies_by_hash_or_not_at_all(assorted):
     assorted.add_fix("fix", {"file": LINES.replace(b"line 3\n", b"").replace(b"15\n", b"15\n+\n")})
     assorted.patch("fix").write_text(git(assorted.directory / "scratch", "diff", "--cached", "-U0"))
     target = assorted.stock()

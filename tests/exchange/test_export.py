@@ -38,7 +38,7 @@ each_format = pytest.mark.parametrize(
 
 
 @each_format
-def test_a_fix_goes_without_its_neighbour(project, by_tool):
+def test_a_fix_is_exported_without_its_neighbour(project, by_tool):
     wanted = by_gpatch(project, "label", "pi")
     assert by_tool(project, "label", "pi") == wanted
 
@@ -160,9 +160,9 @@ def test_an_export_replaces_an_earlier_one_and_nothing_else(project, tmp_path):
     assert sorted(os.listdir(out)) == ["README", "pi.patch", "series"]
     write(out, {"series": ("pi.patch\n", "pi.patch\nmine.patch\n"), "mine.patch": "Mine.\n"})
     before = contents(out)
-    assert "in the way" in project.run("export", "--quilt", out, code=64).err
+    assert "did not write it" in project.run("export", "--quilt", out, code=64).err
     assert contents(out) == before
-    assert "in the way" in project.run("export", "--quilt", "patches/v1", code=64).err
+    assert "did not write it" in project.run("export", "--quilt", "patches/v1", code=64).err
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_a_mailbox_replaces_only_an_earlier_export(project):
     assert "total" not in out.read_text()
 
 
-def test_a_fix_that_was_never_carried_is_not_called_needless(tmp_path):
+def test_a_fix_that_was_never_rebased_is_not_called_not_needed(tmp_path):
     project = Project(tmp_path)
     project.add_fix("readme", {"README": "Better.\n"}, releases=["v1"])
     project.add_release("v2", {})

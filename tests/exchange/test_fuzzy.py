@@ -7,7 +7,7 @@ from difflib import unified_diff
 import pytest
 
 from gpatch.engine.diff.parser import read_patch
-from gpatch.exchange.fuzzy import Misfit, Placement, place_hunks
+from gpatch.exchange.fuzzy import HunkRejected, Placement, place_hunks
 
 
 def lines(letters):
@@ -43,7 +43,7 @@ def test_an_offset_is_tried_before_fuzz_and_the_file_keeps_its_context(target, r
 
 @pytest.mark.parametrize("target", ["0ab-Xdef1", "0abcZdef1", ""])
 def test_fuzz_stops_at_two_lines(target):
-    with pytest.raises(Misfit):
+    with pytest.raises(HunkRejected):
         placed(MIDDLE, target)
 
 
@@ -65,7 +65,7 @@ def edited(letters, chance, alphabet):
     or b"GNU" not in subprocess.run(["patch", "--version"], capture_output=True).stdout,
     reason="GNU patch is not installed",
 )
-def test_hunks_land_where_gnu_patch_puts_them(tmp_path):
+def test_hunks_apply_where_gnu_patch_puts_them(tmp_path):
     seen = set()
     for seed in range(400):
         chance = random.Random(seed)
@@ -81,7 +81,7 @@ def test_hunks_land_where_gnu_patch_puts_them(tmp_path):
         wanted = None if gnu.returncode else (tmp_path / "f").read_text().replace("\n", "")
         try:
             result, placements = placed(patch, target)
-        except Misfit:
+        except HunkRejected:
             result, placements = None, []
         assert result == wanted, (seed, target, patch.decode(), gnu.stdout)
         fuzz = [each.fuzz for each in placements if each.fuzz]

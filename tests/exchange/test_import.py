@@ -96,7 +96,7 @@ def test_a_pinned_release_gets_the_lock_that_lock_writes(empty):
 @pytest.mark.parametrize(
     ("second", "code", "cause"),
     [
-        (diff(CALC.replace("a - b", "a / b"), PI), 2, "hunk 1 does not fit pkg/calc.py"),
+        (diff(CALC.replace("a - b", "a / b"), PI), 2, "hunk 1 does not apply to pkg/calc.py"),
         (diff(CALC, PLUS), 2, "there already"),
         (diff(CALC, PI, "pkg/other.py"), 2, "there is no file pkg/other.py"),
         (diff("", "x\n", "README/x"), 2, "README is not a directory"),
@@ -222,7 +222,9 @@ def test_paths_start_at_the_top_of_an_upstream_with_a_subdir(tmp_path):
 
 
 @pytest.mark.parametrize("directory", ["src", "python"])
-def test_a_patch_from_a_source_layout_fits_a_tree_with_the_package_at_its_top(tmp_path, directory):
+def test_a_patch_from_a_source_layout_applies_to_a_tree_with_the_package_at_its_top(
+    tmp_path, directory
+):
     project = Project(tmp_path)
     both = diff(CALC, PLUS, f"{directory}/pkg/calc.py") + diff("x\n", "y\n", "tests/test_calc.py")
     assert "tests/test_calc.py" in imported(project, {"plus.diff": both}, "plus.diff").err

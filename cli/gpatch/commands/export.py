@@ -7,9 +7,9 @@ import click
 from gpatch.app import options
 from gpatch.app.actions import warn_of_recommendations
 from gpatch.app.session import Session
-from gpatch.errors import UsageError
-from gpatch.exchange.exporter import Outgoing, as_mailbox, as_quilt, outgoing
-from gpatch.exchange.mbox import NOBODY, write_mailbox
+from gpatch.errors import UsageError, plural
+from gpatch.exchange.exporter import ExportedPatch, as_mailbox, as_quilt, export_patches
+from gpatch.exchange.mbox import DEFAULT_AUTHOR, write_mailbox
 from gpatch.exchange.quilt import write_quilt
 from gpatch.series.patches import catalog_of
 from gpatch.ui.series import tell_of_unexported
@@ -36,8 +36,8 @@ def command(
 ) -> None:
     """Write fixes as a quilt series or a mailbox.
 
-    By default, every fix of the release. Each patch is written anew on top of only those exported
-    before it, so any selection applies exactly.
+    By default, it exports every fix of the release. Each patch is regenerated on top of those
+    exported before it, so any selection applies exactly.
     """
     if bool(quilt) == bool(mbox):
         raise UsageError("export writes one format", "Give either --quilt DIR or --mbox FILE.")
@@ -52,40 +52,41 @@ def command(
     if mbox:
         write_mailbox(mbox, as_mailbox(patches))
         if not all(each.message.author for each in patches):
-            note(f"fixes that name no author are from {NOBODY}")
+            note(f"fixes that name no author are from {DEFAULT_AUTHOR}")
             hint("To name one, put a 'From:' line at the top of the fix's patch file.")
     if session.as_json:
         out_json({"name": name, "release": release} for name in _names(patches))
     else:
-        count = f"{len(patches)} patch{'es' * (len(patches) > 1)}"
+        count = plural(len(patches), "patch")
         out(f"Wrote {count} for {release} to {short_path(quilt or mbox)}")
 
 
-def _selected(session: Session, *, for_quilt: bool) -> list[Outgoing]:
+def _selected(session: Session, *, for_quilt: bool) -> list[ExportedPatch]:
     series, release = session.series, session.release()
-    every = [name for name, fix in series.fixes.items() if fix.covers(release.name)]
-    catalog = catalog_of(series, release.name)._replace(default=every)
+    catalog = catalog_of(series, release.name)._replace(default=list(series.fixes))
     selection = catalog.select(session.request)
     warn_of_recommendations(catalog, selection.names)
     tree = session.work_tree(release)
     tell_of_unexported(tree)
-    patches = outgoing(tree.upstream, selection.names, for_quilt=for_quilt)
+    patches = export_patches(tree.upstream, selection.names, for_quilt=for_quilt)
     names = _names(patches)
     for name in names:
         if name not in selection.asked:
             note(f"{name} is pulled in: a selected fix needs it")
-    for name in (name for name in selection.asked if name not in names):
-        why = (
-            "does not need it" if series.fixes[name].covers(release.name) else "has no patch of it"
-        )
-        note(f"{name} is left out: {release.name} {why}")
+    for name in selection.asked:
+        if name in names:
+            continue
+        if series.fixes[name].covers(release.name):
+            note(f"{name} is left out: {release.name} does not need it")
+        else:
+            note(f"{name} is left out: {release.name} has no patch of it")
     if not patches:
         raise UsageError(
             f"there is no patch to export for {release.name}",
-            "Run 'gpatch status' to see which fixes it has.",
+            f"Run '{session.command_line('status')}' to see which fixes it has.",
         )
     return patches
 
 
-def _names(patches: list[Outgoing]) -> list[str]:
+def _names(patches: list[ExportedPatch]) -> list[str]:
     return list(dict.fromkeys(each.name for each in patches))

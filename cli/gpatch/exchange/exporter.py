@@ -21,15 +21,19 @@ from gpatch.worktree.render import render
 _USUAL_CONTEXT = 3
 
 
-class Outgoing(NamedTuple):
+class ExportedPatch(NamedTuple):
+    """A fix's patch, written on top of those exported before it."""
+
     name: str
     message: Message
     header: bytes
     changes: list[FileDiff]
 
 
-def outgoing(upstream: ReleaseTree, names: Collection[str], *, for_quilt: bool) -> list[Outgoing]:
-    """These fixes and those that they need, but for any that upstream has already."""
+def export_patches(
+    upstream: ReleaseTree, names: Collection[str], *, for_quilt: bool
+) -> list[ExportedPatch]:
+    """These fixes and those that they need, except any that upstream has already."""
     series = upstream.series
     stack = load_stack(series, upstream.release.name)
     layers = layers_of(stack, upstream, stack.closure(names))
@@ -47,12 +51,12 @@ def outgoing(upstream: ReleaseTree, names: Collection[str], *, for_quilt: bool) 
         if subject != message.subject or not subject:
             message = message._replace(subject=subject or patch.name)
             header = message.as_header()
-        result.append(Outgoing(patch.name, message, header, from_top(series, patch).changes))
+        result.append(ExportedPatch(patch.name, message, header, from_top(series, patch).changes))
     return result
 
 
 def _in_steps(layer: Layer) -> list[Layer]:
-    """Within one patch, GNU patch cannot put a directory where a file was, nor the reverse."""
+    """A layer in two steps, as GNU patch cannot swap a file and a directory in one patch."""
     written = [path for path, blob in layer.edits.items() if blob]
     in_the_way = [
         gone
@@ -63,14 +67,14 @@ def _in_steps(layer: Layer) -> list[Layer]:
     return [Layer(layer.fix, dict.fromkeys(in_the_way)), Layer(layer.fix, rest)]
 
 
-def as_mailbox(patches: list[Outgoing]) -> bytes:
+def as_mailbox(patches: list[ExportedPatch]) -> bytes:
     return b"".join(
         write_mail(each.message, each.changes, number, len(patches))
         for number, each in enumerate(patches, 1)
     )
 
 
-def as_quilt(patches: list[Outgoing]) -> dict[str, bytes]:
+def as_quilt(patches: list[ExportedPatch]) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for each in patches:
         name = f"{each.name}@2.patch" if f"{each.name}.patch" in files else f"{each.name}.patch"
@@ -79,7 +83,7 @@ def as_quilt(patches: list[Outgoing]) -> dict[str, bytes]:
 
 
 def _as_lines(change: FileDiff) -> FileDiff:
-    """GNU patch refuses git's binary patches, but takes any bytes as lines."""
+    """A binary diff as one hunk. GNU patch refuses git's payloads, but takes any bytes as lines."""
     if not change.binary:
         return change
     new, old = (split_lines(apply_payload(literal, b"")) for literal in change.binary)

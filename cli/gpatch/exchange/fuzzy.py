@@ -16,7 +16,7 @@ from gpatch.worktree.layers import Layered, Tree, files_of
 
 _MISFIT_HINTS = (
     "Nothing was imported. Each patch goes on top of the series' fixes and the patches before it.",
-    "Check that -r names the release that it was made for, or mend the patch.",
+    "Check that -r names the release that it was made for, or correct the patch.",
 )
 _PATH_HINTS = (
     _MISFIT_HINTS[0],
@@ -27,7 +27,7 @@ MAX_FUZZ = 2
 
 
 class Adjustment(NamedTuple):
-    """A hunk that did not stand where its patch said."""
+    """A hunk that did not apply where its patch said."""
 
     path: str
     hunk: int  # counted from 1 in its file
@@ -155,10 +155,10 @@ def _patched(patch: Patch, change: FileDiff, old: bytes, adjustments: list[Adjus
         return _patched_binary(f"{patch.origin}:{change.line}", change, change.binary[0], old)
     try:
         new, placements = place_hunks(old, change.hunks)
-    except Misfit as misfit:
+    except HunkRejected as rejected:
         raise Conflict(
-            f"{patch.origin}:{misfit.hunk.line}: hunk {change.hunks.index(misfit.hunk) + 1} "
-            f"does not fit {change.path}, even with fuzz",
+            f"{patch.origin}:{rejected.hunk.line}: hunk {change.hunks.index(rejected.hunk) + 1} "
+            f"does not apply to {change.path}, even with fuzz",
             *_MISFIT_HINTS,
         ) from None
     adjustments += [
@@ -201,7 +201,7 @@ class Placement(NamedTuple):
     fuzz: int  # how many lines at each end of its context did not count
 
 
-class Misfit(Exception):
+class HunkRejected(Exception):
     def __init__(self, hunk: Hunk) -> None:
         self.hunk = hunk
 
@@ -231,7 +231,7 @@ def _locate(lines: list[bytes], hunk: Hunk, guess: int, done: int) -> tuple[int,
     wanted = hunk.old_lines()
     if not wanted:
         if guess < done:
-            raise Misfit(hunk)
+            raise HunkRejected(hunk)
         return guess, 0
     leading, trailing = hunk.margins()
     width = max(leading, trailing)
@@ -250,7 +250,7 @@ def _locate(lines: list[bytes], hunk: Hunk, guess: int, done: int) -> tuple[int,
             start = at + max(head, 0)
             if lines[start : start + len(core)] == core:
                 return at, fuzz
-    raise Misfit(hunk)
+    raise HunkRejected(hunk)
 
 
 def _outward(guess: int, first: int, last: int) -> Iterator[int]:

@@ -12,17 +12,14 @@ from email.utils import format_datetime, formataddr, parsedate_to_datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from unidiff.patch import PatchSet
-
-from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.model import FileDiff
-from gpatch.engine.diff.paths import quote
 from gpatch.engine.diff.writer import write_changes
 from gpatch.errors import UsageError
+from gpatch.exchange.diffstat import format_diffstat
 from gpatch.exchange.message import Message, as_text, decoded, description_in, read_message
 from gpatch.series.files import write_atomically
 
-NOBODY = "gpatch <gpatch@localhost>"
+DEFAULT_AUTHOR = "gpatch <gpatch@localhost>"
 # The standard library's mailbox would also split at a sentence that starts with "From".
 _OWN_ENVELOPE = b"From %s Mon Sep 17 00:00:00 2001\n" % (b"0" * 40)
 _ENVELOPE = re.compile(rb"^From \S+ .*\d:\d\d.* \d{4}.*\n(?=[\w-]+:)", re.MULTILINE)
@@ -33,14 +30,16 @@ _NEEDS_ENCODING = re.compile(rb"[\0\r]|^From .*\d:\d\d", re.MULTILINE)
 
 
 class Mail(NamedTuple):
+    """One mail of a mailbox."""
+
     heading: Message  # from its headers, so with no body
     content: bytes  # the message and the diff, decoded from how they were sent
     charset: str | None
 
     def message(self, above_diff: bytes) -> Message:
-        # A description may have rules of its own, so it is the last one that ends it.
-        description, rule, _ = (b"\n" + above_diff).rpartition(b"\n---\n")
-        text = as_text(description if rule else description_in(above_diff), self.charset)
+        # A description may have `---` lines of its own, so it is the last one that ends it.
+        description, separator, _ = (b"\n" + above_diff).rpartition(b"\n---\n")
+        text = as_text(description if separator else description_in(above_diff), self.charset)
         if not _IN_BODY.match(text):
             return self.heading._replace(body=text.strip("\n"))
         # Whoever sends another's patch repeats its headers at the top of the body.
@@ -53,7 +52,7 @@ class Mail(NamedTuple):
 
 
 def is_mailbox(data: bytes) -> bool:
-    """A patch with DEP-3 fields looks much like a mail, but was never sent."""
+    """Whether this is mail. A patch with DEP-3 fields has similar headers, but was never sent."""
     headers = _HEADERS.match(data)
     sent = rb"(?im)^(content-type|content-transfer-encoding|message-id|received):"
     return bool(_ENVELOPE.match(data.lstrip()) or (headers and re.search(sent, headers[0])))
@@ -85,14 +84,14 @@ def write_mail(message: Message, changes: list[FileDiff], number: int, total: in
     body = _ENDS_MESSAGE.sub(" ", message.body)
     body = f" {body}" if body.startswith(("From:", "Subject:", "Date:")) else body
     content = (f"{body}\n" if body else "").encode() + b"---\n"
-    content += _diffstat(changes) + b"\n" + write_changes(changes)
+    content += format_diffstat(changes) + b"\n" + write_changes(changes)
     # git am drops a bare CR, and starts a new mail at a line that looks like an envelope.
     is_encoded = bool(_NEEDS_ENCODING.search(content))
     subject = message.subject
     if not subject.isascii() or "=?" in subject:
         subject = Header(subject, "utf-8").encode()
     fields = {
-        "From": _mailbox_name(message.author or NOBODY),
+        "From": _mailbox_name(message.author or DEFAULT_AUTHOR),
         "Date": _mail_date(message.date),
         "Subject": f"[PATCH {number}/{total}] {subject}" if total > 1 else f"[PATCH] {subject}",
         "MIME-Version": "1.0",
@@ -105,19 +104,19 @@ def write_mail(message: Message, changes: list[FileDiff], number: int, total: in
 
 
 def write_mailbox(file: Path, mails: bytes) -> None:
-    """An earlier export or an empty file is replaced, and nothing else is."""
+    """Write a mailbox. It may replace only an earlier export or an empty file."""
     if file.exists():
         with file.open("rb") as stream:
             if stream.read(len(_OWN_ENVELOPE)) not in (b"", _OWN_ENVELOPE):
                 raise UsageError(
-                    f"{file} is in the way, and gpatch export did not write it",
+                    f"{file} exists, and gpatch export did not write it",
                     "Export to another file.",
                 )
     write_atomically(file, mails)
 
 
 def _mailbox_name(author: str) -> str:
-    """git am needs an address, and people write theirs in many ways, or not at all."""
+    """An author as `Name <address>`, which git am needs, however the patch spelled it."""
     found = re.search(r"[!#-'*+\--9=?A-Z^-~\[\]]+@[\w.-]+", author, re.ASCII)
     before, address, after = author.partition(found[0]) if found else (author, "", "")
     name = before.strip(" <") or after.strip(" <>()")
@@ -130,23 +129,3 @@ def _mail_date(date: str) -> str:
     with suppress(ValueError, OverflowError):
         return format_datetime(parsedate_to_datetime(date))
     return ""
-
-
-def _diffstat(changes: list[FileDiff]) -> bytes:
-    names = [quote(change.path) for change in changes]
-    width = max(map(len, names))
-    rows, added, removed = [], 0, 0
-    for name, change in zip(names, changes, strict=True):
-        counts = _counts(change)
-        size = b"Bin" if change.binary else b"%d" % (counts.added + counts.removed)
-        rows.append(b" %s | %s\n" % (name.ljust(width), size))
-        added, removed = added + counts.added, removed + counts.removed
-    files = f"{len(changes)} file{'s' * (len(changes) > 1)}"
-    total = f" {files} changed, {added} insertions(+), {removed} deletions(-)\n"
-    return b"".join(rows) + total.encode()
-
-
-def _counts(change: FileDiff) -> PatchSet:
-    """unidiff misreads quoted names, and sees every byte only as Latin-1 split on LF alone."""
-    diff = write_changes([FileDiff("file", "file").copy(change.hunks)])
-    return PatchSet(line.decode("latin-1") for line in split_lines(diff))

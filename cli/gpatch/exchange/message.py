@@ -1,4 +1,4 @@
-"""What stands above a diff: a mail's headers, DEP-3 fields, or free text."""
+"""The text above a diff: a mail's headers, DEP-3 fields, or free text."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ _LONGEST_SUBJECT = 200
 
 
 class Message(NamedTuple):
+    """A patch's description, in the parts of a commit message."""
+
     subject: str = ""
     author: str = ""
     date: str = ""
@@ -48,13 +50,13 @@ class Message(NamedTuple):
 
 
 def description_in(header: bytes) -> bytes:
-    """Without the diffstat, which would go stale, and the lines that lead into the diff."""
+    """A header without its diffstat, which would go stale, and the lines that start the diff."""
     text = _LEAD_IN.sub(b"", _DIFFSTAT.sub(b"", _LEAD_IN.sub(b"", header)))
     return text + b"\n" if text.strip() else b""
 
 
 def read_message(header: bytes) -> Message:
-    """Text that is not the subject, author or date stays in the body."""
+    """Parse a header. Text that is not the subject, author or date stays in the body."""
     text = _PREAMBLE.sub("", _without_comment_marks(as_text(description_in(header))))
     taken: dict[str, str] = {}
     others = []
@@ -87,6 +89,7 @@ def decoded(value: str) -> str:
 
 
 def as_text(data: bytes, charset: str | None = None) -> str:
+    """A description as text. Old Debian patches name their authors in undeclared Latin-1."""
     try:
         return data.decode(charset or "utf-8")
     except (UnicodeError, LookupError):

@@ -15,10 +15,12 @@ from gpatch.target import journal
 from gpatch.target.files import TargetFiles
 
 SERIES = "series"
-_MARK = b"# Written by gpatch export. Patches: %d\n"
+_COMMENT = b"# Written by gpatch export. Patches: %d\n"
 
 
 class QuiltEntry(NamedTuple):
+    """One line of a `series` file."""
+
     file: Path
     strip: int | None
     is_reversed: bool
@@ -47,10 +49,12 @@ def read_entries(series: Path) -> Iterator[QuiltEntry]:
 
 
 def write_quilt(directory: Path, patches: Mapping[str, bytes]) -> None:
-    """`patches` are by file name. An earlier export is replaced, and nothing else is."""
+    """Write patches, given by file name. They may replace only an earlier export."""
     directory = directory.resolve()
     files: dict[str, Blob | None] = {name: Blob(text) for name, text in patches.items()}
-    files[SERIES] = Blob(_MARK % len(patches) + "".join(f"{name}\n" for name in patches).encode())
+    files[SERIES] = Blob(
+        _COMMENT % len(patches) + "".join(f"{name}\n" for name in patches).encode()
+    )
     with locked(directory):
         target = TargetFiles(str(directory), {})
         journal.recover(target)
@@ -58,7 +62,7 @@ def write_quilt(directory: Path, patches: Mapping[str, bytes]) -> None:
         for name in sorted(files.keys() - earlier):
             if os.path.lexists(directory / name):
                 raise UsageError(
-                    f"{directory / name} is in the way, and gpatch export did not write it",
+                    f"{directory / name} exists, and gpatch export did not write it",
                     "Export to another directory.",
                 )
         files = dict.fromkeys(earlier) | files
@@ -66,10 +70,10 @@ def write_quilt(directory: Path, patches: Mapping[str, bytes]) -> None:
 
 
 def _earlier_export(directory: Path) -> set[str]:
-    """Its files. The mark counts them, since `quilt new` adds to a series and keeps comments."""
+    """The files of an earlier export. Its comment counts them, to notice a later `quilt new`."""
     series = directory / SERIES
     text = series.read_bytes() if series.is_file() else b""
     names = os.fsdecode(text).split("\n")[1:-1]
-    if not text.startswith(_MARK % len(names)):
+    if not text.startswith(_COMMENT % len(names)):
         return set()
     return {SERIES, *names} & set(os.listdir(directory))

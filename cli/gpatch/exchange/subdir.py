@@ -1,4 +1,4 @@
-"""Other tools' paths start at the top of an upstream. A series' own start at its `subdir`."""
+"""Converting paths: other tools' start at the top of an upstream, and a series' at its `subdir`."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from gpatch.worktree.layers import Tree
 
 
 def from_top(series: Series, patch: Patch) -> Patch:
+    """The patch with paths that start at the top of the upstream."""
     return _moved(patch, lambda path: f"{series.upstream_of(path).subdir}/{path}".lstrip("/"))
 
 
 def from_subdir(series: Series, patch: Patch, tree: Tree) -> Patch:
-    """A patch whose paths start at the subdir already is left as it is."""
+    """The patch with paths that start at the subdir, if they do not already."""
     inner = {
         path: rest
         for path in patch.paths
@@ -33,7 +34,7 @@ def from_subdir(series: Series, patch: Patch, tree: Tree) -> Patch:
         if path not in inner and (subdir := series.upstream_of(path).subdir):
             raise InputError(
                 f"{patch.origin}: {path} lies outside the series' subdir, {subdir}",
-                "Take that file out of the patch.",
+                "Remove that file from the patch.",
             )
     return _moved(patch, lambda path: inner.get(path, path))
 
@@ -53,9 +54,9 @@ def into_wheel(series: Series, patch: Patch, tree: Tree) -> tuple[Patch, list[st
     if not inner or not any(in_packages(path, packages) for path in tree):
         return patch, []
     kept = [each for each in patch.changes if all(p in inner or p in tree for p in each.paths)]
-    fitted = patch.with_changes(kept)
-    left_out = [path for path in patch.paths if path not in fitted.paths]
-    return _moved(fitted, lambda path: inner.get(path, path)), left_out
+    shipped = patch.with_changes(kept)
+    left_out = [path for path in patch.paths if path not in shipped.paths]
+    return _moved(shipped, lambda path: inner.get(path, path)), left_out
 
 
 def _moved(patch: Patch, move: Callable[[str], str]) -> Patch:

@@ -1,5 +1,5 @@
-"""The text of patch files.
+"""Reading and writing patch files.
 
-The reader is gpatch's own. Receipts and bundles must be read with the standard library alone,
+The parser is gpatch's own. Receipts and bundles must be read with the standard library alone,
 and unidiff would make a large series a third slower to apply.
 """

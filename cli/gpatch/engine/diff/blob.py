@@ -44,7 +44,7 @@ class Blob:
 
 
 def blob_hash(data: bytes) -> str:
-    """The name that git gives these bytes, as in a patch's `index` line."""
+    """Git's object name for these bytes, as in a patch's `index` line."""
     return hex_digest("sha1", b"blob %d\0" % len(data), data)
 
 

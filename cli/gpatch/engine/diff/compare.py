@@ -12,6 +12,7 @@ _CONTEXT = 3
 
 
 def compare(path: str, old: Blob | None, new: Blob | None) -> list[FileDiff]:
+    """The diff of one path. As in git, a change between file and symlink takes two."""
     if old and new and old.is_symlink != new.is_symlink:
         return compare(path, old, None) + compare(path, None, new)
     change = FileDiff(path if old else "", path if new else "")

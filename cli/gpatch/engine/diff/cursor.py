@@ -9,6 +9,8 @@ COLOURED = "this is a coloured diff, with terminal escape codes: use 'git diff -
 
 
 class Cursor:
+    """The lines of a patch file, and the index of the next one to read."""
+
     __slots__ = ("at", "end_of_diff", "lines", "markers", "origin")
 
     def __init__(self, lines: list[bytes], origin: str) -> None:

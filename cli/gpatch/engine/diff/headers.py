@@ -1,4 +1,4 @@
-"""Reading what a patch says of one file: git's headers or plain names, then the body."""
+"""Parsing the diff of one file: git's headers or plain names, then the body."""
 
 from __future__ import annotations
 
@@ -29,8 +29,8 @@ _GIT_HEADERS = (
 )
 
 
-class ChangeReader:
-    """`strip` is patch's -p. Without it, each pair of names shows its own prefix."""
+class FileDiffReader:
+    """A parser of file diffs. `strip` is patch's -p. Without it, the names show the prefix."""
 
     def __init__(self, cursor: Cursor, strip: int | None) -> None:
         self._cursor = cursor

@@ -15,13 +15,17 @@ def read_hunks(cursor: Cursor) -> list[Hunk]:
     while cursor.peek().startswith(b"@@"):
         hunks.append(_read_hunk(cursor))
         cursor.end_of_diff = cursor.at
-        _pass_the_end_of(hunks[-1], cursor)
+        _check_end_of(hunks[-1], cursor)
     return [hunk for hunk in hunks if any(line[0] != KEPT for line in hunk.lines)]
 
 
 def header_note(hunk: Hunk) -> bytes:
     """`[in Class.method, twin]`. No other tool starts a hunk's heading with a bracket."""
-    parts = [f"in {hunk.scope}"] * bool(hunk.scope) + ["twin"] * hunk.twin
+    parts = []
+    if hunk.scope:
+        parts.append(f"in {hunk.scope}")
+    if hunk.twin:
+        parts.append("twin")
     return f" [{', '.join(parts)}]".encode() if parts else b""
 
 
@@ -53,11 +57,11 @@ def _read_hunk(cursor: Cursor) -> Hunk:
     cursor.at += 1
     hunk = Hunk(max(start - 1, 0) if old_count else start, [], old_count, new_count, cursor.at)
     _read_note(hunk, rest[2:].strip())
-    hunk.lines = _read_tidy_body(hunk, cursor) or _read_body(hunk, cursor)
+    hunk.lines = _read_plain_body(hunk, cursor) or _read_body(hunk, cursor)
     return hunk
 
 
-def _read_tidy_body(hunk: Hunk, cursor: Cursor) -> list[bytes] | None:
+def _read_plain_body(hunk: Hunk, cursor: Cursor) -> list[bytes] | None:
     """Nearly every hunk is as git wrote it, and can be counted without a loop."""
     markers = cursor.markers[cursor.at : cursor.at + hunk.old_count + hunk.new_count]
     size = len(markers) - len(markers.lstrip(b" +-"))
@@ -96,7 +100,7 @@ def _read_body(hunk: Hunk, cursor: Cursor) -> list[bytes]:
     return lines
 
 
-def _pass_the_end_of(hunk: Hunk, cursor: Cursor) -> None:
+def _check_end_of(hunk: Hunk, cursor: Cursor) -> None:
     if [line[:4] for line in hunk.lines[-2:]] == [b"--- ", b"+++ "]:
         swallowed_names = hunk.lines[0][0] == KEPT and cursor.peek().startswith(b"@@")
         if swallowed_names:

@@ -13,12 +13,12 @@ Lines = list[bytes]
 
 # difflib is quadratic, so it sees only gaps up to this product of lengths.
 _SMALL_GAP = 40_000
-_DEEPEST = 30
-_PASSAGE = 12
+_MAX_DEPTH = 30
+_WINDOW = 12
 
 
 class Edit(NamedTuple):
-    """Put `lines` in place of the old lines from `start` up to `end`."""
+    """A replacement: `lines` in place of the old lines from `start` up to `end`."""
 
     start: int
     end: int
@@ -53,7 +53,7 @@ def likeness(one: Iterable[bytes], other: Iterable[bytes]) -> float:
 
 
 def matches(old: Sequence[bytes], new: Sequence[bytes], depth: int = 0) -> list[tuple[int, int]]:
-    """Rising pairs of indexes at which the two sequences agree."""
+    """Increasing pairs of indexes at which the two sequences agree."""
     most = min(len(old), len(new))
     head = next((n for n in range(most) if old[n] != new[n]), most)
     tail = next((n for n in range(most - head) if old[-1 - n] != new[-1 - n]), most - head)
@@ -68,9 +68,9 @@ def matches(old: Sequence[bytes], new: Sequence[bytes], depth: int = 0) -> list[
 def _middle(old: Sequence[bytes], new: Sequence[bytes], depth: int) -> list[tuple[int, int]]:
     if not old or not new:
         return []
-    anchors = _anchors(old, new) if depth < _DEEPEST else []
+    anchors = _anchors(old, new) if depth < _MAX_DEPTH else []
     if not anchors and len(old) * len(new) > _SMALL_GAP:
-        anchors = _anchors(_passages(old), _passages(new)) if depth < _DEEPEST else []
+        anchors = _anchors(_windows(old), _windows(new)) if depth < _MAX_DEPTH else []
         if not anchors:
             return []
     if not anchors:
@@ -85,13 +85,13 @@ def _middle(old: Sequence[bytes], new: Sequence[bytes], depth: int) -> list[tupl
     return pairs[:-1]
 
 
-def _passages(lines: Sequence[bytes]) -> Lines:
+def _windows(lines: Sequence[bytes]) -> Lines:
     """Where no line is unique, a line with those that follow it may be."""
-    return [b"\0".join(lines[at : at + _PASSAGE]) for at in range(len(lines))]
+    return [b"\0".join(lines[at : at + _WINDOW]) for at in range(len(lines))]
 
 
 def _anchors(old: Sequence[bytes], new: Sequence[bytes]) -> list[tuple[int, int]]:
-    """The longest rising run of the lines that each side has once."""
+    """The longest increasing subsequence of the lines that each side has once."""
     in_old, in_new = Counter(old), Counter(new)
     where = {line: j for j, line in enumerate(new) if in_new[line] == in_old[line] == 1}
     ends: list[int] = []
@@ -109,7 +109,7 @@ def _anchors(old: Sequence[bytes], new: Sequence[bytes]) -> list[tuple[int, int]
 
 
 def _slide(old: Lines, edits: list[Edit]) -> list[Edit]:
-    """Move each insertion or deletion that could stand in several places to a block's edge."""
+    """Move each insertion or deletion that could go in several places to a block's edge."""
     slid: list[Edit] = []
     for number, edit in enumerate(edits):
         if edit.lines and edit.start < edit.end:
@@ -131,15 +131,15 @@ def _best_place(old: Lines, edit: Edit, low: int, high: int) -> Edit:
     while end + down < high and old[end + down] == block[down % size]:
         down += 1
 
-    def awkwardness(shift: int) -> tuple[int, bool, int]:
-        turned = (block[(shift + n) % size] for n in range(min(size, 4)))
-        first = next(filter(bytes.strip, turned), b"")
+    def penalty(shift: int) -> tuple[int, bool, int]:
+        rotated = (block[(shift + n) % size] for n in range(min(size, 4)))
+        first = next(filter(bytes.strip, rotated), b"")
         above = old[start + shift - 1] if shift <= 0 < start + shift else block[(shift - 1) % size]
         closes = first.lstrip().startswith((b")", b"]", b"}"))
         apart = not above.strip() or not block[shift % size].strip()
         return len(indent(first)) + 4 * closes, not apart, -shift
 
-    shift = min(range(-up, down + 1), key=awkwardness)
+    shift = min(range(-up, down + 1), key=penalty)
     turn = shift % size
     return Edit(start + shift, end + shift, edit.lines[turn:] + edit.lines[:turn])
 

@@ -8,7 +8,7 @@ KEPT, ADDED, REMOVED = b" +-"
 
 
 class Hunk:
-    """Lines that start with their marker, and end as they do in the file."""
+    """One hunk of a diff. Each line starts with its marker, and ends as it does in the file."""
 
     __slots__ = ("line", "lines", "new_count", "old_count", "scope", "start", "twin")
 
@@ -20,8 +20,8 @@ class Hunk:
         self.old_count = old_count
         self.new_count = new_count
         self.line = line  # of its header, in the patch file
-        self.scope = ""  # the qualified name of the definition that it must land in
-        self.twin = False  # its lines match twice there, so it lands only by hash
+        self.scope = ""  # the qualified name of the definition that it must apply in
+        self.twin = False  # its lines match twice there, so only the file's hash can place it
 
     def old_lines(self) -> list[bytes]:
         return [line[1:] for line in self.lines if line[0] != ADDED]
@@ -42,7 +42,7 @@ class Hunk:
 
 
 class FileDiff:
-    """What a patch does to one file. An empty path, mode or hash is one that it does not give."""
+    """The diff of one file. An empty path, mode or hash is one that it does not give."""
 
     __slots__ = (
         "binary",
@@ -104,7 +104,7 @@ class Patch:
         self.changes = changes
         self.origin = origin or name  # the file to name in messages
         self.text = b""  # as it was read
-        self.header = b""  # what stands above the diff
+        self.header = b""  # the text above the diff
         self.trailer = b""  # the text after the diff, without git's signature
         self.was_crlf = False  # converted as a whole, which hides the endings of its own lines
         self._context = -1
@@ -120,7 +120,7 @@ class Patch:
 
     @property
     def context(self) -> int:
-        """The width of its context. A hunk with less stands at the edge of its file."""
+        """Its number of context lines. A hunk with fewer is at the start or end of its file."""
         if self._context < 0:
             margins = (hunk.margins() for change in self.changes for hunk in change.hunks)
             self._context = max((max(pair) for pair in margins), default=0)

@@ -6,7 +6,7 @@ import re
 
 from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.cursor import COLOURED, MAKE_AGAIN, Cursor
-from gpatch.engine.diff.headers import ChangeReader
+from gpatch.engine.diff.headers import FileDiffReader
 from gpatch.engine.diff.hunks import SEPARATOR
 from gpatch.engine.diff.model import FileDiff, Patch
 from gpatch.errors import InputError
@@ -32,8 +32,8 @@ def read_patch(
     cursor = Cursor(split_lines(text), patch.origin)
     if _is_html(text) or (len(cursor.lines) == 1 and b"\r+++ " in text):
         raise _not_a_patch(cursor, text)
-    _pass_message(cursor)
-    patch.changes = _read_changes(cursor, ChangeReader(cursor, strip), prose)
+    _skip_message(cursor)
+    patch.changes = _read_changes(cursor, FileDiffReader(cursor, strip), prose)
     if not patch.changes:
         raise _not_a_patch(cursor, text)
     patch.header = b"".join(cursor.lines[: patch.changes[0].line - 1])
@@ -49,7 +49,7 @@ def too_large(origin: str) -> InputError:
     )
 
 
-def _pass_message(cursor: Cursor) -> None:
+def _skip_message(cursor: Cursor) -> None:
     """Skip a mail's message, where a diff may be quoted, up to the `---` above its diffstat."""
     at = cursor.at
     while True:
@@ -75,7 +75,7 @@ def _starts_mail(line: bytes) -> bool:
     return line.startswith(b"From ") and line.endswith(b" Mon Sep 17 00:00:00 2001\n")
 
 
-def _read_changes(cursor: Cursor, reader: ChangeReader, prose: bool) -> list[FileDiff]:
+def _read_changes(cursor: Cursor, reader: FileDiffReader, prose: bool) -> list[FileDiff]:
     changes: list[FileDiff] = []
     mail_start = 0  # how many changes came from earlier mails
     stray_text = 0  # the first line of text since this mail's last diff
@@ -92,7 +92,7 @@ def _read_changes(cursor: Cursor, reader: ChangeReader, prose: bool) -> list[Fil
         has_diff = len(changes) > mail_start
         if _starts_mail(line):
             mail_start, stray_text = len(changes), 0
-            _pass_message(cursor)
+            _skip_message(cursor)
         elif line == SEPARATOR and _diff_follows(cursor):
             del changes[mail_start:]
             stray_text = 0

@@ -26,19 +26,20 @@ def unquote(name: bytes) -> str:
 
 
 def quote(path: str) -> bytes:
+    """A path with git's C-style quoting, if it needs any."""
     name = path.encode(errors="surrogateescape")
     if path.isascii() and path.isprintable() and '"' not in path and "\\" not in path:
         return name
     letters = {byte: letter for letter, byte in _ESCAPES.items()}
-    spelt = [
-        b"\\%c" % letters[byte]
-        if byte in letters
-        else bytes([byte])
-        if 32 <= byte < 127
-        else b"\\%03o" % byte
-        for byte in name
-    ]
-    return b'"' + b"".join(spelt) + b'"'
+    escaped = b""
+    for byte in name:
+        if byte in letters:
+            escaped += b"\\%c" % letters[byte]
+        elif 32 <= byte < 127:
+            escaped += bytes([byte])
+        else:
+            escaped += b"\\%03o" % byte
+    return b'"' + escaped + b'"'
 
 
 def read_marked_name(line: bytes) -> tuple[str, bool]:

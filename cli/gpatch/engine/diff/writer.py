@@ -60,4 +60,5 @@ def _hunk_lines(hunk: Hunk, growth: int) -> list[bytes]:
 
 
 def _range(before: int, count: int) -> bytes:
-    return b"%d" % (before + 1) if count == 1 else b"%d,%d" % (before + bool(count), count)
+    first = before + 1 if count else before
+    return b"%d" % first if count == 1 else b"%d,%d" % (first, count)
