@@ -61,7 +61,7 @@ def test_each_fix_comes_from_its_newest_release_that_can_be_reached(project):
     write(project.root, {"series.toml": ('lib = "v2"', 'lib = "releases/v2"')})
     result = project.run(*asked)
     assert result.by_fix("release")["plus"] == "v1"
-    assert "older patches stand in for those of v2" in result.err
+    assert "using older patches instead of those of v2" in result.err
 
     proof = '[proof.v2.plus]\nverdict = "proven"\nat = { lib = "v2" }\n'
     write(project.root, {"series.lock": f"format = 1\n{proof}"})
@@ -118,5 +118,5 @@ def test_a_fix_with_no_patch_yet_is_skipped_with_a_warning(tmp_path):
     project.run("new", "zero")
     commit(project.upstream, "Later", {}, tag="v2")
     result = project.run("forecast")
-    assert result.out == "There is no patch to carry\n"
+    assert result.out == "There is no patch to rebase\n"
     assert "zero is left out" in result.err

@@ -62,7 +62,7 @@ def test_a_pull_request_gives_the_commits_that_it_adds(bare):
     git(bare.upstream, "checkout", "-q", "line-v1")
     result = bare.run("pick", "pull/7/head", "--name", "sum", "--json")
     assert result.by_fix("method") == {"sum-1": "exact", "sum-2": "exact"}
-    assert "left out 1 merge" in result.err
+    assert "skipped 1 merge" in result.err
     assert bare.config["fix"][1]["requires"] == ["sum-1"]
 
 

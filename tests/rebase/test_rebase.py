@@ -219,7 +219,7 @@ def test_an_upstream_that_is_only_looked_into_stays_out_of_the_work_tree(tmp_pat
 
 def test_the_release_that_a_rebase_in_progress_reads_cannot_be_dropped(conflicting):
     conflicting.run("rebase", "--from", "1", "--to", "2", "--no-verify", code=2)
-    assert "rebase from v1 is waiting" in conflicting.run("release", "drop", "v1", code=2).err
+    assert "rebase from v1 is in progress" in conflicting.run("release", "drop", "v1", code=2).err
     assert conflicting.patch("plus").exists()
 
 
