@@ -67,7 +67,7 @@ def test_a_refusal_changes_nothing(project, arguments):
     assert contents(project.root) == before
 
 
-def test_an_upstream_out_of_reach_changes_nothing(project):
+def test_an_upstream_that_is_unreachable_changes_nothing(project):
     before = project.toml.read_bytes()
     project.run("new", "zero", "--source", "lib=nowhere", code=69)
     assert project.toml.read_bytes() == before
@@ -115,7 +115,7 @@ def test_one_fix_spans_two_upstreams_and_keeps_earlier_edits(two_upstreams):
     assert changed_lines(project, "both") == ["-x = 1", "+x = 2", *ONLY_THE_EDIT, "+y = 1"]
 
 
-def test_commits_are_not_carried_to_a_further_upstream(two_upstreams):
+def test_commits_are_not_moved_onto_an_additional_upstream(two_upstreams):
     project = two_upstreams
     project.run("apply")
     write(project.work(), EDIT)
@@ -152,7 +152,7 @@ def test_an_edit_beside_a_fix_does_not_take_that_fix_in(project, has_receipt):
     assert changed_lines(project, "remark") == ["+    # Unreachable."]
 
 
-def test_an_edit_that_clashes_with_an_absent_fix_is_refused(project):
+def test_an_edit_that_conflicts_with_an_absent_fix_is_refused(project):
     target = project.stock()
     write(target, {CALC_PY: ("math.e", "3")})
     before = contents(project.root)
@@ -162,8 +162,15 @@ def test_an_edit_that_clashes_with_an_absent_fix_is_refused(project):
 
 def test_a_checkout_is_taken_whole_but_for_what_is_built_or_ignored(tmp_path):
     project = Project(tmp_path, PACKAGE | {".gitignore": "/out/\n", "old": "1\n", "run": "go\n"})
-    litter = ["out/a", "pkg/a.so", "pkg/__pycache__/a.pyc", "lib.egg-info/x", "build/a", "a.orig"]
-    write(project.upstream, dict.fromkeys(litter, "x") | {"old": None, "docs/new": "2\n"})
+    leftovers = [
+        "out/a",
+        "pkg/a.so",
+        "pkg/__pycache__/a.pyc",
+        "lib.egg-info/x",
+        "build/a",
+        "a.orig",
+    ]
+    write(project.upstream, dict.fromkeys(leftovers, "x") | {"old": None, "docs/new": "2\n"})
     (project.upstream / "run").chmod(0o755)
     result = project.run("new", "all", "--target", project.upstream)
     taken = [line.split()[-1] for line in result.err.splitlines() if "took" in line]
@@ -192,7 +199,7 @@ def test_without_a_record_only_a_module_counts_as_deleted(tmp_path):
     assert changed_lines(project, "night") == ["-g = 1"]
 
 
-def test_a_checkout_has_not_deleted_a_further_upstream(two_upstreams):
+def test_a_checkout_has_not_deleted_an_additional_upstream(two_upstreams):
     project, target = two_upstreams, two_upstreams.stock()
     write(target, EDIT)
     project.run("new", "zero", "--target", target, "--upstream", "dep")
@@ -206,7 +213,7 @@ def test_a_site_packages_is_never_taken_for_a_checkout(project):
     assert changed_lines(project, "zero") == ONLY_THE_EDIT
 
 
-def test_a_further_upstream_is_looked_at_when_asked_for(two_upstreams, tmp_path):
+def test_an_additional_upstream_is_looked_at_when_asked_for(two_upstreams, tmp_path):
     project, site = two_upstreams, tmp_path / "site"
     write(site, {"pkg/__init__.py": "", CALC_PY: CALC, "dep/__init__.py": "x = 2\n"})
     assert "--upstream dep" in project.run("new", "two", "--target", site, code=64).err

@@ -124,7 +124,7 @@ def test_a_pull_and_an_edit_are_merged(project, tree):
     assert "+return 3.14 * squared" in changed_lines(project, "pi")
 
 
-def test_a_pull_that_clashes_with_an_edit_stops_and_loses_neither(project, tree):
+def test_a_pull_that_conflicts_with_an_edit_stops_and_loses_neither(project, tree):
     edit(tree, "math.pi", "3")
     project.write_patch("pi", {"pkg/calc.py": ("math.e", "3.14")})
     before = contents(project.root)
@@ -218,8 +218,8 @@ def test_an_order_against_after_is_refused(project, tree):
 
 
 def test_every_kind_of_change_whatever_upstream_ignores_or_converts(tmp_path):
-    stock = {".gitignore": "*.gen\n", ".gitattributes": "*.txt eol=crlf\n", "old": "x\n" * 20}
-    project = Project(tmp_path, PACKAGE | stock)
+    files = {".gitignore": "*.gen\n", ".gitattributes": "*.txt eol=crlf\n", "old": "x\n" * 20}
+    project = Project(tmp_path, PACKAGE | files)
     project.add_fix("all", {"README": "Better.\n"})
     project.run("apply")
     tree = project.work()

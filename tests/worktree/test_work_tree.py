@@ -62,7 +62,7 @@ def test_unexported_work_stops_a_rebuild_and_reset_keeps_it(project):
     assert project.run("reset", "--json").json["backup"] is None
 
 
-def test_it_remembers_a_stand_in_which_rewrites_no_pinned_patch(project):
+def test_it_remembers_an_override_which_rewrites_no_pinned_patch(project):
     write(project.upstream, {"pkg/calc.py": ('"""Sums."""', '"""Sums."""\n# nightly')})
     git(project.upstream, "commit", "-qam", "Nightly")
     project.run("lock")
@@ -92,7 +92,7 @@ def test_a_pin_holds_when_the_tag_moves_until_it_is_updated(project):
     assert str(project.upstream) not in (project.root / "series.lock").read_text()
 
 
-def test_a_further_upstream_is_fetched_only_when_a_patch_needs_it(project):
+def test_an_additional_upstream_is_fetched_only_when_a_patch_needs_it(project):
     other = project.directory / "other-1"
     text = project.toml.read_text().replace('lib = "v1"', 'lib = "v1"\nother = "1"')
     project.toml.write_text(text)

@@ -11,7 +11,7 @@ import click
 
 from gpatch.app import options
 from gpatch.app.session import Session
-from gpatch.edit.init import starting
+from gpatch.edit.init import create_series
 from gpatch.errors import UsageError
 from gpatch.series.find import BUILTIN, FILE_NAME
 from gpatch.series.load import UPSTREAM_KINDS
@@ -20,7 +20,7 @@ from gpatch.upstream.store import Store
 
 
 def upstream_options(function: options.F) -> options.F:
-    """Passes `pypi`, `git`, `archive`, `name` and `subdir`, which are for `start_series`."""
+    """Add the options `pypi`, `git`, `archive`, `name` and `subdir`, which are for `start_series`."""
     for flag, metavar, text in (
         ("--subdir", "DIR", "The directory of upstream that patch paths start from."),
         ("--name", "NAME", "The series' name. Default: from its directory and upstream."),
@@ -38,7 +38,7 @@ def start_series(
 ) -> Iterator[Series]:
     """Start a series at the revision that -r names, and point the session at it.
 
-    It is taken away again if the block fails. A `subdir` of None is looked for; "" is the top.
+    It is removed again if the block fails. A `subdir` of None is looked for; "" is the top.
     """
     given = [(kind, location) for kind in UPSTREAM_KINDS if (location := sources[kind])]
     if len(given) != 1:
@@ -54,8 +54,8 @@ def start_series(
         session.series = draft
         return session.store
 
-    path, revision = _place(session), session.release_flag
-    with starting(
+    path, revision = _series_path(session), session.release_flag
+    with create_series(
         path, *given[0], revision, name=name, subdir=subdir, open_store=open_store
     ) as series:
         session.series_flag, session.release_flag = str(path), next(iter(series.releases))
@@ -64,7 +64,7 @@ def start_series(
         yield series
 
 
-def _place(session: Session) -> Path:
+def _series_path(session: Session) -> Path:
     given = session.series_flag or os.environ.get("GPATCH_SERIES") or "."
     if given.startswith(BUILTIN):
         raise UsageError("a builtin series is read-only", "Give --series a directory of your own.")

@@ -15,10 +15,10 @@ from gpatch.ui.terminal import note
 @options.upstream
 @options.json
 def command(session: Session, name: str) -> None:
-    """Take a fix out of the series, with all its patches.
+    """Remove a fix from the series, with all its patches.
 
     Later patches to the same files are restacked. Its test and its notes are left for you to
-    delete. To take it out of one release only, see 'gpatch retire'.
+    delete. To remove it from one release only, see 'gpatch retire'.
     """
     series = session.series
     fix = series.fix(name)

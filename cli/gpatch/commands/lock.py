@@ -13,7 +13,7 @@ from gpatch.ui.terminal import note, out_json, styled, table
 
 @options.command("lock", "gpatch lock", "gpatch lock --update -r v0.30.0")
 @options.release
-@click.option("--update", is_flag=True, help="Ask again what pinned revisions stand for.")
+@click.option("--update", is_flag=True, help="Resolve pinned revisions again.")
 @options.upstream
 @options.json
 def command(session: Session, update: bool) -> int:
@@ -26,7 +26,7 @@ def command(session: Session, update: bool) -> int:
     for release in session.releases():
         upstream = session.upstream(release)
         for name in upstream.at:
-            note(f"{name} is left as it was: an override never becomes a pin")
+            note(f"{name} was not pinned, because --at overrides its revision")
         try:
             pins = pins_of(upstream, update=update)
         except UnavailableError as error:

@@ -36,39 +36,39 @@ from gpatch.ui.terminal import hint, note, out, out_json, short_path, table
 def command(session: Session, name: str, summary: str, upstreams: tuple[str, ...]) -> None:
     """Start a fix for this release, with a test and a notes page.
 
-    Edit the work tree, then run 'gpatch refresh'. Edits that are there already become the new
-    fix's. With --installed or --target, the edits made there become its patch.
+    Edit the work tree, then run 'gpatch refresh'. Any edits that it already has go to the new
+    fix. With --installed or --target, the edits made there become its patch.
     """
     reject_unused_flags(session)
-    further = [session.series.upstream(each).name for each in upstreams]
+    additional = [session.series.upstream(each).name for each in upstreams]
     start = _from_target if session.has_target else _in_work_tree
-    start(session, name, summary, further)
+    start(session, name, summary, additional)
 
 
-def _in_work_tree(session: Session, name: str, summary: str, further: list[str]) -> None:
+def _in_work_tree(session: Session, name: str, summary: str, additional: list[str]) -> None:
     tree = session.work_tree(session.release())
-    series, edits_go_to = start_in_tree(tree, name, summary, further)
+    series, edits_go_to = start_in_tree(tree, name, summary, additional)
     _report(session, series, name, tree.release, work_tree=tree.directory)
     if edits_go_to:
-        note(f"the edits that the work tree has go to {edits_go_to}")
+        note(f"the edits in the work tree go to {edits_go_to}")
     hint(f"Edit {short_path(tree.directory)}, then run 'gpatch refresh'.")
 
 
-def _from_target(session: Session, name: str, summary: str, further: list[str]) -> None:
+def _from_target(session: Session, name: str, summary: str, additional: list[str]) -> None:
     target = open_target(session)
     release = session.series.releases[target.release]
     require_room(session.series, release.name, name)
     named = (flag.partition("=")[0] for flag in session.target_flags if "=" in flag)
-    further += [each for each in named if each in session.series.upstreams]
+    additional += [each for each in named if each in session.series.upstreams]
     tree, plan = session.work_tree(release), target.read().plan
-    series, exported = capture(tree, target.files(), plan, name, summary, further)
+    series, exported = capture(tree, target.files(), plan, name, summary, additional)
     _report(session, series, name, release.name, patch=series.patch_path(release.name, name))
     for path in exported.patch.paths:
         note(f"took {path}")
     if exported.now_requires:
         note(f"{name} requires {', '.join(exported.now_requires)}, whose lines it builds on")
     for each in series.upstreams.keys() - tree.upstream.included:
-        note(f"{each} was not looked at; --upstream {each} would take its edits too")
+        note(f"{each} was not compared; --upstream {each} includes its edits")
     if tree.state:
         tell_of_trees(follow([tree], series, added=[name]))
     hint(f"Write its test, then run 'gpatch verify {name}'.")

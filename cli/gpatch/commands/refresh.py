@@ -23,7 +23,7 @@ _STYLES = {"created": "green", "changed": "green", "restacked": "yellow", "uncha
 @options.upstream
 @options.json
 def command(session: Session, fix: str | None, check: bool) -> int:
-    """Write the work in work trees back to the patch files.
+    """Write the changes in work trees to the patch files.
 
     Uncommitted edits go to FIX, or to the one fix whose lines they touch. Amended, reordered and
     added commits are followed. With no work tree, patches are rewritten against their upstream.

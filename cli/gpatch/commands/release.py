@@ -22,7 +22,7 @@ def add(session: Session, name: str, revisions: tuple[str, ...], no_pin: bool) -
     """Add a release, and pin it.
 
     An upstream that is given no revision gets NAME. The release has no patches until
-    'gpatch rebase' carries them over.
+    'gpatch rebase' ports them.
     """
     series = session.series
     given = session.by_upstream(f"release add {name}", "REV", revisions)
@@ -35,7 +35,9 @@ def add(session: Session, name: str, revisions: tuple[str, ...], no_pin: bool) -
     session.reload()
     for source in nearest_first(session.series, release.name):
         if any(series.patch_path(source, fix).exists() for fix in series.fixes):
-            hint(f"Carry the fixes over with 'gpatch rebase --from {source} --to {release.name}'.")
+            hint(
+                f"Rebase the fixes onto it with 'gpatch rebase --from {source} --to {release.name}'."
+            )
             break
 
 
@@ -56,7 +58,7 @@ def drop(session: Session, name: str) -> None:
         note(f"kept {short_path(tree.directory)}, which has stashes, branches or backups")
     for fix in had:
         if not any(map(series.fixes[fix].has_patch_for, series.releases)):
-            hint(f"No release has a patch of {fix} now: be rid of it with 'gpatch drop {fix}'.")
+            hint(f"No release has a patch of {fix} now. Remove it with 'gpatch drop {fix}'.")
 
 
 command = click.Group(

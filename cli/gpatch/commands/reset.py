@@ -13,15 +13,15 @@ from gpatch.worktree.refresh import rebuild
 def command(session: Session) -> None:
     """Rebuild a work tree from the patch files.
 
-    Work that is not in them is kept under a backup ref. A tree on a branch of upstream moves to
-    that branch's newest commit.
+    Unexported changes are kept under a backup ref. A tree that follows a branch of upstream moves
+    to that branch's newest commit.
     """
     tree = session.work_tree(session.release())
     with tree.locked():
         default = session.series.default_fixes(tree.release)
         names = tree.state.applied if tree.state else default
         if tree.state and tree.state.rebase:
-            note("the rebase that was waiting here is given up")
+            note("the rebase that was in progress here is aborted")
         backup = rebuild(tree, session.series, names, refetch=True)
     place = short_path(tree.directory)
     if session.as_json:

@@ -10,7 +10,7 @@ from gpatch.ui.series import report
 from gpatch.ui.terminal import hint
 
 
-@options.command("retire", 'gpatch retire async-discard -r v0.30.0 --why "Upstream mended it"')
+@options.command("retire", 'gpatch retire async-discard -r v0.30.0 --why "Fixed upstream"')
 @click.argument("name", metavar="FIX", shell_complete=options.completing("fixes"))
 @options.release
 @click.option("--why", metavar="TEXT", required=True, help="The reason, for `not_needed`.")

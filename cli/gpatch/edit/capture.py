@@ -35,13 +35,15 @@ from gpatch.worktree.tree import WorkTree
 _SKIPPED_DIRECTORIES = (".git", STATE_DIRECTORY, "__pycache__", ".venv", ".tox", "node_modules")
 _BUILT = re.compile(r"(.*/)?[^/]*\.(dist|egg)-info/.*|.*\.(py[cod]|so(\.\d+)*|dylib|dll|[oa])")
 # These count only as new files: upstream may well have its own by such names.
-_LITTER = re.compile(
+_LEFTOVERS = re.compile(
     r"(build|dist|venv)/.*|(.*/)?(\.(\w+_cache|hypothesis|idea|vscode|ipynb_checkpoints)/.*|"
     r"_version\.py|\.coverage|\.DS_Store|nohup\.out|.*(~|\.(orig|rej|bak|log|sw[a-p])))"
 )
 
 
 class Captured(NamedTuple):
+    """The series with its new fix, and that fix's patch."""
+
     series: Series
     exported: Exported
 
@@ -54,14 +56,14 @@ def capture(
     summary: str,
     upstreams: Iterable[str],
 ) -> Captured:
-    """`plan` tells which fixes the target has. The target itself is only read."""
+    """Add a fix from the target's edits. `plan` tells which fixes the target has already."""
     series, release = tree.series, tree.release
     stack = load_stack(series, release)
     tree.upstream.include(upstreams)
     onto = tree.base_tree(stack)
     base = onto.files
     tree.upstream.require_own_revisions()
-    expected = _with(stack, base, _present(stack, base, target, plan))
+    expected = _patched_with(stack, base, _fixes_in_target(stack, base, target, plan))
 
     edits: Edits = {}
     for each in tree.upstream.included:
@@ -75,29 +77,33 @@ def capture(
         )
 
     layers = layers_of(stack, base)
-    full = _with(stack, base, stack.names)
-    layers.append(Layer(name, _on_top(edits, expected, full, stack)))
+    full = _patched_with(stack, base, stack.names)
+    layers.append(Layer(name, _on_top(name, edits, expected, full, stack)))
     with transaction(series) as change:
         start_fix(change, name, release, summary)
         exported = export(change, onto, layers)
     return Captured(change.result(), exported[-1])
 
 
-def _with(stack: Stack, base: Tree, fixes: list[str]) -> Layered:
+def _patched_with(stack: Stack, base: Tree, fixes: list[str]) -> Layered:
     layers = layers_of(stack, base, fixes)
     return Layered(base, {path: blob for layer in layers for path, blob in layer.edits.items()})
 
 
-def _present(stack: Stack, base: Tree, target: TargetFiles, plan: Plan) -> list[str]:
-    """An edit in or beside a fix makes it read as drifted. It is there if that explains more."""
+def _fixes_in_target(stack: Stack, base: Tree, target: TargetFiles, plan: Plan) -> list[str]:
+    """The fixes that the target has.
+
+    An edit in or beside a fix makes it read as drifted. Such a fix counts if the target's files
+    are closer to upstream with it than without it.
+    """
     if stale := [name for name, state in plan.states.items() if state in (OUTDATED, ORPHANED)]:
         raise Conflict(
             f"there is an older revision of {', '.join(stale)} in {target.label}",
             "Run 'gpatch apply' on it first, which keeps your edits.",
         )
 
-    def unexplained(fixes: list[str], paths: list[str]) -> int:
-        files = _with(stack, base, fixes)
+    def differing_lines(fixes: list[str], paths: list[str]) -> int:
+        files = _patched_with(stack, base, fixes)
         return sum(_distance(files.get(path), target.read(path, as_link=True)) for path in paths)
 
     sure = [name for name, state in plan.states.items() if state == APPLIED]
@@ -105,7 +111,7 @@ def _present(stack: Stack, base: Tree, target: TargetFiles, plan: Plan) -> list[
     for patch in plan.stack.patches:
         if plan.states[patch.name] == DRIFTED:
             more = stack.closure([*present, patch.name], declared=False)
-            if unexplained(more, patch.paths) < unexplained(present, patch.paths):
+            if differing_lines(more, patch.paths) < differing_lines(present, patch.paths):
                 present = more
     return present
 
@@ -115,19 +121,19 @@ def _distance(one: Blob | None, other: Blob | None) -> int:
     return sum(edit.end - edit.start + len(edit.lines) for edit in diff(old, new))
 
 
-def _on_top(edits: Edits, expected: Tree, full: Tree, stack: Stack) -> Edits:
+def _on_top(name: str, edits: Edits, expected: Tree, full: Tree, stack: Stack) -> Edits:
     """A patch is written over all the fixes before it, also those that the target lacks."""
     before, after = files_of(expected, edits), files_of(full, edits)
     merged: Edits = {}
     for path, blob in edits.items():
         try:
-            merged[path] = merge(before[path], blob, after[path], share_spots=True)
+            merged[path] = merge(before[path], blob, after[path], keep_both=True)
         except Overlap as overlap:
             touching = ", ".join(patch.name for patch in stack.patches if path in patch.paths)
             raise Conflict(
-                f"{path}:{overlap.line or 1}: the edit clashes with a fix that the target lacks "
+                f"{path}:{overlap.line or 1}: the edit conflicts with a fix that the target lacks "
                 f"(this file is patched by {touching}); nothing was written",
-                "Run 'gpatch new NAME' with no target, and redo the edit in the work tree.",
+                f"Run 'gpatch new {name}' with no target, and redo the edit in the work tree.",
             ) from None
     return {path: blob for path, blob in merged.items() if blob != after[path]}
 
@@ -139,7 +145,7 @@ def edits_in(
     upstream: Upstream,
     patched: Collection[str],
 ) -> Edits:
-    """In one upstream's files. `patched` are the paths that fixes touch.
+    """The target's edits to one upstream's files. `patched` are the paths that fixes touch.
 
     A checkout is compared as a whole, and anything else by the upstream's packages alone.
     """
@@ -153,7 +159,7 @@ def edits_in(
     is_checkout = _is_checkout(target, beside)
     if not is_checkout:
         paths -= beside
-    installed = {} if is_checkout else _recorded(target)
+    installed = {} if is_checkout else _record_digests(target)
     listed = {package_of(path, packages) for path in paths if target.locate(path) in installed}
 
     edits: Edits = {}
@@ -162,7 +168,7 @@ def edits_in(
         if not new:
             file = target.locate(path)
             is_listed = package_of(path, packages) in listed
-            if is_checkout or (file in installed if is_listed else _is_lost_module(file)):
+            if is_checkout or (file in installed if is_listed else _is_installed_module(file)):
                 edits[path] = None
         elif is_checkout:
             if (new.data, new.git_mode) != (old.data, old.git_mode):
@@ -173,7 +179,7 @@ def edits_in(
             if not is_stamped:
                 edits[path] = Blob(new.data, old.git_mode)
     for path in sorted(set(_files_in(target, packages, whole=is_checkout))):
-        if path in expected or not is_source(path) or _LITTER.fullmatch(path):
+        if path in expected or not is_source(path) or _LEFTOVERS.fullmatch(path):
             continue
         if target.locate(path) not in installed and (new := target.read(path, as_link=True)):
             edits[path] = Blob(new.data, new.git_mode)
@@ -190,13 +196,13 @@ def _is_checkout(target: TargetFiles, beside: Collection[str]) -> bool:
     return 2 * sum(os.path.lexists(Path(target.root, path)) for path in beside) > len(beside)
 
 
-def _is_lost_module(file: str) -> bool:
+def _is_installed_module(file: str) -> bool:
     """Without a RECORD, only a module is sure to have been installed, if its package was."""
     is_module = file.endswith(".py") and not file.endswith("/_version.py")
     return is_module and os.path.isdir(os.path.dirname(file))
 
 
-def _recorded(target: TargetFiles) -> dict[str, str]:
+def _record_digests(target: TargetFiles) -> dict[str, str]:
     """The digests that installers wrote down, by file."""
     digests: dict[str, str] = {}
     for root in target.roots:
@@ -214,15 +220,15 @@ def _digest(blob: Blob) -> str:
 def _files_in(target: TargetFiles, packages: tuple[str, ...], *, whole: bool) -> Iterator[str]:
     if whole:
         yield from _below(target.root, "")
-    for start in (package.replace(".", "/") for package in packages):
-        for directory in target.places.get(
-            start, [] if whole else [os.path.join(target.root, start)]
-        ):
+    for package in packages:
+        start = package.replace(".", "/")
+        default = [] if whole else [os.path.join(target.root, start)]
+        for directory in target.places.get(start, default):
             yield from _below(directory, start)
 
 
 def _below(directory: str, start: str) -> Iterator[str]:
-    """Without what upstream's repository ignores, if the directory is near the top of one."""
+    """The files below a directory, except those that its git repository ignores."""
     if not os.path.isdir(directory):
         return
     paths = [path for path, _ in walk(Path(directory), skip=_SKIPPED_DIRECTORIES)]

@@ -19,24 +19,26 @@ from gpatch.worktree.tree import WorkTree
 
 
 class EditResult(NamedTuple):
+    """What else changed when a fix was renamed or removed."""
+
     restacked: list[tuple[str, str]]  # each patch that was rewritten, by release and fix
-    left: list[tuple[WorkTree, GpatchError | None]]  # not rebuilt: it has work, or this failed
+    left: list[tuple[WorkTree, GpatchError | None]]  # not rebuilt: it has edits, or this failed
 
 
 def rename(trees: Sequence[WorkTree], old: str, new: str) -> EditResult:
-    """`trees` has one for each release, whether or not it has been made."""
+    """Rename a fix. `trees` has one for each release, whether or not it has been made."""
     series = trees[0].series
     series.fix(old)
     require_free("fix", new, (name for name in series.fixes if name != old or old == new))
     for tree in trees:
         if tree.state and old in tree.state.applied:
-            tree.require_clean()  # its commit carries the old name
+            tree.require_clean()  # its commit has the old name
     with transaction(series) as change:
         change.editor.rename_fix(old, new)
         for release in series.releases:
             _move_patch(change, series, release, old, new)
         change.lock.rename_fix(old, new)
-    return EditResult([], follow(_knowing(trees, old), change.result(), {old: new}))
+    return EditResult([], follow(_built_with(trees, old), change.result(), {old: new}))
 
 
 def drop(trees: Sequence[WorkTree], name: str) -> EditResult:
@@ -45,24 +47,26 @@ def drop(trees: Sequence[WorkTree], name: str) -> EditResult:
     if needing := [fix.name for fix in series.fixes.values() if name in fix.requires]:
         raise UsageError(
             f"{name} cannot be dropped: it is required by {', '.join(needing)}",
-            f"Drop {' and '.join(reversed(needing))} first, or take {name} out of `requires`.",
+            f"Drop {' and '.join(reversed(needing))} first, or remove {name} from `requires`.",
         )
     with transaction(series) as change:
         change.editor.remove_fix(name)
-        restacked = [each for tree in trees for each in _take_out(change, tree, name)]
-    return EditResult(restacked, follow(_knowing(trees, name), change.result()))
+        restacked = [each for tree in trees for each in _remove_patch(change, tree, name)]
+    return EditResult(restacked, follow(_built_with(trees, name), change.result()))
 
 
 def retire(tree: WorkTree, name: str, why: str) -> EditResult:
     tree.series.fix(name)
     if not why.strip():
-        raise UsageError("the reason is empty", "Say with --why what has made the fix needless.")
+        raise UsageError(
+            "the reason is empty", "Say with --why why the release does not need the fix."
+        )
     with transaction(tree.series) as change:
         change.editor.set_not_needed(name, tree.release, why)
         change.editor.remove_from(name, "releases", tree.release)
-        is_news = tree.release not in tree.series.fixes[name].not_needed
-        restacked = _take_out(change, tree, name) if is_news else []
-    return EditResult(restacked, follow(_knowing([tree], name), change.result()))
+        is_new = tree.release not in tree.series.fixes[name].not_needed
+        restacked = _remove_patch(change, tree, name) if is_new else []
+    return EditResult(restacked, follow(_built_with([tree], name), change.result()))
 
 
 def follow(
@@ -71,7 +75,7 @@ def follow(
     renamed: Mapping[str, str] = {},
     added: Sequence[str] = (),
 ) -> list[tuple[WorkTree, GpatchError | None]]:
-    """Rebuild work trees after a change to the series, and give those that were left alone."""
+    """Rebuild work trees after a change to the series, and return those that were not rebuilt."""
     left: list[tuple[WorkTree, GpatchError | None]] = []
     for tree in trees:
         try:
@@ -86,8 +90,8 @@ def follow(
     return left
 
 
-def _knowing(trees: Sequence[WorkTree], name: str) -> list[WorkTree]:
-    """Those that were built when the release had this fix."""
+def _built_with(trees: Sequence[WorkTree], name: str) -> list[WorkTree]:
+    """The work trees that were built when the release had this fix."""
     return [
         tree
         for tree in trees
@@ -111,8 +115,8 @@ def _move_patch(change: Transaction, series: Series, release: str, old: str, new
         change.write(source, None)
 
 
-def _take_out(change: Transaction, tree: WorkTree, name: str) -> list[tuple[str, str]]:
-    """Delete a fix's patch and proof in one release, and rewrite the patches that lay on it."""
+def _remove_patch(change: Transaction, tree: WorkTree, name: str) -> list[tuple[str, str]]:
+    """Delete a fix's patch and proof in one release, and rewrite later patches to its files."""
     series, release = tree.series, tree.release
     if tree.state and tree.state.rebase:
         tree.require_idle()
@@ -130,7 +134,7 @@ def _take_out(change: Transaction, tree: WorkTree, name: str) -> list[tuple[str,
     tree_state = read_tree(stack, files)
     if name not in tree_state.in_upstream:
         _require_unneeded(stack, name, release)
-    # Patches that have drifted, or that upstream has taken, wait as they are for their own turn.
+    # Patches that have drifted, or that upstream already has, are left as they are.
     skipped = {name, *tree_state.in_upstream, *tree_state.dependents(tree_state.drifted_fixes)}
     layers = layers_of(stack, base.files, [each for each in stack.names if each not in skipped])
     exported = export(change, base, [layer for layer in layers if layer.edits])
@@ -148,6 +152,6 @@ def _is_readable(series: Series, release: str, name: str) -> bool:
 def _require_unneeded(stack: Stack, name: str, release: str) -> None:
     if needing := stack.dependents([name], declared=False)[1:]:
         raise UsageError(
-            f"{name} cannot leave {release}: its lines are built on by {', '.join(needing)}",
+            f"{name} cannot be removed from {release}: its lines are needed by {', '.join(needing)}",
             f"First drop or retire {' and '.join(reversed(needing))}.",
         )

@@ -42,7 +42,7 @@ _FOR_GIT = {
 
 
 @contextmanager
-def starting(
+def create_series(
     path: Path,
     kind: UpstreamKind,
     location: str,
@@ -52,11 +52,11 @@ def starting(
     subdir: str | None,
     open_store: Callable[[Series], Store],
 ) -> Iterator[Series]:
-    """Write a series at `path`, and take it away again if the block fails.
+    """Write a series at `path`, and remove it again if the block fails.
 
     A `subdir` of None is looked for.
     """
-    _require_room(path)
+    _require_no_series(path)
     upstream = _upstream(kind, location, subdir or "", path.parent)
     name = name or _series_name(path.parent, upstream.name)
     if not is_name(name):
@@ -66,8 +66,8 @@ def starting(
         snapshot = open_store(draft).get(upstream.name, revision)
     except UnavailableError as error:
         guesses = (hint for hint in error.hints if hint.startswith("Did you mean"))
-        mend = f"Check --{kind} and -r, or give --source {upstream.name}=LOCATION for a mirror."
-        raise UnavailableError(error.cause, *guesses, mend) from None
+        hint = f"Check --{kind} and -r, or give --source {upstream.name}=LOCATION for a mirror."
+        raise UnavailableError(error.cause, *guesses, hint) from None
     layout = find_layout(set(snapshot.files()), upstream.name, look_below=subdir is None)
     upstream = upstream._replace(
         packages=tuple(layout.packages), subdir=layout.subdir or draft.first_upstream.subdir
@@ -83,7 +83,7 @@ def starting(
     try:
         series.root.mkdir(parents=True, exist_ok=True)
         with transaction(series) as change:
-            _require_room(path)
+            _require_no_series(path)
             change.write(path, text)
             change.lock.pins[release_name(revision)] = {upstream.name: snapshot.pin}
             for each, (line, why) in _FOR_GIT.items():
@@ -101,11 +101,11 @@ def starting(
                 directory.rmdir()
 
 
-def _require_room(path: Path) -> None:
+def _require_no_series(path: Path) -> None:
     for file in (path, path.with_name("series.lock")):
         if os.path.lexists(file):
             raise UsageError(
-                f"{file} is there already, and is not overwritten",
+                f"{file} already exists",
                 "Add to that series with 'gpatch new' or 'gpatch release add', or use another "
                 "directory.",
             )
@@ -128,7 +128,7 @@ def _upstream(kind: UpstreamKind, location: str, subdir: str, root: Path) -> Ups
     with suppress(ValueError):
         if urlsplit(location).password:
             raise UsageError(
-                "the URL holds a password, which series.toml would give away",
+                "the URL holds a password, which series.toml would reveal",
                 f"Give it without, and the full URL with --source {name}=URL.",
             )
     subdir = os.path.normpath(subdir)
@@ -144,7 +144,7 @@ def _project_in(location: str) -> str:
 
 
 def _series_name(root: Path, upstream: str) -> str:
-    """Two series of one name take out each other's fixes, so the directory is part of it."""
+    """Two series of one name revert each other's fixes, so the directory is part of it."""
     name = root.name if upstream in root.name else f"{root.name}-{upstream}"
     return name if is_name(name) else f"{upstream}-fixes"
 

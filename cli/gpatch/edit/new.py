@@ -20,6 +20,8 @@ from gpatch.worktree.tree import WorkTree
 
 
 class Started(NamedTuple):
+    """The series with its new fix."""
+
     series: Series
     edits_go_to: str | None  # the fix that gets the edits which the tree had already
 
@@ -29,7 +31,7 @@ def require_room(series: Series, release: str, name: str) -> None:
     require_free("fix", name, series.fixes)
     if (stray := series.patch_path(release, name)).exists():
         raise UsageError(
-            f"{stray} is there already",
+            f"{stray} already exists",
             f'Move it away; or to make it a fix, add [[fix]] with name = "{name}" to series.toml.',
         )
 
@@ -42,35 +44,40 @@ def start_in_tree(tree: WorkTree, name: str, summary: str, upstreams: Iterable[s
         has_work = tree.has_unexported()
         was_current = has_work and tree.is_built_from(stack) and tree.is_on_upstream()
         tree.upstream.include(upstreams)
-        stays = (
+        in_place = (
             has_work
             and name not in tree.built.applied  # as the commit of a fix that was dropped
             and set(tree.upstream.included) <= tree.base.revisions.keys()
         )
-        carried = _work_to_carry(tree, was_current) if has_work and not stays else {}
-        usual = [each for each in stack.names if not tree.series.fixes[each].optional]
-        names = tree.state.applied if tree.state else usual
-        if not stays:
-            # Whatever cannot be fetched or does not fit must fail before anything is written.
+        edits = _edits_to_keep(tree, was_current) if has_work and not in_place else {}
+        default = [each for each in stack.names if not tree.series.fixes[each].optional]
+        names = tree.state.applied if tree.state else default
+        if not in_place:
+            # Whatever cannot be fetched or does not apply must fail before anything is written.
             base = tree.base_tree(stack)
-            for each in () if base.stored else tree.upstream.included:
-                tree.upstream.snapshot(each)
+            if not base.stored:
+                for each in tree.upstream.included:
+                    tree.upstream.snapshot(each)
             layers_of(stack, base.files, stack.closure(names, declared=False))
         with transaction(tree.series) as change:
             start_fix(change, name, tree.release, summary)
         series = change.result()
-        if stays:
+        if in_place:
             return Started(series, _add_under_edits(tree, name, summary))
         rebuild(tree, series, [*names, name])
-        if carried:
-            _put_back(tree, carried)
-    return Started(series, name if carried else None)
+        if edits:
+            _put_back(tree, edits)
+    return Started(series, name if edits else None)
 
 
-def _work_to_carry(tree: WorkTree, is_current: bool) -> Edits:
+def _edits_to_keep(tree: WorkTree, is_current: bool) -> Edits:
     """An additional upstream means a new first commit, and only plain edits can move onto it."""
     repository = tree.repository
-    if not is_current or repository.run("rev-parse", "HEAD") != tree.built.head or _waiting(tree):
+    if (
+        not is_current
+        or repository.run("rev-parse", "HEAD") != tree.built.head
+        or _fix_without_patch(tree)
+    ):
         tree.require_clean()
     commits = repository.history(tree.built.head, repository.snapshot())
     return commits[0].edits if commits else {}
@@ -82,7 +89,7 @@ def _put_back(tree: WorkTree, edits: Edits) -> None:
     repository.run("reset", "--quiet", head)
 
 
-def _waiting(tree: WorkTree) -> str | None:
+def _fix_without_patch(tree: WorkTree) -> str | None:
     """The fix on top, if it was started earlier and has no patch yet."""
     series, release = tree.series, tree.release
     for name in tree.built.applied[-1:]:
@@ -97,10 +104,10 @@ def _add_under_edits(tree: WorkTree, name: str, summary: str) -> str | None:
     head, snapshot = repository.run("rev-parse", "HEAD"), repository.snapshot()
     owner = name if snapshot != head else None
     below, plain = head, []
-    if waiting := _waiting(tree):
-        owner = waiting
+    if started := _fix_without_patch(tree):
+        owner = started
         if snapshot != head:
-            message = f"Edits of {waiting}\n\n{TRAILER}: {waiting}"
+            message = f"Edits of {started}\n\n{TRAILER}: {started}"
             below = repository.commit_tree(f"{snapshot}^{{tree}}", message, head)
             repository.run("read-tree", below)
     elif plain := _plain_commits(tree):
@@ -116,7 +123,7 @@ def _add_under_edits(tree: WorkTree, name: str, summary: str) -> str | None:
 
 
 def _plain_commits(tree: WorkTree) -> list[str]:
-    """Those on top that belong to no fix, oldest first."""
+    """The commits on top that belong to no fix, oldest first."""
 
     def is_plain(commit: Commit) -> bool:
         is_fixup = commit.subject.startswith(("fixup! ", "squash! ", "amend! "))

@@ -20,7 +20,7 @@ _OWN_REFS = ("refs/tags/upstream", "refs/gpatch/scratch")
 def add_release(
     series: Series, given: str, revisions: Mapping[str, str], store: Store | None
 ) -> Release:
-    """`given` names it, and is the first upstream's revision by default. `store` is to pin it."""
+    """Add a release, and pin it if there is a `store`. `given` is its name and default revision."""
     series.require_writable()
     name = release_name(given)
     require_free("release", name, series.releases)
@@ -32,8 +32,8 @@ def add_release(
     try:
         pins = {each: store.get(each, rev).pin for each, rev in revisions.items()} if store else {}
     except UnavailableError as error:
-        mend = "Give the right revision as UPSTREAM=REV, or add it unchecked with --no-pin."
-        raise UnavailableError(error.cause, *error.hints[:-1], mend) from None
+        hint = "Give the right revision as UPSTREAM=REV, or add it unchecked with --no-pin."
+        raise UnavailableError(error.cause, *error.hints[:-1], hint) from None
     with transaction(series) as change:
         change.editor.add_release(name, revisions)
         change.lock.pins[name] = pins
@@ -56,7 +56,7 @@ def drop_release(tree: WorkTree) -> Series:
 
 
 def remove_work_tree(tree: WorkTree) -> bool:
-    """False if it stays, for the sake of its stashes, branches, backups or edits."""
+    """Remove a work tree, unless it has stashes, branches, backups or edits."""
     with tree.locked():
         repository = tree.repository
         own = {*_OWN_REFS, repository.run("rev-parse", "--symbolic-full-name", "HEAD")}
@@ -81,7 +81,7 @@ def _likely_revision(series: Series, upstream: str, given: str) -> str:
 
 
 def pins_of(upstream: ReleaseTree, *, update: bool = False) -> dict[str, Pin]:
-    """A pin that is there stays, unless `update`. An override gets none."""
+    """A release's pins. Existing ones are kept, unless `update`. An override is not pinned."""
     pins = {}
     for name, revision in upstream.release.revisions.items():
         pin = upstream.lock.pin(upstream.release, name)

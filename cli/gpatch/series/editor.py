@@ -17,6 +17,8 @@ _HEADER = re.compile(r"^[ \t]*\[+([^]\n]*)\]", re.MULTILINE)
 
 
 class SeriesEditor:
+    """The text of series.toml, as a list of tables that can be edited one by one."""
+
     def __init__(self, data: bytes) -> None:
         text = decode(data)
         self._original = data
@@ -31,7 +33,7 @@ class SeriesEditor:
         return self._bom + self._text().replace("\n", self._newline).encode()
 
     def set(self, fix: str, key: str, value: object) -> None:
-        """None removes the key."""
+        """Set a key of a fix. None removes it."""
         table = self._block(fix).table
         if value is None:
             table.pop(key, None)
@@ -46,7 +48,7 @@ class SeriesEditor:
         table[key].extend([name for name in names if name not in table[key]])
 
     def set_not_needed(self, fix: str, release: str, why: str | None) -> None:
-        """None takes the release out of `not_needed`."""
+        """Record why a release does not need a fix. None removes the record."""
         table = self._block(fix).table
         if why is None:
             _remove_dotted(table.get("not_needed", {}), release)
@@ -58,14 +60,14 @@ class SeriesEditor:
             reasons[release] = why
 
     def add_fix(self, name: str, **keys: object) -> None:
-        """At the end of the series. Keys that are empty are left out."""
+        """Add a fix at the end of the series. Keys that are empty are left out."""
         table = {"name": name} | {key: value for key, value in keys.items() if value}
         fixes = [at for at, block in enumerate(self._blocks) if block.fix]
         at = fixes[-1] + 1 if fixes else len(self._blocks)
-        self._blocks.insert(at, Block(f"\n[[fix]]\n{tomlkit.dumps(table)}"))
+        self._blocks.insert(at, TableText(f"\n[[fix]]\n{tomlkit.dumps(table)}"))
 
     def remove_from(self, fix: str, key: str, name: str) -> None:
-        """An empty list goes too, but for `releases`, whose absence stands for all."""
+        """Remove a name from a list. An empty `releases` stays, since its absence means all."""
         table = self._block(fix).table
         _replace(table, key, name, None)
         if key != "releases" and not table.get(key):
@@ -80,7 +82,7 @@ class SeriesEditor:
         self._replace_in_profiles(old, new)
 
     def remove_fix(self, name: str) -> None:
-        """With the comments above it, and its mentions in `after`, `recommends` and profiles."""
+        """Remove a fix, the comments above it, and its mentions in other fixes and profiles."""
         self._remove(self._block(name))
         for other in self._mentioning(name):
             for key in ("after", "recommends"):
@@ -88,16 +90,16 @@ class SeriesEditor:
         self._replace_in_profiles(name, None)
 
     def add_release(self, name: str, revisions: Mapping[str, str]) -> None:
-        """After the last one."""
+        """Add a release after the last one."""
         last = self._holding("release")[-1]
         if isinstance(releases := last.document["release"], InlineTable):
             releases[name] = dict(revisions)
         else:
             text = f"\n[release.{tomlkit.string(name).as_string()}]\n{tomlkit.dumps(revisions)}"
-            self._blocks.insert(self._blocks.index(last) + 1, Block(text))
+            self._blocks.insert(self._blocks.index(last) + 1, TableText(text))
 
     def remove_release(self, name: str) -> None:
-        """With the comments above it, and its mentions in fixes."""
+        """Remove a release, the comments above it, and its mentions in fixes."""
         for block in self._holding("release"):
             if block.header in (f"release.{name}{end}" for end in ("", ".test", ".test.env")):
                 self._remove(block)
@@ -121,20 +123,20 @@ class SeriesEditor:
             for profile in list(profiles):
                 _replace(profiles, profile, old, new)
 
-    def _holding(self, key: str) -> list[Block]:
+    def _holding(self, key: str) -> list[TableText]:
         return [block for block in self._blocks if key in block.values]
 
-    def _mentioning(self, word: str) -> list[Block]:
+    def _mentioning(self, word: str) -> list[TableText]:
         """The fixes that may hold it. Parsing them all would be slow in a long series."""
         return [block for block in self._blocks if block.fix and word in block.text]
 
-    def _remove(self, block: Block) -> None:
+    def _remove(self, block: TableText) -> None:
         at = self._blocks.index(block)
         del self._blocks[at]
         for following in self._blocks[at : at + 1]:
             following.gap = max(following.gap, block.gap) if at else block.gap
 
-    def _block(self, fix: str) -> Block:
+    def _block(self, fix: str) -> TableText:
         for block in self._blocks:
             if block.fix == fix:
                 return block
@@ -147,19 +149,19 @@ class SeriesEditor:
         return "".join(block.gap + block.text for block in self._blocks)
 
 
-def _spelt(item: Any) -> str:
+def _as_typed(item: Any) -> str:
     """A name as it was typed: the release 0.30 may have no quotes."""
     return str(item if isinstance(item, str) else item.as_string())
 
 
 def _replace(table: Any, key: str, old: str, new: str | None) -> None:
-    """In a list of names, which may be missing or written as one string. None removes."""
+    """Replace a name in a list, which may be missing or written as one string. None removes."""
     names = table.get(key, [])
     if not isinstance(names, list):
-        if _spelt(names) == old:
+        if _as_typed(names) == old:
             table[key] = [] if new is None else new
         return
-    for at in reversed([at for at, name in enumerate(names) if _spelt(name) == old]):
+    for at in reversed([at for at, name in enumerate(names) if _as_typed(name) == old]):
         if new is None:
             del names[at]
         else:
@@ -178,8 +180,11 @@ def _remove_dotted(table: Any, name: str, *, is_table: bool = False) -> None:
             del table[head]
 
 
-class Block:
-    """`values`, `header` and `fix` are read once. Edits go to `document`, or to a fix's `table`."""
+class TableText:
+    """One table of series.toml, with the comments above it.
+
+    `values`, `header` and `fix` are read once. Edits go to `document`, or to a fix's `table`.
+    """
 
     def __init__(self, text: str) -> None:
         self._text = text.lstrip("\n")
@@ -205,7 +210,7 @@ class Block:
         return self._text if self._parsed is None else self._parsed.as_string().rstrip("\n") + "\n"
 
 
-def split(text: str) -> list[Block]:
+def split(text: str) -> list[TableText]:
     pieces: list[list[str]] = [[]]
     for line in text.removesuffix("\n").split("\n"):
         # A line inside a string or a list may look like a header.
@@ -215,7 +220,7 @@ def split(text: str) -> list[Block]:
         pieces[-1].append(line)
     body, loose, attached = _cut_comments(pieces[-1])
     pieces[-1:] = body, loose + attached
-    return [Block("\n".join(piece) + "\n") for piece in pieces if piece]
+    return [TableText("\n".join(piece) + "\n") for piece in pieces if piece]
 
 
 def _cut_comments(lines: list[str]) -> tuple[list[str], list[str], list[str]]:

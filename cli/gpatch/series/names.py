@@ -27,7 +27,7 @@ def release_name(revision: str) -> str:
 
 
 def require_free(what: str, name: str, taken: Iterable[str]) -> None:
-    """Names become file names, which on a Mac ignore case."""
+    """Refuse a name that is invalid or taken. Case is ignored, as it is in a Mac's file names."""
     if not is_name(name):
         raise UsageError(f"'{name}' cannot be the name of a {what}", NAME_RULE)
     for other in taken:
@@ -36,7 +36,7 @@ def require_free(what: str, name: str, taken: Iterable[str]) -> None:
 
 
 def taken_names(series: Series) -> set[str]:
-    """In lower case: those of its fixes, and of any stray patches."""
+    """The names of its fixes and of any stray patches, in lower case."""
     files = series.root.glob("patches/*/*.patch")
     return {name.lower() for name in (*series.fixes, *(file.stem for file in files))}
 
@@ -47,7 +47,7 @@ def title_of(subject: str) -> str:
 
 
 def fix_name(title: str, taken: set[str]) -> str:
-    """`taken` is in lower case."""
+    """A name for a fix with this title that is not in `taken`, which is in lower case."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", title) if not unicodedata.combining(c))
     words = re.findall(r"[A-Za-z0-9]+(?:[._+][A-Za-z0-9]+)*", plain.replace("'", ""))
     stem = "-".join(words) or "patch"
@@ -56,6 +56,6 @@ def fix_name(title: str, taken: set[str]) -> str:
     return next(name for name in numbered(stem, "-") if name.lower() not in taken)
 
 
-def numbered(stem: str, joint: str) -> Iterator[str]:
+def numbered(stem: str, separator: str) -> Iterator[str]:
     yield stem
-    yield from (f"{stem}{joint}{number}" for number in count(2))
+    yield from (f"{stem}{separator}{number}" for number in count(2))

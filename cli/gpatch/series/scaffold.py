@@ -42,9 +42,10 @@ gpatch verify {name}
 
 
 def start_fix(change: Transaction, name: str, release: str, summary: str) -> None:
-    """Its files go beside those of the fixes before it. One that is there already is kept.
+    """Add a fix, with a test and notes beside those of the fixes before it.
 
-    It never takes another fix's file, which may bear its name after a `rename`.
+    An existing file is kept. Another fix's file, which may have this name after a `rename`, is
+    never used.
     """
     series = change.result()
     identifier = re.sub(r"\W", "_", name)

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gpatch.engine.diff.blob import REGULAR, Blob
+from gpatch.series.editor import SeriesEditor
 from gpatch.series.load import parse_series
 from gpatch.series.lock import Lock, read_lock
 from gpatch.series.model import Series
@@ -17,12 +17,9 @@ from gpatch.target import journal
 from gpatch.target.files import TargetFiles, read_file
 from gpatch.target.locking import DirectoryLock
 
-if TYPE_CHECKING:
-    from gpatch.series.editor import SeriesEditor
-
 
 class Transaction:
-    """Edits that wait in memory. `document` and `lock` are read afresh, on first use."""
+    """Edits to a series that are not written yet. `editor` and `lock` are read afresh, on first use."""
 
     def __init__(self, series: Series) -> None:
         self._series = series
@@ -30,8 +27,6 @@ class Transaction:
 
     @cached_property
     def editor(self) -> SeriesEditor:
-        from gpatch.series.editor import SeriesEditor
-
         return SeriesEditor(self._series.path.read_bytes())
 
     @cached_property
@@ -39,7 +34,7 @@ class Transaction:
         return read_lock(self._series)
 
     def write(self, path: Path, data: bytes | None) -> None:
-        """None deletes the file."""
+        """Set a file's contents. None deletes it."""
         self._files[path] = data
 
     def result(self) -> Series:

@@ -1,4 +1,4 @@
-"""What the commands that keep a series share: its work trees, and news of them."""
+"""Reports on edits to a series, and on its work trees."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from gpatch.worktree.tree import WorkTree
 
 
 def report(done: str, result: EditResult, *, as_json: bool, **row: object) -> None:
-    """`done` says it in words, and `row` in JSON."""
+    """Print the result of an edit. `done` says it in words, and `row` in JSON."""
     if as_json:
         restacked = [{"name": name, "release": release} for release, name in result.restacked]
         out_json([{"release": None} | row], restacked=restacked)
@@ -25,13 +25,16 @@ def tell_of_trees(left: list[tuple[WorkTree, GpatchError | None]]) -> None:
         place = short_path(tree.directory)
         if error:
             warn(f"{place} could not be rebuilt: {short_path(error.cause)}")
-            hint(f"Once that is mended, run 'gpatch reset -r {tree.release}'.")
+            hint(f"Fix that, then run 'gpatch reset -r {tree.release}'.")
         else:
-            note(f"{place} has work of yours, so it was left as it is")
-            hint(f"Run 'gpatch refresh -r {tree.release}' to write that to the patches.")
+            note(f"{place} has unexported changes and was not rebuilt")
+            hint(f"Run 'gpatch refresh -r {tree.release}' to write them to the patches.")
 
 
 def tell_of_unexported(tree: WorkTree) -> None:
-    """For commands that read the patch files alone."""
+    """Say that unexported changes are not included, for commands that read only the patches."""
     if tree.has_unexported():
-        note(f"work in {short_path(tree.directory)} is left out until 'gpatch refresh'")
+        note(
+            f"{short_path(tree.directory)} has unexported changes, which are left out until you "
+            f"run 'gpatch refresh -r {tree.release}'"
+        )

@@ -15,7 +15,7 @@ from gpatch.worktree.state import Base
 def is_base_of(base: Base, upstream: ReleaseTree) -> bool:
     """Whether a work tree's base is still the release's.
 
-    It asks no source, so a tree on a branch stays where it is until it is reset.
+    Nothing is fetched, so a tree that follows a branch stays where it is until it is reset.
     """
     for name in {*base.revisions, *upstream.included}:
         revision = upstream.at.get(name) or upstream.release.revisions.get(name)
@@ -53,19 +53,24 @@ class BaseTree(NamedTuple):
 
 
 def commit_base(repository: Repository, upstream: ReleaseTree) -> Base:
+    """Commit the unpatched upstreams as the first commit of a work tree."""
     snapshots = {name: upstream.snapshot(name) for name in upstream.included}
     trees = {}
     for name, snapshot in snapshots.items():
         source, trees[name] = snapshot.git_tree()
-        repository.adopt(source)
+        repository.copy_packs(source)
     revisions = {name: upstream.revision(name) for name in snapshots}
-    tree = _joined(repository, upstream, trees) if len(trees) > 1 else next(iter(trees.values()))
+    tree = (
+        _combined_tree(repository, upstream, trees)
+        if len(trees) > 1
+        else next(iter(trees.values()))
+    )
     subject = ", ".join(f"{name} {revision}" for name, revision in revisions.items())
     identities = {name: snapshot.pin.identity for name, snapshot in snapshots.items()}
     return Base(repository.commit_tree(tree, subject), revisions, identities)
 
 
-def _joined(repository: Repository, upstream: ReleaseTree, trees: dict[str, str]) -> str:
+def _combined_tree(repository: Repository, upstream: ReleaseTree, trees: dict[str, str]) -> str:
     entries = [
         f"{mode:o} {object_id}\t{path}\0"
         for name, tree in trees.items()

@@ -1,4 +1,4 @@
-"""Reading the work done in a work tree, and deciding which fix each piece of it belongs to."""
+"""Reading a work tree's commits and edits, and deciding which fix each belongs to."""
 
 from __future__ import annotations
 
@@ -44,14 +44,16 @@ def read_work(tree: WorkTree, base: Tree, named: str | None) -> list[WorkItem]:
         own = commit.fix if commit.fix and is_name(commit.fix) else None
         if not own and not commit.edits:
             continue
-        amended = None if own else _fixed_up(commit, items) or named or _awaiting_edits(items, tree)
+        amended = (
+            None if own else _fixup_target(commit, items) or named or _new_fix_on_top(items, tree)
+        )
         fix = own or amended or _new_name(commit, items, tree)
         is_amendment = bool(amended) or any(item.fix == fix for item in items)
         items.append(
             WorkItem(fix, commit.subject, commit.edits, is_amendment, commit.author, commit.body)
         )
     if uncommitted:
-        fix = named or _awaiting_edits(items, tree) or _touched(base, items, uncommitted.edits)
+        fix = named or _new_fix_on_top(items, tree) or _touched_fix(base, items, uncommitted.edits)
         items.append(WorkItem(fix, "", uncommitted.edits, is_amendment=True))
     return items
 
@@ -70,7 +72,7 @@ def _with_lost_trailers(commits: list[Commit], tree: WorkTree) -> list[Commit]:
     return [c._replace(fix=missing.pop(0)) if c in reworded else c for c in commits]
 
 
-def _fixed_up(commit: Commit, earlier: list[WorkItem]) -> str | None:
+def _fixup_target(commit: Commit, earlier: list[WorkItem]) -> str | None:
     fixup = re.match(r"(?:(?:fixup|squash|amend)! )+(.*)", commit.subject)
     return next((p.fix for p in earlier if fixup and fixup[1] in (p.subject, p.fix)), None)
 
@@ -80,7 +82,7 @@ def _new_name(commit: Commit, earlier: list[WorkItem], tree: WorkTree) -> str:
     return fix_name(title_of(commit.subject), {name.lower() for name in names})
 
 
-def _awaiting_edits(items: list[WorkItem], tree: WorkTree) -> str | None:
+def _new_fix_on_top(items: list[WorkItem], tree: WorkTree) -> str | None:
     """The fix on top, if `gpatch new` started it and it has no patch yet."""
     top = items[-1].fix if items else None
     is_new = (
@@ -89,7 +91,7 @@ def _awaiting_edits(items: list[WorkItem], tree: WorkTree) -> str | None:
     return top if is_new else None
 
 
-def _touched(base: Tree, items: list[WorkItem], edits: Edits) -> str:
+def _touched_fix(base: Tree, items: list[WorkItem], edits: Edits) -> str:
     """The one fix whose lines these edits change, or else add to."""
     patches, before = [], Layered(base)
     for fix, changed in [*((item.fix, item.edits) for item in items), ("", edits)]:
@@ -103,6 +105,6 @@ def _touched(base: Tree, items: list[WorkItem], edits: Edits) -> str:
     whose = f"the lines of {' and '.join(fixes)}" if fixes else "no fix's lines"
     raise UsageError(
         f"the edits to {', '.join(sorted(edits))} touch {whose}, so they need a name",
-        "Give them to a fix with 'gpatch refresh FIX', or start one with 'gpatch new NAME'. "
+        "Add them to a fix with 'gpatch refresh FIX', or start one with 'gpatch new NAME'. "
         "To split them, make a 'git commit --fixup' for each fix.",
     )

@@ -20,6 +20,8 @@ from gpatch.worktree.tree import WorkTree
 
 
 class Refreshed(NamedTuple):
+    """The result of refreshing one release."""
+
     exported: list[Exported]
     applied: list[str]  # the fixes that the work tree should have afterwards
     on_base: dict[str, str]  # by upstream: the recorded base, if it was used in place of a branch
@@ -41,9 +43,9 @@ def refresh(change: Transaction, tree: WorkTree, named: str | None) -> Refreshed
     current = Side(base.files, stack)
     built = Side(GitTree(tree.directory, tree.base.commit), tree.built_stack())
     items = read_work(tree, built.base, named)
-    _take_in_new_fixes(change, tree, items)
+    _add_new_fixes(change, tree, items)
     _follow_commit_order(change, tree, items)
-    headers = _take_in_messages(change, tree, items, stack)
+    headers = _read_messages(change, tree, items, stack)
     series = change.result()
     wanted = [name for name, fix in series.fixes.items() if fix.has_patch_for(release)]
     layers = restack(built, items, current, _with_dropped(wanted, items))
@@ -51,7 +53,8 @@ def refresh(change: Transaction, tree: WorkTree, named: str | None) -> Refreshed
         if layer.edits and layer.fix not in wanted:
             raise Conflict(
                 f"the work tree changes {layer.fix}, which {release} no longer has",
-                "Put the fix back in series.toml, or set the work aside with 'gpatch reset'.",
+                "Put the fix back in series.toml, or discard the edits with "
+                f"'gpatch reset -r {release}', which keeps a backup.",
             )
     # A fix that was started and never edited stays as it is, with no patch.
     layers = [layer for layer in layers if layer.edits or layer.fix in stack]
@@ -102,7 +105,7 @@ def _require_patches(series: Series, release: str, known: set[str]) -> None:
             raise missing_patch(series, release, name)
 
 
-def _take_in_new_fixes(change: Transaction, tree: WorkTree, items: list[WorkItem]) -> None:
+def _add_new_fixes(change: Transaction, tree: WorkTree, items: list[WorkItem]) -> None:
     release = tree.release
     subjects: dict[str, str] = {}
     for item in items:
@@ -116,16 +119,16 @@ def _take_in_new_fixes(change: Transaction, tree: WorkTree, items: list[WorkItem
         elif release in fix.not_needed:
             raise UsageError(
                 f"series.toml says that {release} does not need {name}",
-                "Take the release out of that fix's `not_needed` first.",
+                "Remove the release from that fix's `not_needed` first.",
             )
         else:
             change.editor.add_to(name, "releases", [release])
 
 
-def _take_in_messages(
+def _read_messages(
     change: Transaction, tree: WorkTree, items: list[WorkItem], stack: Stack
 ) -> dict[str, bytes]:
-    """A new subject becomes the summary. Gives the headers that gain an author or a body."""
+    """A new subject becomes the summary. Returns the headers that gain an author or a body."""
     built = tree.repository.history(tree.base.commit, tree.built.head) or []
     subjects = {commit.fix: commit.subject for commit in built}
     filed = {patch.name: patch.header for patch in stack.patches}

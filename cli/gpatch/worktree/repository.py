@@ -22,7 +22,7 @@ _AUTHOR = "gpatch <gpatch@localhost>"
 _TRAILER_LINE = re.compile(rf"^{TRAILER}: *(\S+).*\n?", re.MULTILINE | re.IGNORECASE)
 _SUBMODULE = 0o160000
 _WORTH_COMPRESSING = 16 << 20  # bytes; below it, deflating is most of the time that a build takes
-# These outweigh upstream's own .gitattributes, and stand in for its .gitignore.
+# These override upstream's own .gitattributes, and replace its .gitignore.
 _ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff !merge\n"
 _EXCLUDES = (
     "__pycache__/ *.pyc *.egg-info/ .gpatch/ .hypothesis/ .mypy_cache/ .pytest_cache/ "
@@ -32,6 +32,8 @@ _UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD",
 
 
 class Commit(NamedTuple):
+    """A commit's message and the files that it changes."""
+
     subject: str
     fix: str | None  # from its trailer
     edits: Edits
@@ -40,6 +42,8 @@ class Commit(NamedTuple):
 
 
 class Repository:
+    """A git repository with its files checked out."""
+
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self.git_directory = directory / ".git"
@@ -55,8 +59,8 @@ class Repository:
         (info / "attributes").write_text(_ATTRIBUTES)
         (info / "exclude").write_text(_EXCLUDES.replace(" ", "\n") + "\n")
 
-    def adopt(self, other: Path) -> None:
-        """Take a bare repository's objects, so that nothing is lost when the cache is cleared."""
+    def copy_packs(self, other: Path) -> None:
+        """Copy a bare repository's objects, so that nothing is lost when the cache is cleared."""
         for pack in sorted((other / "objects" / "pack").iterdir(), reverse=True):
             mine = self.git_directory / "objects" / "pack" / pack.name
             if not mine.exists():
@@ -66,7 +70,7 @@ class Repository:
                     Path(shutil.copy(pack, mine.with_name("incoming"))).replace(mine)
 
     def commit(self, parent: str | None, commits: list[Commit]) -> list[str]:
-        """Write a row of commits, and give their ids. The same row always has the same ids."""
+        """Write a chain of commits, and return their ids, which depend only on their contents."""
         stream = b"".join(_import_stream(parent, commits))
         compression = f"pack.compression={int(len(stream) > _WORTH_COMPRESSING)}"
         options = ("--quiet", "--force")
@@ -76,7 +80,7 @@ class Repository:
         return self.run("commit-tree", tree, "-m", message, *(("-p", parent) if parent else ()))
 
     def history(self, base: str, tip: str) -> list[Commit] | None:
-        """The commits from `base` up to `tip`. None if `tip` does not stand on `base`."""
+        """The commits from `base` up to `tip`. None if `tip` does not descend from `base`."""
         fields = "%x01%P%x02%an <%ae>%x02%s%x02%b"
         options = ("--first-parent", "--reverse", "--raw", "--no-abbrev", "--no-renames", "-z")
         commits: list[Commit] = []
@@ -123,7 +127,7 @@ class Repository:
         return f"refs/gpatch/backup/{number}"
 
     def unfinished(self) -> list[Path]:
-        """The marks of a git command that is waiting for --continue."""
+        """The files that show that a git command is in progress."""
         return [self.git_directory / n for n in _UNFINISHED if (self.git_directory / n).exists()]
 
     def _stage_everything(self, env: dict[str, str] | None = None) -> None:

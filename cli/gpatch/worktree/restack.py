@@ -23,11 +23,13 @@ Delta = dict[str, tuple[Blob | None, Blob | None]]  # by path: before and after
 
 class _Step(NamedTuple):
     item: WorkItem
-    alone: Delta  # what this piece changes
-    so_far: Delta  # how the tree, up to this piece, differs from what gpatch built
+    alone: Delta  # what this item changes
+    so_far: Delta  # how the tree, up to this item, differs from what gpatch built
 
 
 class Side(NamedTuple):
+    """One side of the merge: patches, and the files that they apply to."""
+
     base: Tree
     stack: Stack
 
@@ -36,22 +38,22 @@ def restack(built: Side, items: list[WorkItem], current: Side, order: list[str])
     """The layer of each fix in `order`. Fixes that the series has dropped are in it too."""
     steps = _steps(built, items)
     rank = {name: index for index, name in enumerate(order)}
-    filed = dict(layers_of(current.stack, current.base, [n for n in order if n in current.stack]))
+    stored = dict(layers_of(current.stack, current.base, [n for n in order if n in current.stack]))
     pulled = _paths_of_changed_patches(built.stack, current.stack)
     in_files, result, layers = Layered(current.base), Layered(current.base), []
     edited: set[str] = set()
     for name in order:
-        in_files = in_files.plus(filed.get(name, {}))
+        in_files = in_files.plus(stored.get(name, {}))
         merged: Edits = {}
         for delta in _deltas_through(steps, rank, rank[name]):
             for path, (before, after) in delta.items():
                 other = merged[path] if path in merged else files_of(in_files, [path])[path]
                 try:
-                    merged[path] = merge(before, after, other, share_spots=path not in pulled)
+                    merged[path] = merge(before, after, other, keep_both=path not in pulled)
                 except Overlap as overlap:
-                    raise _clash(name, path, overlap.line, path in pulled) from None
+                    raise _conflict(name, path, overlap.line, path in pulled) from None
         edited |= merged.keys()
-        files = files_of(in_files, edited | filed.get(name, {}).keys()) | merged
+        files = files_of(in_files, edited | stored.get(name, {}).keys()) | merged
         before_fix = files_of(result, files)
         layers.append(Layer(name, {p: blob for p, blob in files.items() if blob != before_fix[p]}))
         result = result.plus(layers[-1].edits)
@@ -95,7 +97,7 @@ def _paths_of_changed_patches(built: Stack, current: Stack) -> set[str]:
     return {path for text in old.keys() ^ new.keys() for path in (old | new)[text].paths}
 
 
-def _clash(fix: str, path: str, line: int, was_pulled: bool) -> Conflict:
+def _conflict(fix: str, path: str, line: int, was_pulled: bool) -> Conflict:
     place = f"{path}:{line}" if line else path
     if was_pulled:
         return Conflict(
@@ -104,8 +106,8 @@ def _clash(fix: str, path: str, line: int, was_pulled: bool) -> Conflict:
             "Run 'gpatch reset', which keeps your work under a backup ref, and redo the edit.",
         )
     return Conflict(
-        f"{place}: at {fix}, the edit clashes with the lines of another fix; nothing was written",
-        "Give the edit to the last fix whose lines it changes. If that fix is not applied, run "
+        f"{place}: at {fix}, the edit conflicts with the lines of another fix; nothing was written",
+        "Add the edit to the last fix whose lines it changes. If that fix is not applied, run "
         "'git stash', 'gpatch apply FIX' and 'git stash pop' first.",
     )
 
@@ -118,9 +120,9 @@ class Overlap(Exception):
 
 
 def merge(
-    base: Blob | None, mine: Blob | None, other: Blob | None, *, share_spots: bool
+    base: Blob | None, mine: Blob | None, other: Blob | None, *, keep_both: bool
 ) -> Blob | None:
-    """With `share_spots`, two insertions at one spot are both kept, mine first."""
+    """With `keep_both`, two insertions at one place are both kept, mine first."""
     if other == base:
         return mine
     if mine in (base, other):
@@ -138,8 +140,8 @@ def merge(
     edits += [edit for edit in diff(lines, split_lines(other.data)) if edit not in edits]
     edits.sort(key=lambda edit: (edit.start, edit.end))
     for above, below in pairwise(edits):
-        at_one_spot = above.start == below.end
+        at_one_place = above.start == below.end
         joins_lines = above.end == below.start and not (above.lines or (b"\n",))[-1].endswith(b"\n")
-        if above.end > below.start or joins_lines or (at_one_spot and not share_spots):
+        if above.end > below.start or joins_lines or (at_one_place and not keep_both):
             raise Overlap(below.start + 1)
     return Blob(b"".join(patched(lines, edits)), mode)

@@ -33,8 +33,8 @@ class WorkTreeTarget(Target):
     def drift_hint(self) -> str:
         if self._tree.has_unexported():
             return (
-                f"Write your edits to the patches with 'gpatch refresh -r {self.release}', or set "
-                f"them aside with 'gpatch reset -r {self.release}'."
+                f"Write your edits to the patches with 'gpatch refresh -r {self.release}', or "
+                f"discard them with 'gpatch reset -r {self.release}'."
             )
         return f"If upstream has moved, rebase the fixes onto it: {self._rebase_command}"
 

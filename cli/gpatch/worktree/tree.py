@@ -20,7 +20,10 @@ from gpatch.worktree.state import Base, State, read_state, write_state
 
 
 class WorkTree:
-    """`upstream` is the release as asked for now, with the overrides that the tree remembers."""
+    """The work tree of one release, which may not exist yet.
+
+    `upstream` is the release as asked for now, with the overrides that the tree remembers.
+    """
 
     def __init__(self, upstream: ReleaseTree) -> None:
         self.release = upstream.release.name
@@ -95,28 +98,29 @@ class WorkTree:
     def require_idle(self) -> None:
         if self.state and self.state.rebase:
             raise Conflict(
-                f"a rebase is waiting in {self.directory}",
-                "Finish it with 'gpatch rebase --continue', or give it up with --abort.",
+                f"a rebase is in progress in {self.directory}",
+                "Finish it with 'gpatch rebase --continue', or cancel it with --abort.",
             )
         if self.state and self.repository.unfinished():
             raise Conflict(
-                f"a git command is unfinished in {self.directory}",
-                "Run 'git status' there, and continue or abort it.",
+                f"a git command is in progress in {self.directory}",
+                f"Continue or abort it, as 'git -C {self.directory} status' explains.",
             )
 
     def require_clean(self) -> None:
         self.require_idle()
         if self.has_unexported():
             raise Conflict(
-                f"{self.directory} has work that is not in the patch files",
-                f"Write it to them with 'gpatch refresh -r {self.release}', or set it aside with "
+                f"{self.directory} has unexported changes",
+                f"Write them to the patches with 'gpatch refresh -r {self.release}', or discard "
+                "them with "
                 f"'gpatch reset -r {self.release}'.",
             )
 
     def build(self, stack: Stack, names: Collection[str], *, refetch: bool = False) -> str | None:
         """Make the tree upstream with these fixes. One that has no patch gets an empty commit.
 
-        Gives the ref that keeps whatever unexported work was there.
+        Returns the backup ref of any unexported changes.
         """
         base = self.base_tree(stack)
         if refetch:
@@ -147,7 +151,7 @@ class WorkTree:
         return self.checkout(state)
 
     def checkout(self, state: State) -> str | None:
-        """Check out a state, and give the ref that keeps whatever unexported work was there."""
+        """Check out a state, and return the backup ref of any unexported changes."""
         repository, snapshot = self.repository, self.repository.snapshot()
         is_clean = snapshot in (self.built.head, state.head)
         backup = None if is_clean else repository.keep_backup(snapshot)

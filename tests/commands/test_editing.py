@@ -59,7 +59,7 @@ def test_rename_refuses_bad_names(project, pair):
     refused(project, "rename", *pair.split())
 
 
-def test_rename_waits_for_unexported_work(project, tree):
+def test_rename_refuses_unexported_work(project, tree):
     write(tree, {"README": "Mine.\n"})
     assert "gpatch refresh" in refused(project, "rename", "pi", "circle", code=2)
 
@@ -115,7 +115,7 @@ def test_a_fix_that_was_squashed_into_another_is_dropped_as_refresh_says(project
     assert contents(tree) == expected
 
 
-def test_retire_takes_a_fix_out_of_one_release(project, tree):
+def test_retire_removes_a_fix_from_one_release(project, tree):
     project.add_release("v2", {})
     shutil.copytree(project.patch("pi").parent, project.patch("pi", "v2").parent)
     record_proofs(project)
@@ -129,7 +129,7 @@ def test_retire_takes_a_fix_out_of_one_release(project, tree):
 
 
 @pytest.mark.parametrize("theirs", ["a + b", "sum((a, b))"])
-def test_fixes_that_upstream_has_mended_are_retired_one_by_one(project, theirs):
+def test_fixes_that_upstream_has_fixed_are_retired_one_by_one(project, theirs):
     project.add_release(
         "v2", {CALC_PY: ('a - b\n    label = "sum"', f'{theirs}\n    label = "total"')}
     )
@@ -170,7 +170,7 @@ def test_release_add_checks_its_revisions_unless_told_not_to(project):
 
 
 @pytest.mark.parametrize(("before", "after"), [("1", "2"), ("7.3", None)])
-def test_a_further_upstream_follows_the_name_only_if_it_did_before(project, before, after):
+def test_an_additional_upstream_follows_the_name_only_if_it_did_before(project, before, after):
     write(project.root, {"series.toml": ('lib = "v1"', f'lib = "v1"\ndep = "{before}"')})
     project.append({"upstream": {"dep": {"pypi": "dep", "packages": ["dep"]}}})
     project.run("release", "add", "v2", "--no-pin", code=0 if after else 64)
