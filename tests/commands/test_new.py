@@ -241,3 +241,29 @@ def test_a_fix_with_no_patch_anywhere_is_sent_to_refresh_and_not_to_rebase(proje
     project.add_release("v2", {})
     assert "gpatch rebase --from v1 --to v2, which lacks plus" in project.run("status").out
     assert "--from v1 --to v2" in project.run("apply", "-r", "v2", code=65).err
+
+
+@pytest.mark.parametrize("from_target", [False, True])
+def test_an_optional_fix_with_no_test(project, from_target):
+    target = project.stock()
+    write(target, EDIT)
+    flags = ["--target", target] if from_target else []
+    result = project.run("new", "zero", "--optional", "--no-test", "--json", *flags)
+    assert result.by_fix("test") == {"zero": None}
+    assert project.config["fix"][-1] == {
+        "name": "zero",
+        "releases": ["v1"],
+        "optional": True,
+        "notes": "docs/fixes/zero.md",
+    }
+    assert not (project.root / "tests").exists()
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_an_edit_to_a_hard_link_gets_a_warning(project, tmp_path, is_linked):
+    target = project.stock()
+    if is_linked:
+        (tmp_path / "cached.py").hardlink_to(target / CALC_PY)
+    write(target, EDIT)
+    said = project.run("new", "zero", "--target", target).err
+    assert (f"{CALC_PY} is a hard link" in said) == is_linked

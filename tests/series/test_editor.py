@@ -117,3 +117,11 @@ def test_releases_are_edited_however_they_are_written(releases):
         "1.0.1": "b",
         "2.0": "c",
     }
+
+
+def test_a_fix_joins_the_profiles_of_another():
+    editor = SeriesEditor(b'[profile]\na = ["x", "y"]\nb = "x"\nc = ["y"]\nd = ["new", "x"]\n')
+    editor.add_to_profiles("x", "new")
+    assert editor.to_bytes() == (
+        b'[profile]\na = ["x", "new", "y"]\nb = ["x", "new"]\nc = ["y"]\nd = ["new", "x"]\n'
+    )

@@ -20,7 +20,7 @@ from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, UsageError
 from gpatch.series.model import Series, Upstream
 from gpatch.series.patches import load_stack
-from gpatch.series.scaffold import start_fix
+from gpatch.series.scaffold import Scaffold, start_fix
 from gpatch.series.transaction import transaction
 from gpatch.target.dist_info import metadata_directories
 from gpatch.target.files import TargetFiles
@@ -55,6 +55,7 @@ def capture(
     name: str,
     summary: str,
     upstreams: Iterable[str],
+    scaffold: Scaffold,
 ) -> Captured:
     """Add a fix from the target's edits. `plan` tells which fixes the target has already."""
     series, release = tree.series, tree.release
@@ -80,7 +81,7 @@ def capture(
     full = _patched_with(stack, base, stack.names)
     layers.append(Layer(name, _on_top(name, edits, expected, full, stack)))
     with transaction(series) as change:
-        start_fix(change, name, release, summary)
+        start_fix(change, name, release, summary, scaffold)
         exported = export(change, onto, layers)
     return Captured(change.result(), exported[-1])
 

@@ -11,7 +11,7 @@ from gpatch.errors import UsageError
 from gpatch.series.model import Series
 from gpatch.series.names import require_free
 from gpatch.series.patches import load_stack
-from gpatch.series.scaffold import start_fix
+from gpatch.series.scaffold import Scaffold, start_fix
 from gpatch.series.transaction import transaction
 from gpatch.worktree.layers import layers_of
 from gpatch.worktree.refresh import rebuild
@@ -36,7 +36,10 @@ def require_room(series: Series, release: str, name: str) -> None:
         )
 
 
-def start_in_tree(tree: WorkTree, name: str, summary: str, upstreams: Iterable[str]) -> Started:
+def start_in_tree(
+    tree: WorkTree, name: str, summary: str, upstreams: Iterable[str], scaffold: Scaffold
+) -> Started:
+    """Add a fix to the series, and an empty commit for it to the work tree."""
     require_room(tree.series, tree.release, name)
     stack = load_stack(tree.series, tree.release, allow_missing=True)
     with tree.locked():
@@ -60,7 +63,7 @@ def start_in_tree(tree: WorkTree, name: str, summary: str, upstreams: Iterable[s
                     tree.upstream.snapshot(each)
             layers_of(stack, base.files, stack.closure(names, declared=False))
         with transaction(tree.series) as change:
-            start_fix(change, name, tree.release, summary)
+            start_fix(change, name, tree.release, summary, scaffold)
         series = change.result()
         if in_place:
             return Started(series, _add_under_edits(tree, name, summary))

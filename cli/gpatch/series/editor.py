@@ -89,6 +89,19 @@ class SeriesEditor:
                 self.remove_from(str(other.fix), key, name)
         self._replace_in_profiles(name, None)
 
+    def add_to_profiles(self, existing: str, new: str) -> None:
+        """Put `new` after `existing` in every profile that lists that one and lacks this one."""
+        for block in self._holding("profile"):
+            profiles: Any = block.document["profile"]
+            for profile in list(profiles):
+                if not isinstance(profiles[profile], list):
+                    if _as_typed(profiles[profile]) == existing:
+                        profiles[profile] = [existing, new]
+                    continue
+                names = [_as_typed(name) for name in profiles[profile]]
+                if existing in names and new not in names:
+                    profiles[profile].insert(names.index(existing) + 1, new)
+
     def add_release(self, name: str, revisions: Mapping[str, str]) -> None:
         """Add a release after the last one."""
         last = self._holding("release")[-1]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from gpatch.series.model import Series
 from gpatch.series.names import numbered
@@ -41,7 +42,17 @@ gpatch verify {name}
 """
 
 
-def start_fix(change: Transaction, name: str, release: str, summary: str) -> None:
+class Scaffold(NamedTuple):
+    """What a new fix starts with."""
+
+    test: bool = True
+    notes: bool = True
+    optional: bool = False
+
+
+def start_fix(
+    change: Transaction, name: str, release: str, summary: str, scaffold: Scaffold
+) -> None:
     """Add a fix, with a test and notes beside those of the fixes before it.
 
     An existing file is kept. Another fix's file, which may have this name after a `rename`, is
@@ -55,8 +66,16 @@ def start_fix(change: Transaction, name: str, release: str, summary: str) -> Non
         _last_directory(tests, "tests"), numbered(f"test_{identifier}", "_"), ".py", tests
     )
     notes = _unused(_notes_directory(series), numbered(name, "-"), ".md", pages)
-    change.editor.add_fix(name, summary=summary, releases=[release], test=test, notes=notes)
-    for path, template in ((test, _TEST), (notes, _NOTES)):
+    keys: dict[str, str] = {}
+    templates = {}
+    if scaffold.test:
+        keys["test"], templates[test] = test, _TEST
+    if scaffold.notes:
+        keys["notes"], templates[notes] = notes, _NOTES
+    change.editor.add_fix(
+        name, summary=summary, releases=[release], optional=scaffold.optional, **keys
+    )
+    for path, template in templates.items():
         if not (series.root / path).exists():
             text = template.format(name=name, identifier=identifier)
             change.write(series.root / path, text.encode())

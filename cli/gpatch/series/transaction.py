@@ -48,7 +48,7 @@ class Transaction:
         if "editor" in vars(self):
             self.result()
             files[self._series.path] = self.editor.to_bytes()
-        if "lock" in vars(self) and self.lock.to_toml() != read_lock(self._series).to_toml():
+        if self._rewrites_lock():
             files[self._series.lock_path] = self.lock.to_toml()
         changed = {}
         for path, data in files.items():
@@ -56,6 +56,13 @@ class Transaction:
             if data != (old.data if old else None):
                 changed[path] = None if data is None else Blob(data, old.mode if old else REGULAR)
         return changed
+
+    def _rewrites_lock(self) -> bool:
+        """Whether the lock was edited, or has conflict markers, which reading it resolves."""
+        stored = read_file(os.path.realpath(self._series.lock_path))
+        if stored and b"\n<<<<<<<" in b"\n" + stored.data:
+            return True
+        return "lock" in vars(self) and self.lock.to_toml() != read_lock(self._series).to_toml()
 
 
 @contextmanager
