@@ -20,7 +20,7 @@ from gpatch.upstream.store import Store
 
 
 def upstream_options(function: options.F) -> options.F:
-    """Add the options `pypi`, `git`, `archive`, `name` and `subdir`, which are for `start_series`."""
+    """Add the options `pypi`, `git`, `archive`, `name` and `subdir`, for `start_series`."""
     for flag, metavar, text in (
         ("--subdir", "DIR", "The directory of upstream that patch paths start from."),
         ("--name", "NAME", "The series' name. Default: from its directory and upstream."),

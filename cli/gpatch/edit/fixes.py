@@ -152,6 +152,6 @@ def _is_readable(series: Series, release: str, name: str) -> bool:
 def _require_unneeded(stack: Stack, name: str, release: str) -> None:
     if needing := stack.dependents([name], declared=False)[1:]:
         raise UsageError(
-            f"{name} cannot be removed from {release}: its lines are needed by {', '.join(needing)}",
+            f"{name} must stay in {release}: its lines are needed by {', '.join(needing)}",
             f"First drop or retire {' and '.join(reversed(needing))}.",
         )

@@ -11,7 +11,7 @@ from gpatch.errors import UsageError
 from gpatch.series.model import Series
 from gpatch.series.names import require_free
 from gpatch.series.patches import load_stack
-from gpatch.series.scaffold import Scaffold, start_fix
+from gpatch.series.scaffold import WITH_TEST_AND_NOTES, Scaffold, start_fix
 from gpatch.series.transaction import transaction
 from gpatch.worktree.layers import layers_of
 from gpatch.worktree.refresh import rebuild
@@ -37,7 +37,11 @@ def require_room(series: Series, release: str, name: str) -> None:
 
 
 def start_in_tree(
-    tree: WorkTree, name: str, summary: str, upstreams: Iterable[str], scaffold: Scaffold
+    tree: WorkTree,
+    name: str,
+    summary: str,
+    upstreams: Iterable[str],
+    scaffold: Scaffold = WITH_TEST_AND_NOTES,
 ) -> Started:
     """Add a fix to the series, and an empty commit for it to the work tree."""
     require_room(tree.series, tree.release, name)
@@ -74,7 +78,7 @@ def start_in_tree(
 
 
 def _edits_to_keep(tree: WorkTree, is_current: bool) -> Edits:
-    """An additional upstream means a new first commit, and only plain edits can move onto it."""
+    """The uncommitted edits. Commits cannot be kept when the tree gets a new first commit."""
     repository = tree.repository
     if (
         not is_current

@@ -50,8 +50,15 @@ class Scaffold(NamedTuple):
     optional: bool = False
 
 
+WITH_TEST_AND_NOTES = Scaffold()
+
+
 def start_fix(
-    change: Transaction, name: str, release: str, summary: str, scaffold: Scaffold
+    change: Transaction,
+    name: str,
+    release: str,
+    summary: str,
+    scaffold: Scaffold = WITH_TEST_AND_NOTES,
 ) -> None:
     """Add a fix, with a test and notes beside those of the fixes before it.
 

@@ -19,7 +19,7 @@ from gpatch.target.locking import DirectoryLock
 
 
 class Transaction:
-    """Edits to a series that are not written yet. `editor` and `lock` are read afresh, on first use."""
+    """Edits to a series that are not written yet. `editor` and `lock` are read on first use."""
 
     def __init__(self, series: Series) -> None:
         self._series = series
