@@ -35,9 +35,8 @@ def add(session: Session, name: str, revisions: tuple[str, ...], no_pin: bool) -
     session.reload()
     for source in nearest_first(session.series, release.name):
         if any(series.patch_path(source, fix).exists() for fix in series.fixes):
-            hint(
-                f"Rebase the fixes onto it with 'gpatch rebase --from {source} --to {release.name}'."
-            )
+            rebase = session.command_line("rebase", "--from", source, "--to", release.name)
+            hint(f"Rebase the fixes onto it with '{rebase}'.")
             break
 
 
