@@ -96,3 +96,41 @@ def test_commands_alone_need_no_pip(tmp_path):
     project = with_a_tested_fix(tmp_path, test_command=["grep", "a + b", "pkg/calc.py"])
     project.run("fetch")
     project.run("verify", "--offline")
+
+
+@pytest.mark.parametrize("where", ["variables", "pip.conf"])
+def test_pips_settings_send_the_requirements_nowhere_else(needy, tmp_path, monkeypatch, where):
+    mine = tmp_path / "mine"
+    settings = {"target": mine, "prefix": mine, "root": mine, "user": 1, "dry-run": 1}
+    if where == "variables":
+        for key, value in settings.items():
+            monkeypatch.setenv(f"PIP_{key.upper().replace('-', '_')}", str(value))
+    else:
+        lines = "".join(f"{key} = {value}\n" for key, value in settings.items())
+        write(tmp_path, {"pip.conf": "[install]\n" + lines})
+        monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    subprocess.run([python_of(needy), "-c", "import tool, pytest"], check=True)
+    assert not mine.exists()
+
+
+def test_an_environment_that_was_cached_empty_is_built_again(needy, isolated):
+    python_of(needy)
+    (packages,) = isolated.glob("cache/environments/*/venv/lib/*/site-packages")
+    shutil.rmtree(packages)
+    subprocess.run([python_of(needy), "-c", "import tool, pytest"], check=True)
+
+
+def test_the_defaults_of_git_3_change_nothing(project, tmp_path, monkeypatch):
+    # Each has the lowest precedence, as a built-in default has. Git before 2.45 has no reftable.
+    wrapper = f"""#!/bin/sh
+    export GIT_DEFAULT_HASH=${{GIT_DEFAULT_HASH:-sha256}}
+    export GIT_DEFAULT_REF_FORMAT=${{GIT_DEFAULT_REF_FORMAT:-reftable}}
+    export GIT_CONFIG_NOSYSTEM=0 GIT_CONFIG_SYSTEM={tmp_path}/system
+    exec {shutil.which("git")} "$@"
+    """
+    write(tmp_path, {"bin/git": wrapper, "system": "[safe]\nbareRepository = explicit\n"})
+    (tmp_path / "bin/git").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    project.run("apply")
+    project.run("check")
+    assert "extensions" not in (project.root / "work/v1/.git/config").read_text()

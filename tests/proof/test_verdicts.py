@@ -155,3 +155,12 @@ def test_the_users_own_pytest_options_leave_no_case_out(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_ADDOPTS", "-k plus")
     write(tmp_path, {"pytest.ini": "[pytest]\naddopts = -k plus\n"})
     assert row(verify(project, code=1))["verdict"] == "failing"
+
+
+@pytest.mark.parametrize(("passes", "verdict"), [("FIXED", "proven"), ("next(RUNS)", "failing")])
+def test_an_attempt_that_pytest_reruns_counts_as_a_failure(tmp_path, passes, verdict):
+    pytest.importorskip("pytest_rerunfailures")
+    body = f"RUNS = iter([0, 1])\n@pytest.mark.flaky(reruns=1)\ndef test_it(): assert {passes}\n"
+    project = with_a_tested_fix(tmp_path, HEAD + body)
+    write(project.root, {"tests/pytest.ini": "[pytest]\naddopts = -p pytest_rerunfailures\n"})
+    assert row(verify(project, code=int(verdict != "proven")))["verdict"] == verdict

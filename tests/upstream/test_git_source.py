@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -179,3 +180,21 @@ def test_a_fetch_keeps_url_rewrites_and_credentials(origin, server, isolated):
 def test_a_bundle_is_a_source(origin, tmp_path):
     git(origin, "bundle", "create", tmp_path / "lib.bundle", "--all")
     assert read(store_for("git", tmp_path / "lib.bundle"), "v2.0") == b"2"
+
+
+def test_a_partial_clone_is_named_and_its_hint_completes_it(origin, tmp_path, monkeypatch):
+    git(origin, "config", "uploadpack.allowFilter", "true")
+    clone = tmp_path / "blobless clone"
+    git(tmp_path, "clone", "--filter=blob:none", origin.as_uri(), clone)
+    assert read(store_for("git", clone), "main") == b"3"
+    with pytest.raises(UnavailableError, match="is a partial clone") as raised:
+        read(store_for("git", clone), "v1.0")
+    subprocess.run(raised.value.hints[0].partition(": ")[2], shell=True, check=True)
+    assert read(store_for("git", clone), "v1.0") == b"1"
+
+
+def test_a_sha256_repository_is_refused_by_name(tmp_path):
+    git(tmp_path, "init", "--object-format=sha256", "origin")
+    commit(tmp_path / "origin", {"a": b"1"}, tag="v1.0")
+    with pytest.raises(UnavailableError, match="SHA-256"):
+        store_for("git", tmp_path / "origin").get("lib", "v1.0")

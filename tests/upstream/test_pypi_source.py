@@ -129,3 +129,34 @@ def test_a_missing_version_differs_from_an_index_out_of_reach(server):
 def test_names_and_versions_are_checked(project, version):
     with pytest.raises(InputError):
         store_for("pypi", project).get("lib", version)
+
+
+def test_the_index_is_the_one_that_pip_install_asks(server, tmp_path, monkeypatch):
+    index = publish(server, wheel(server.directory, "1.0"))
+    config = f"[global]\nindex-url = {tmp_path.as_uri()}\n[install]\nindex-url = {index}\n"
+    (tmp_path / "pip.conf").write_text(config)
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    monkeypatch.delenv("PIP_NO_INDEX")
+    assert store_for("pypi", "Lib").versions("lib") == ["1.0"]
+
+
+def test_every_file_of_a_version_has_a_hash_and_can_be_fetched(server, tmp_path):
+    listed = wheel(server.directory, "1.0")
+    unlisted = wheel(tmp_path / "links", "1.0", "cp310-cp310-win_amd64")
+    index = publish(server, listed, wheel(server.directory, "2.0"))
+    env = {"PIP_NO_INDEX": "0", "PIP_INDEX_URL": index, "PIP_FIND_LINKS": str(unlisted.parent)}
+    store = store_for("pypi", "Lib", pip_env=env)
+    assert store.hashes("lib", "1.0") == {file.name: digest(file) for file in (listed, unlisted)}
+    assert server.requests == ["/simple/lib/"]
+    pin = Pin("1.0", file=listed.name, sha256=digest(listed))
+    assert store.file("lib", pin).read_bytes() == listed.read_bytes()
+    assert store_for("pypi", "Lib", offline=True).file("lib", pin).exists()
+    with pytest.raises(InputError, match="sha256"):
+        store.file("lib", pin._replace(sha256="0" * 64))
+
+
+def test_an_oversized_download_is_refused_by_its_length(server, monkeypatch):
+    index = publish(server, wheel(server.directory, "1.0"))
+    monkeypatch.setattr("gpatch.upstream.limits.MAX_UNPACKED_BYTES", 10)
+    with pytest.raises(UnavailableError, match="larger than"):
+        from_source(index).get("lib", "1.0")

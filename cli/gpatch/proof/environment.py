@@ -25,6 +25,12 @@ from gpatch.upstream.snapshot import Progress
 
 _SHEBANG = re.compile(rb"#!(?:/bin/sh\n'''exec' .*python.*\n' '''|.*/bin/python[\d.]*)\n")
 _MOVABLE_SHEBANG = b"""#!/bin/sh\n'''exec' "$(dirname -- "$0")/python" "$0" "$@"\n' '''\n"""
+# The user's pip settings may say where packages come from, but not where they go or whether they
+# are installed. These are dropped from the environment, and `_install` overrides pip.conf.
+_UNWANTED_VARIABLE = re.compile(
+    r"PYTHONPATH|PIP_(TARGET|PREFIX|ROOT|USER|SRC|REPORT|REQUIREMENT|EDITABLE|NO_DEPENDENCIES|"
+    r"ONLY_DEPS|PLATFORM|PYTHON_VERSION|IMPLEMENTATION|ABI)"
+)
 _USE_PYTHON = "To use an interpreter that has the requirements already, give --python EXE."
 
 
@@ -60,20 +66,25 @@ def cached_environment(
     )
     home = cache.cache_root() / "environments" / f"{sys.implementation.cache_tag}-{key}"
     directory = home / "venv"
-    if not _is_usable(directory):
-        if offline and with_pytest and not directory.is_dir():
+
+    def is_built() -> bool:
+        return _has_pytest(directory) if with_pytest else directory.is_dir()
+
+    if not is_built() or not _runs_this_python(directory):
+        if offline and with_pytest and not is_built():
             raise UnavailableError(
                 f"--offline is set, and the cache has no test environment for {release.name}",
                 "Run 'gpatch fetch --tests' where the network is in reach.",
                 _USE_PYTHON,
             )
         doing = f"Building the test environment from {requirements or 'pytest alone'}"
-        shown = progress(doing) if with_pytest and not directory.is_dir() else nullcontext()
+        shown = progress(doing) if with_pytest and not is_built() else nullcontext()
         with shown, cache.writing(home, home.name) as scratch:
-            if not directory.is_dir():  # another process may have built it while this one waited
+            if not is_built():  # another process may have built it while this one waited
                 _build(scratch / "venv", series.root, requirements, with_pytest, home.name)
+                cache.remove(directory)
                 (scratch / "venv").rename(directory)
-            if not _is_usable(directory):
+            if not _runs_this_python(directory):
                 _link_interpreter(directory)
     installed = sorted(path.name for path in directory.glob("lib/*/site-packages/*.dist-info"))
     return Environment(
@@ -106,10 +117,14 @@ def _meaning(root: Path, line: str) -> str:
     return line
 
 
-def _is_usable(directory: Path) -> bool:
-    """A cache from another machine leads to that machine's Python."""
-    python = directory / "bin/python"
-    return python.exists() and python.samefile(getattr(sys, "_base_executable", sys.executable))
+def _has_pytest(directory: Path) -> bool:
+    return any(directory.glob("lib/*/site-packages/pytest-*.dist-info"))
+
+
+def _runs_this_python(directory: Path) -> bool:
+    """False for a cache from another machine, whose links lead to that machine's Python."""
+    base = Path(sys.base_prefix, "bin", f"python{sysconfig.get_python_version()}")
+    return (directory / "bin/python").resolve() in (Path(sys.executable).resolve(), base.resolve())
 
 
 def _link_interpreter(directory: Path) -> None:
@@ -127,7 +142,7 @@ def _build(
     log.unlink(missing_ok=True)
     if requirements:
         _install(directory, root, log, "-r", requirements)
-    if with_pytest and not any(directory.glob("lib/*/site-packages/_pytest")):
+    if with_pytest and not _has_pytest(directory):
         _install(directory, root, log, "pytest")
     for script in (directory / "bin").iterdir():
         if script.is_file() and not script.is_symlink():
@@ -137,10 +152,12 @@ def _build(
 
 
 def _install(directory: Path, root: Path, log: Path, *what: str) -> None:
-    # What is on PYTHONPATH would count as installed. Modules are compiled as tests import them.
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    env = {key: each for key, each in os.environ.items() if not _UNWANTED_VARIABLE.fullmatch(key)}
+    env |= {"PIP_DRY_RUN": "0", "PIP_NO_DEPS": "0"}
     pip = [sys.executable, "-m", "pip", "--python", str(directory / "bin/python"), "install"]
-    flags = ["--no-input", "--no-compile", "--no-user", "--disable-pip-version-check"]
+    flags = ["--no-user", "--target=", f"--prefix={directory}", "--root=/"]
+    # Modules are compiled as tests import them.
+    flags += ["--no-compile", "--no-input", "--disable-pip-version-check"]
     if run_logged([*pip, *flags, *what], log, cwd=root, env=env):
         lines = log.read_text(errors="replace").splitlines()
         errors = [line for line in lines if line.lower().startswith("error")] or lines[-1:]

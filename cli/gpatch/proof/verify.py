@@ -32,6 +32,7 @@ from gpatch.series.proof_status import (
     series_digest,
     whole_digest,
 )
+from gpatch.series.reviews import clear_review
 from gpatch.series.transaction import transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.upstream.snapshot import Progress
@@ -199,6 +200,8 @@ def record(series: Series, release: Release, findings: Iterable[Verification]) -
                 kept.append(finding.fix)
             else:
                 new[finding.fix] = finding.proof
+            if finding.verdict == PROVEN:
+                clear_review(change.lock, release.name, finding.fix)
         _update_proofs(proofs, new)
     return kept
 

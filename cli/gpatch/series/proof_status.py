@@ -29,6 +29,7 @@ MISSING = "missing"
 BROKEN = "broken"
 
 ABSENT = "absent"  # in place of the digest of a file
+_EMPTY = hex_digest("sha256", b"")
 _UPSTREAM = "upstream-"
 
 
@@ -82,7 +83,7 @@ class ProofInputs:
         """The digest of a file's contents, or of the names in a directory."""
         file = self.series.root / path
         if os.path.isfile(file):
-            return hex_digest("sha256", self.suite.read(path) or b"")[:16]
+            return (self.suite.sha256(path) or ABSENT)[:16]
         if not os.path.isdir(file):
             return ABSENT
         names = (name for name in os.listdir(file) if name != "__pycache__")
@@ -92,8 +93,9 @@ class ProofInputs:
         return [path for path, recorded in reads.items() if self.of_path(path) != recorded]
 
     def _of_files(self, paths: Iterable[str]) -> str:
-        contents = ((path, self.suite.read(path)) for path in paths)
-        return digest([(path, data and hex_digest("sha256", data)) for path, data in contents])
+        hashes = ((path, self.suite.sha256(path)) for path in paths)
+        # Stored proofs have b"" for the hash of an empty file.
+        return digest([(path, b"" if each == _EMPTY else each) for path, each in hashes])
 
 
 def digest(*values: object) -> str:

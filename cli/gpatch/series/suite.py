@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +16,7 @@ _SHARED_FILES = {
     "tox.ini": b"[pytest]",
     "setup.cfg": b"[tool:pytest]",
 }
+_CHUNK_BYTES = 1 << 20
 _INCLUDES = ("--requirement", "--constraint", "-r", "-c")
 
 
@@ -25,6 +27,7 @@ class Suite:
         self._root = str(series.root)
         self._named = {path for fix in series.fixes.values() for path in named_paths(fix)}
         self._contents: dict[str, bytes | None] = {}
+        self._hashes: dict[str, str | None] = {}
         self._listings: dict[str, list[str]] = {}
 
     def read(self, path: str) -> bytes | None:
@@ -34,6 +37,19 @@ class Suite:
             with suppress(OSError, ValueError), open(os.path.join(self._root, path), "rb") as file:
                 self._contents[path] = file.read().replace(b"\r\n", b"\n")
         return self._contents[path]
+
+    def sha256(self, path: str) -> str | None:
+        """The hash of what `read` gives, for a file of any size."""
+        if path not in self._hashes:
+            self._hashes[path] = None
+            with suppress(OSError, ValueError), open(os.path.join(self._root, path), "rb") as file:
+                digest = hashlib.sha256()
+                while chunk := file.read(_CHUNK_BYTES):
+                    while chunk.endswith(b"\r") and (following := file.read(1)):
+                        chunk += following
+                    digest.update(chunk.replace(b"\r\n", b"\n"))
+                self._hashes[path] = digest.hexdigest()
+        return self._hashes[path]
 
     def files_of(self, fix: Fix) -> list[str]:
         """Its test, the modules beside that, and what pytest loads on the way to it."""

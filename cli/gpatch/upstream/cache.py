@@ -21,7 +21,8 @@ from gpatch.series.files import locked, write_atomically
 from gpatch.upstream.files import git_mode, read_chunks, walk
 
 _MARKED_AS_A_WHOLE = ("environments", "logs")
-KINDS = ("downloads", "trees", "repositories", "histories", "revisions", *_MARKED_AS_A_WHOLE)
+_MARKED_BY_ITEM = ("downloads", "trees", "repositories", "histories", "revisions", "backend")
+KINDS = (*_MARKED_BY_ITEM, *_MARKED_AS_A_WHOLE)
 _MARKER = ".gpatch-entry"  # it holds the name that an item is listed under
 
 

@@ -7,11 +7,13 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from gpatch.errors import InputError
 from gpatch.series.lock import Pin
+from gpatch.series.model import Upstream
 from gpatch.upstream import limits
 from gpatch.upstream.files import sha256_of
 from gpatch.upstream.locations import local_path, without_credentials
@@ -22,6 +24,10 @@ from gpatch.upstream.unpack import check_readable
 
 class FileSource(Source):
     """A source whose revisions are single files."""
+
+    def __init__(self, upstream: Upstream, location: str, pip_env: Mapping[str, str]) -> None:
+        super().__init__(upstream, location)
+        self._pip_env = pip_env
 
     def fetch_file(self, wanted: Pin, location: str, scratch: Path, listed_hash: str = "") -> Pin:
         """Cache the file at a location. `listed_hash` is what an index says of it."""
@@ -57,6 +63,7 @@ class FileSource(Source):
         child = subprocess.run(
             [sys.executable, Path(__file__).with_name("pip_helper.py")],
             input=json.dumps({"index": index, **request}).encode(),
+            env={**os.environ, **self._pip_env},
             capture_output=True,
             check=False,
         )

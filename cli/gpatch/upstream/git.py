@@ -20,6 +20,9 @@ _ENVIRONMENT = {
     "GIT_TEMPLATE_DIR": "",
     "GIT_LITERAL_PATHSPECS": "1",
     "GIT_NO_REPLACE_OBJECTS": "1",
+    # Git 3 changes both defaults. Pins are SHA-1 ids, and gpatch reads and writes refs as files.
+    "GIT_DEFAULT_HASH": "sha1",
+    "GIT_DEFAULT_REF_FORMAT": "files",
     "GIT_EDITOR": "true",
     "GIT_AUTHOR_NAME": "gpatch",
     "GIT_AUTHOR_EMAIL": "gpatch@localhost",
@@ -44,6 +47,7 @@ _SETTINGS = {
     "init.defaultBranch": "main",
     "log.showSignature": "false",
     "maintenance.auto": "false",
+    "safe.bareRepository": "all",  # the cache's repositories are bare
     "tag.gpgSign": "false",
 }
 _INSTALLATION_VARIABLES = re.compile(r"GIT_EXEC_PATH")

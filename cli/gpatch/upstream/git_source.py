@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -131,6 +132,8 @@ class GitSource(Source):
         else:
             listing = self._ask(scratch, "ls-remote")
         lines = listing.decode(errors="replace").split("\n")[:-1]
+        if any(line.find("\t") > 40 for line in lines):
+            raise self.unavailable("its commit ids are SHA-256, and gpatch supports only SHA-1")
         return {line.partition("\t")[2].removesuffix("^{}"): line[:40] for line in lines}
 
     def _try_fetch(self, repository: Path, option: str, ref: str) -> None:
@@ -141,8 +144,15 @@ class GitSource(Source):
         try:
             return git.run_remote(repository, *self._command(*args), *names)
         except git.GitFailure as error:
+            path = local_path(self.location)
+            if args[0] == "fetch" and path and _is_partial_clone(path):
+                raise self.unavailable(
+                    f"{path} is a partial clone, and lacks some of the files that are needed",
+                    f"Complete it: git -C {shlex.quote(str(path))} fetch --refetch --no-filter",
+                ) from error
             reason = error.stderr.split("\nfatal: Could not read from remote")[0]
-            raise self.unavailable(reason.removeprefix("fatal: ").strip()) from error
+            reason = reason.removeprefix("fatal: ").replace("\0", "").strip()
+            raise self.unavailable(reason) from error
 
     def _command(self, name: str, *options: str) -> list[str]:
         command = [name, *options]
@@ -154,6 +164,11 @@ class GitSource(Source):
         if path and path.is_dir():  # git filters a fetch from a URL, but not from a path
             return [*command, f"--upload-pack={_LOCAL_SERVER}", "--", path.as_uri()]
         return [*command, "--", self.location]
+
+
+def _is_partial_clone(path: Path) -> bool:
+    keys = r"^remote\..*\.promisor$|^extensions\.partialclone$"
+    return path.is_dir() and bool(git.run(path, "config", "--get-regexp", keys, allow=(0, 1, 128)))
 
 
 def _names_under(refs: dict[str, str], prefix: str) -> list[str]:

@@ -86,15 +86,21 @@ def _download(session: Any, url: str, path: str, limit: int) -> dict[str, Any]:
     if response.status_code in (404, 410):
         return {"missing": True}
     response.raise_for_status()
+    size, too_large = (
+        int(response.headers.get("Content-Length", 0)),
+        f"larger than {limit >> 30} GiB",
+    )
+    if size > limit:
+        raise ValueError(f"it is {too_large}")
     with open(path, "wb") as file:
         for chunk in response.raw.stream(1 << 20, decode_content=False):
             if file.tell() > limit:
-                raise ValueError(f"it is larger than {limit >> 30} GiB")
+                raise ValueError(f"it is {too_large}")
             try:
                 file.write(chunk)
             except OSError as error:
                 return {"errno": error.errno}
-        if file.tell() < int(response.headers.get("Content-Length", 0)):
+        if file.tell() < size:
             raise EOFError("the download was cut short")
     return {}
 
@@ -108,7 +114,7 @@ def _root_cause(error: BaseException) -> str:
 def _answer(request: dict[str, Any]) -> dict[str, Any]:
     from pip._internal.commands import create_command
 
-    command: Any = create_command("download")
+    command: Any = create_command("install")  # so that pip.conf's [install] section counts
     options, _ = command.parse_args(["--no-cache-dir", "--no-input"])
     if index := request["index"]:
         options.index_url, options.no_index = index, False

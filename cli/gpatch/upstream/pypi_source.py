@@ -63,6 +63,20 @@ class PypiSource(FileSource):
             raise self.unavailable(failures[0])
         raise self.lacks(wanted, [str(file.version) for file in files])
 
+    def hashes(self, revision: str, scratch: Path) -> dict[str, str]:
+        """The sha256 of each file of a version. A file is fetched if no index lists its hash."""
+        files, failures = self._list()
+        if failures:  # the place that did not answer may have more files
+            raise self.unavailable(failures[0])
+        hashes: dict[str, str] = {}
+        for file in sorted(files, key=lambda file: not file.sha256):
+            if file.version == Version(revision) and file.name not in hashes:
+                pin = Pin(revision, file=file.name)
+                hashes[file.name] = file.sha256 or self.fetch_file(pin, file.url, scratch).identity
+        if not hashes:
+            raise self.lacks(Pin(revision), [str(file.version) for file in files])
+        return hashes
+
     def versions(self, scratch: Path) -> list[str]:
         files, _ = self._list()
         return [str(each) for each in sorted({file.version for file in files if not file.yanked})]

@@ -41,11 +41,12 @@ class Source(ABC):
     def versions(self, scratch: Path) -> list[str]:
         """The revisions that name a version, oldest first."""
 
-    def unavailable(self, reason: str) -> SourceUnavailable:
+    def unavailable(self, reason: str, *hints: str) -> SourceUnavailable:
         name = self.upstream.name
         copy = "a local clone" if self.upstream.kind == "git" else "a local copy"
         return SourceUnavailable(
             without_credentials(f"cannot fetch {name}: {reason}"),
+            *hints,
             f"To use {copy} or a mirror, add --source {name}=PATH, set "
             f"{source_variable(name)}, or name it under [sources] in {config_path()}.",
             "To patch a copy that you already have, give --target DIR or --installed.",

@@ -10,21 +10,32 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from gpatch.errors import InputError, UnavailableError, UsageError
 from gpatch.series.files import write_atomically
 from gpatch.series.lock import Pin
 from gpatch.series.model import Series, Upstream
 from gpatch.upstream import cache
+from gpatch.upstream.archive_source import ArchiveSource
 from gpatch.upstream.git_source import COMMIT_ID, GitSource
 from gpatch.upstream.locations import absolute, user_source, without_credentials
-from gpatch.upstream.snapshot import ArchiveSnapshot, GitSnapshot, Progress, Snapshot, original
+from gpatch.upstream.pypi_source import PypiSource
+from gpatch.upstream.snapshot import (
+    DOWNLOADED_FILE,
+    ArchiveSnapshot,
+    GitSnapshot,
+    Progress,
+    Snapshot,
+    original,
+)
 from gpatch.upstream.source import Source, SourceUnavailable
 
 
 class Store:
     """`sources` are those of the command line. `progress` is entered around anything slow.
 
-    `notify` gets the notes that the user should see.
+    `notify` gets the notes that the user should see. `pip_env` is added to pip's environment.
     """
 
     def __init__(
@@ -35,6 +46,7 @@ class Store:
         offline: bool = False,
         progress: Progress = nullcontext,
         notify: Callable[[str], None] = lambda _: None,
+        pip_env: Mapping[str, str] = {},
     ) -> None:
         self._series = series
         self._sources = {
@@ -44,6 +56,7 @@ class Store:
         self._offline = offline
         self._progress = progress
         self._notify = notify
+        self._pip_env = pip_env
         # A branch stands for one commit for as long as a command runs.
         self._snapshots: dict[tuple[str, Pin], Snapshot] = {}
 
@@ -108,6 +121,27 @@ class Store:
                 raise
             return remembered
 
+    def hashes(self, upstream: str, revision: str) -> dict[str, str]:
+        """The sha256 of each wheel and sdist of a version of a PyPI upstream, by file name."""
+        source = self._source(upstream)
+        assert isinstance(source, PypiSource)
+        source.check_revision(revision)
+        self._require_online(source, f"the list of the files of '{revision}'")
+        doing = f"Listing the files of {upstream} {revision}"
+        with self._progress(doing), self._revision_cache(source.upstream).asking() as scratch:
+            return source.hashes(revision, scratch)
+
+    def file(self, upstream: str, pin: Pin) -> Path:
+        """The download that a pin names, checked against its hash. It has no file extension."""
+        source = self._source(upstream)
+        entry = original(source.upstream, _wanted(source, pin.revision, pin))
+        if not entry.is_valid():
+            self._require_online(source, pin.file or f"revision '{pin.revision}'")
+            doing = f"Fetching {pin.file or upstream}"
+            with self._progress(doing), self._revision_cache(source.upstream).asking() as scratch:
+                source.fetch(pin, scratch)
+        return entry.content / DOWNLOADED_FILE
+
     def history(self, upstream: str, *revisions: str) -> tuple[Path, list[str]]:
         """A bare repository with these revisions and all their ancestors, and their commit ids."""
         source = self._source(upstream)
@@ -171,15 +205,11 @@ class Store:
         upstream = self._series.upstream(name)
         location = self.configured_source(name)
         if upstream.kind == "pypi":
-            from gpatch.upstream.pypi_source import PypiSource
-
-            return PypiSource(upstream, location or "")
+            return PypiSource(upstream, location or "", self._pip_env)
         location = location or absolute(upstream.location, self._series.root)
         if upstream.kind == "git":
             return GitSource(upstream, location, self._project_key(upstream))
-        from gpatch.upstream.archive_source import ArchiveSource
-
-        return ArchiveSource(upstream, location)
+        return ArchiveSource(upstream, location, self._pip_env)
 
     def _revision_cache(self, upstream: Upstream) -> RevisionCache:
         return RevisionCache(self._project_key(upstream), upstream.name)
@@ -187,7 +217,7 @@ class Store:
     def _project_key(self, upstream: Upstream) -> str:
         """Names a project by where series.toml says it is, whichever source supplies it."""
         if upstream.kind == "pypi":
-            return short_hash("pypi " + re.sub(r"[-_.]+", "-", upstream.location).lower())
+            return short_hash("pypi " + canonicalize_name(upstream.location))
         home = without_credentials(absolute(upstream.location, self._series.root))
         return short_hash(f"{upstream.kind} {home}")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _imp
 import marshal
 import os
 import sys
@@ -80,13 +79,20 @@ def share_bytecode(sources: list[str], store: str) -> None:
         file = os.path.join(store, key[:2], key[2:])
         with suppress(OSError, EOFError, ValueError, TypeError), open(file, "rb") as stream:
             code: CodeType = marshal.loads(stream.read())
-            _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
-            return code
+            return code if code.co_filename == path else _with_filename(code, path)
         code = self.source_to_code(source, path)
         _keep(code, file)
         return code
 
     SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
+
+
+def _with_filename(code: CodeType, path: str) -> CodeType:
+    constants = tuple(
+        _with_filename(each, path) if isinstance(each, CodeType) else each
+        for each in code.co_consts
+    )
+    return code.replace(co_filename=path, co_consts=constants)
 
 
 def _keep(code: CodeType, file: str) -> None:
