@@ -12,12 +12,21 @@ from gpatch.target.paths import COMMITTED, PENDING, STATE_DIRECTORY
 
 FILE_NAME = "series.toml"
 BUILTIN = "builtin:"
+PATCHED = "patched"  # the directory of a Python project that has a series for each dependency
 # Where each builtin series is kept in gpatch's repository. A wheel has them under builtin/.
 _IN_REPOSITORY = {"vllm-gaudi": ".", "sglang": "examples/sglang"}
 
 
 def find_series(given: str | None) -> Series:
     """`given` is --series: a file, its directory, or a builtin's name."""
+    if patched := patched_series(given):
+        if len(patched) > 1:
+            choices = " or ".join(f"--series {os.path.relpath(each.parent)}" for each in patched)
+            raise UsageError(
+                "this project patches several packages, and this command is for one",
+                f"Put {choices} before the command.",
+            )
+        return load_series(patched[0])
     given = given or os.environ.get("GPATCH_SERIES")
     if given and given.startswith(BUILTIN):
         return load_series(_builtin(given.removeprefix(BUILTIN)))._replace(builtin=True)
@@ -28,7 +37,7 @@ def find_series(given: str | None) -> Series:
         raise UsageError(
             f"there is no {path or FILE_NAME + ' in this directory or above it'}",
             "Name one with --series PATH, before the command; or use --series builtin:vllm-gaudi "
-            "or builtin:sglang; or start one with 'gpatch init'.",
+            "or builtin:sglang; or start one with 'gpatch patch' or 'gpatch init'.",
         )
     return load_series(path)
 
@@ -40,6 +49,26 @@ def nearest_series_file() -> Path | None:
         if (directory / FILE_NAME).is_file() and not (directory / ".git" / "gpatch").is_dir():
             return directory / FILE_NAME
     return None
+
+
+def patched_series(given: str | None) -> list[Path]:
+    """Each series.toml under the nearest patched/, unless one series is named or is nearer."""
+    if given or os.environ.get("GPATCH_SERIES"):
+        return []
+    here, nearest = Path.cwd(), nearest_series_file()
+    if nearest and project_of(nearest.parent):
+        return []
+    for directory in (here, *here.parents):
+        if nearest and directory == nearest.parent:
+            break
+        if found := sorted(directory.glob(f"{PATCHED}/*/{FILE_NAME}")):
+            return found
+    return []
+
+
+def project_of(series_root: Path) -> Path | None:
+    """The Python project whose dependency a series patches, if it lies under patched/."""
+    return series_root.parent.parent if series_root.parent.name == PATCHED else None
 
 
 def load_series(path: Path) -> Series:

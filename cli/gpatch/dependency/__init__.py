@@ -1,0 +1,1 @@
+"""Patching a project's dependencies: the wiring, the build backend and the wheel writer."""
