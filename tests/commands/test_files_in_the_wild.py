@@ -135,6 +135,28 @@ def test_the_same_file_twice_in_a_patch(assorted):
     round_trip(assorted, as_git_has_it(assorted))
 
 
+COMMITS = {
+    "edit and rename": [
+        {"file": ("10", "ten")},
+        {"file": None, "other": LINES.replace(b"10", b"ten")},
+    ],
+    "add and rename": [{"new": "text\n"}, {"new": None, "newer": "text\n"}],
+    "rename and refill": [{"file": None, "one": LINES}, {"file": "text\n"}],
+}
+
+
+@pytest.mark.parametrize("kind", COMMITS)
+def test_several_commits_in_a_patch_file(assorted, kind):
+    assorted.add_fix("fix", {})
+    scratch = assorted.directory / "scratch"
+    for files in COMMITS[kind]:
+        write(scratch, files)
+        git(scratch, "add", "-A")
+        git(scratch, "commit", "-qm", "Step")
+    assorted.patch("fix").write_text(git(scratch, "format-patch", "--stdout", "-2"))
+    round_trip(assorted, as_git_has_it(assorted))
+
+
 @pytest.mark.parametrize("option", ["core.quotePath=true", "core.quotePath=false", "diff.noprefix"])
 @pytest.mark.parametrize(
     "path", ["my dir/a b.txt", "x/[id] (1).txt", "dä/ü.txt", 'say "hi"\t\\.txt', "a/b/c", "-n"]

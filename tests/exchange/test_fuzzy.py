@@ -7,7 +7,7 @@ from difflib import unified_diff
 import pytest
 
 from gpatch.engine.diff.parser import read_patch
-from gpatch.exchange.fuzzy import HunkRejected, Placement, place_hunks
+from gpatch.exchange.fuzzy import Placement, place_hunks
 
 
 def lines(letters):
@@ -20,7 +20,7 @@ def diff(old, new, context=3):
 
 def placed(patch, letters):
     hunks = read_patch("p", patch).changes[0].hunks
-    data, placements = place_hunks("".join(lines(letters)).encode(), hunks)
+    data, placements = place_hunks("".join(lines(letters)).encode(), hunks, "f")
     return data.decode().replace("\n", ""), placements
 
 
@@ -43,13 +43,55 @@ def test_an_offset_is_tried_before_fuzz_and_the_file_keeps_its_context(target, r
 
 @pytest.mark.parametrize("target", ["0ab-Xdef1", "0abcZdef1", ""])
 def test_fuzz_stops_at_two_lines(target):
-    with pytest.raises(HunkRejected):
-        placed(MIDDLE, target)
+    assert placed(MIDDLE, target) == (target, [None])
 
 
 def test_a_line_added_after_an_unended_one_stands_alone():
     hunks = read_patch("p", b"--- a/f\n+++ b/f\n@@ -1,0 +2 @@\n+b\n").changes[0].hunks
-    assert place_hunks(b"a", hunks)[0] == b"a\nb\n"
+    assert place_hunks(b"a", hunks, "f")[0] == b"a\nb\n"
+
+
+@pytest.mark.parametrize("hunk", [" a\n b\n c\n-X\n+Y\n d\n", " c\n-X\n+Y\n d\n e\n f\n"])
+def test_a_hunk_with_uneven_context_applies_where_it_matches(hunk):
+    patch = f"--- a/f\n+++ b/f\n@@ -1,5 +1,5 @@\n{hunk}".encode()
+    result, [placement] = placed(patch, "0abcXdef1")
+    assert (result, placement.fuzz) == ("0abcYdef1", 0)
+
+
+def test_lines_that_were_appended_already_are_not_appended_again():
+    assert placed(diff("abcd", "abcdX"), "abcdX") == ("abcdX", [None])
+
+
+PYTHON = "\n\n".join(
+    f"def {name}:\n    a = {n}\n    go()\n    b = {n}\n"
+    for n, name in [(1, "first()"), (2, "second(x)")]
+)
+
+
+@pytest.mark.parametrize(
+    ("path", "heading", "line"),
+    [
+        ("f.py", "def first():", 2),
+        ("f.py", "def second():", 8),
+        ("f.py", "[in first]", 2),
+        ("f.py", "def gone():", None),
+        ("f.py", "", 8),
+        ("f.c", "int first(void)", 2),
+        ("f.txt", "Some words (and more)", 8),
+    ],
+)
+def test_fuzz_keeps_a_hunk_in_the_definition_that_its_heading_names(path, heading, line):
+    hunk = f"@@ -8,3 +8,3 @@ {heading}\n     a = 0\n-    go()\n+    stop()\n     b = 0\n"
+    hunks = read_patch("p", f"--- a/f\n+++ b/f\n{hunk}".encode()).changes[0].hunks
+    result = place_hunks(PYTHON.encode(), hunks, path)[0].decode().split("\n")
+    assert (result.index("    stop()") if "    stop()" in result else None) == line
+
+
+def test_a_definition_in_the_context_comes_before_the_heading():
+    hunk = "@@ -1,5 +1,5 @@ def first():\n def second():\n     a = 2\n-    go()\n+    stop()\n"
+    patch = f"--- a/f\n+++ b/f\n{hunk}     b = 2\n     c = 2\n".encode()
+    result, _ = place_hunks(PYTHON.encode(), read_patch("p", patch).changes[0].hunks, "f.py")
+    assert result.endswith(b"a = 2\n    stop()\n    b = 2\n")
 
 
 def edited(letters, chance, alphabet):
@@ -79,9 +121,13 @@ def test_hunks_apply_where_gnu_patch_puts_them(tmp_path):
         command = ["patch", "-f", "-p1", "--no-backup-if-mismatch", "-r", "-"]
         gnu = subprocess.run(command, cwd=tmp_path, input=patch, capture_output=True)
         wanted = None if gnu.returncode else (tmp_path / "f").read_text().replace("\n", "")
-        try:
-            result, placements = placed(patch, target)
-        except HunkRejected:
+        result, placements = placed(patch, target)
+        hunks = read_patch("p", patch).changes[0].hunks
+        exact = [hunk for hunk, at in zip(hunks, placements, strict=True) if at and not at.fuzz]
+        needs_fuzz = gnu.returncode or b"fuzz" in gnu.stdout
+        if needs_fuzz and any(len(set(hunk.margins())) > 1 for hunk in exact):
+            continue  # GNU patch takes uneven context for the edge of the file
+        if None in placements:
             result, placements = None, []
         assert result == wanted, (seed, target, patch.decode(), gnu.stdout)
         fuzz = [each.fuzz for each in placements if each.fuzz]

@@ -1,29 +1,15 @@
 import gzip
-from difflib import unified_diff
 from email.message import EmailMessage
 
 import pytest
 
+from support.importing import BOTH, PI, PLUS, diff, imported
 from support.project import CALC, Project, contents, git, gpatch, write
-
-PLUS = CALC.replace("a - b", "a + b")
-PI = CALC.replace("math.e", "math.pi")
-BOTH = PLUS.replace("math.e", "math.pi")
-
-
-def diff(old, new, path="pkg/calc.py", prefixes=("a/", "b/")):
-    names = (prefix + path for prefix in prefixes)
-    return "".join(unified_diff(old.splitlines(True), new.splitlines(True), *names))
 
 
 @pytest.fixture
 def empty(tmp_path):
     return Project(tmp_path)
-
-
-def imported(project, files, path="", *flags, code=0):
-    write(project.directory / "in", files)
-    return project.run("import", project.directory / "in" / path, *flags, code=code)
 
 
 def patched(project, path="pkg/calc.py"):
@@ -128,6 +114,31 @@ def test_bad_directories(empty, files, cause):
     assert cause in imported(empty, files, code=65).err
 
 
+def test_other_files_in_a_directory_are_named(empty):
+    result = imported(empty, {"1.patch": diff(CALC, PLUS), "2.txt": diff(PLUS, BOTH)})
+    assert "not named like patches: 2.txt" in result.err
+
+
+def test_an_oversized_file_is_refused_unread(empty):
+    with (empty.directory / "big.patch").open("wb") as file:
+        file.truncate(1 << 40)
+    assert "larger than the limit" in empty.run("import", "../big.patch", code=65).err
+
+
+def test_an_error_in_a_mail_has_the_line_in_the_mailbox(empty):
+    second = diff(PLUS, BOTH) + "Only in b: new\n"
+    text = mailbox(mail("First", diff(CALC, PLUS)), mail("Second", second))
+    line = text.split(b"\n").index(b"Only in b: new") + 1
+    assert f"box (mail 2):{line}: " in imported(empty, {"box": text}, "box", code=65).err
+
+
+def test_a_mail_with_a_diff_and_an_attached_mail_gives_both(empty):
+    outer = mail("Plus", diff(CALC, PLUS))
+    outer.add_attachment(mailbox(mail("Pi", diff(PLUS, BOTH))), "application", "mbox")
+    imported(empty, {"box": mailbox(outer)}, "box")
+    assert patched(empty) == BOTH
+
+
 def test_fuzz_does_not_add_the_same_lines_twice(empty):
     files = {"x.patch": diff("a\n\n\n\n\n\n\nb\n", "a\n\n\n\nnew\n\n\n\nb\n", "f")}
     empty.add_fix("first", {"f": "a\n\n\n\nnew\n\n\n\nb\n"})
@@ -171,7 +182,7 @@ def test_a_mailbox_as_mail_programs_write_it(empty):
         mail("[PATCH 2/3] ☃", diff("", "x\n", "NEWS"), cte="base64"),
         attached,
     )
-    assert "(mail 1) changes nothing" in imported(empty, {"box": text}, "box").err
+    assert "(mail 1), a cover letter, changes nothing" in imported(empty, {"box": text}, "box").err
     first, second, third = (fix["name"] for fix in empty.config["fix"])
     assert (first, second, third) == ("anade" + "-word" * 11, "patch", "pi")
     assert empty.patch(first).read_text(encoding="utf-8").partition("diff --git")[0] == (

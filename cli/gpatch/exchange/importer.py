@@ -1,183 +1,177 @@
-"""Importing a quilt series, a directory, a mailbox or one diff at the end of a series."""
+"""Turning other tools' patches into fixes of a release."""
 
 from __future__ import annotations
 
-import bz2
-import gzip
-import lzma
-import re
-import zlib
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any, NamedTuple
+from itertools import takewhile
+from typing import NamedTuple
 
-from gpatch.engine.diff.model import Patch
-from gpatch.engine.diff.parser import MAX_PATCH_BYTES, read_patch, too_large
-from gpatch.errors import InputError, UsageError
-from gpatch.exchange import quilt
-from gpatch.exchange.fuzzy import Adjustment, apply_loosely, reversed_patch
-from gpatch.exchange.mbox import is_mailbox, read_mails
-from gpatch.exchange.message import Message, description_in, read_message
+from gpatch.engine.diff.model import FileDiff
+from gpatch.engine.diff.writer import write_changes
+from gpatch.engine.stack import Stack
+from gpatch.engine.state import Edits
+from gpatch.errors import Conflict, UsageError
+from gpatch.exchange.incoming import Incoming
+from gpatch.exchange.message import Message
+from gpatch.exchange.patching import Adjustment, Reject, apply_loosely
 from gpatch.exchange.subdir import from_subdir, into_wheel
-from gpatch.series.names import fix_name, taken_names, title_of
+from gpatch.series.model import Series
+from gpatch.series.names import fix_name, require_free, taken_names
 from gpatch.series.patches import check_paths, load_stack
 from gpatch.series.transaction import Transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.base import BaseTree
 from gpatch.worktree.export import export
-from gpatch.worktree.layers import Layer, Layered, layers_of
-
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_SUFFIX = re.compile(r"\.(patch|diff|dpatch|mbox|eml)(\.(gz|bz2|xz))?$")
-_SERIES_PLACES = (quilt.SERIES, f"patches/{quilt.SERIES}", f"debian/patches/{quilt.SERIES}")
-# Also what only looks like the start of a diff, so that the reader says what is wrong with it.
-_DIFF = re.compile(
-    rb"^(diff --|\+\+\+ |@@ -|\*{15}\r?$|Binary files |\x1b\[)|\A\s*<[!?h]|\0", re.MULTILINE
-)
+from gpatch.worktree.layers import Layer, Layered, Tree, files_of, layers_of
+from gpatch.worktree.render import render
 
 
-class Imported(NamedTuple):
+class ImportedFix(NamedTuple):
+    """A patch that has been applied in memory, and the fix that it is to become."""
+
     name: str
-    origin: str
+    message: Message
+    header: bytes
+    edits: Edits
     adjustments: list[Adjustment]
+    rejects: list[Reject]
+
+    def rejected_diff(self) -> bytes:
+        """The part of the patch that did not apply, with one diff for each file's hunks."""
+        changes: list[FileDiff] = []
+        for change in (change for reject in self.rejects for change in reject.changes):
+            if changes and change.hunks and changes[-1].paths == change.paths and not change.line:
+                changes[-1] = changes[-1].copy(changes[-1].hunks + change.hunks)
+            else:
+                changes.append(change)
+        return write_changes(changes)
 
 
-class ImportResult(NamedTuple):
-    imported: list[Imported]
-    empty: list[str]  # the origins of those that change nothing
+class ImportPlan(NamedTuple):
+    """What importing some patches would add to a release."""
+
+    fixes: list[ImportedFix]
+    empty: list[str]  # the origins of the patches that change nothing
     left_out: list[str]  # paths that a wheel does not have
+    rejects: list[Reject]
 
 
-def import_patches(
-    change: Transaction, upstream: ReleaseTree, incoming: list[Incoming]
-) -> ImportResult:
-    series, release = change.result(), upstream.release.name
-    stack = load_stack(series, release)
-    layers = [layer for layer in layers_of(stack, upstream) if layer.edits]
-    tree = Layered(upstream, {path: b for layer in layers for path, b in layer.edits.items()})
-    taken = taken_names(series)
-    report, headers = ImportResult([], [], []), {}
+def plan_import(
+    series: Series, release: str, tree: Tree, incoming: list[Incoming], as_fix: str | None
+) -> ImportPlan:
+    """Apply the patches to `tree` in turn. With `as_fix`, they all become that one fix."""
+    if as_fix is not None:
+        _require_no_patch(series, release, as_fix)
+    plan, current = ImportPlan([], [], [], []), Layered(tree)
     for each in incoming:
-        applied = None
-        if each.patch:
-            check_paths(each.patch)
-            fitted, left_out = into_wheel(series, from_subdir(series, each.patch, tree), tree)
-            applied = apply_loosely(fitted, tree)
-            report.left_out.extend(left_out)
-        if not applied or not applied.edits:
-            report.empty.append(each.origin)
+        if not each.patch:
+            plan.empty.append(each.origin)
             continue
-        name = fix_name(each.title, taken)
-        taken.add(name.lower())
+        check_paths(each.patch)
+        patch, left_out = into_wheel(series, from_subdir(series, each.patch, current), current)
+        applied = apply_loosely(patch, current)
+        current = current.plus(applied.edits)
+        plan.left_out.extend(left_out)
+        plan.rejects.extend(applied.rejects)
+        if applied.edits or any(reject.changes for reject in applied.rejects):
+            name = as_fix or _name_for(series, release, each.title, plan.fixes)
+            outcome = applied.edits, applied.adjustments, applied.rejects
+            plan.fixes.append(ImportedFix(name, each.message, each.header, *outcome))
+        elif not applied.rejects:
+            plan.empty.append(each.origin)
+    if as_fix and len(plan.fixes) > 1:
+        return plan._replace(fixes=_squashed(plan.fixes, tree))
+    return plan
+
+
+def _lacks_patch(series: Series, release: str, fix: str) -> bool:
+    return not series.patch_path(release, fix).exists()
+
+
+def _require_no_patch(series: Series, release: str, fix: str) -> None:
+    if fix not in series.fixes:
+        require_free("fix", fix, taken_names(series))
+    elif not _lacks_patch(series, release, fix):
+        raise UsageError(
+            f"{fix} has a patch for {release} already",
+            f"To replace it, delete {series.patch_path(release, fix)} first.",
+        )
+
+
+def _name_for(series: Series, release: str, title: str, earlier: list[ImportedFix]) -> str:
+    """A patch that is named like a fix without a patch here is that fix's. Others are new."""
+    used = {each.name.lower() for each in earlier}
+    plain = fix_name(title, used).lower()
+    for fix in series.fixes:
+        if fix.lower() == plain and _lacks_patch(series, release, fix):
+            return fix
+    return fix_name(title, taken_names(series) | used)
+
+
+def _squashed(fixes: list[ImportedFix], tree: Tree) -> list[ImportedFix]:
+    edits = {path: blob for each in fixes for path, blob in each.edits.items()}
+    was = files_of(tree, edits)
+    whole = fixes[0]._replace(
+        header=b"".join(each.header for each in fixes),
+        edits={path: blob for path, blob in edits.items() if blob != was[path]},
+        adjustments=[adjustment for each in fixes for adjustment in each.adjustments],
+        rejects=[reject for each in fixes for reject in each.rejects],
+    )
+    return [whole] if whole.edits or whole.rejects else []
+
+
+class PatchedRelease:
+    """A release with all the patches that it has so far, on top of which patches are imported."""
+
+    def __init__(self, series: Series, upstream: ReleaseTree) -> None:
+        self._upstream = upstream
+        self._release = upstream.release.name
+        self._stack = load_stack(series, self._release, allow_missing=True)
+        self._layers = [layer for layer in layers_of(self._stack, upstream) if layer.edits]
+        edits = {path: blob for layer in self._layers for path, blob in layer.edits.items()}
+        self.tree = Layered(upstream, edits)
+
+    def add(self, change: Transaction, fixes: list[ImportedFix]) -> None:
+        """Write the fixes' patches, and their entries in series.toml."""
+        for each in fixes:
+            add_to_release(change, each.name, self._release, each.message)
+        series = change.result()
+        new = [Layer(each.name, each.edits) for each in fixes if each.edits]
+        layers = self._in_series_order(series, self._layers + new)
+        export(change, BaseTree.of(self._upstream), layers, {e.name: e.header for e in fixes})
+        # The patches ahead of the new ones are left for refresh to rewrite.
+        for fix, _ in takewhile(lambda layer: layer.fix in self._stack, layers):
+            change.write(series.patch_path(self._release, fix), self._stack[fix].text)
+
+    def _in_series_order(self, series: Series, layers: list[Layer]) -> list[Layer]:
+        """A fix that other releases have already may belong ahead of some in this one."""
+        names = [layer.fix for layer in layers]
+        order = [name for name in series.fixes if name in names]
+        if order == names:
+            return layers
+        stack = Stack(list(render(self._upstream, layers, dict.fromkeys(names, 3))))
+        for index, name in enumerate(order):
+            needed = stack.closure([name], declared=False)
+            if later := [other for other in order[index + 1 :] if other in needed]:
+                raise Conflict(
+                    f"{name} builds on the lines of {later[-1]}, which comes later in the series",
+                    f"Run 'gpatch move {name} --after {later[-1]}', and then import it.",
+                )
+        return layers_of(stack, self._upstream, order)
+
+
+def add_to_release(change: Transaction, name: str, release: str, message: Message) -> None:
+    """Make series.toml say that a fix, new or not, has a patch for the release."""
+    fix = change.result().fixes.get(name)
+    if not fix:
         change.editor.add_fix(
             name,
-            summary=each.message.subject,
-            links=each.message.links(),
-            upstream_status=each.message.upstream_status(),
+            summary=message.subject,
+            links=message.links(),
+            upstream_status=message.upstream_status(),
             releases=[release],
         )
-        headers[name] = each.header
-        layers.append(Layer(name, applied.edits))
-        tree = tree.plus(applied.edits)
-        report.imported.append(Imported(name, each.origin, applied.adjustments))
-    export(change, BaseTree.of(upstream), layers, headers)
-    for patch in stack.patches:  # rewriting those is for refresh
-        change.write(series.patch_path(release, patch.name), patch.text)
-    return report
-
-
-class Incoming(NamedTuple):
-    origin: str
-    title: str  # what to name its fix after
-    patch: Patch | None = None  # None if it holds no diff, as a cover letter does
-    message: Message = Message()
-    header: bytes = b""  # for the top of its patch file
-
-
-def read_incoming(path: Path, strip: int | None) -> list[Incoming]:
-    """In order. `strip` is patch's -p, for the patches whose series gives none."""
-    if not path.exists():
-        raise UsageError(
-            f"there is no {path}",
-            "Name a quilt series, a directory of patches, a mailbox or a diff.",
-        )
-    if series := _series_file(path):
-        found = [_from_quilt(entry, strip) for entry in quilt.read_entries(series)]
-    else:
-        files = _patch_files(path) if path.is_dir() else [path]
-        found = [each for file in files for each in _from_file(file, strip)]
-    if not any(each.patch for each in found):
-        raise InputError(
-            f"{path} holds no diff",
-            "Name a quilt series, a mailbox, a unified diff, or a directory of patches.",
-        )
-    return found
-
-
-def _series_file(path: Path) -> Path | None:
-    if path.is_dir():
-        return next((path / name for name in _SERIES_PLACES if (path / name).is_file()), None)
-    return path if quilt.SERIES in path.name.split(".") and not _SUFFIX.search(path.name) else None
-
-
-def _patch_files(directory: Path) -> list[Path]:
-    """By name, with 2 before 10."""
-
-    def order(file: Path) -> str:
-        return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(file))
-
-    files = (file for file in directory.rglob("*") if _SUFFIX.search(file.name) and file.is_file())
-    shown = (file for file in files if "/." not in f"/{file.relative_to(directory)}")
-    return sorted(shown, key=lambda file: (order(file), file))
-
-
-def _from_quilt(entry: quilt.QuiltEntry, strip: int | None) -> Incoming:
-    strip = next(level for level in (entry.strip, strip, 1) if level is not None)
-    found = _from_diff(entry.file, _read(entry.file), strip)
-    if found.patch and entry.is_reversed:
-        return found._replace(patch=reversed_patch(found.patch))
-    return found
-
-
-def _from_file(file: Path, strip: int | None) -> Iterator[Incoming]:
-    data = _read(file)
-    if not is_mailbox(data):
-        yield _from_diff(file, data, strip)
         return
-    mails = list(read_mails(data))
-    for number, mail in enumerate(mails, 1):
-        origin = f"{file} (mail {number})"
-        if patch := _patch_in(mail.content, origin, strip):
-            message = mail.message(patch.header)
-            title = title_of(message.subject) or _title(file)
-            yield Incoming(origin, title, patch, message, message.as_header())
-        else:
-            yield Incoming(origin, mail.heading.subject)
-
-
-def _from_diff(file: Path, data: bytes, strip: int | None) -> Incoming:
-    patch = _patch_in(data, str(file), strip)
-    header = patch.header if patch else b""
-    return Incoming(str(file), _title(file), patch, read_message(header), description_in(header))
-
-
-def _patch_in(text: bytes, origin: str, strip: int | None) -> Patch | None:
-    return read_patch("", text, origin, strip=strip, prose=True) if _DIFF.search(text) else None
-
-
-def _title(file: Path) -> str:
-    """Without the number of `git format-patch`, since series.toml keeps the order."""
-    return re.sub(r"^[0-9]{4}-(?=.)", "", _SUFFIX.sub("", file.name))
-
-
-def _read(file: Path) -> bytes:
-    if file.suffix not in _OPENERS:
-        return file.read_bytes()
-    try:
-        with _OPENERS[file.suffix](file, "rb") as stream:
-            data: bytes = stream.read(MAX_PATCH_BYTES + 1)
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        raise InputError(f"{file} cannot be unpacked: {error}", "Get the file again.") from None
-    if len(data) > MAX_PATCH_BYTES:
-        raise too_large(str(file))
-    return data
+    if fix.releases is not None and release not in fix.releases:
+        change.editor.add_to(name, "releases", [release])
+    if release in fix.not_needed:
+        change.editor.set_not_needed(name, release, None)

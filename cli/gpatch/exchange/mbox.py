@@ -35,6 +35,8 @@ class Mail(NamedTuple):
     heading: Message  # from its headers, so with no body
     content: bytes  # the message and the diff, decoded from how they were sent
     charset: str | None
+    subject: str  # as it was sent, with its [PATCH] tag
+    line: int  # at which `content` starts in the mailbox, or 0 if it had to be decoded
 
     def message(self, above_diff: bytes) -> Message:
         # A description may have `---` lines of its own, so it is the last one that ends it.
@@ -59,25 +61,37 @@ def is_mailbox(data: bytes) -> bool:
 
 
 def read_mails(data: bytes) -> Iterator[Mail]:
-    for raw in filter(bytes.strip, _ENVELOPE.split(data)):
-        if raw.partition(b"\n")[0].endswith(b"\r"):
-            raw = raw.replace(b"\r\n", b"\n")
-        mail = message_from_bytes(raw)
-        parts = [part for part in mail.walk() if part.get_content_type() != "text/html"]
-        payloads = [(part, part.get_payload(decode=True)) for part in parts]
-        texts = [(part, text) for part, text in payloads if isinstance(text, bytes) and text]
-        if attached := [text for _, text in texts if _ENVELOPE.match(text)]:
-            for text in attached:
-                yield from read_mails(text)
-            continue
-        fields = {
-            name.lower(): decoded(as_text(value.encode("ascii", "surrogateescape")))
-            for name, value in mail.raw_items()
-        }
-        heading = Message(*(fields.get(name, "") for name in ("subject", "from", "date")))
-        content = b"".join(text.removesuffix(b"\n") + b"\n" for _, text in texts)
-        charset = texts[0][0].get_content_charset() if texts else None
-        yield Mail(read_message(heading.as_header()), content, charset)
+    lines_before = -1  # no envelope precedes the first piece
+    for raw in _ENVELOPE.split(data):
+        lines_before += 1
+        if raw.strip():
+            yield from _read_mail(raw, lines_before)
+        lines_before += raw.count(b"\n")
+
+
+def _read_mail(raw: bytes, lines_before: int) -> Iterator[Mail]:
+    """A mail, and then any mails that are attached to it."""
+    if raw.partition(b"\n")[0].endswith(b"\r"):
+        raw = raw.replace(b"\r\n", b"\n")
+    mail = message_from_bytes(raw)
+    parts = [part for part in mail.walk() if part.get_content_type() != "text/html"]
+    payloads = [(part, part.get_payload(decode=True)) for part in parts]
+    texts = [(part, text) for part, text in payloads if isinstance(text, bytes) and text]
+    attached = [text for _, text in texts if _ENVELOPE.match(text)]
+    fields = {
+        name.lower(): decoded(as_text(value.encode("ascii", "surrogateescape")))
+        for name, value in mail.raw_items()
+    }
+    heading = Message(*(fields.get(name, "") for name in ("subject", "from", "date")))
+    content = b"".join(
+        text.removesuffix(b"\n") + b"\n" for _, text in texts if text not in attached
+    )
+    charset = texts[0][0].get_content_charset() if texts else None
+    start = raw.rfind(content.rstrip(b"\n"))
+    line = lines_before + raw.count(b"\n", 0, start) + 1 if start >= 0 else 0
+    yield Mail(read_message(heading.as_header()), content, charset, heading.subject, line)
+    for text in attached:
+        yield from (each._replace(line=0) for each in read_mails(text))
 
 
 def write_mail(message: Message, changes: list[FileDiff], number: int, total: int) -> bytes:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpatch.engine.diff.blob import Blob
+from gpatch.engine.diff.parser import MAX_PATCH_BYTES
 from gpatch.errors import InputError, UsageError
 from gpatch.series.files import locked
 from gpatch.target import journal
@@ -27,6 +28,8 @@ class QuiltEntry(NamedTuple):
 
 
 def read_entries(series: Path) -> Iterator[QuiltEntry]:
+    if series.stat().st_size > MAX_PATCH_BYTES:
+        raise InputError(f"{series} is too large for a quilt series", "Name the `series` file.")
     for number, line in enumerate(os.fsdecode(series.read_bytes()).split("\n"), 1):
         words = re.sub(r"(^|\s)#.*", "", re.sub(r"\s-p\s+(?=\d)", " -p", line)).split()
         if not words:

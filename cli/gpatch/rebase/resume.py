@@ -8,7 +8,7 @@ from typing import Any
 
 from gpatch.engine.stack import Stack
 from gpatch.errors import Conflict, InputError, UnavailableError, UsageError
-from gpatch.rebase import pick
+from gpatch.rebase import imported, pick
 from gpatch.rebase.sources import FixSource, ReleaseSource
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
@@ -23,6 +23,7 @@ _RESTORE = "Restore it, or cancel the rebase with 'gpatch rebase --abort'."
 # The function gets the release that is being rebased onto, and the value under that key.
 _OTHER_SOURCES: dict[str, Callable[[ReleaseTree, Any], FixSource]] = {
     "pick": pick.reopen,
+    "import": imported.reopen,
 }
 
 

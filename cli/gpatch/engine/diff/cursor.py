@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from gpatch.errors import InputError
 
-MAKE_AGAIN = "Make the patch again, with 'gpatch refresh' or 'git diff --binary'."
+MAKE_AGAIN = "Make the patch again, with 'git diff --binary', or restore it from version control."
 COLOURED = "this is a coloured diff, with terminal escape codes: use 'git diff --no-color'"
 
 
 class Cursor:
     """The lines of a patch file, and the index of the next one to read."""
 
-    __slots__ = ("at", "end_of_diff", "lines", "markers", "origin")
+    __slots__ = ("at", "end_of_diff", "first_line", "lines", "markers", "origin")
 
-    def __init__(self, lines: list[bytes], origin: str) -> None:
+    def __init__(self, lines: list[bytes], origin: str, first_line: int = 1) -> None:
         self.lines = lines
         self.markers = bytes([line[0] for line in lines])
         self.origin = origin
+        self.first_line = first_line  # its number in the file, for messages
         self.at = 0
         self.end_of_diff = 0  # where the last hunk or header ended, before any blank lines
 
@@ -30,13 +31,14 @@ class Cursor:
         self.at += 1
         return line
 
-    def skip_to(self, markers: bytes) -> None:
-        """Move to the next line that starts with one of these bytes, if this one does not."""
-        while self.at < len(self.markers) and self.markers[self.at] not in markers:
-            self.at += 1
+    def number_of(self, index: int) -> int:
+        return self.first_line + index
 
     def at_file_names(self) -> bool:
         return self.peek().startswith(b"--- ") and self.peek(1).startswith(b"+++ ")
 
-    def error(self, cause: str, hint: str = MAKE_AGAIN, line: int = 0) -> InputError:
-        return InputError(f"{self.origin}:{line or self.at + 1}: {cause}", hint)
+    def at_diff(self) -> bool:
+        return self.peek().startswith(b"diff --git ") or self.at_file_names()
+
+    def error(self, cause: str, hint: str = MAKE_AGAIN, line: int = 0, *more: str) -> InputError:
+        return InputError(f"{self.origin}:{line or self.number_of(self.at)}: {cause}", hint, *more)

@@ -7,6 +7,7 @@ from gpatch.engine.diff.cursor import Cursor
 from gpatch.engine.diff.hunks import read_hunks
 from gpatch.engine.diff.model import FileDiff
 from gpatch.engine.diff.paths import (
+    NO_FILE,
     prefix_depth,
     read_marked_name,
     split_git_names,
@@ -32,17 +33,17 @@ _GIT_HEADERS = (
 class FileDiffReader:
     """A parser of file diffs. `strip` is patch's -p. Without it, the names show the prefix."""
 
-    def __init__(self, cursor: Cursor, strip: int | None) -> None:
+    def __init__(self, cursor: Cursor, strip: int | None, *, is_imported: bool) -> None:
         self._cursor = cursor
         self._strip = strip
+        self._is_imported = is_imported
         self._last_depth: int | None = None
-
-    def at_change(self) -> bool:
-        return self._cursor.peek().startswith(b"diff --git ") or self._cursor.at_file_names()
+        self._prefixes: set[str] = set()  # the directories that pairs of names show to be prefixes
+        self._one_sided: list[tuple[FileDiff, str]] = []  # plain diffs against /dev/null
 
     def read(self) -> FileDiff:
         cursor = self._cursor
-        change = FileDiff(line=cursor.at + 1)
+        change = FileDiff(line=cursor.number_of(cursor.at))
         try:
             if cursor.at_file_names():
                 self._read_plain(change)
@@ -53,12 +54,32 @@ class FileDiffReader:
         self._check(change)
         return change
 
+    def settle_prefixes(self) -> None:
+        """A name opposite /dev/null shows no prefix, so it takes that of the whole patch."""
+        for change, name in self._one_sided:
+            top, slash, _ = name.partition("/")
+            if top in self._prefixes:
+                path = strip_prefix(name, 1)
+            elif not (self._is_imported and slash) or self._last_depth is None:
+                continue
+            elif self._prefixes:
+                raise self._cursor.error(
+                    f"{name} lacks the prefix that the patch's other names have",
+                    "Correct the name, or give -p to strip as many directories from every name.",
+                    change.line,
+                )
+            else:
+                path = strip_prefix(name, 0)
+            change.old_path, change.new_path = change.old_path and path, change.new_path and path
+
     def _path(self, old: str, new: str) -> str:
         """One path from the two names of a file that is not renamed."""
         depth = self._strip if self._strip is not None else prefix_depth(old, new)
+        if depth == 1 and self._strip is None:
+            self._prefixes.update(name.partition("/")[0] for name in (old, new))
         depth = self._last_depth = self._last_depth if depth is None else depth
-        if old == "/dev/null" or new == "/dev/null":
-            return strip_prefix(new if old == "/dev/null" else old, depth)
+        if old == NO_FILE or new == NO_FILE:
+            return strip_prefix(new if old == NO_FILE else old, depth)
         old, new = strip_prefix(old, depth), strip_prefix(new, depth)
         return old if new.startswith(old) else new  # file against file.new, or file.orig
 
@@ -66,10 +87,13 @@ class FileDiffReader:
         old, old_absent = read_marked_name(self._cursor.take())
         new, new_absent = read_marked_name(self._cursor.take())
         path = self._path(old, new)
+        change.names = old, new
+        if self._strip is None and NO_FILE in change.names:
+            self._one_sided.append((change, new if old == NO_FILE else old))
         change.hunks = read_hunks(self._cursor)
         # Reproducible builds date every file 1970, so the hunks must agree.
-        creates = old == "/dev/null" or (old_absent and _starts_empty(change))
-        deletes = new == "/dev/null" or (new_absent and _ends_empty(change))
+        creates = old == NO_FILE or (old_absent and _starts_empty(change))
+        deletes = new == NO_FILE or (new_absent and _ends_empty(change))
         change.old_path = "" if creates else path
         change.new_path = "" if deletes else path
 
@@ -84,7 +108,7 @@ class FileDiffReader:
         creates, deletes = "new file mode" in fields, "deleted file mode" in fields
         if cursor.at_file_names():
             old, new = read_marked_name(cursor.take())[0], read_marked_name(cursor.take())[0]
-            creates, deletes = creates or old == "/dev/null", deletes or new == "/dev/null"
+            creates, deletes = creates or old == NO_FILE, deletes or new == NO_FILE
             if not (names and (creates or deletes)):
                 names = old, new
             if not cursor.peek().startswith(b"@@"):
@@ -124,12 +148,16 @@ class FileDiffReader:
     def _check(self, change: FileDiff) -> None:
         cause = None
         has_body = change.hunks or change.binary
-        if self._cursor.peek().startswith(b"Binary files "):
+        if not has_body and self._cursor.peek().startswith(b"Binary files "):
             cause = "the patch names a binary file but does not hold its bytes"
         elif not change.path:
             cause = "this header names no file"
         elif change.binary and not (change.old_hash and change.new_hash):
             cause = "a binary patch needs its 'index' line"
+        elif not has_body and not change.new_path and change.old_hash != change.new_hash:
+            # `git diff -D` writes this. It can be imported, but not reverted.
+            if not self._is_imported:
+                cause = f"the patch is truncated: it deletes {change.path} without its lines"
         elif not has_body and (
             change.old_hash != change.new_hash
             or (change.old_path == change.new_path and not change.changes_mode)

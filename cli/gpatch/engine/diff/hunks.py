@@ -54,9 +54,11 @@ def _read_hunk(cursor: Cursor) -> Hunk:
             raise ValueError(opening)
     except ValueError:
         raise cursor.error("this hunk header is not of the form '@@ -1,3 +1,4 @@'") from None
+    line = cursor.number_of(cursor.at)
     cursor.at += 1
-    hunk = Hunk(max(start - 1, 0) if old_count else start, [], old_count, new_count, cursor.at)
-    _read_note(hunk, rest[2:].strip())
+    hunk = Hunk(max(start - 1, 0) if old_count else start, [], old_count, new_count, line)
+    hunk.heading = rest[2:].strip()
+    _read_note(hunk, hunk.heading)
     hunk.lines = _read_plain_body(hunk, cursor) or _read_body(hunk, cursor)
     return hunk
 
@@ -125,5 +127,5 @@ def _truncated(hunk: Hunk, cursor: Cursor, old_left: int, new_left: int) -> Exce
 def _past_the_count(hunk: Hunk, cursor: Cursor) -> Exception:
     return cursor.error(
         f"this line is past the count in the header of the hunk at line {hunk.line}",
-        "Correct the counts in that header, or edit a work tree and run 'gpatch refresh'.",
+        "Correct the counts in that header, or remove the line.",
     )

@@ -10,7 +10,7 @@ KEPT, ADDED, REMOVED = b" +-"
 class Hunk:
     """One hunk of a diff. Each line starts with its marker, and ends as it does in the file."""
 
-    __slots__ = ("line", "lines", "new_count", "old_count", "scope", "start", "twin")
+    __slots__ = ("heading", "line", "lines", "new_count", "old_count", "scope", "start", "twin")
 
     def __init__(
         self, start: int, lines: list[bytes], old_count: int, new_count: int, line: int = 0
@@ -20,6 +20,7 @@ class Hunk:
         self.old_count = old_count
         self.new_count = new_count
         self.line = line  # of its header, in the patch file
+        self.heading = b""  # what follows its second `@@`, usually a definition's first line
         self.scope = ""  # the qualified name of the definition that it must apply in
         self.twin = False  # its lines match twice there, so only the file's hash can place it
 
@@ -37,7 +38,7 @@ class Hunk:
     def copy(self, *, start: int | None = None, lines: list[bytes] | None = None) -> Hunk:
         start = self.start if start is None else start
         hunk = Hunk(start, lines or self.lines, self.old_count, self.new_count, self.line)
-        hunk.scope, hunk.twin = self.scope, self.twin
+        hunk.heading, hunk.scope, hunk.twin = self.heading, self.scope, self.twin
         return hunk
 
 
@@ -50,6 +51,7 @@ class FileDiff:
         "hunks",
         "is_copy",
         "line",
+        "names",
         "new_hash",
         "new_mode",
         "new_path",
@@ -65,6 +67,7 @@ class FileDiff:
         self.old_mode = self.new_mode = 0
         self.old_hash = self.new_hash = ""  # as in the `index` line, so perhaps abbreviated
         self.is_copy = False
+        self.names: tuple[str, str] | None = None  # as a plain diff spells them, with prefixes
         self.commit = 0  # which of its patch file's commits it belongs to; they apply in order
         self.hunks: list[Hunk] = []
         self.binary: tuple[list[bytes], list[bytes]] | None = None  # forward and reverse
@@ -105,7 +108,7 @@ class Patch:
         self.origin = origin or name  # the file to name in messages
         self.text = b""  # as it was read
         self.header = b""  # the text above the diff
-        self.trailer = b""  # the text after the diff, without git's signature
+        self.trailer = b""  # the text after the diff, and then any notes between its files
         self.was_crlf = False  # converted as a whole, which hides the endings of its own lines
         self._context = -1
 

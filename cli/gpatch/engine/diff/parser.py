@@ -1,25 +1,74 @@
-"""Reading a whole patch file: its encoding, its message, and what stands between its diffs."""
+"""Parsing a whole patch file: its line endings, its diffs, and the text between them."""
 
 from __future__ import annotations
 
 import re
+from contextlib import suppress
+from typing import Literal
 
 from gpatch.engine.diff.blob import split_lines
-from gpatch.engine.diff.cursor import COLOURED, MAKE_AGAIN, Cursor
+from gpatch.engine.diff.cursor import MAKE_AGAIN, Cursor
 from gpatch.engine.diff.headers import FileDiffReader
-from gpatch.engine.diff.hunks import SEPARATOR
 from gpatch.engine.diff.model import FileDiff, Patch
+from gpatch.engine.diff.prose import Prose, read_prose, without_signature
 from gpatch.errors import InputError
 
 MAX_PATCH_BYTES = 64 << 20
-_MAY_END_A_MESSAGE = b"d-FB\x1b"  # the first bytes of all lines that `_read_changes` heeds there
-_BETWEEN_DIFFS = (b"\n", b"#", b"diff ", b"index ", b"Index: ", b"===", b"Only in ", b"Common sub")
+
+_Kind = Literal["stored", "recorded", "imported"]
 
 
-def read_patch(
-    name: str, text: bytes, origin: str = "", *, strip: int | None = None, prose: bool = False
+class NoDiffError(InputError):
+    """A file holds text, and nothing that looks like a change."""
+
+
+def read_patch(name: str, text: bytes, origin: str = "") -> Patch:
+    """Parse a patch file of a series."""
+    return _parse(name, text, origin, "stored")
+
+
+def read_recorded_patch(name: str, text: bytes, origin: str = "") -> Patch:
+    """Parse the copy of a patch in a receipt or a work tree's state.
+
+    It records what was applied, so what format 1 skipped in it is still skipped, not refused.
+    """
+    with suppress(InputError):
+        return read_patch(name, text, origin)
+    return _parse(name, text, origin, "recorded", is_mail=True)
+
+
+def read_imported_patch(
+    text: bytes,
+    origin: str,
+    *,
+    strip: int | None = None,
+    is_mail: bool = False,
+    first_line: int = 1,
 ) -> Patch:
-    """Parse a patch. `strip` is patch's -p, and `prose` allows any text between two diffs."""
+    """Parse another tool's patch, which may have any text between its diffs.
+
+    `strip` is patch's -p. `is_mail` says that the text is a mail's body, which starts at
+    `first_line` of its file.
+    """
+    return _parse("", text, origin, "imported", strip, is_mail, first_line)
+
+
+def too_large(origin: str, limit: int = MAX_PATCH_BYTES) -> InputError:
+    return InputError(
+        f"{origin}:1: the patch is larger than the limit of {limit >> 20} MiB",
+        "Split it into several fixes.",
+    )
+
+
+def _parse(
+    name: str,
+    text: bytes,
+    origin: str,
+    kind: _Kind,
+    strip: int | None = None,
+    is_mail: bool = False,
+    first_line: int = 1,
+) -> Patch:
     patch = Patch(name, [], origin)
     patch.text = text
     if len(text) > MAX_PATCH_BYTES:
@@ -29,101 +78,104 @@ def read_patch(
         text, patch.was_crlf = text.replace(b"\r\n", b"\n").removesuffix(b"\r"), True
     if text and not text.endswith(b"\n"):
         text += b"\n"
-    cursor = Cursor(split_lines(text), patch.origin)
+    cursor = Cursor(split_lines(text), patch.origin, first_line)
     if _is_html(text) or (len(cursor.lines) == 1 and b"\r+++ " in text):
         raise _not_a_patch(cursor, text)
-    _skip_message(cursor)
-    patch.changes = _read_changes(cursor, FileDiffReader(cursor, strip), prose)
-    if not patch.changes:
+    try:
+        diffs = _read_diffs(cursor, kind, strip, is_mail)
+    except InputError:
+        _refuse_conflict_markers(cursor)
+        raise
+    if not diffs:
         raise _not_a_patch(cursor, text)
-    patch.header = b"".join(cursor.lines[: patch.changes[0].line - 1])
-    trailer = re.sub(rb"(?m)^-- ?\n\d+\.\d.*\n", b"", b"".join(cursor.lines[cursor.end_of_diff :]))
-    patch.trailer = trailer if trailer.strip() else b""
+    patch.changes = [change for _, change in diffs]
+    patch.header = b"".join(cursor.lines[: patch.changes[0].line - first_line])
+    trailer = without_signature(b"".join(cursor.lines[cursor.end_of_diff :]))
+    # The order of files may change when the patch is written again, so notes move to the end.
+    notes = b"".join(prose.as_comments() for prose, _ in diffs[1:] if prose.lines)
+    patch.trailer = (trailer if trailer.strip() else b"") + notes
     return patch
 
 
-def too_large(origin: str) -> InputError:
-    return InputError(
-        f"{origin}:1: the patch is larger than the limit of {MAX_PATCH_BYTES >> 20} MiB",
-        "Split it into several fixes.",
-    )
-
-
-def _skip_message(cursor: Cursor) -> None:
-    """Skip a mail's message, where a diff may be quoted, up to the `---` above its diffstat."""
-    at = cursor.at
+def _read_diffs(
+    cursor: Cursor, kind: _Kind, strip: int | None, is_mail: bool
+) -> list[tuple[Prose, FileDiff]]:
+    """Each file's diff, with the text above it."""
+    reader = FileDiffReader(cursor, strip, is_imported=kind == "imported")
+    diffs: list[tuple[Prose, FileDiff]] = []
     while True:
-        try:
-            at = cursor.lines.index(SEPARATOR, at) + 1
-        except ValueError:
-            return
-        end = at
-        while cursor.markers[end : end + 1] == b" ":
-            end += 1
-        if any(_is_diffstat_total(line) for line in cursor.lines[at:end]):
-            if not any(_starts_mail(line) for line in cursor.lines[cursor.at + 1 : at]):
-                cursor.at = at
-            return
+        prose = read_prose(cursor, is_mail=is_mail and not diffs, is_checked=kind != "recorded")
+        if not cursor.at_diff():
+            break
+        diffs.append((prose, reader.read()))
+    reader.settle_prefixes()
+    diffs = _without_quotations(cursor, diffs, kind)
+    for prose, _ in diffs[1:]:
+        if kind == "stored" and not prose.starts_mail and (line := prose.line_of_text()):
+            raise cursor.error(
+                "text stands between two diffs, so the first may be only a quotation",
+                "If it is one, indent it. Otherwise, start each line of the text with '#'.",
+                line,
+            )
+    _number_commits(diffs)
+    return diffs
 
 
-def _is_diffstat_total(line: bytes) -> bool:
-    count, _, rest = line[1:].partition(b" ")
-    return count.isdigit() and rest.startswith((b"file changed", b"files changed"))
-
-
-def _starts_mail(line: bytes) -> bool:
-    return line.startswith(b"From ") and line.endswith(b" Mon Sep 17 00:00:00 2001\n")
-
-
-def _read_changes(cursor: Cursor, reader: FileDiffReader, prose: bool) -> list[FileDiff]:
-    changes: list[FileDiff] = []
-    mail_start = 0  # how many changes came from earlier mails
-    stray_text = 0  # the first line of text since this mail's last diff
-    while line := cursor.peek():
-        if reader.at_change():
-            if stray_text and not prose:
+def _without_quotations(
+    cursor: Cursor, diffs: list[tuple[Prose, FileDiff]], kind: _Kind
+) -> list[tuple[Prose, FileDiff]]:
+    """A `---` after a diff may end a message that quotes the diff, or only separate two diffs."""
+    kept: list[tuple[Prose, FileDiff]] = []
+    start = 0  # of the current commit's diffs, among those kept
+    for index, (prose, change) in enumerate(diffs):
+        if prose.starts_mail or (prose.starts_commit and kind == "imported"):
+            start = len(kept)
+        elif kept and (line := prose.line_of_separator()):
+            if kind != "recorded" and not _is_quotation(kept[start:], diffs[index:]):
                 raise cursor.error(
-                    "text stands between two diffs, so the first may be only a quotation",
-                    "End the message with a line of '---', or remove the text.",
-                    stray_text,
+                    "a '---' line follows a diff, so that diff may be only a quotation",
+                    "If it is one, indent it. If it is part of the patch, delete this line.",
+                    line,
                 )
-            changes.append(reader.read())
-            continue
-        has_diff = len(changes) > mail_start
-        if _starts_mail(line):
-            mail_start, stray_text = len(changes), 0
-            _skip_message(cursor)
-        elif line == SEPARATOR and _diff_follows(cursor):
-            del changes[mail_start:]
-            stray_text = 0
-        elif cause := _lost_change(line, has_diff):
-            raise cursor.error(cause)
-        elif has_diff and not line.startswith(_BETWEEN_DIFFS):
-            stray_text = stray_text or cursor.at + 1
-        cursor.at += not reader.at_change()
-        if len(changes) == mail_start:
-            cursor.skip_to(_MAY_END_A_MESSAGE)
-    return changes
+            prose = kept[start][0]
+            del kept[start:]
+        kept.append((prose, change))
+    return kept
 
 
-def _diff_follows(cursor: Cursor) -> bool:
-    rest = (cursor.lines[at] for at in range(cursor.at + 1, len(cursor.lines)))
-    return any(line.startswith((b"diff --git ", b"+++ ")) for line in rest)
+def _is_quotation(
+    before: list[tuple[Prose, FileDiff]], after: list[tuple[Prose, FileDiff]]
+) -> bool:
+    """Whether a message shows diffs without hashes, and then git's diffs of the same files."""
+    has_message = len(list(filter(bytes.strip, after[0][0].lines))) > 1
+    from_git = {change.path for _, change in after if change.old_hash}
+    return has_message and all(not each.old_hash and each.path in from_git for _, each in before)
 
 
-def _lost_change(line: bytes, has_diff: bool) -> str | None:
-    """Why passing over this line would lose part of the patch."""
-    if line.startswith((b"diff --cc ", b"diff --combined ")):
-        return "this is the combined diff of a merge, which cannot be applied"
-    if line.startswith(b"Binary files ") and line.endswith(b" differ\n"):
-        return "the patch names a binary file but does not hold its bytes"
-    if line.startswith(b"@@ -") and has_diff:
-        return "this hunk follows no file's names"
-    if line.startswith(b"--- ") and has_diff:
-        return "the patch is truncated: no '+++' line follows this one"
-    if line.startswith(b"\x1b[") and (b"diff --git " in line or b"@@ -" in line):
-        return COLOURED
-    return None
+def _number_commits(diffs: list[tuple[Prose, FileDiff]]) -> None:
+    """Text starts a commit. So does a rename or copy that builds on the diffs before it."""
+    commit = 0
+    earlier: dict[str, FileDiff] = {}  # the diffs of this commit, by their old or only path
+    for prose, change in diffs:
+        builds_on_earlier = False
+        if len(change.paths) == 2 and (last := earlier.get(change.old_path)):
+            has_its_result = bool(change.old_hash) and change.old_hash == last.new_hash
+            builds_on_earlier = has_its_result or not (change.is_copy or last.is_copy)
+        if earlier and (builds_on_earlier or prose.line_of_text()):
+            commit, earlier = commit + 1, {}
+        change.commit = commit
+        earlier[change.old_path or change.path] = change
+
+
+def _refuse_conflict_markers(cursor: Cursor) -> None:
+    """Markers break a patch in many ways, and are then the cause to name."""
+    for at, line in enumerate(cursor.lines):
+        if line.startswith((b"<<<<<<< ", b">>>>>>> ")):
+            raise cursor.error(
+                "the patch file holds conflict markers, from a merge that is not resolved",
+                "Edit the file to keep one side of each conflict, and delete the markers.",
+                cursor.number_of(at),
+            ) from None
 
 
 def _is_html(text: bytes) -> bool:
@@ -132,19 +184,24 @@ def _is_html(text: bytes) -> bool:
 
 
 def _not_a_patch(cursor: Cursor, text: bytes) -> InputError:
-    hint = MAKE_AGAIN
-    if not text.strip():
-        cause = "the patch file is empty"
-    elif _is_html(text) or b"<head" in text[:1024].lower():
+    line, hint = cursor.number_of(0), MAKE_AGAIN
+    if _is_html(text) or b"<head" in text[:1024].lower():
         cause, hint = "this is an HTML page, not a patch", "Download the raw .patch or .diff."
     elif text.startswith((b"\xff\xfe", b"\xfe\xff")):
         cause, hint = "this is UTF-16, which alters a patch's bytes", "Use 'git diff --output'."
     elif text.startswith(b"\x1f\x8b"):
         cause, hint = "this file is compressed with gzip", "Unpack it first."
+    elif b"\0" in text:
+        cause = "this is a binary file, not a patch"
     elif b"\r+++ " in text:
         cause, hint = "its lines end in CR alone", "Save it with LF line endings."
-    elif b"\n***************" in text:
-        cause, hint = "this is a context diff", "Make a unified one, with 'diff -u'."
+    elif found := re.search(rb"(?m)^[ \t|*]*(?:@@ -\d|\+\+\+ |diff --git )", text):
+        line += text.count(b"\n", 0, found.start())
+        cause, hint = "this diff is indented or incomplete", "Get the patch as a plain file."
+    elif found := re.search(rb"(?m)^:[0-7]{6} [0-7]{6} ", text):
+        line += text.count(b"\n", 0, found.start())
+        cause = "the patch lists changed files, but holds no diff"
     else:
-        cause = "the file holds no diff"
-    return cursor.error(cause, hint, line=1)
+        cause = "the file holds no diff" if text.strip() else "the patch file is empty"
+        return NoDiffError(f"{cursor.origin}:{line}: {cause}", hint)
+    return cursor.error(cause, hint, line)

@@ -1,0 +1,59 @@
+"""Patches that were made for another revision, as the source of a rebase."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gpatch.engine.diff.parser import read_recorded_patch
+from gpatch.engine.diff.prose import as_message
+from gpatch.engine.diff.writer import write_changes
+from gpatch.engine.stack import Stack
+from gpatch.exchange.importer import ImportedFix, add_to_release
+from gpatch.exchange.message import read_message
+from gpatch.rebase.sources import ReleaseSource
+from gpatch.series.transaction import Transaction
+from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.worktree.layers import Layer
+from gpatch.worktree.render import render
+
+
+class ImportSource(ReleaseSource):
+    """Imported patches over the revision that they were made for. Their fixes may be new."""
+
+    def add_release(self, change: Transaction, fix: str, release: str) -> None:
+        add_to_release(change, fix, release, read_message(self.header(fix)))
+
+    def mark_not_needed(self, change: Transaction, fix: str, release: str, reason: str) -> None:
+        """A new patch that the release has already does not become a fix."""
+        if fix in change.result().fixes:
+            super().mark_not_needed(change, fix, release, reason)
+
+
+def base_tree(onto: ReleaseTree, base: str) -> ReleaseTree:
+    """The unpatched tree of a release, or else of a revision of the first upstream."""
+    series = onto.series
+    if base in series.releases:
+        return onto.derive(release=series.releases[base])
+    return onto.derive(at={series.first_upstream.name: base})
+
+
+def record(label: str, base: ReleaseTree, fixes: list[ImportedFix]) -> dict[str, Any]:
+    """All that `reopen` needs, as JSON: the imported files may be gone by `rebase --continue`."""
+    layers = [Layer(each.name, each.edits) for each in fixes]
+    patches = render(base, layers, {each.name: 3 for each in fixes})
+    texts = [
+        [each.name, (as_message(each.header) + write_changes(patch.changes)).decode("latin-1")]
+        for each, patch in zip(fixes, patches, strict=True)
+    ]
+    pins = {name: base.snapshot(name).pin for name in base.included}
+    at = {name: pin.commit or pin.revision for name, pin in pins.items()}
+    return {"label": label, "at": at, "patches": texts}
+
+
+def reopen(onto: ReleaseTree, facts: dict[str, Any]) -> ImportSource:
+    texts = facts["patches"]
+    stack = Stack([read_recorded_patch(name, text.encode("latin-1")) for name, text in texts])
+    base = onto.derive(at=facts["at"])
+    base.include(paths=stack.paths)
+    identities = {name: base.snapshot(name).pin.identity for name in base.included}
+    return ImportSource(facts["label"], base, stack, identities)

@@ -1,0 +1,165 @@
+"""Random histories, written by git and GNU diff, must import as the edited tree or be refused."""
+
+import os
+import random
+import shutil
+import subprocess
+
+import pytest
+
+from gpatch.engine.diff.blob import EXECUTABLE, REGULAR, Blob
+from gpatch.errors import InputError
+from gpatch.exchange.incoming import read_incoming
+from gpatch.exchange.patching import apply_loosely
+from support.project import git, write
+
+PATHS = ["one.py", "pkg/two.py", "pkg/three.c", "b/four", "sp ace/é", "z"]
+LINES = ["", "def f():", "    pass", "---", "-- ", "-- a/z", "++ b/z", "Only in a: z", "1c1", "x\r"]
+MESSAGES = ["", "A rule:\n\n---\n\nMore.", "Only in debug: z.\n\nFrom now on.", "- a\n+ b"]
+SEEDS = int(os.environ.get("DIFFERENTIAL_SEEDS", "12"))
+
+# These hold every change, so they must import.
+WHOLE = [
+    "diff --binary base HEAD",
+    "diff --binary -U0 -B --no-renames base HEAD",
+    "diff --binary -U1 -C -C --full-index base HEAD",
+    "diff --binary -D --stat --summary -p base HEAD",
+    "diff --binary --no-prefix --patch-with-raw -W base HEAD",
+    "diff --binary --src-prefix=old/ --dst-prefix=new/ -R HEAD base",
+    "log -p --binary --reverse base..",
+    "log -p --binary --reverse --stat -C --format=fuller base..",
+    "log -p --binary --reverse --oneline --stat base..",
+    "format-patch --stdout base",
+    "format-patch --stdout -C --cover-letter --interdiff=HEAD^ -v2 base",
+    "format-patch --stdout -N --cover-letter --range-diff=base..HEAD^ base",
+    "format-patch --stdout -p -D --base=base base",
+]
+LOSSY = [
+    "diff base HEAD",
+    "diff --binary --word-diff base HEAD",
+    "diff --binary --color base HEAD",
+    "diff --binary -D -B base HEAD",
+    "diff --binary -B -C base HEAD",
+    "log -p --binary --reverse -B -M base..",
+    "diff --stat base HEAD",
+    "log -p --binary base..",
+    "log -p --binary --stat --oneline base..",
+    "log -p --binary --reverse --format= base..",
+    "log -p --binary --reverse --stat --format=%s base..",
+    "format-patch --stdout --attach base",
+    "format-patch --stdout --no-binary base",
+]
+GNU = ["-ruN", "-ru", "-rupaN", "-rN -U0", "-rN", "-rcN", "-reN", "-rnN", "-rq"]
+
+
+def some_lines(chance, count):
+    return [
+        chance.choice([*LINES, *(f"v{n} = {chance.random()}" for n in range(20))])
+        for _ in range(count)
+    ]
+
+
+def new_file(chance):
+    ending = chance.choice(["\n"] * 8 + ["", "\0"])
+    return Blob(("\n".join(some_lines(chance, chance.choice([1, 8, 40]))) + ending).encode())
+
+
+def edit(chance, tree):
+    path, other = chance.choice(sorted(tree) or PATHS), chance.choice(PATHS)
+    kind = chance.choice(
+        ["lines"] * 4 + ["rename"] * 2 + ["new", "copy", "delete", "mode", "empty"]
+    )
+    if kind == "new" or path not in tree:
+        tree[other] = new_file(chance)
+    elif kind == "empty":
+        tree[other] = Blob(b"")
+    elif kind == "delete":
+        del tree[path]
+    elif kind == "mode":
+        tree[path] = Blob(tree[path].data, tree[path].mode ^ REGULAR ^ EXECUTABLE)
+    elif kind == "copy":
+        tree[other] = tree[path]
+    elif kind == "rename":
+        tree[other] = tree.pop(path)
+    else:
+        lines = tree[path].data.decode().split("\n")
+        at = chance.randrange(len(lines))
+        lines[at : at + chance.randint(0, 2)] = some_lines(chance, chance.randint(0, 2))
+        tree[path] = Blob("\n".join(lines).encode(), tree[path].mode)
+
+
+def check_out(directory, tree):
+    for entry in directory.glob("[!.]*"):
+        shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+    directory.mkdir(exist_ok=True)
+    for path, blob in tree.items():
+        write(directory, {path: blob.data})
+        (directory / path).chmod(blob.mode)
+
+
+def history(chance):
+    trees = [{path: new_file(chance) for path in chance.sample(PATHS, 4)}]
+    while len(trees) < 4:
+        tree = dict(trees[-1])
+        for _ in range(chance.randint(1, 4)):
+            edit(chance, tree)
+        if tree not in (trees[0], trees[-1]):
+            trees.append(tree)
+    return trees
+
+
+def imported(path, tree):
+    """The tree after importing, or why the import is refused."""
+    try:
+        for each in read_incoming(path, None):
+            if each.patch:
+                applied = apply_loosely(each.patch, tree)
+                if applied.rejects:
+                    return applied.rejects[0].cause
+                tree = {path: blob for path, blob in (tree | applied.edits).items() if blob}
+    except InputError as error:
+        return error.cause
+    return tree
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_what_git_writes(tmp_path, seed):
+    chance, repository = random.Random(seed), tmp_path / "repository"
+    trees = history(chance)
+    git(tmp_path, "init", "-q", "--template=", repository)
+    for number, tree in enumerate(trees):
+        check_out(repository, tree)
+        git(repository, "add", "-A")
+        git(repository, "commit", "-qm", f"Step {number}\n\n{chance.choice(MESSAGES)}")
+    git(repository, "tag", "base", "HEAD~3")
+    for command in WHOLE + LOSSY:
+        text = git(repository, *command.split()).encode(errors="surrogateescape")
+        write(tmp_path, {"in.patch": text, "series": "in.patch\n"})
+        # A quilt series reads a mailbox as one patch file, and always strips one directory.
+        is_also_quilt = command.startswith("format-patch") and "--attach" not in command
+        for name in ["in.patch", "series"] if is_also_quilt else ["in.patch"]:
+            result = imported(tmp_path / name, trees[0])
+            if command in WHOLE or not isinstance(result, str):
+                assert result == trees[-1], (command, name)
+
+
+@pytest.mark.skipif(
+    b"GNU" not in subprocess.run(["diff", "--version"], capture_output=True).stdout,
+    reason="GNU diff is not installed",
+)
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_what_gnu_diff_writes(tmp_path, seed):
+    # GNU diff has no way to show modes, and -N takes an empty file for a missing one.
+    old, *_, new = (
+        {path: Blob(blob.data) for path, blob in tree.items() if blob.data}
+        for tree in history(random.Random(seed))
+    )
+    check_out(tmp_path / "lib.orig", old)
+    check_out(tmp_path / "lib", new)
+    for options in GNU:
+        command = ["diff", *options.split(), "lib.orig", "lib"]
+        text = subprocess.run(command, cwd=tmp_path, capture_output=True).stdout
+        write(tmp_path, {"in.patch": text})
+        result = imported(tmp_path / "in.patch", old)
+        if (text and options == "-rupaN") or not isinstance(result, str):
+            assert result == new, options
