@@ -8,6 +8,7 @@ from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.exchange.diffstat import FileStat, diffstat
 from gpatch.exchange.docs import Facts, facts_of, notes_of
+from gpatch.series.hunks import numbered_hunks
 from gpatch.series.proof_status import ProofInputs, ProofStatus, proof_statuses_in
 from gpatch.ui.terminal import out, out_json, styled, table
 from gpatch.ui.verdicts import format_overrides, style_of
@@ -20,7 +21,7 @@ _WIDTH = 60  # of a fact, beside its heading
 @options.release
 @options.json
 def command(session: Session, name: str) -> None:
-    """Show a fix's facts, its patches and proofs, and its notes."""
+    """Show a fix's facts, its proofs, its hunks and its notes."""
     series = session.series
     fix = series.fix(name)
     facts, notes, inputs = facts_of(series, fix), notes_of(series, fix), ProofInputs(series)
@@ -30,26 +31,29 @@ def command(session: Session, name: str) -> None:
         if fix.covers(release.name)
     }
     stats = {release: diffstat(patch) for release, patch in facts.patches.items() if patch}
+    hunks = {release: numbered_hunks(patch) for release, patch in facts.patches.items() if patch}
     if session.as_json:
         rows = (
             {
                 "name": name,
                 "release": release,
                 "proof": proof_status.word,
+                "hunks": [hunk.to_json() for hunk in hunks.get(release, ())],
                 "files": [stat.to_json() for stat in stats.get(release, ())],
             }
             for release, proof_status in proof_statuses.items()
         )
         out_json(rows, fix=fix.to_json(), notes=notes)
         return
-    _say_facts(facts)
+    _show_facts(facts)
     for release, proof_status in proof_statuses.items():
-        _say_release(release, proof_status, stats.get(release, []))
+        _show_release(release, proof_status, stats.get(release, []))
+        table(((f"hunk {hunk.number}", str(hunk)) for hunk in hunks.get(release, ())), indent="  ")
     if notes:
         out(f"\n{notes}")
 
 
-def _say_facts(facts: Facts) -> None:
+def _show_facts(facts: Facts) -> None:
     out(styled(facts.fix.name, "bold"))
     rows = []
     for heading, lines in facts.rows.items():
@@ -62,7 +66,7 @@ def _say_facts(facts: Facts) -> None:
     table(rows, indent="  ")
 
 
-def _say_release(release: str, proof_status: ProofStatus, stats: list[FileStat]) -> None:
+def _show_release(release: str, proof_status: ProofStatus, stats: list[FileStat]) -> None:
     word = styled(proof_status.word, style_of(proof_status.word))
     at = f" at {format_overrides(proof_status.at)}" if proof_status.at else ""
     out("\n", styled(release, "bold"), "  ", word, at)

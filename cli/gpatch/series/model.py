@@ -134,10 +134,14 @@ class Series(NamedTuple):
         return self.fixes[name]
 
     def release(self, name: str) -> Release:
-        """The release of this name, with or without its leading `v`."""
+        """The release of this name, with or without its leading `v`, or of this revision."""
         for spelling in (name, f"v{name}", name.removeprefix("v")):
             if spelling in self.releases:
                 return self.releases[spelling]
+        first = self.first_upstream.name
+        on_revision = [each for each in self.releases.values() if each.revisions[first] == name]
+        if len(on_revision) == 1:
+            return on_revision[0]
         raise UsageError(
             f"the series has no release '{name}'", did_you_mean(name, list(self.releases))
         )

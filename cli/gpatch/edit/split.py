@@ -1,0 +1,215 @@
+"""Splitting a fix into several, in every release at once."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from gpatch.edit.fixes import EditResult, follow
+from gpatch.edit.rearrange import ReleasePatches
+from gpatch.engine.diff.model import FileDiff, Patch
+from gpatch.engine.stack import Stack
+from gpatch.engine.state import Edits
+from gpatch.errors import UsageError
+from gpatch.series.hunks import is_counterpart, numbered_hunks
+from gpatch.series.model import Fix, Series
+from gpatch.series.names import fix_name, require_free, taken_names
+from gpatch.series.transaction import Transaction, transaction
+from gpatch.worktree.layers import Layer, Layered, Tree, files_of, layers_of
+
+# By release, and then by hunk number: the fix that the hunk goes to.
+Assignment = dict[str, dict[int, str]]
+
+
+def by_paths(patches: Mapping[str, Patch], name: str, new: str, globs: Sequence[str]) -> Assignment:
+    """The files that match a glob, or lie below a directory that does, go to `new`."""
+    paths = {path for patch in patches.values() for path in patch.paths}
+    moving: set[str] = set()
+    for glob in globs:
+        pattern = glob.removeprefix("./").rstrip("/")
+        found = {p for p in paths if fnmatchcase(p, pattern) or fnmatchcase(p, f"{pattern}/*")}
+        if not found:
+            raise UsageError(
+                f"no file of {name} matches '{glob}'", f"List its files with 'gpatch show {name}'."
+            )
+        moving |= found
+    return {
+        release: {
+            each.number: name if moving.isdisjoint(each.diff.paths) else new
+            for each in numbered_hunks(patch)
+        }
+        for release, patch in patches.items()
+    }
+
+
+def by_hunks(
+    patches: Mapping[str, Patch], name: str, new: str, chosen: Mapping[str, Collection[int]]
+) -> Assignment:
+    """The chosen hunks go to `new`. A release with no choice of its own follows the first one."""
+    hunks = {release: numbered_hunks(patch) for release, patch in patches.items()}
+    for release, numbers in chosen.items():
+        count = len(hunks.get(release, ()))
+        if wrong := [number for number in numbers if not 0 <= number <= count]:
+            raise UsageError(
+                f"{name} has no hunk {wrong[0]} in {release}",
+                f"List its hunks with 'gpatch show {name} -r {release}'.",
+            )
+    model = next(iter(chosen))
+    assignment: Assignment = {}
+    for release, own in hunks.items():
+        assignment[release] = {}
+        for hunk in own:
+            if release in chosen:
+                is_moving: bool | None = hunk.number in chosen[release]
+            else:
+                is_moving = is_counterpart(hunk, own, hunks[model], chosen[model])
+            if is_moving is None:
+                raise UsageError(
+                    f"cannot tell which fix should get hunk {hunk.number} of {release} ({hunk})",
+                    f"List that release's hunks with 'gpatch show {name} -r {release}', and "
+                    f"choose from them too, as in --hunk {release}:{hunk.number}.",
+                )
+            assignment[release][hunk.number] = new if is_moving else name
+    return assignment
+
+
+def by_file(
+    series: Series, patches: Mapping[str, Patch], name: str
+) -> tuple[Assignment, dict[str, str]]:
+    """Each file goes to a fix of its own. Also returns each of those fixes' summary."""
+    paths = sorted({diff.path for patch in patches.values() for diff in patch.changes})
+    taken, names = taken_names(series), {}
+    for path in paths:
+        names[path] = fix_name(f"{name} {_shortest_unique(path, paths)}", taken)
+        taken.add(names[path].lower())
+    assignment = {
+        release: {each.number: names[each.diff.path] for each in numbered_hunks(patch)}
+        for release, patch in patches.items()
+    }
+    summary = series.fixes[name].summary or name
+    return assignment, {names[path]: f"{summary}: {path}" for path in paths}
+
+
+def split(
+    releases: list[ReleasePatches], name: str, assignment: Assignment, summaries: dict[str, str]
+) -> EditResult:
+    """Replace a fix by those in `summaries`, in order. The first keeps its table and its test."""
+    series = releases[0].tree.series
+    fix, (first, *rest) = series.fixes[name], summaries
+    used = {each for by_number in assignment.values() for each in by_number.values()}
+    if len(used) < 2:
+        raise UsageError(
+            f"that would leave all of {name} in one fix",
+            f"Choose only some of what 'gpatch show {name}' lists.",
+        )
+    for new in summaries.keys() - {name}:
+        require_free("fix", new, taken_names(series))
+    with transaction(series) as change:
+        _add_tables(change, series, fix, assignment, summaries)
+        restacked = []
+        for release in (each for each in releases if each.name in assignment):
+            patch, hunks = release.stack[name], assignment[release.name]
+            layers = _split_layers(release, patch, hunks, list(summaries))
+            heir = next(each for each in summaries if each in hunks.values())
+            headers = {} if heir == name else {heir: patch.header + patch.trailer}
+            restacked += release.rewrite(change, layers, headers)
+            if heir != name:
+                change.write(series.patch_path(release.name, name), None)
+                change.lock.forget_fix(release.name, name)
+    left = []
+    for tree in (each.tree for each in releases if each.tree.state):
+        added = [first, *rest] if name in tree.built.applied else []
+        left += follow([tree], change.result(), added=added)
+    return EditResult(restacked, left)
+
+
+def _shortest_unique(path: str, paths: list[str]) -> str:
+    """The fewest last parts of a path, without its suffix, that no other path ends in."""
+
+    def parts_of(each: str) -> tuple[str, ...]:
+        parts = PurePosixPath(each).with_suffix("").parts
+        return parts[:-1] if parts[-1] == "__init__" and len(parts) > 1 else parts
+
+    own, others = parts_of(path), [parts_of(each) for each in paths if each != path]
+    for count in range(1, len(own)):
+        if all(other[-count:] != own[-count:] for other in others):
+            return " ".join(own[-count:])
+    return " ".join(own)
+
+
+def _add_tables(
+    change: Transaction, series: Series, fix: Fix, assignment: Assignment, summaries: dict[str, str]
+) -> None:
+    """Give each new fix a table like that of `fix`, and name them wherever `fix` is named."""
+    editor, (first, *rest) = change.editor, summaries
+
+    def releases_of(name: str) -> list[str] | None:
+        own = [release for release, hunks in assignment.items() if name in hunks.values()]
+        is_everywhere = len(own) == len(assignment) and fix.releases is None
+        return None if is_everywhere else own
+
+    for name in rest:
+        editor.add_fix(
+            name,
+            summary=summaries[name],
+            notes=fix.notes,
+            links=list(fix.links),
+            upstream_status=fix.upstream_status,
+            requires=list(fix.requires),
+            after=list(fix.after),
+            recommends=list(fix.recommends),
+            optional=fix.optional,
+            releases=releases_of(name),
+        )
+        if fix.context != 3:
+            editor.set(name, "context", fix.context)
+        for release, reason in fix.not_needed.items():
+            editor.set_not_needed(name, release, reason)
+    for name in reversed(rest):
+        editor.add_to_profiles(fix.name, name)
+    for other in series.fixes.values():
+        links = {"requires": other.requires, "after": other.after, "recommends": other.recommends}
+        for key in (key for key, names in links.items() if fix.name in names):
+            editor.add_to(other.name, key, rest)
+    if any(first not in hunks.values() for hunks in assignment.values()):
+        editor.set(fix.name, "releases", releases_of(first))
+    if first != fix.name:
+        editor.set(fix.name, "summary", summaries[first])
+        editor.rename_fix(fix.name, first)
+    order = list(series.fixes)
+    at = order.index(fix.name)
+    editor.reorder([*order[:at], first, *rest, *order[at + 1 :]])
+
+
+def _split_layers(
+    release: ReleasePatches, patch: Patch, hunks: dict[int, str], names: list[str]
+) -> list[Layer]:
+    """The release's layers, with that of `patch` divided among `names`."""
+    layers = release.layers(release.stack.names)
+    at = release.stack.names.index(patch.name)
+    earlier = {path: blob for layer in layers[:at] for path, blob in layer.edits.items()}
+    before, whole = Layered(release.base.files, earlier), layers[at].edits
+    parts: dict[str, Edits] = {name: {} for name in names}
+    numbered = numbered_hunks(patch)
+    claimed: set[str] = set()
+    for diff in patch.changes:
+        own = [each for each in numbered if each.diff is diff]
+        first, *later = sorted({hunks[each.number] for each in own}, key=names.index)
+        edits = {path: whole[path] for path in diff.paths if path in whole.keys() - claimed}
+        claimed.update(edits)
+        if later:
+            kept = [each.hunk for each in own if each.hunk and hunks[each.number] == first]
+            parts[first] |= _applied(patch, diff.copy(kept), before)
+            parts[later[0]][diff.path] = whole[diff.path]
+        else:
+            parts[first] |= edits
+    new = [Layer(name, edits) for name, edits in parts.items() if edits]
+    return [*layers[:at], *new, *layers[at + 1 :]]
+
+
+def _applied(patch: Patch, diff: FileDiff, before: Tree) -> Edits:
+    """What some of a file's hunks make of it."""
+    diff.new_hash = ""
+    files = {path: blob for path, blob in files_of(before, diff.paths).items() if blob}
+    return layers_of(Stack([patch.with_changes([diff])]), files)[0].edits
