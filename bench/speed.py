@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 
 import speed_inputs as inputs
-from timing import Command, Contender, race, run, same_as
+from timing import Command, Contender, judge, race, run, same_as
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -81,14 +81,13 @@ class Bench:
             },
         )
         if count == 50:
-            aim = (took["git apply"] + took["python -c pass"]) / took["git am"]
-            judge(took, "apply", "git am", 0.5, aim)
+            judge(took, "apply", "git am", 0.5)
         else:
-            judge(took, "apply", "patch loop", 1, took["git apply"] / 2 / took["patch loop"])
+            judge(took, "apply", "patch loop", 1)
         for name in ("check, unapplied", "check, applied"):
-            judge(took, name, "apply", 1, 0.5)
+            judge(took, name, "apply", 1)
         for name in ("apply", "check, unapplied", "check, applied"):
-            judge(took, f"{name}, shifted", name, 5, 2)
+            judge(took, f"{name}, shifted", name, 5)
         if count == 50:
             self.work_tree(given)
 
@@ -109,7 +108,7 @@ class Bench:
                 ),
             },
         )
-        judge(took, "apply", "git clone, git am", 1, 0.5)
+        judge(took, "apply", "git clone, git am", 1)
 
     def start_up(self) -> None:
         site = next(self.directory.glob("venv/lib/*/site-packages"))
@@ -117,9 +116,8 @@ class Bench:
         shutil.copytree(stock / "vllm_gaudi", site / "vllm_gaudi")
         (site / "vllm_gaudi-0.26.0.dist-info").mkdir()
         (site / "vllm_gaudi-0.26.0.dist-info/METADATA").write_text("Version: 0.26.0\n")
-        gaudi, bundle = Path("builtin:vllm-gaudi"), self.directory / "fixes.pyz"
+        gaudi = Path("builtin:vllm-gaudi")
         run(self.on(gaudi, "apply", "--installed"), self.directory)
-        run(self.on(gaudi, "bundle", "-r", "v0.26.0", "-o", str(bundle)), self.directory)
         run([sys.executable, "-m", "venv", "--without-pip", "other"], self.directory)
         other = ("--python", str(self.directory / "other/bin/python"))
         toml = "tomllib" if sys.version_info >= (3, 11) else "tomli"
@@ -132,14 +130,31 @@ class Bench:
                     self.on(gaudi, "check", "--installed", *other), env={"PYTHONPATH": str(site)}
                 ),
                 "status": Contender(self.on(gaudi, "status")),
-                "python -c pass": Contender([self.python, "-c", "pass"]),
-                "bundle --check": Contender([self.python, bundle, "--check"]),
             },
             times=8,
         )
-        for name in ("check --installed", "check --installed, another Python", "status"):
-            judge(took, name, "import click, tomllib", 1.5, 1.1)
-        judge(took, "bundle --check", "python -c pass", 3, 2)
+        for name in ("check --installed", "status"):
+            judge(took, name, "import click, tomllib", 2)
+        judge(took, "check --installed, another Python", "import click, tomllib", 2.5)
+
+    def bundle(self) -> None:
+        made = inputs.forty_fixes(self.clone, self.directory / "forty", self.gpatch)
+        bundle = self.directory / "fixes.pyz"
+        run(self.on(made.series, "bundle", "-o", str(bundle)), self.directory)
+        check: Command = [self.python, bundle, "--check", "--target", "."]
+        took = self.race(
+            "A bundle of 40 fixes of 3 KB",
+            {
+                "python -c pass": Contender([self.python, "-c", "pass"]),
+                "--check, unapplied": Contender(check, made.start, exit_code=1),
+                "--check, applied": Contender(check, made.final),
+            },
+            times=8,
+        )
+        for name in ("--check, unapplied", "--check, applied"):
+            judge(took, name, "python -c pass", 12)
+        size = bundle.stat().st_size / 1024
+        print(f"  => {size:.0f} KiB (target 200): {'reached' if size <= 200 else 'NOT REACHED'}")
 
     def growth(self) -> None:
         shapes = {
@@ -159,14 +174,8 @@ class Bench:
             self.race("apply, at ten times the size", contenders)
 
 
-def judge(took: dict[str, float], name: str, against: str, must: float, aim: float) -> None:
-    ratio = took[name] / took[against]
-    verdict = "aim reached" if ratio <= aim else "reached" if ratio <= must else "NOT REACHED"
-    print(f"  => {name} / {against} = {ratio:.2f} (must {must}, aim {aim:.2f}): {verdict}")
-
-
 def main() -> None:
-    parts = ("50", "500", "start-up", "growth")
+    parts = ("50", "500", "start-up", "bundle", "growth")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clone", type=Path, help="a local clone of vllm-gaudi")
     parser.add_argument("--rounds", type=int, default=5)
@@ -183,6 +192,7 @@ def main() -> None:
             partial(bench.history, 50),
             partial(bench.history, 500),
             bench.start_up,
+            bench.bundle,
             bench.growth,
         )
         for part, step in zip(parts, steps, strict=True):

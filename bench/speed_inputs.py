@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -136,4 +137,26 @@ def synthetic(
         (made.start / name).write_bytes(b"".join(start))
         (made.final / name).write_bytes(b"".join(now))
     (made.series / "series.toml").write_text(toml)
+    return made
+
+
+def forty_fixes(clone: Path, directory: Path, gpatch: Path) -> Synthetic:
+    """Patches of about 3 KB to 40 real files. Each adds real code, which compresses as such."""
+    made = Synthetic(directory / "series", directory / "start", directory / "final")
+    for each in (made.start, made.final):
+        unpack(clone, "v0.26.0", each)
+    sources = sorted(made.final.glob("vllm_gaudi/**/*.py"), key=lambda file: -file.stat().st_size)
+    donor, *files = sources[:41]
+    code, diffs = donor.read_bytes(), directory / "diffs"
+    diffs.mkdir()
+    for number, file in enumerate(files):
+        added = split_lines(code[2500 * number : 2500 * (number + 1)])[1:-1]
+        old = split_lines(file.read_bytes())
+        new = [*old[:3], *(b"# " + line for line in added), *old[3:]]
+        file.write_bytes(b"".join(new))
+        path = bytes(file.relative_to(made.final))
+        diff = difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + path, b"b/" + path)
+        (diffs / f"fix-{number}.patch").write_bytes(b"".join(diff))
+    made.series.mkdir()
+    run([gpatch, "import", diffs, "--git", clone, "-r", "v0.26.0"], made.series)
     return made

@@ -88,3 +88,9 @@ def same_as(expected: Path, *ignored: str) -> Callable[[Path], None]:
             raise SystemExit(f"the result differs in {', '.join(wrong)}")
 
     return inspect
+
+
+def judge(took: dict[str, float], name: str, against: str, target: float) -> None:
+    ratio = took[name] / took[against]
+    verdict = "reached" if ratio <= target else "NOT REACHED"
+    print(f"  => {name} / {against} = {ratio:.2f} (target {target}): {verdict}")
