@@ -1,7 +1,6 @@
 """The errors that gpatch reports. Each kind has its exit code."""
 
 from collections.abc import Sequence
-from difflib import get_close_matches
 
 
 class GpatchError(Exception):
@@ -16,13 +15,13 @@ class GpatchError(Exception):
 
 
 class Conflict(GpatchError):
-    """A tree has drifted, or two changes clash."""
+    """A tree has drifted, or two changes conflict."""
 
     exit_code = 2
 
 
 class UsageError(GpatchError):
-    """The command line asks for something that cannot be meant."""
+    """The command line is wrong."""
 
     exit_code = 64
 
@@ -34,7 +33,7 @@ class InputError(GpatchError):
 
 
 class UnavailableError(GpatchError):
-    """An upstream or a tool is unreachable."""
+    """An upstream or a tool is unavailable."""
 
     exit_code = 69
 
@@ -47,6 +46,8 @@ class FileError(GpatchError):
 
 def did_you_mean(word: str, choices: Sequence[str]) -> str:
     """A hint for a word that is not among the choices."""
+    from difflib import get_close_matches  # a command that succeeds never needs it
+
     close = get_close_matches(word, choices, n=1)
     if close:
         return f"Did you mean '{close[0]}'?"
