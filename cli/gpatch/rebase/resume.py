@@ -9,6 +9,8 @@ from typing import Any
 from gpatch.engine.stack import Stack
 from gpatch.errors import Conflict, InputError, UnavailableError, UsageError
 from gpatch.rebase import imported, pick
+from gpatch.rebase import pick
+from gpatch.rebase.propagate import EditSource
 from gpatch.rebase.sources import FixSource, ReleaseSource
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
@@ -24,6 +26,9 @@ _RESTORE = "Restore it, or cancel the rebase with 'gpatch rebase --abort'."
 _OTHER_SOURCES: dict[str, Callable[[ReleaseTree, Any], FixSource]] = {
     "pick": pick.reopen,
     "import": imported.reopen,
+    "propagate": lambda onto, facts: EditSource(
+        release_source(onto, facts["release"]), facts["earlier"]
+    ),
 }
 
 

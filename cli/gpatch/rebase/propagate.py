@@ -1,0 +1,112 @@
+"""The edits that were made to fixes in one release, as the source of a rebase onto another."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import Any
+
+from gpatch.engine.diff.parser import read_patch
+from gpatch.engine.stack import Stack
+from gpatch.errors import GpatchError, InputError
+from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
+from gpatch.series import sync
+from gpatch.series.model import Series
+from gpatch.series.transaction import Transaction
+from gpatch.upstream import git
+from gpatch.worktree.layers import Layered, files_of, layers_of
+
+PatchTexts = dict[str, str]  # a release's patch files as Latin-1, by fix, in the series' order
+_MOST_COMMITS = 50
+
+
+class EditSource(FixSource):
+    """The difference between each fix's earlier patch and the one that its release has now.
+
+    `earlier` gives, for each edited fix, the release's patches from before that edit.
+    """
+
+    amends = True
+
+    def __init__(self, release: ReleaseSource, earlier: dict[str, PatchTexts]) -> None:
+        self.label = release.label
+        self._release = release
+        self._earlier = earlier
+
+    def to_json(self) -> dict[str, Any]:
+        return {"release": self.label, "earlier": self._earlier}
+
+    def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
+        texts = self._earlier[fix].items()
+        old = Stack([read_patch(name, text.encode("latin-1")) for name, text in texts])
+        new = self._release.stack
+        names = {*old.closure([fix], declared=False), *new.closure([fix], declared=False)}
+        before, after = (self._tree_with(stack, names) for stack in (old, new))
+        paths = sorted({*old[fix].paths, *new[fix].paths})
+        was, now = files_of(before, paths), files_of(after, paths)
+        return FixDelta(before, {path: now[path] for path in paths if now[path] != was[path]})
+
+    def needs(self, fix: str) -> list[str]:
+        return self._release.needs(fix)
+
+    def header(self, fix: str) -> bytes:
+        return self._release.header(fix)
+
+    def revisions_of(self, fix: str) -> dict[str, str]:
+        return self._release.revisions_of(fix)
+
+    def record(self, change: Transaction, fix: str, release: str, revision: str) -> None:
+        series = change.result()
+        sync.record_rewrite(series, change.lock, release, fix, revision)
+        sync.mark_up_to_date(series, change.lock, release, fix, self.label)
+
+    def _tree_with(self, stack: Stack, names: Collection[str]) -> Layered:
+        tree = Layered(self._release.base)
+        for layer in layers_of(stack, tree.base, stack.closure(names, declared=False)):
+            tree = tree.plus(layer.edits)
+        return tree
+
+
+def patch_texts(series: Series, release: str) -> PatchTexts:
+    files = {name: series.patch_path(release, name) for name in series.fixes}
+    return {
+        name: file.read_bytes().decode("latin-1") for name, file in files.items() if file.exists()
+    }
+
+
+def find_earlier(
+    series: Series, release: str, fix: str, revision: str, recent: PatchTexts
+) -> PatchTexts | None:
+    """A release's patches from when a fix had this revision: `recent`, or as git has them."""
+    if _has_revision(recent.get(fix, ""), revision):
+        return recent
+    with suppress(GpatchError):  # the history is a help, and may not be there
+        return next(_committed(series, release, fix, revision), None)
+    return None
+
+
+def _committed(series: Series, release: str, fix: str, revision: str) -> Iterator[PatchTexts]:
+    top = next((each for each in series.path.parents if (each / ".git").exists()), None)
+    if not top:
+        return
+
+    def text_at(commit: str, name: str) -> str:
+        path = os.path.relpath(series.patch_path(release, name), top)
+        return git.run(top, "cat-file", "blob", f"{commit}:{path}", allow=(0, 128)).decode(
+            "latin-1"
+        )
+
+    path = os.path.relpath(series.patch_path(release, fix), top)
+    for commit in (
+        git.run(top, "rev-list", f"-{_MOST_COMMITS}", "HEAD", "--", path).decode().split()
+    ):
+        if _has_revision(text_at(commit, fix), revision):
+            yield {name: text for name in series.fixes if (text := text_at(commit, name))}
+
+
+def _has_revision(text: str, revision: str) -> bool:
+    try:
+        return read_patch("", text.encode("latin-1")).revision == revision
+    except InputError:
+        return False
