@@ -23,7 +23,8 @@ def propagate(session: Session, before: Mapping[str, PatchTexts]) -> tuple[int, 
 
     `before` has their patches from before the refresh. Returns an exit code, and rows for --json.
     """
-    code, rows, is_needed = 0, [], False
+    code, is_needed = 0, False
+    rows: Rows = []
     for source, texts in before.items():
         for release in session.series.releases:
             lagging = sync.behind(session.series, session.lock, release)

@@ -4,6 +4,7 @@ import os
 
 from gpatch.app import options
 from gpatch.app.session import Session
+from gpatch.errors import plural
 from gpatch.series.lint import Diagnostic, lint
 from gpatch.ui.terminal import err, out, out_json, short_path, styled
 
@@ -17,8 +18,8 @@ def command(session: Session) -> int:
     """Look for faults in the series, offline.
 
     Errors exit 1: stray, missing and broken patches, undeclared dependencies, and hunks with
-    twins. It only warns of fixes that have no test or that cancel, of missing and stale proofs,
-    and of unpinned releases.
+    twins. It only warns of fixes that have no test, cancel or need review, of missing and stale
+    proofs, and of unpinned releases.
     """
     diagnostics = lint(session.series, session.lock, session.releases())
     errors = sum(diagnostic.level == "error" for diagnostic in diagnostics)
@@ -32,15 +33,11 @@ def command(session: Session) -> int:
             out(f"{place}: ", level, f": {diagnostic.message}")
             if not following or following.hint != diagnostic.hint:
                 out(styled(f"  {diagnostic.hint}", "dim"))
-        out(f"{_count(errors, 'error')}, {_count(len(diagnostics) - errors, 'warning')}")
+        out(f"{plural(errors, 'error')}, {plural(len(diagnostics) - errors, 'warning')}")
     if os.environ.get("GITHUB_ACTIONS"):
         for diagnostic in diagnostics:
             err(_annotation(diagnostic))
     return int(bool(errors))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _annotation(diagnostic: Diagnostic) -> str:

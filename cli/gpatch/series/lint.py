@@ -14,12 +14,15 @@ from gpatch.series import proof_status
 from gpatch.series.lock import Lock
 from gpatch.series.model import Release, Series
 from gpatch.series.patches import load_patch, missing_patch, stack_of
+from gpatch.series.reviews import needing_review
 from gpatch.series.suite import named_paths
 
 _ERRORS = ("stray-patch", "missing-patch", "broken-patch", "undeclared-dependency", "twin")
 
 
 class Diagnostic(NamedTuple):
+    """One thing that `lint` found."""
+
     rule: str
     message: str
     hint: str
@@ -46,7 +49,7 @@ class Diagnostic(NamedTuple):
 
 
 def lint(series: Series, lock: Lock, releases: Sequence[Release]) -> list[Diagnostic]:
-    """The errors come first."""
+    """Every diagnostic for these releases, with the errors first."""
     linter = _Linter(series, lock)
     diagnostics = [*linter.stray_patches(releases), *linter.fixes()]
     for release in releases:
@@ -72,16 +75,16 @@ class _Linter:
         for file in sorted({*top.rglob("*.patch"), *top.glob("*/*.patch")}):
             release, fix = str(file.parent.relative_to(top)), series.fixes.get(file.stem)
             if release not in series.releases:
-                why, mend = "it is in no release's directory", "move it into one"
+                why, remedy = "it is in no release's directory", "move it into one"
             elif not fix:
-                why, mend = f"the series has no fix {file.stem}", "add a [[fix]] table for it"
+                why, remedy = f"the series has no fix {file.stem}", "add a [[fix]] table for it"
             elif not fix.has_patch_for(release):
-                why, mend = f"{fix.name} is not for {release}", "mend `releases` or `not_needed`"
+                why, remedy = f"{fix.name} is not for {release}", "change `releases` or `not_needed`"
             else:
                 continue
             if release not in skipped:
                 yield Diagnostic(
-                    "stray-patch", f"never applied: {why}", f"Delete it, or {mend}.", file
+                    "stray-patch", f"never applied: {why}", f"Delete it, or {remedy}.", file
                 )
 
     def fixes(self) -> Iterator[Diagnostic]:
@@ -92,7 +95,7 @@ class _Linter:
             for path in dict.fromkeys(filter(None, (*named_paths(fix), fix.notes))):
                 if not (self._series.root / path).exists():
                     message = f"{name} names {path}, which is missing"
-                    yield self._of_fix("missing-file", name, message, "Write it, or mend the path.")
+                    yield self._of_fix("missing-file", name, message, "Add it, or correct the path.")
 
     def release(self, release: Release) -> Iterator[Diagnostic]:
         series, patches, is_whole = self._series, [], True
@@ -129,12 +132,16 @@ class _Linter:
                 for hunk in (hunk for hunk in change.hunks if hunk.twin):
                     yield Diagnostic(
                         "twin",
-                        f"this hunk matches twice in {change.path}, so it lands only by hash",
-                        f"Raise the `context` of {patch.name}, and run 'gpatch refresh'.",
+                        f"this hunk matches twice in {change.path}, so it applies only to that exact file",
+                        f"Run 'gpatch refresh --renumber -r {release}', which widens its context if that helps.",
                         self._series.patch_path(release, patch.name),
                         hunk.line,
                         patch.name,
                     )
+        for name, guesses in needing_review(self._lock, release, stack).items():
+            message = f"in {release}, {name} needs review: {'; '.join(guesses)}"
+            hint = f"Read its patch, then run 'gpatch rebase --accept {name} --to {release}'."
+            yield self._of_fix("needs-review", name, message, hint)
         for *undone, last in cancelling(stack):
             message = f"in {release}, {last} undoes {', '.join(undone)}"
             yield self._of_fix("cancelling", last, message, "Drop them, unless they are history.")

@@ -1,32 +1,116 @@
-"""What `status` shows to a person."""
+"""What `status` prints."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
-from gpatch.series.lock import Lock
+from gpatch.series.lock import Pin
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import releases_with
 from gpatch.series.proof_status import BROKEN, MISSING, NOT_NEEDED, ProofStatus
 from gpatch.ui.states import styled_state
-from gpatch.ui.terminal import out, short_path, styled, table, terminal_width, wrapped
-from gpatch.ui.verdicts import format_overrides, style_of
+from gpatch.ui.terminal import out, out_json, short_path, styled, table, terminal_width, wrapped
+from gpatch.ui.verdicts import format_overrides, series_change, style_of
 from gpatch.worktree.state import State
 
-Cells = Mapping[str, Mapping[str, ProofStatus]]  # by release, and then by fix
 _GAP = 2  # between the columns of a table
-_ON_A_STAND_IN = " on an override"
 
 
-class TargetStates:
-    def __init__(self, release: str, place: str, states: dict[str, str]) -> None:
-        self.release = release
-        self.place = place
-        self.states = states
+class WorkTreeStatus(NamedTuple):
+    directory: Path
+    state: State
+    is_current: bool  # it was built from the patch files as they are now
+    has_unexported: bool
+    conflicts: dict[str, list[int]]  # the lines of the conflict markers, by path
 
 
-def show_fixes(series: Series, cells: Cells) -> None:
-    """Releases that do not fit beside the others go into a further table."""
+class ReleaseStatus(NamedTuple):
+    name: str
+    is_pinned: bool
+    bases: dict[str, Pin]  # by upstream
+    proofs: dict[str, ProofStatus]  # this and the next two are by fix
+    behind: dict[str, list[str]]  # the releases in which it has been edited since
+    reviews: dict[str, Sequence[str]]  # what a rebase guessed
+    work_tree: WorkTreeStatus | None
+
+
+class TargetStatus(NamedTuple):
+    release: str
+    label: str
+    states: dict[str, str]
+
+
+class SeriesStatus(NamedTuple):
+    series: Series
+    releases: list[ReleaseStatus]
+    target: TargetStatus | None
+
+
+def show_status(status: SeriesStatus) -> None:
+    series, releases, target = status
+    _show_table(series, releases)
+    _section("Order", [f"{fix.name} {text}" for fix in series.fixes.values() if (text := _order(fix))])
+    _section("Releases", list(_about_releases(releases)))
+    _section("To do", [line for release in releases for line in _to_do(series, release)])
+    trees = [line for release in releases for line in _about_work_tree(series, release)]
+    _section("Work trees", trees or ["none yet: 'gpatch apply' makes one"])
+    if target:
+        out()
+        out(styled(target.release, "bold"), f" in {target.label}")
+        table(((name, styled_state(state)) for name, state in target.states.items()), indent="  ")
+
+
+def show_json(status: SeriesStatus) -> None:
+    series, releases, target = status
+    rows: dict[tuple[str, str], dict[str, object]] = {
+        (name, release.name): {
+            "name": name,
+            "release": release.name,
+            "standing": proof.word,
+            "verdict": proof.proof.verdict if proof.proof else None,
+            "at": proof.at,
+            "reason": proof.reason,
+            "behind": release.behind.get(name, []),
+            "needs_review": name in release.reviews,
+            "series_changed": proof.series_changed,
+        }
+        for name in series.fixes
+        for release in releases
+        if (proof := release.proofs.get(name))
+    }
+    more: dict[str, object] = {
+        "releases": [{"name": each.name, "pinned": each.is_pinned} for each in releases],
+        "bases": [
+            {"release": release.name, "upstream": upstream, **base.to_json()}
+            for release in releases
+            for upstream, base in release.bases.items()
+        ],
+        "work_trees": [
+            {
+                "release": release.name,
+                "path": str(tree.directory),
+                "applied": tree.state.applied,
+                "at": tree.state.at,
+                "rebasing": bool(tree.state.rebase),
+                "unexported": tree.has_unexported,
+                "conflicts": [{"path": p, "lines": lines} for p, lines in tree.conflicts.items()],
+            }
+            for release in releases
+            if (tree := release.work_tree)
+        ],
+    }
+    if target:
+        more["target"] = {"release": target.release, "place": target.label}
+        for name, state in target.states.items():
+            row = rows.setdefault((name, target.release), {"name": name, "release": target.release})
+            row["state"] = state
+    out_json(rows.values(), **more)
+
+
+def _show_table(series: Series, releases: list[ReleaseStatus]) -> None:
+    """Releases that do not fit beside the others go into another table below."""
     if not series.fixes:
         out("The series has no fixes yet. Start one with 'gpatch new NAME'.")
         return
@@ -35,61 +119,43 @@ def show_fixes(series: Series, cells: Cells) -> None:
         styled(f"{'#':>{digits}}  fix", "bold"),
         *(f"{number:>{digits}}  {name}" for number, name in enumerate(series.fixes, 1)),
     ]
-    room = terminal_width() - max(map(len, names))
-    for mark in (_ON_A_STAND_IN, "*"):
-        columns = [
-            [styled(release, "bold"), *(_cell(column.get(name), mark) for name in series.fixes)]
-            for release, column in cells.items()
-        ]
-        if len(blocks := list(_blocks(columns, room))) == 1:
-            break
-    for number, block in enumerate(blocks):
+    columns = [
+        [styled(release.name, "bold"), *(_cell(release, name) for name in series.fixes)]
+        for release in releases
+    ]
+    for number, block in enumerate(_blocks(columns, terminal_width() - max(map(len, names)))):
         if number:
             out()
         table(zip(names, *block, strict=True))
-    every = [cell for column in cells.values() for cell in column.values()]
-    keys = ["* on an override"] * (mark == "*" and any(cell.at for cell in every))
-    keys += ["? no test has confirmed it"] * any(map(_is_unconfirmed, every))
-    if keys:
-        out(styled("   ".join(keys), "dim"))
+    proofs = [proof for release in releases for proof in release.proofs.values()]
+    legend = []
+    if any(proof.at for proof in proofs):
+        legend.append("* tested on another revision, named below")
+    if any(map(_is_unconfirmed, proofs)):
+        legend.append("? no test has confirmed it")
+    if legend:
+        out(styled("   ".join(legend), "dim"))
 
 
-def show_notes(series: Series, lock: Lock, cells: Cells) -> None:
-    order = [f"{fix.name} {bonds}" for fix in series.fixes.values() if (bonds := _bonds(fix))]
-    _section("Order", order)
-    _section("Releases", list(_of_releases(series, lock, cells)))
-    _section("To do", [n for release in cells for n in _to_do(series, release, cells[release])])
-
-
-def show_work_trees(series: Series, trees: Mapping[str, State]) -> None:
-    lines = []
-    for release, state in trees.items():
-        total = sum(fix.has_patch_for(release) for fix in series.fixes.values())
-        facts = [f"{len(state.applied)} of {max(total, len(state.applied))} applied"]
-        facts += [f"at {format_overrides(state.at)}"] * bool(state.at)
-        if state.rebase:
-            facts.append("waiting for 'gpatch rebase --continue'")
-        elif state.is_switching or not _is_built_from_the_patches(series, release, state):
-            facts.append("behind the patch files")
-        lines.append(f"{short_path(series.work_root / release)}: {', '.join(facts)}")
-    _section("Work trees", lines or ["none yet: 'gpatch apply' makes one"])
-
-
-def show_target(target: TargetStates) -> None:
-    out()
-    out(styled(target.release, "bold"), f" in {target.place}")
-    table(((name, styled_state(state)) for name, state in target.states.items()), indent="  ")
-
-
-def _cell(cell: ProofStatus | None, mark: str) -> str:
-    if not cell:
+def _cell(release: ReleaseStatus, fix: str) -> str:
+    proof = release.proofs.get(fix)
+    if not proof:
         return styled("-", "dim")
-    word = "not needed" if cell.word == NOT_NEEDED else cell.word
-    return styled(word + mark * bool(cell.at) + "?" * _is_unconfirmed(cell), style_of(cell.word))
+    words = ["not needed" if proof.word == NOT_NEEDED else proof.word]
+    if proof.at:
+        words[0] += "*"
+    if _is_unconfirmed(proof):
+        words[0] += "?"
+    if fix in release.reviews:
+        words.append("needs review")
+    if fix in release.behind:
+        words.append("behind")
+    style = style_of(proof.word)
+    return styled(", ".join(words), "yellow" if len(words) > 1 and style != "red" else style)
 
 
-def _is_unconfirmed(cell: ProofStatus) -> bool:
-    return cell.word == NOT_NEEDED and not cell.proof
+def _is_unconfirmed(proof: ProofStatus) -> bool:
+    return proof.word == NOT_NEEDED and not proof.proof
 
 
 def _blocks(columns: list[list[str]], room: int) -> Iterator[list[list[str]]]:
@@ -105,51 +171,70 @@ def _blocks(columns: list[list[str]], room: int) -> Iterator[list[list[str]]]:
     yield block
 
 
-def _bonds(fix: Fix) -> str:
-    bonds = [f"requires {', '.join(fix.requires)}"] * bool(fix.requires)
-    bonds += [f"comes after {', '.join(fix.after)}"] * bool(fix.after)
-    bonds += [f"recommends {', '.join(fix.recommends)}"] * bool(fix.recommends)
-    return " and ".join(bonds + ["is optional"] * fix.optional)
+def _order(fix: Fix) -> str:
+    links = {"requires": fix.requires, "comes after": fix.after, "recommends": fix.recommends}
+    facts = [f"{verb} {', '.join(names)}" for verb, names in links.items() if names]
+    if fix.optional:
+        facts.append("is optional")
+    return " and ".join(facts)
 
 
-def _of_releases(series: Series, lock: Lock, cells: Cells) -> Iterator[str]:
-    if unpinned := [name for name in cells if not lock.is_pinned(series.releases[name])]:
+def _about_releases(releases: list[ReleaseStatus]) -> Iterator[str]:
+    if unpinned := [release.name for release in releases if not release.is_pinned]:
         yield f"{', '.join(unpinned)} {'are' if unpinned[1:] else 'is'} unpinned"
-    for name in unpinned:
-        for upstream, base in lock.bases.get(name, {}).items():
-            if base.commit and not lock.pin(series.releases[name], upstream):
+    for release in releases:
+        for upstream, base in release.bases.items():
+            if base.commit and not release.is_pinned:
                 yield (
-                    f"{name} has the base {upstream}={base.commit[:12]}, which is used if the "
-                    f"source lacks {base.revision}"
+                    f"{release.name} has the base {upstream}={base.commit[:12]}, which is used if "
+                    f"the source lacks {base.revision}"
                 )
-    for name, column in cells.items():
-        for used in sorted({format_overrides(cell.at) for cell in column.values() if cell.at}):
-            yield f"{name} was tested on the override {used}"
+        for used in sorted({format_overrides(each.at) for each in release.proofs.values() if each.at}):
+            yield f"{release.name} was tested on {used}"
 
 
-def _to_do(series: Series, release: str, column: Mapping[str, ProofStatus]) -> Iterator[str]:
-    if changed := sorted({each for cell in column.values() for each in cell.changed}):
-        yield f"gpatch verify -r {release}, as this has changed: {', '.join(changed)}"
-    by_source: dict[str, list[str]] = {}
-    for name in (name for name, cell in column.items() if cell.word == MISSING):
-        if having := releases_with(series, name, series.releases):
-            by_source.setdefault(having[-1], []).append(name)
-        else:
-            yield f"gpatch refresh {name}, once its edits are in the work tree of {release}"
-    for source, names in by_source.items():
-        yield f"gpatch rebase --from {source} --to {release}, which lacks {', '.join(names)}"
-    for cell in column.values():
-        if cell.word == BROKEN:
-            yield f"mend {short_path(cell.reason)}"
+def _to_do(series: Series, release: ReleaseStatus) -> Iterator[str]:
+    name, proofs = release.name, release.proofs
+    if changed := sorted({each for proof in proofs.values() for each in proof.changed}):
+        yield f"gpatch verify -r {name}, as this has changed: {', '.join(changed)}"
+    if line := series_change(name, proofs):
+        yield line
+    lacking: dict[str, list[str]] = {}
+    for fix, proof in proofs.items():
+        if proof.word == BROKEN:
+            yield f"correct {short_path(proof.reason)}"
+        elif proof.word == MISSING and (having := releases_with(series, fix, series.releases)):
+            lacking.setdefault(having[-1], []).append(fix)
+        elif proof.word == MISSING:
+            yield f"gpatch refresh {fix} -r {name}, once its edits are in the work tree"
+    for source, fixes in lacking.items():
+        yield f"gpatch rebase --from {source} --to {name}, which lacks {', '.join(fixes)}"
+    for source in series.releases:
+        if fixes := [fix for fix, sources in release.behind.items() if source in sources]:
+            yield f"gpatch refresh --propagate -r {source}, as {name} is behind on {', '.join(fixes)}"
+    for fix, guesses in release.reviews.items():
+        yield f"gpatch rebase --accept {fix} --to {name}, after reviewing {'; '.join(guesses)}"
 
 
-def _is_built_from_the_patches(series: Series, release: str, state: State) -> bool:
-    texts = []
-    for name, fix in series.fixes.items():
-        file = series.patch_path(release, name)
-        if fix.has_patch_for(release) and file.is_file():
-            texts.append([name, file.read_bytes().decode("latin-1")])
-    return texts == state.patches
+def _about_work_tree(series: Series, release: ReleaseStatus) -> Iterator[str]:
+    tree = release.work_tree
+    if not tree:
+        return
+    place, applied = short_path(tree.directory), len(tree.state.applied)
+    total = sum(fix.has_patch_for(release.name) for fix in series.fixes.values())
+    facts = [f"{applied} of {max(total, applied)} applied"]
+    if tree.state.at:
+        facts.append(f"at {format_overrides(tree.state.at)}")
+    if tree.state.rebase:
+        facts.append("waiting for 'gpatch rebase --continue'")
+    elif not tree.is_current:
+        facts.append("older than the patch files")
+    if tree.has_unexported:
+        facts.append(f"has unexported changes: run 'gpatch refresh -r {release.name}'")
+    yield f"{place}: {', '.join(facts)}"
+    for path, lines in tree.conflicts.items():
+        for position in [f"{path}:{line}" for line in lines] or [path]:
+            yield f"conflict in {place}/{position}"
 
 
 def _section(title: str, paragraphs: list[str]) -> None:

@@ -1,0 +1,92 @@
+"""Gathering what `status` reports. It asks no upstream, and runs git only for a work tree."""
+
+from __future__ import annotations
+
+from gpatch.app.session import Session
+from gpatch.engine.plan import NOT_NEEDED
+from gpatch.errors import GpatchError, InputError
+from gpatch.series import sync
+from gpatch.series.lock import Lock
+from gpatch.series.model import Release, Series
+from gpatch.series.proof_status import ProofInputs, proof_statuses_in
+from gpatch.ui.status import ReleaseStatus, SeriesStatus, TargetStatus, WorkTreeStatus
+from gpatch.ui.terminal import warn
+from gpatch.worktree.state import State, read_state
+
+
+def series_status(session: Session, releases: list[Release]) -> SeriesStatus:
+    """A part that cannot be read gets a warning, since the rest is still worth having."""
+    series, target = session.series, _target(session)
+    try:
+        lock = session.lock
+    except InputError as error:
+        _warn_of(error)
+        lock = Lock()
+    inputs = ProofInputs(series)
+    statuses = [
+        ReleaseStatus(
+            name=release.name,
+            is_pinned=lock.is_pinned(release),
+            bases=lock.bases.get(release.name, {}),
+            proofs=proof_statuses_in(inputs, lock, release),
+            behind=sync.behind(series, lock, release.name),
+            reviews={fix: each.guesses for fix, each in lock.reviews.get(release.name, {}).items()},
+            work_tree=_work_tree(series, release.name),
+        )
+        for release in releases
+    ]
+    return SeriesStatus(series, statuses, target)
+
+
+def _work_tree(series: Series, release: str) -> WorkTreeStatus | None:
+    directory = series.work_root / release
+    try:
+        state = read_state(directory)
+        if not state:
+            return None
+        # These load git, which a series without work trees must not wait for.
+        from gpatch.rebase.unresolved import files_in_conflict
+        from gpatch.worktree.snapshot import has_unexported
+
+        return WorkTreeStatus(
+            directory=directory,
+            state=state,
+            is_current=not state.is_switching and _is_built_from_patches(series, release, state),
+            has_unexported=not state.rebase and has_unexported(directory, state),
+            conflicts=files_in_conflict(directory, state) if state.rebase else {},
+        )
+    except GpatchError as error:
+        _warn_of(error)
+        return None
+
+
+def _is_built_from_patches(series: Series, release: str, state: State) -> bool:
+    texts = []
+    for name, fix in series.fixes.items():
+        file = series.patch_path(release, name)
+        if fix.has_patch_for(release) and file.is_file():
+            texts.append([name, file.read_bytes().decode("latin-1")])
+    return texts == state.patches
+
+
+def _target(session: Session) -> TargetStatus | None:
+    if not session.has_target and not session.python:
+        return None
+    from gpatch.app.targets import open_target, reject_unused_flags  # a plain status needs neither
+
+    reject_unused_flags(session)
+    try:
+        target = open_target(session)
+        result = target.read()
+    except InputError as error:
+        warn(f"the target was not read: {error.cause}")
+        return None
+    for each in result.notes:
+        warn(each)
+    fixes = session.series.fixes.items()
+    not_needed = {name: NOT_NEEDED for name, fix in fixes if target.release in fix.not_needed}
+    return TargetStatus(target.release, target.label, not_needed | result.plan.states)
+
+
+def _warn_of(error: GpatchError) -> None:
+    warn(" ".join((f"{error.cause}.", *error.hints)))
