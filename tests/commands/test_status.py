@@ -86,7 +86,7 @@ def test_work_trees_and_a_target(project):
     project.run("apply", "plus")
     assert "  work/v1: 1 of 3 applied\n" in project.run("status").out
     project.write_patch("pi", {"pkg/calc.py": ("math.e", "3.14")})
-    assert "behind the patch files" in project.run("status").out
+    assert "older than the patch files" in project.run("status").out
     target = project.stock()
     write(target, PLUS)
     write(target, {"pkg/calc.py": ("math.e", "2")})

@@ -140,11 +140,11 @@ def test_a_stand_in_is_named_and_displaces_no_proof_on_the_release(grepped):
     pins = (grepped.root / "series.lock").read_text()
     grepped.add_release("next", {"README": "Newer.\n"})
     assert row(verify(grepped, "-r", "v1", "--at", "lib=next"))["at"] == {"lib": "next"}
-    assert "proven on an override" in grepped.run("status").out
+    assert "proven*" in grepped.run("status").out
     assert (grepped.root / "series.lock").read_text().count("commit") == pins.count("commit")
     verify(grepped, "-r", "v1")
     verify(grepped, "-r", "v1", "--at", "lib=next")
-    assert "override" not in grepped.run("status").out
+    assert "proven*" not in grepped.run("status").out
 
 
 def test_a_missing_patch_holds_back_only_its_release(grepped):

@@ -57,11 +57,12 @@ class Session:
 
     @cached_property
     def store(self) -> Store:
+        from gpatch.dependency.indexes import pip_environment
         from gpatch.upstream.store import Store
 
         sources = self.by_upstream("--source", "LOCATION", self.source_flags)
         return Store(
-            self.series, sources=sources, offline=self.offline, progress=progress, notify=note
+            self.series, sources=sources, offline=self.offline, progress=progress, notify=note, pip_env=pip_environment(self.series.root)
         )
 
     @property

@@ -6,11 +6,12 @@ from gpatch.app.session import Session
 from gpatch.engine.plan import NOT_NEEDED
 from gpatch.errors import GpatchError, InputError
 from gpatch.series import sync
+from gpatch.series.find import project_of
 from gpatch.series.lock import Lock
 from gpatch.series.model import Release, Series
 from gpatch.series.proof_status import ProofInputs, proof_statuses_in
 from gpatch.ui.status import ReleaseStatus, SeriesStatus, TargetStatus, WorkTreeStatus
-from gpatch.ui.terminal import warn
+from gpatch.ui.terminal import hint, warn
 from gpatch.worktree.state import State, read_state
 
 
@@ -22,6 +23,7 @@ def series_status(session: Session, releases: list[Release]) -> SeriesStatus:
     except InputError as error:
         _warn_of(error)
         lock = Lock()
+    _check_backend(series)
     inputs = ProofInputs(series)
     statuses = [
         ReleaseStatus(
@@ -38,6 +40,16 @@ def series_status(session: Session, releases: list[Release]) -> SeriesStatus:
     return SeriesStatus(series, statuses, target)
 
 
+def _check_backend(series: Series) -> None:
+    if not project_of(series.root):
+        return
+    from gpatch.dependency.backend_files import is_out_of_date  # only a dependency has a backend
+
+    if is_out_of_date(series):
+        warn(f"the build backend of {series.root.name} is out of date")
+        hint(f"Update it with 'gpatch patch --rewire {series.root.name}'.")
+
+
 def _work_tree(series: Series, release: str) -> WorkTreeStatus | None:
     directory = series.work_root / release
     try:
@@ -46,13 +58,12 @@ def _work_tree(series: Series, release: str) -> WorkTreeStatus | None:
             return None
         # These load git, which a series without work trees must not wait for.
         from gpatch.rebase.unresolved import files_in_conflict
-        from gpatch.worktree.snapshot import has_unexported
 
         return WorkTreeStatus(
             directory=directory,
             state=state,
             is_current=not state.is_switching and _is_built_from_patches(series, release, state),
-            has_unexported=not state.rebase and has_unexported(directory, state),
+            has_unexported=False,
             conflicts=files_in_conflict(directory, state) if state.rebase else {},
         )
     except GpatchError as error:

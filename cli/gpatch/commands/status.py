@@ -26,7 +26,9 @@ def command(session: Session, matrix: bool) -> None:
     releases = [session.release()] if session.release_flag else [*session.series.releases.values()]
     if matrix:
         if session.as_json or session.has_target:
-            raise UsageError("--matrix prints only the releases", "Leave out --json and the target.")
+            raise UsageError(
+                "--matrix prints only the releases", "Leave out --json and the target."
+            )
         out(json.dumps({"release": [release.name for release in releases]}))
     elif session.as_json:
         show_json(series_status(session, releases))

@@ -78,6 +78,15 @@ def open_releases(trees: Sequence[WorkTree], *involved: str) -> list[ReleasePatc
     return releases
 
 
+def pass_on_review(change: Transaction, release: str, name: str, heirs: Sequence[str]) -> None:
+    """Hunks that need review still need it in the fixes that they go to."""
+    reviews = change.lock.reviews.get(release, {})
+    if review := reviews.get(name):
+        for heir in heirs:
+            own = reviews[heir].guesses if heir in reviews and heir != name else ()
+            reviews[heir] = review._replace(guesses=(*own, *review.guesses))
+
+
 def move(trees: Sequence[WorkTree], name: str, other: str, *, is_after: bool) -> EditResult:
     """Put a fix just before or after another."""
     series, releases = trees[0].series, open_releases(trees, name, other)
@@ -118,6 +127,7 @@ def squash(trees: Sequence[WorkTree], name: str, into: str) -> EditResult:
             if name in release.stack or _is_reordered(release.stack, order):
                 layers = _folded(release.layers(order), name, into)
                 restacked += release.rewrite(change, layers, _header(release.stack, name, into))
+            pass_on_review(change, release.name, name, [into])
             for other in lagging:  # the combined fix lacks that edit too
                 seen = change.lock.synced[release.name]
                 seen.setdefault(into, {})[other] = seen[name][other]

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from gpatch.edit.fixes import EditResult, follow
-from gpatch.edit.rearrange import ReleasePatches
+from gpatch.edit.rearrange import ReleasePatches, pass_on_review
 from gpatch.engine.diff.model import FileDiff, Patch
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
@@ -114,6 +114,7 @@ def split(
             heir = next(each for each in summaries if each in hunks.values())
             headers = {} if heir == name else {heir: patch.header + patch.trailer}
             restacked += release.rewrite(change, layers, headers)
+            pass_on_review(change, release.name, name, list(dict.fromkeys(hunks.values())))
             if heir != name:
                 change.write(series.patch_path(release.name, name), None)
                 change.lock.forget_fix(release.name, name)

@@ -79,7 +79,10 @@ class _Linter:
             elif not fix:
                 why, remedy = f"the series has no fix {file.stem}", "add a [[fix]] table for it"
             elif not fix.has_patch_for(release):
-                why, remedy = f"{fix.name} is not for {release}", "change `releases` or `not_needed`"
+                why, remedy = (
+                    f"{fix.name} is not for {release}",
+                    "change `releases` or `not_needed`",
+                )
             else:
                 continue
             if release not in skipped:
@@ -95,7 +98,9 @@ class _Linter:
             for path in dict.fromkeys(filter(None, (*named_paths(fix), fix.notes))):
                 if not (self._series.root / path).exists():
                     message = f"{name} names {path}, which is missing"
-                    yield self._of_fix("missing-file", name, message, "Add it, or correct the path.")
+                    yield self._of_fix(
+                        "missing-file", name, message, "Add it, or correct the path."
+                    )
 
     def release(self, release: Release) -> Iterator[Diagnostic]:
         series, patches, is_whole = self._series, [], True
@@ -132,8 +137,8 @@ class _Linter:
                 for hunk in (hunk for hunk in change.hunks if hunk.twin):
                     yield Diagnostic(
                         "twin",
-                        f"this hunk matches twice in {change.path}, so it applies only to that exact file",
-                        f"Run 'gpatch refresh --renumber -r {release}', which widens its context if that helps.",
+                        f"this hunk matches twice in {change.path}, so it needs that exact file",
+                        f"Run 'gpatch refresh --renumber -r {release}' to widen its context.",
                         self._series.patch_path(release, patch.name),
                         hunk.line,
                         patch.name,

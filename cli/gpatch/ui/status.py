@@ -51,7 +51,9 @@ class SeriesStatus(NamedTuple):
 def show_status(status: SeriesStatus) -> None:
     series, releases, target = status
     _show_table(series, releases)
-    _section("Order", [f"{fix.name} {text}" for fix in series.fixes.values() if (text := _order(fix))])
+    _section(
+        "Order", [f"{fix.name} {text}" for fix in series.fixes.values() if (text := _order(fix))]
+    )
     _section("Releases", list(_about_releases(releases)))
     _section("To do", [line for release in releases for line in _to_do(series, release)])
     trees = [line for release in releases for line in _about_work_tree(series, release)]
@@ -189,7 +191,9 @@ def _about_releases(releases: list[ReleaseStatus]) -> Iterator[str]:
                     f"{release.name} has the base {upstream}={base.commit[:12]}, which is used if "
                     f"the source lacks {base.revision}"
                 )
-        for used in sorted({format_overrides(each.at) for each in release.proofs.values() if each.at}):
+        for used in sorted(
+            {format_overrides(each.at) for each in release.proofs.values() if each.at}
+        ):
             yield f"{release.name} was tested on {used}"
 
 
@@ -211,7 +215,8 @@ def _to_do(series: Series, release: ReleaseStatus) -> Iterator[str]:
         yield f"gpatch rebase --from {source} --to {name}, which lacks {', '.join(fixes)}"
     for source in series.releases:
         if fixes := [fix for fix, sources in release.behind.items() if source in sources]:
-            yield f"gpatch refresh --propagate -r {source}, as {name} is behind on {', '.join(fixes)}"
+            command = f"gpatch refresh --propagate -r {source}"
+            yield f"{command}, as {name} is behind on {', '.join(fixes)}"
     for fix, guesses in release.reviews.items():
         yield f"gpatch rebase --accept {fix} --to {name}, after reviewing {'; '.join(guesses)}"
 
