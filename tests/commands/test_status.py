@@ -38,7 +38,7 @@ def test_the_table_needs_no_upstream_and_no_cache(project, isolated):
     out = project.run("status").out
     assert out.startswith("#  fix    v1\n1  plus   unproven\n2  label  missing\n3  pi     broken\n")
     assert "v1 is unpinned" in out
-    assert "mend patches/v1/pi.patch:4" in out
+    assert "correct patches/v1/pi.patch:4" in out
     assert not (isolated / "cache").exists()
 
 

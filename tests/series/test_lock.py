@@ -38,6 +38,8 @@ def test_proofs_of_different_fixes_merge_in_git(shared):
 
 @pytest.mark.parametrize("style", ["merge", "diff3"])
 def test_conflict_markers_are_resolved(shared, style):
+    shared.run("refresh")
+    write(shared.root, {"series.lock": None})
     prove_on_two_branches(shared)
     with pytest.raises(AssertionError):
         git(shared.root, "-c", f"merge.conflictStyle={style}", "merge", "main")

@@ -62,7 +62,12 @@ class Session:
 
         sources = self.by_upstream("--source", "LOCATION", self.source_flags)
         return Store(
-            self.series, sources=sources, offline=self.offline, progress=progress, notify=note, pip_env=pip_environment(self.series.root)
+            self.series,
+            sources=sources,
+            offline=self.offline,
+            progress=progress,
+            notify=note,
+            pip_env=pip_environment(self.series.root),
         )
 
     @property
