@@ -93,7 +93,7 @@ class Session:
             vars(self).pop(name, None)
 
     def chosen_release(self) -> Release | None:
-        """The one that -r names, or that of the current work tree, or the only one."""
+        """The release that -r names, or that of the current work tree, or the only one."""
         series = self.series
         if self.release_flag:
             return series.release(self.release_flag)
@@ -109,7 +109,7 @@ class Session:
         raise UsageError("the series has several releases", self.choose_a_release())
 
     def releases(self) -> list[Release]:
-        """For commands that can cover them all. An override is for one release only."""
+        """The chosen release, or else every release. --at is for one release only."""
         if self.at_flags or self.chosen_release():
             return [self.release()]
         return list(self.series.releases.values())

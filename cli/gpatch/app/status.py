@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gpatch.app.session import Session
+from gpatch.engine.diff.parser import MAX_PATCH_BYTES
 from gpatch.engine.plan import NOT_NEEDED
 from gpatch.errors import GpatchError, InputError
 from gpatch.series import sync
@@ -76,6 +77,8 @@ def _is_built_from_patches(series: Series, release: str, state: State) -> bool:
     for name, fix in series.fixes.items():
         file = series.patch_path(release, name)
         if fix.has_patch_for(release) and file.is_file():
+            if file.stat().st_size > MAX_PATCH_BYTES:
+                return False
             texts.append([name, file.read_bytes().decode("latin-1")])
     return texts == state.patches
 

@@ -62,7 +62,7 @@ def _releases(series: Series, fix: Fix, patches: dict[str, Patch | None]) -> lis
 
 
 def _order(series: Series, fix: Fix) -> list[Line]:
-    """It names no position, so that adding a fix changes no other fix's page."""
+    """A fix's links to others. It has no number, so that adding a fix changes no other page."""
     fixes = series.fixes.values()
     relations = {
         "requires": fix.requires,

@@ -19,7 +19,7 @@ def text(value: str) -> str:
 
 
 def code(value: str) -> str:
-    """For a table's cell, where a bar needs its backslash even in code."""
+    """A value as code in a table's cell, where a bar needs its backslash even in code."""
     value = _one_line(value).replace("|", r"\|")
     fence = "`" * (max(map(len, re.findall("`+", value)), default=0) + 1)
     return f"{fence} {value} {fence}" if "`" in value else f"`{value}`"
@@ -31,13 +31,13 @@ def url(value: str) -> str:
 
 
 def table(rows: Iterable[Sequence[str]]) -> list[str]:
-    """The first row is the heading."""
+    """The lines of a table whose first row is its heading."""
     heading, *body = rows
     return [f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *body)]
 
 
 def with_part(page: str, name: str, content: list[str], *, file: Path, at_top: bool) -> str:
-    """A page that lacks the two marks gets them: below its title, or else at its end."""
+    """The page with `content` between its two marks, which are added if it lacks them."""
     newline = "\r\n" if "\r\n" in page else "\n"
     lines = page.split("\n")
     ending = newline.removesuffix("\n")
@@ -88,7 +88,7 @@ def _outside_fences(lines: list[str]) -> Iterator[tuple[int, str]]:
 
 
 def _below_title(lines: list[str]) -> int:
-    """Also below any front matter, which must stay first."""
+    """The number of the line below a page's title and any front matter."""
     top = re.match(
         r"\ufeff?(---\r?\n(?s:.*?)\n---\r?\n)?(\s*(# .*|.+\n=+\r?)\n)?", "\n".join(lines) + "\n"
     )

@@ -13,6 +13,7 @@ from gpatch.errors import GpatchError, InputError
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.series import sync
 from gpatch.series.model import Series
+from gpatch.series.patches import load_stack
 from gpatch.series.transaction import Transaction
 from gpatch.upstream import git
 from gpatch.worktree.layers import Layered, files_of, layers_of
@@ -69,10 +70,8 @@ class EditSource(FixSource):
 
 
 def patch_texts(series: Series, release: str) -> PatchTexts:
-    files = {name: series.patch_path(release, name) for name in series.fixes}
-    return {
-        name: file.read_bytes().decode("latin-1") for name, file in files.items() if file.exists()
-    }
+    patches = load_stack(series, release, allow_missing=True).patches
+    return {patch.name: patch.text.decode("latin-1") for patch in patches}
 
 
 def find_earlier(

@@ -9,7 +9,6 @@ from typing import Any
 from gpatch.engine.stack import Stack
 from gpatch.errors import Conflict, InputError, UnavailableError, UsageError
 from gpatch.rebase import imported, pick
-from gpatch.rebase import pick
 from gpatch.rebase.propagate import EditSource
 from gpatch.rebase.sources import FixSource, ReleaseSource
 from gpatch.series.model import Series

@@ -237,6 +237,6 @@ def _out_of_order(key: str, name: str, other: str, named: dict[str, Table]) -> E
             ]
     return named[name].error(
         key,
-        f"{name} must come after {other}, but stands before it",
+        f"{name} must come after {other}, but is listed before it",
         f"Move the [[fix]] table of {other} above that of {name}.",
     )

@@ -12,6 +12,8 @@ UpstreamKind = Literal["git", "pypi", "archive"]
 
 
 class Upstream(NamedTuple):
+    """An [upstream.NAME] table: code that the series patches."""
+
     name: str
     kind: UpstreamKind
     location: str  # as written: a relative path starts at series.toml
@@ -20,6 +22,8 @@ class Upstream(NamedTuple):
 
 
 class TestSettings(NamedTuple):
+    """A [test] table."""
+
     requirements: str | None  # relative to series.toml
     env: dict[str, str]
     timeout: float | None  # seconds
@@ -27,6 +31,8 @@ class TestSettings(NamedTuple):
 
 
 class Release(NamedTuple):
+    """A [release.NAME] table: one revision of each upstream."""
+
     name: str
     revisions: dict[str, str]  # by upstream
     test: TestSettings  # the release's own settings over the series'
@@ -43,6 +49,8 @@ class Condition(NamedTuple):
 
 
 class Fix(NamedTuple):
+    """A [[fix]] table."""
+
     name: str
     summary: str
     affects: str
@@ -94,6 +102,8 @@ class Fix(NamedTuple):
 
 
 class Series(NamedTuple):
+    """A whole series.toml."""
+
     path: Path  # series.toml
     name: str | None
     upstreams: dict[str, Upstream]
@@ -155,8 +165,8 @@ class Series(NamedTuple):
 
     def upstream_of(self, path: str) -> Upstream:
         """The upstream that supplies this path of a release's tree."""
-        first, *further = self.upstreams.values()
-        return next((each for each in further if in_packages(path, each.packages)), first)
+        first, *additional = self.upstreams.values()
+        return next((each for each in additional if in_packages(path, each.packages)), first)
 
     def require_writable(self) -> None:
         if self.builtin:

@@ -61,7 +61,7 @@ def load_stack(series: Series, release: str, *, allow_missing: bool = False) -> 
 
 
 def stack_of(series: Series, patches: list[Patch]) -> Stack:
-    """A fix that has no patch here passes on what it requires to those that require it."""
+    """These patches as a stack. A fix with no patch passes its `requires` on to its dependents."""
     present = {patch.name for patch in patches}
     requires: dict[str, list[str]] = {}
     for name, fix in series.fixes.items():
@@ -71,7 +71,7 @@ def stack_of(series: Series, patches: list[Patch]) -> Stack:
 
 
 def releases_with(series: Series, fix: str, among: Iterable[str]) -> list[str]:
-    """Those that have the fix's patch."""
+    """The releases, among these, that have the fix's patch file."""
     listed = filter(series.fixes[fix].has_patch_for, among)
     return [release for release in listed if series.patch_path(release, fix).exists()]
 

@@ -23,7 +23,7 @@ class Number(str):
 
 
 class Table:
-    """`keys` lead to it from the top of the file. An int is an index into [[tables]]."""
+    """A TOML table. `keys` lead to it from the top of the file, with an int for each [[table]]."""
 
     def __init__(self, values: dict[str, Any], path: Path, text: str, keys: tuple[str | int, ...]):
         self.values = values
@@ -103,7 +103,7 @@ class Table:
         return Table(values, self._path, self._text, (*self._keys, *keys))
 
     def undotted(self, inner_keys: Collection[str] = ()) -> Table:
-        """With `v0.26.0` as one key, where it was left unquoted and TOML made three of it.
+        """This table with `v0.26.0` as one key, where it was unquoted and TOML made three of it.
 
         A table that has one of `inner_keys`, or a plain value if there are any, ends a name.
         """

@@ -66,7 +66,7 @@ class TargetFiles:
         return os.path.join(self._real_directories[directory], name)
 
     def read(self, path: str, *, as_link: bool = False) -> Blob | None:
-        """`as_link` says that a symlink is expected, so where it points is only its text."""
+        """A path's file. With `as_link`, a symlink is expected, and may point anywhere."""
         file = self.locate(path)
         blob = read_file(file)
         if blob and blob.is_symlink and not as_link:

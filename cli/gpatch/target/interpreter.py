@@ -13,7 +13,7 @@ from gpatch.target.paths import OVERLAY_STAMP
 
 
 class Interpreter:
-    """`overlay` is left off its path, so that the packages found are the installed ones."""
+    """A Python interpreter. `overlay` is left off its path, to find the installed packages."""
 
     def __init__(self, command: str | None = None, overlay: str | None = None) -> None:
         self.executable = _which(command or "python3")
@@ -35,7 +35,7 @@ class Interpreter:
         return target
 
     def look_into_namespaces(self, target: TargetFiles, paths: list[str]) -> None:
-        """Each part of a namespace package may be installed, or editable, somewhere else."""
+        """Add to `target` the parts of namespace packages, each of which may be somewhere else."""
         asked: set[str] = set()
         while parts := {part for path in paths if (part := _next_part(target, path))} - asked:
             asked |= parts

@@ -112,7 +112,7 @@ def _make_room(file: str) -> None:
 
 
 def _was_swapped(entry: _Entry) -> bool:
-    """False too for a file that someone else has replaced since, which is left as it is."""
+    """Whether gpatch replaced this file, and nobody else has replaced it since."""
     if os.path.lexists(entry.new) or entry.existed != os.path.lexists(entry.old):
         return False
     now = read_file(entry.file)
@@ -120,7 +120,7 @@ def _was_swapped(entry: _Entry) -> bool:
 
 
 def _undo(target: TargetFiles, entry: _Entry) -> None:
-    """Safe to repeat, for this may be interrupted too."""
+    """Put one file back. It is safe to repeat, since this may be interrupted too."""
     if _was_swapped(entry):
         if entry.existed:
             _make_room(entry.file)
@@ -145,7 +145,7 @@ def _finish(target: TargetFiles, entries: list[_Entry]) -> None:
 
 
 def _tidy(target: TargetFiles) -> None:
-    """Leave no trace where there is no receipt."""
+    """Remove the state directory, unless it holds a receipt."""
     directory = target.state_directory
     _discard(os.path.join(directory, "draft"))
     if os.path.isdir(directory) and set(os.listdir(directory)) <= {".gitignore"}:
@@ -176,7 +176,7 @@ def _load(target: TargetFiles, name: str) -> list[_Entry] | None:
 
 
 def _inside(target: TargetFiles, path: str) -> str:
-    """A journal is a file like any other, so its paths get no more trust than a patch's."""
+    """A path from a journal, which is checked as a patch's paths are."""
     directory, name = os.path.split(os.path.join(target.root, path))
     real = os.path.normpath(os.path.join(os.path.realpath(directory), name))
     is_inside = any((real + "/").startswith(bound + "/") for bound in target.bounds)

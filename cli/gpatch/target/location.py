@@ -132,6 +132,6 @@ def _in_directories(upstreams: list[UpstreamPackages], given: Sequence[str]) -> 
 
 
 def _below_subdir(upstream: UpstreamPackages, directory: str) -> str:
-    """A checkout has upstream's `subdir`. A site-packages, or that subdir itself, has not."""
+    """The directory that patch paths start from: upstream's `subdir`, if it is there."""
     inner = os.path.join(directory, upstream.subdir)
     return inner if os.path.isdir(inner) else directory

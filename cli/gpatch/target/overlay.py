@@ -140,7 +140,7 @@ class Overlay:
             os.rename(draft, stamp)
 
     def _copy_receipts(self) -> None:
-        """The copies have the fixes that the image has, and may need them swapped."""
+        """Copy the installed packages' receipts, since the copies have the same fixes."""
         source, directory = self._installed.state_directory, self.target().state_directory
         for name in os.listdir(source) if os.path.isdir(source) else ():
             if name.endswith(ENDINGS) and (blob := read_file(os.path.join(source, name))):
@@ -174,7 +174,7 @@ def _fingerprint(places: list[str]) -> bytes:
 
 
 def _status(file: str) -> os.stat_result:
-    """An installer may link to files in its own store, and it is those that are copied."""
+    """The status of what will be copied, which for a link into an installer's store is its file."""
     return os.stat(file, follow_symlinks=os.path.exists(file))
 
 

@@ -47,7 +47,7 @@ def _places(name: str, parent: list[str]) -> list[str]:
 
 
 def _source_of(place: str) -> str:
-    """A strict editable install is a tree of links to the source."""
+    """Where a package's source is. A strict editable install is a tree of links to it."""
     marker = os.path.join(place, "__init__.py") if os.path.isdir(place) else place
     if "__editable__." not in place or not os.path.islink(marker):
         return place

@@ -9,7 +9,7 @@ from typing import Any
 
 from gpatch.engine.diff.blob import Blob, blob_hash
 from gpatch.engine.diff.model import Patch
-from gpatch.engine.diff.parser import read_patch
+from gpatch.engine.diff.parser import read_recorded_patch
 from gpatch.errors import InputError
 from gpatch.target.files import TargetFiles, read_file
 
@@ -18,7 +18,7 @@ ENDINGS = (".receipt.json", ".patches.json")
 
 
 class Receipt:
-    """One series' receipt. One that is missing or damaged is empty, as the bytes are the truth."""
+    """One series' receipt. If it is missing or damaged it is empty, and the files decide."""
 
     def __init__(self, target: TargetFiles, key: str) -> None:
         stem = os.path.join(target.state_directory, key)
@@ -48,7 +48,7 @@ class Receipt:
             self.placed = [str(name) for name in content["applied"]]
 
     def is_current(self, patches: list[Patch]) -> bool:
-        """Whether every fix that it placed still has the same patch file."""
+        """Whether every fix that it lists still has the same patch file."""
         texts = {patch.name: patch.text for patch in patches}
         return all(
             name in texts and blob_hash(texts[name]) == self.digests.get(name)
@@ -60,7 +60,9 @@ class Receipt:
         try:
             fixes = self._read(self._patches_file)["fixes"]
             patches = [
-                read_patch(str(fix["name"]), fix["patch"].encode("latin-1"), self._patches_file)
+                read_recorded_patch(
+                    str(fix["name"]), fix["patch"].encode("latin-1"), self._patches_file
+                )
                 for fix in fixes
             ]
             return patches, {fix["name"]: list(map(str, fix["requires"])) for fix in fixes}
@@ -79,7 +81,7 @@ class Receipt:
     def writes(
         self, patches: list[Patch], requires: Mapping[str, Iterable[str]]
     ) -> dict[str, Blob | None]:
-        """Its files as it now stands. Every patch is kept, as each is written on those before."""
+        """The receipt's own files. They keep every patch, since each builds on those before it."""
         if not self.placed:
             return {
                 file: None for file in (self._file, self._patches_file) if os.path.lexists(file)

@@ -21,7 +21,7 @@ def syntax_error(source: bytes) -> str | None:
 
 
 def syntax_errors(sources: list[bytes], python: str | None = None) -> list[str | None]:
-    """As judged by `python`, or by this interpreter."""
+    """Each source's syntax error, if it has one, under `python` or else this interpreter."""
     if not python or not sources:
         return [syntax_error(source) for source in sources]
     from gpatch.target.interpreter import run_module

@@ -60,7 +60,7 @@ def _check_new_link(target: TargetFiles, path: str, link: Blob) -> None:
 
 
 def _with_former_modes(plan: Plan, receipt: Receipt) -> Edits:
-    """A patch knows only whether a file is executable. The receipt keeps the rest."""
+    """The plan's edits, with the permissions that the receipt kept and a patch cannot give."""
     edits = dict(plan.edits())
     for path, new in edits.items():
         old = plan.files.get(path)

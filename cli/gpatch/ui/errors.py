@@ -37,7 +37,7 @@ def exit_code_of(command: Callable[[], int]) -> int:
 
 
 def undo_on_sigterm() -> None:
-    """A container is stopped with SIGTERM, and a change under way must be undone first."""
+    """Treat SIGTERM, which stops a container, as Ctrl-C, so that a change is undone first."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
@@ -62,14 +62,14 @@ def _io_failure(error: OSError) -> FileError:
 
 
 def _replace_closed_streams() -> None:
-    """After `>&-`, Python has None for the stream, and only the exit code is wanted."""
+    """Send output to the null device if a stream was closed, as with `>&-`."""
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
 
 
 def _silence_stdout() -> None:
-    """If it cannot be written to, Python would fail again at exit, and change the code."""
+    """Discard standard output if it is broken, or Python would fail again at exit."""
     try:
         sys.stdout.flush()
     except OSError:

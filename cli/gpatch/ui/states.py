@@ -124,7 +124,7 @@ def show_dry_run(report: Report, *, as_json: bool) -> None:
 
 
 def _require_context(plan: Plan, name: str) -> None:
-    """With neither context nor a hash, it is the patch that is at fault and not the tree."""
+    """Refuse a hunk with neither context nor a hash: the patch is at fault, and not the tree."""
     if name not in plan.stack:
         return
     patch = next(patch for patch in plan.stack.patches if patch.name == name)

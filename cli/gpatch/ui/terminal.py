@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import sys
-import textwrap
 from collections.abc import Iterable, Sequence
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
-# Text from patches and upstreams must not be able to steer the terminal, or turn its direction.
+# Text from patches and upstreams must not be able to control the terminal or reorder text.
 _UNSAFE = (
     *range(9),
     *range(11, 32),
@@ -35,12 +33,12 @@ def styled(text: str, style: str) -> Styled:
 
 
 def out(*parts: str) -> None:
-    """A line of the result, on standard output."""
+    """Print a line of the result, on standard output."""
     _print(parts, to_stderr=False)
 
 
 def err(*parts: str) -> None:
-    """A line of anything else, on standard error."""
+    """Print a line of anything else, on standard error."""
     _print(parts, to_stderr=True)
 
 
@@ -57,7 +55,7 @@ def hint(text: str) -> None:
 
 
 def table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
-    """Rows in columns, on standard output. A row's last cell may be of any length."""
+    """Print rows in columns, on standard output. A row's last cell may be of any length."""
     rows = list(rows)
     widths: dict[int, int] = {}
     for row in rows:
@@ -76,7 +74,7 @@ def out_json(fixes: Iterable[object], **more: object) -> None:
 
 
 def out_diff(diff: bytes) -> None:
-    """A diff keeps its bytes, so that it can be applied, unless they could steer a terminal."""
+    """Print a diff with its exact bytes, unless they could control a terminal."""
     text = diff.decode(errors="surrogateescape")
     if not sys.stdout.isatty():
         # A pipe may well end at a terminal, where CRLF and form feeds do no harm.
@@ -97,7 +95,7 @@ def discard(descriptor: int) -> None:
 
 
 def short_path(path: object) -> str:
-    """Relative to the current directory, if it is inside it."""
+    """A path relative to the current directory, if it is inside it."""
     return str(path).removeprefix(_here())
 
 
@@ -129,11 +127,15 @@ def _print(parts: Sequence[str], *, to_stderr: bool) -> None:
 
 
 def terminal_width() -> int:
+    import shutil  # `check` and bundles print nothing that needs the width
+
     return max(shutil.get_terminal_size().columns, 40)
 
 
 def wrapped(text: str, first: str, further: str) -> list[str]:
     """Lines that fit the terminal, with these indents. Words stay whole, so they can be copied."""
+    import textwrap  # as above
+
     return textwrap.wrap(
         text,
         terminal_width(),
