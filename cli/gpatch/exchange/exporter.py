@@ -8,13 +8,13 @@ from typing import NamedTuple
 from gpatch.engine.diff.binary import apply_payload
 from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.model import FileDiff, Hunk
+from gpatch.engine.diff.prose import as_message
 from gpatch.engine.diff.writer import write_changes
 from gpatch.exchange.mbox import write_mail
 from gpatch.exchange.message import Message, read_message
 from gpatch.exchange.subdir import from_top
 from gpatch.series.patches import load_stack
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.worktree.export import as_message
 from gpatch.worktree.layers import Layer, layers_of
 from gpatch.worktree.render import render
 

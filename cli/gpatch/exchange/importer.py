@@ -39,11 +39,11 @@ class ImportedFix(NamedTuple):
         """The part of the patch that did not apply, with one diff for each file's hunks."""
         changes: list[FileDiff] = []
         for change in (change for reject in self.rejects for change in reject.changes):
-            if changes and change.hunks and changes[-1].paths == change.paths and not change.line:
+            if changes and change.hunks and changes[-1].paths == change.paths:
                 changes[-1] = changes[-1].copy(changes[-1].hunks + change.hunks)
             else:
                 changes.append(change)
-        return write_changes(changes)
+        return write_changes(changes, keep_headings=True)
 
 
 class ImportPlan(NamedTuple):

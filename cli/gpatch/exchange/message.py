@@ -92,7 +92,7 @@ def as_text(data: bytes, charset: str | None = None) -> str:
     """A description as text. Old Debian patches name their authors in undeclared Latin-1."""
     try:
         return data.decode(charset or "utf-8")
-    except (UnicodeError, LookupError):
+    except (ValueError, LookupError):
         return as_text(data) if charset else data.decode("latin-1")
 
 

@@ -148,6 +148,12 @@ def test_conflict_markers_are_named_wherever_they_are(read, line):
         read(b"".join(lines))
 
 
+@both_ways
+def test_a_hunk_with_a_damaged_header_is_not_a_note(read):
+    with pytest.raises(InputError, match="fix:9: this hunk header is damaged"):
+        read(ONE + HUNK[1:])
+
+
 NEW = b"--- /dev/null\n+++ %s\n@@ -0,0 +1 @@\n+a\n"
 RELEASED = PLAIN.replace(b"a/", b"lib.orig/").replace(b"b/", b"lib/")
 

@@ -90,6 +90,8 @@ class FileDiffReader:
         change.names = old, new
         if self._strip is None and NO_FILE in change.names:
             self._one_sided.append((change, new if old == NO_FILE else old))
+        if self._cursor.peek().startswith((b"+", b"-")) and not self._cursor.at_file_names():
+            raise self._cursor.error("this line follows no hunk header")
         change.hunks = read_hunks(self._cursor)
         # Reproducible builds date every file 1970, so the hunks must agree.
         creates = old == NO_FILE or (old_absent and _starts_empty(change))

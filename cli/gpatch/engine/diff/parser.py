@@ -10,7 +10,7 @@ from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.cursor import MAKE_AGAIN, Cursor
 from gpatch.engine.diff.headers import FileDiffReader
 from gpatch.engine.diff.model import FileDiff, Patch
-from gpatch.engine.diff.prose import Prose, read_prose, without_signature
+from gpatch.engine.diff.prose import Prose, as_trailer, read_prose
 from gpatch.errors import InputError
 
 MAX_PATCH_BYTES = 64 << 20
@@ -90,10 +90,10 @@ def _parse(
         raise _not_a_patch(cursor, text)
     patch.changes = [change for _, change in diffs]
     patch.header = b"".join(cursor.lines[: patch.changes[0].line - first_line])
-    trailer = without_signature(b"".join(cursor.lines[cursor.end_of_diff :]))
+    trailer = as_trailer(b"".join(cursor.lines[cursor.end_of_diff :]))
     # The order of files may change when the patch is written again, so notes move to the end.
     notes = b"".join(prose.as_comments() for prose, _ in diffs[1:] if prose.lines)
-    patch.trailer = (trailer if trailer.strip() else b"") + notes
+    patch.trailer = trailer + notes
     return patch
 
 

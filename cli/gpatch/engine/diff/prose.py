@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.cursor import COLOURED, MAKE_AGAIN, Cursor
-from gpatch.engine.diff.hunks import SEPARATOR
+from gpatch.engine.diff.hunks import SEPARATOR, SIGNATURE
 
 _ENVELOPE = rb"From \S+ .*\d:\d\d.* \d{4}.*\n[\w-]+:"
 _LOG_ENTRY = rb"commit [0-9a-f]{7,64}\b.*\n(?:Merge|Author):"
@@ -77,7 +77,7 @@ class Prose(NamedTuple):
         return self.first_line + self.lines.index(SEPARATOR) if SEPARATOR in self.lines else 0
 
     def as_comments(self) -> bytes:
-        lines = filter(bytes.strip, split_lines(without_signature(b"".join(self.lines))))
+        lines = filter(bytes.strip, split_lines(_without_signature(b"".join(self.lines))))
         return b"".join(line if line.startswith(b"#") else b"# " + line for line in lines)
 
 
@@ -97,9 +97,8 @@ def read_prose(cursor: Cursor, *, is_mail: bool, is_checked: bool) -> Prose:
                 _refuse_notices(cursor, section, at)
             section, is_description, starts_commit = at, True, True
         if _starts_mail(cursor, at):
-            section = cursor.at = _end_of_cover_letter(cursor, at) or _end_of_message(
-                cursor, at + 1
-            )
+            end = _end_of_cover_letter(cursor, at) or _end_of_message(cursor, at + 1)
+            section = cursor.at = end
             starts_mail = True
         elif re.match(rb"Subject: |[0-9a-f]{7,64} ", cursor.lines[at]):
             starts_commit = True
@@ -123,9 +122,14 @@ def is_cover_letter(subject: bytes, body: bytes) -> bool:
     return bool(re.search(_SHORTLOG, text)) and not re.search(rb"(?m)^(?:---$|--- |diff -)", text)
 
 
-def without_signature(text: bytes) -> bytes:
-    """Without the `-- ` and version number that `git format-patch` adds."""
-    return re.sub(_SIGNATURE, b"", text)
+def as_trailer(text: bytes) -> bytes:
+    """The text after a patch's last diff, in a form that can follow any hunk."""
+    text = _without_signature(text)
+    if not text.strip():
+        return b""
+    first = next(filter(bytes.strip, split_lines(text)))
+    is_like_a_hunk_line = first[:1] in b" +-" and first not in (SEPARATOR, *SIGNATURE)
+    return b"#\n" + text if is_like_a_hunk_line else text
 
 
 def as_message(header: bytes) -> bytes:
@@ -136,6 +140,11 @@ def as_message(header: bytes) -> bytes:
     patterns = (rb"diff --git |--- |\+\+\+ |@@ -|Binary files ", *_OTHER_DIFFS, *_NOTICES)
     message = re.sub(b"(?m)^(?=%s)" % b"|".join(patterns), b" ", b"".join(lines))
     return message if message.strip() else b""
+
+
+def _without_signature(text: bytes) -> bytes:
+    """Without the `-- ` and version number that `git format-patch` adds."""
+    return re.sub(_SIGNATURE, b"", text)
 
 
 def _starts_mail(cursor: Cursor, at: int) -> bool:
@@ -198,6 +207,7 @@ def _refuse_other_diffs(cursor: Cursor, start: int, end: int, *, is_description:
     if not is_description:
         reasons[rb"--- "] = "the patch is truncated: no '+++' line follows this one"
         reasons[rb"@@ -"] = "this hunk follows no file's names"
+        reasons[rb"(?![#>\s]).*-\d+(?:,\d+)? \+\d+(?:,\d+)? @"] = "this hunk header is damaged"
     elif not cursor.at_diff():
         reasons[_DIFFSTAT_TOTAL] = "this commit lists changed files, but holds no diff"
     if found := re.search(b"(?m)^(?:%s)" % b"|".join(b"(%s)" % each for each in reasons), text):

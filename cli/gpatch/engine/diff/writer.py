@@ -8,11 +8,12 @@ from gpatch.engine.diff.model import FileDiff, Hunk
 from gpatch.engine.diff.paths import quote
 
 
-def write_changes(changes: list[FileDiff]) -> bytes:
-    return b"".join(line for change in changes for line in _change_lines(change))
+def write_changes(changes: list[FileDiff], *, keep_headings: bool = False) -> bytes:
+    """A hunk's heading is gpatch's note, or with `keep_headings` the one that it was read with."""
+    return b"".join(line for change in changes for line in _change_lines(change, keep_headings))
 
 
-def _change_lines(change: FileDiff) -> list[bytes]:
+def _change_lines(change: FileDiff, keep_headings: bool) -> list[bytes]:
     old, new = quote("a/" + (change.old_path or change.path)), quote("b/" + change.path)
     lines = [b"diff --git %s %s\n" % (old, new)]
     index_mode = b""
@@ -40,7 +41,8 @@ def _change_lines(change: FileDiff) -> list[bytes]:
         lines.append(b"+++ " + _marked(new if change.new_path else b"/dev/null"))
     growth = 0
     for hunk in change.hunks:
-        lines += _hunk_lines(hunk, growth)
+        heading = (b" " + hunk.heading).rstrip() if keep_headings else header_note(hunk)
+        lines += _hunk_lines(hunk, growth, heading)
         growth += hunk.new_count - hunk.old_count
     return lines
 
@@ -50,13 +52,13 @@ def _marked(name: bytes) -> bytes:
     return name + (b"\t\n" if b" " in name else b"\n")
 
 
-def _hunk_lines(hunk: Hunk, growth: int) -> list[bytes]:
+def _hunk_lines(hunk: Hunk, growth: int, heading: bytes) -> list[bytes]:
     old, new = _range(hunk.start, hunk.old_count), _range(hunk.start + growth, hunk.new_count)
     body = [
         line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
         for line in hunk.lines
     ]
-    return [b"@@ -%s +%s @@%s\n" % (old, new, header_note(hunk)), *body]
+    return [b"@@ -%s +%s @@%s\n" % (old, new, heading), *body]
 
 
 def _range(before: int, count: int) -> bytes:
