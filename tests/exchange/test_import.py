@@ -83,6 +83,11 @@ def test_a_pinned_release_gets_the_lock_that_lock_writes(empty):
     ("second", "code", "cause"),
     [
         (diff(CALC.replace("a - b", "a / b"), PI), 2, "hunk 1 does not apply to pkg/calc.py"),
+        (
+            diff(PLUS, BOTH).replace("squared\n", "squared \n"),
+            2,
+            "its whitespace or line endings differ",
+        ),
         (diff(CALC, PLUS), 2, "there already"),
         (diff(CALC, PI, "pkg/other.py"), 2, "there is no file pkg/other.py"),
         (diff("", "x\n", "README/x"), 2, "README is not a directory"),
@@ -115,7 +120,7 @@ def test_bad_directories(empty, files, cause):
 
 
 def test_other_files_in_a_directory_are_named(empty):
-    result = imported(empty, {"1.patch": diff(CALC, PLUS), "2.txt": diff(PLUS, BOTH)})
+    result = imported(empty, {"1.PATCH": diff(CALC, PLUS), "2.txt": diff(PLUS, BOTH)})
     assert "not named like patches: 2.txt" in result.err
 
 

@@ -24,7 +24,7 @@ from gpatch.exchange.patching import reversed_patch
 from gpatch.series.names import title_of
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_SUFFIX = re.compile(r"\.(patch|diff|dpatch|mbox|eml)(\.(gz|bz2|xz))?$")
+_SUFFIX = re.compile(r"\.(?i:patch|diff|dpatch|mbox|eml)(\.(gz|bz2|xz))?$")
 _SERIES_PLACES = (quilt.SERIES, f"patches/{quilt.SERIES}", f"debian/patches/{quilt.SERIES}")
 _HEAD_BYTES = 1 << 16
 

@@ -208,11 +208,18 @@ def _patched(origin: str, change: FileDiff, old: bytes, applied: Applied) -> byt
     for number, (hunk, placement) in enumerate(zip(change.hunks, placements, strict=True), 1):
         if placement is None:
             cause = f"{origin}:{hunk.line}: hunk {number} does not apply to {change.path}"
+            if _differs_in_whitespace(hunk, old):
+                cause += ": its whitespace or line endings differ from the file's"
             rest = FileDiff(change.path, change.path).copy([hunk])
             applied.rejects.append(Reject(cause, [rest]))
         elif any(placement):
             applied.adjustments.append(Adjustment(change.path, number, *placement))
     return new
+
+
+def _differs_in_whitespace(hunk: Hunk, data: bytes) -> bool:
+    wanted = b"".join(hunk.old_lines())
+    return wanted not in data and b"".join(wanted.split()) in b"".join(data.split())
 
 
 def _patched_whole(where: str, change: FileDiff, old: bytes) -> bytes:
