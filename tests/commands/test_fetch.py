@@ -48,7 +48,7 @@ def test_fetch_is_enough_for_apply_offline(project):
     project.run("apply", "--offline")
 
 
-def test_a_release_out_of_reach_holds_back_no_other(project):
+def test_an_unreachable_release_does_not_stop_the_others(project):
     write(project.root, {"series.toml": ("[release.v1]", '[release.v0]\nlib = "v0"\n[release.v1]')})
     assert project.run("fetch", code=69).out.startswith("v1  lib")
 

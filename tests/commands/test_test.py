@@ -21,7 +21,7 @@ def tested(tmp_path):
 
 @pytest.fixture
 def installed(tmp_path):
-    """An interpreter that has pytest and the stock package, and its site-packages."""
+    """An interpreter that has pytest and the unpatched package, and its site-packages."""
     venv.create(tmp_path / "env", symlinks=True)
     (site,) = tmp_path.glob("env/lib/*/site-packages")
     write(site, PACKAGE | {"outer.pth": sysconfig.get_path("purelib")})
@@ -135,7 +135,7 @@ def test_a_further_upstream_comes_from_the_cache_unless_the_target_has_it(tmp_pa
     assert verdicts(project, "--target", target, *PYTHON, code=1) == {"plus": "failing"}
 
 
-def test_an_interpreter_without_pytest_is_out_of_reach(tested, tmp_path):
+def test_an_interpreter_without_pytest_is_refused(tested, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     result = tested.run("apply", "--test", "--python", tmp_path / "bare/bin/python", code=69)
     assert "has no pytest" in result.err

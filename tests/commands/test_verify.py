@@ -94,7 +94,7 @@ def test_a_directory_elsewhere_is_not_taken_for_the_series_own(tmp_path):
     assert was_run(verify(project)) == set()
 
 
-def test_a_test_cannot_spoil_the_cache_or_the_next_tree(tmp_path, isolated):
+def test_a_test_cannot_damage_the_cache_or_the_next_tree(tmp_path, isolated):
     spoil = "grep -q 'a + b' pkg/calc.py; fixed=$?; echo x >> README; touch pkg/new; rm -r pkg/_*"
     fresh = "test -f pkg/__init__.py -a ! -e pkg/new -a $(wc -l < README) = 1 || exit 127"
     project = with_a_tested_fix(
@@ -117,12 +117,12 @@ def test_no_effect_says_where_it_is_proven_and_how_to_retire(grepped):
     grepped.write_patch("plus", PLUS, "v2")
     result = grepped.run("verify", *PYTHON, "--no-record", code=1)
     assert "the test of plus is proven on v1" in result.err
-    assert "  gpatch retire plus -r v2 --why TEXT\n" in result.err
+    assert "  gpatch retire plus -r v2 --why 'v2 does not have the bug'\n" in result.err
     assert grepped.patch("plus", "v2").exists()
 
 
-def test_a_fix_that_is_not_needed_must_pass_on_the_stock_tree(tmp_path):
-    reasons = {"v2": "not there yet", "v3": "cured"}
+def test_a_fix_that_is_not_needed_must_pass_on_unpatched_upstream(tmp_path):
+    reasons = {"v2": "not there yet", "v3": "fixed upstream"}
     project = with_a_tested_fix(tmp_path, test_command=GREP, not_needed=reasons)
     project.add_release("v2", {})
     project.add_release("v3", PLUS)
@@ -135,7 +135,7 @@ def test_an_untested_fix_fails_only_if_strict(project):
     project.run("verify", "--strict", code=1)
 
 
-def test_a_stand_in_is_named_and_displaces_no_proof_on_the_release(grepped):
+def test_an_override_is_named_and_replaces_no_proof_on_the_release(grepped):
     grepped.run("lock")
     pins = (grepped.root / "series.lock").read_text()
     grepped.add_release("next", {"README": "Newer.\n"})
@@ -147,20 +147,20 @@ def test_a_stand_in_is_named_and_displaces_no_proof_on_the_release(grepped):
     assert "proven*" not in grepped.run("status").out
 
 
-def test_a_missing_patch_holds_back_only_its_release(grepped):
+def test_a_missing_patch_fails_only_its_release(grepped):
     grepped.add_release("v2", {})
     rows = verify(grepped, code=65).json["fixes"]
     assert [each["verdict"] for each in rows] == ["proven", "error"]
     assert "v2" not in (grepped.root / "series.lock").read_text()
 
 
-def test_a_patch_that_does_not_fit_is_never_proven(grepped):
+def test_a_patch_that_does_not_apply_is_never_proven(grepped):
     grepped.add_release("v2", {"pkg/calc.py": ("a - b", "sum((a, b))  # a + b")})
     write(grepped.root, {"patches/v2/plus.patch": grepped.patch("plus").read_bytes()})
     assert "does not apply" in verify(grepped, "-r", "v2", code=2).err
 
 
-def test_hunks_lists_those_that_no_test_misses(tmp_path):
+def test_hunks_lists_those_that_the_test_passes_without(tmp_path):
     project = with_a_tested_fix(tmp_path, test_command=GREP)
     project.toml.write_text(
         project.toml.read_text().replace("[[fix]]", '[[fix]]\nname = "label"\n[[fix]]')
@@ -203,7 +203,7 @@ def test_reports_for_ci(grepped, tmp_path, monkeypatch):
     assert "| v1 | plus | proven |" in summary.read_text()
 
 
-def test_patches_in_memory_and_the_stock_tree_alone(grepped):
+def test_patches_in_memory_and_unpatched_upstream_alone(grepped):
     grepped.add_release("v2", PLUS)
     series = find_series(str(grepped.root))
     stack = load_stack(series, "v1")
@@ -215,5 +215,17 @@ def test_patches_in_memory_and_the_stock_tree_alone(grepped):
 
     assert verdict({}) == "proven"
     assert verdict({"lib": "v2"}) == "no-effect"
-    assert verdict({}, on_stock=True) == "failing"
-    assert verdict({"lib": "v2"}, on_stock=True) == "not-needed"
+    assert verdict({}, unpatched=True) == "failing"
+    assert verdict({"lib": "v2"}, unpatched=True) == "not-needed"
+
+
+def test_a_proof_clears_a_review_and_the_summary_shows_the_others(grepped, tmp_path):
+    grepped.add_fix("bare", {"NEWS": "C\n"})
+    review = 'revision = "0"\nguesses = ["NEWS:1: by its context"]\n'
+    lock = f"format = 1\n[review.v1.plus]\n{review}[review.v1.bare]\n{review}"
+    write(grepped.root, {"series.lock": lock})
+    verify(grepped, "--summary", tmp_path / "summary.md")
+    summary = (tmp_path / "summary.md").read_text()
+    assert "| plus | proven |" in summary
+    assert "| bare | untested, needs review | it has no test; NEWS:1: by its context" in summary
+    assert "review.v1.plus" not in (grepped.root / "series.lock").read_text()

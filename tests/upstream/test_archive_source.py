@@ -7,7 +7,7 @@ import pytest
 
 from gpatch.errors import InputError, UnavailableError
 from gpatch.series.lock import Pin
-from gpatch.upstream import cache, limits
+from gpatch.upstream import cache
 from upstream.builders import (
     commit,
     contents,
@@ -123,8 +123,8 @@ def test_absolute_paths_and_links_are_refused(tmp_path):
 
 
 def test_the_file_limit_is_on_reading_and_the_total_on_unpacking(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 1000)
-    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 5000)
+    monkeypatch.setattr("gpatch.upstream.files.MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr("gpatch.upstream.files.MAX_UNPACKED_BYTES", 5000)
     archive = tarball(tmp_path / "a.tgz", entry("big.so", bytes(3000)))
     snapshot = store_for("archive", archive).get("lib", "1")
     assert (snapshot.directory() / "big.so").stat().st_size == 3000

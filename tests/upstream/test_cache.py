@@ -50,7 +50,7 @@ def test_a_moved_cache_serves_offline_with_no_source(upstream, tmp_path, monkeyp
 
 @pytest.mark.parametrize("damage", ["reverse", "delete"])
 @pytest.mark.parametrize("where", ["*/*/content/**/*", "*/*/seal.json", "revisions/*/[!.]*"])
-def test_damage_is_mended(upstream, where, damage):
+def test_damage_is_repaired(upstream, where, damage):
     pin = use(upstream).pin
     files = [path for path in cache.cache_root().glob(where) if path.is_file()]
     assert files

@@ -4,7 +4,7 @@ import pytest
 
 from gpatch.engine.diff.blob import EXECUTABLE, SYMLINK, Blob
 from gpatch.errors import FileError, InputError, UnavailableError
-from gpatch.upstream import git, limits
+from gpatch.upstream import git
 from gpatch.upstream.git_tree import GitTree
 from upstream import builders
 from upstream.builders import commit, write
@@ -93,7 +93,7 @@ def test_a_tree_is_read_from_a_rebuilt_repository(tmp_path):
 
 
 def test_a_file_past_the_limit_is_refused_and_the_next_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 4)
+    monkeypatch.setattr("gpatch.upstream.files.MAX_FILE_BYTES", 4)
     commit(tmp_path, {"big": b"12345", "small": b"1234"})
     tree = GitTree(tmp_path, "HEAD")
     with pytest.raises(InputError, match="big is larger"):

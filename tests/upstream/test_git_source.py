@@ -69,7 +69,7 @@ def test_a_branch_is_asked_for_until_the_source_is_gone(origin):
 
 @pytest.mark.parametrize("revision", ["v1.0", "1" * 40])
 @pytest.mark.parametrize("place", ["missing", "."])
-def test_out_of_reach_names_the_ways_around(tmp_path, place, revision):
+def test_an_unreachable_source_names_the_alternatives(tmp_path, place, revision):
     with pytest.raises(UnavailableError) as caught:
         store_for("git", tmp_path / place).get("lib", revision)
     hints = " ".join(caught.value.hints)

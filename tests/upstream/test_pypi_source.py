@@ -114,7 +114,7 @@ def test_a_wheel_is_laid_out_as_it_is_installed(tmp_path):
     assert set(from_source(file).get("lib", "1").files()) == {"lib.py", "lib-1.dist-info/WHEEL"}
 
 
-def test_a_missing_version_differs_from_an_index_out_of_reach(server):
+def test_a_missing_version_differs_from_an_unreachable_index(server):
     index = publish(server, wheel(server.directory, "1.0"))
     with pytest.raises(UnavailableError, match=r"has no revision '1\.1'") as caught:
         from_source(index).get("lib", "1.1")
@@ -157,6 +157,6 @@ def test_every_file_of_a_version_has_a_hash_and_can_be_fetched(server, tmp_path)
 
 def test_an_oversized_download_is_refused_by_its_length(server, monkeypatch):
     index = publish(server, wheel(server.directory, "1.0"))
-    monkeypatch.setattr("gpatch.upstream.limits.MAX_UNPACKED_BYTES", 10)
+    monkeypatch.setattr("gpatch.upstream.download.MAX_UNPACKED_BYTES", 10)
     with pytest.raises(UnavailableError, match="larger than"):
         from_source(index).get("lib", "1.0")

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from gpatch.app.proving import explain, settings_of
+from gpatch.app.proving import settings_of
 from gpatch.app.session import Session
 from gpatch.engine.plan import APPLIED, NOT_NEEDED, UNAPPLIED
 from gpatch.proof.outcome import Trial
-from gpatch.proof.packages import completed, packages_of
+from gpatch.proof.packages import packages_of, with_additional_upstreams
 from gpatch.proof.runner import Runner
 from gpatch.series.model import Fix
 from gpatch.series.proof_status import PASSING, UNTESTED, digest
@@ -18,6 +18,7 @@ from gpatch.target.base import Target
 from gpatch.ui.states import Report
 from gpatch.ui.terminal import out, out_json, styled, table, warn
 from gpatch.ui.verdicts import exit_code, style_of
+from gpatch.ui.verify import explain
 
 
 class TestRow(NamedTuple):
@@ -42,7 +43,7 @@ class TestRow(NamedTuple):
             "release": self.release,
             "state": self.state,
             "verdict": self.verdict,
-            "reason": self.trial.trouble if self.trial and self.trial.trouble else self.counts,
+            "reason": self.trial.problem if self.trial and self.trial.problem else self.counts,
             "log": self.trial.representative.log if self.trial else None,
         }
 
@@ -70,7 +71,7 @@ def run_tests(
 
 
 def test_applied(session: Session, target: Target, report: Report) -> int:
-    """The second half of `apply --test`, which also shows the first."""
+    """For `apply --test`: show what was applied, then test it. Returns the exit code."""
     if not session.as_json:
         report.show()
     applied, tested = report.to_json(), {}
@@ -95,7 +96,9 @@ def _trials(
     runner = Runner(series, release, settings.environment(series, release, fixes))
     upstream = session.upstream(release)
     upstream.fall_back_on(target.overrides)
-    packages = completed(packages_of(series, files, files.beneath or files, patched), upstream)
+    packages = with_additional_upstreams(
+        packages_of(series, files, files.beneath or files, patched), upstream
+    )
     label, trials = f"test-{digest(packages.directory)[:8]}", {}
     for number, fix in enumerate(fixes, 1):
         with settings.watcher(f"{release.name}: {fix.name}", number, len(fixes)):
@@ -106,9 +109,9 @@ def _trials(
 def _show(rows: list[TestRow]) -> None:
     cells = []
     for row in rows:
-        remark = ", ".join(filter(None, (row.counts, "" if row.state == APPLIED else row.state)))
-        cells.append((row.name, styled(row.verdict, style_of(row.verdict)), styled(remark, "dim")))
+        detail = ", ".join(filter(None, (row.counts, "" if row.state == APPLIED else row.state)))
+        cells.append((row.name, styled(row.verdict, style_of(row.verdict)), styled(detail, "dim")))
     table(cells or [("no fixes",)], indent="  ")
     for row in rows:
         if row.trial and row.verdict != PASSING:
-            explain(row.name, row.trial.trouble, row.trial.representative.log)
+            explain(row.name, row.trial.problem, row.trial.representative.log)

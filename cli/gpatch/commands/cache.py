@@ -15,7 +15,7 @@ def list_items(session: Session) -> None:
     """List what the cache holds, with sizes."""
     items = cache.list_items()
     if session.as_json:
-        _say_json(items)
+        _out_json(items)
     else:
         table((item.kind, f"{decimal(item.size):>9}", item.name) for item in items)
         out(styled(f"{_total(items)} in {cache.cache_root()}", "bold"))
@@ -31,7 +31,7 @@ def clear(session: Session, kinds: tuple[str, ...]) -> None:
     """
     items = cache.clear(*kinds)
     if session.as_json:
-        _say_json(items)
+        _out_json(items)
     else:
         out(f"Cleared {_total(items)} from {cache.cache_root()}")
 
@@ -40,7 +40,7 @@ def _total(items: list[cache.CacheItem]) -> str:
     return decimal(sum(item.size for item in items))
 
 
-def _say_json(items: list[cache.CacheItem]) -> None:
+def _out_json(items: list[cache.CacheItem]) -> None:
     rows = [item.to_json() for item in items]
     out_json([], cache=str(cache.cache_root()), items=rows)
 

@@ -17,15 +17,15 @@ from gpatch.upstream.release_tree import ReleaseTree
 @options.command("fetch", "gpatch fetch", "gpatch fetch --tests -r v0.26.0")
 @options.release
 @click.option(
-    "--tests", is_flag=True, help="Also every additional upstream, and test environments."
+    "--tests", is_flag=True, help="Also fetch additional upstreams and build test environments."
 )
 @options.upstream
 @options.json
 def command(session: Session, tests: bool) -> int:
     """Fill the cache, so that other commands work with --offline.
 
-    The cache may then be moved to another machine. A release that is unreachable does not hold
-    back the others.
+    The cache may then be moved to another machine. If one release is unreachable, the others
+    are still fetched.
     """
     series, code = session.series, 0
     fetched: list[tuple[str, str, Pin]] = []

@@ -1,25 +1,26 @@
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from gpatch.app import options
-from gpatch.app.proving import advise_on_no_effect, as_json, prove, settings_of
+from gpatch.app.proving import advise_on_no_effect, prove, settings_of
 from gpatch.app.session import Session, progress
 from gpatch.errors import GpatchError, UsageError
 from gpatch.proof.subsets import Subsets, try_subsets
-from gpatch.proof.trees import Variants
+from gpatch.proof.trees import TreeVariants
 from gpatch.proof.verify import Verification
 from gpatch.series.model import Release
 from gpatch.series.patches import catalog_of, load_stack
 from gpatch.series.proof_status import ERROR
+from gpatch.series.reviews import needing_review
 from gpatch.ui import ci
 from gpatch.ui.errors import report
-from gpatch.ui.terminal import err, note, out, out_json, styled
+from gpatch.ui.terminal import note, out, out_json, styled
 from gpatch.ui.verdicts import exit_code
+from gpatch.ui.verify import as_json
 from gpatch.upstream.release_tree import ReleaseTree
 
 _COUNT = click.IntRange(min=1)
@@ -29,11 +30,13 @@ _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 @options.command("verify", "gpatch verify", "gpatch verify bad-words-index -r v0.26.0 --hunks")
 @options.fixes
 @options.release
-@click.option("--no-record", is_flag=True, help="Leave series.lock as it is.")
-@click.option("--strict", is_flag=True, help="Exit 1 for a fix that has no test, too.")
-@click.option("--force", is_flag=True, help="Run tests even where nothing has changed.")
-@click.option("--repeat", type=_COUNT, default=1, metavar="N", help="Run each test N times, anew.")
-@click.option("--hunks", is_flag=True, help="List the hunks that no test misses.")
+@click.option("--no-record", is_flag=True, help="Do not write to series.lock.")
+@click.option("--strict", is_flag=True, help="Also exit 1 if a fix has no test.")
+@click.option("--force", is_flag=True, help="Run the tests even if results are cached.")
+@click.option(
+    "--repeat", type=_COUNT, default=1, metavar="N", help="Run each test N times, uncached."
+)
+@click.option("--hunks", is_flag=True, help="List the hunks that the test passes without.")
 @click.option("--subsets", is_flag=True, help="Apply and compile every selection of fixes.")
 @click.option("-j", "--jobs", type=_COUNT, default=1, metavar="N", help="Run N tests at once.")
 @click.option("--junit", type=_FILE, help="Write the verdicts as JUnit XML.")
@@ -59,67 +62,73 @@ def command(
     that has a test is proven or not needed.
     """
     settings = replace(settings_of(session), jobs=jobs, repeat=repeat, force=force, hunks=hunks)
-    findings: list[Verification] = []
+    results: list[Verification] = []
     selections: dict[str, Subsets] = {}
+    reviews: dict[str, dict[str, list[str]]] = {}
     failure = 0
-    for release, names in _cells(session):
+    for release, names in _fixes_by_release(session):
         try:
             upstream = session.work_tree(release).upstream
-            findings += prove(
-                session, upstream, names, recording=not no_record, settings=settings, advising=False
+            stack = load_stack(session.series, release.name)
+            results += prove(
+                session,
+                upstream,
+                names,
+                stack=stack,
+                recording=not no_record,
+                settings=settings,
+                advising=False,
             )
+            reviews[release.name] = needing_review(session.lock, release.name, stack)
             if subsets:
                 selections[release.name] = _subsets(session, upstream)
         except UsageError:
             raise
-        except GpatchError as error:  # the other releases are still worth their proofs
+        except GpatchError as error:  # the other releases can still be verified
             failure = max(failure, report(error))
-            judged = {each.fix for each in findings if each.release == release.name}
-            findings += [
+            judged = {each.fix for each in results if each.release == release.name}
+            results += [
                 Verification(n, release.name, ERROR, error.cause) for n in names if n not in judged
             ]
-            _annotate(session, release.name, error.cause)
-    advise_on_no_effect(session, findings)
+            ci.annotate("error", session.series.path, release.name, error.cause)
+    advise_on_no_effect(session, results)
     if session.series.builtin and not no_record:
-        note("nothing was recorded, as a builtin series is read-only")
+        note("nothing was recorded, because a builtin series is read-only")
     if session.as_json:
-        out_json(map(as_json, findings), **({"subsets": _as_json(selections)} if subsets else {}))
+        more = {"subsets": _subsets_json(selections)} if subsets else {}
+        out_json(map(as_json, results), **more)
     if junit:
-        _write(junit, "wb", ci.junit(findings, selections, strict=strict))
+        _write(junit, "wb", ci.junit(results, selections, strict=strict))
     if summary:
-        _write(summary, "ab", ci.summary(findings, selections).encode())
-    has_faults = any(each.faults for each in selections.values())
-    return failure or exit_code((each.verdict for each in findings), strict=strict) or +has_faults
+        _write(summary, "ab", ci.summary(results, selections, reviews).encode())
+    if any(each.faults for each in selections.values()):
+        failure = failure or 1
+    return failure or exit_code((each.verdict for each in results), strict=strict)
 
 
-def _cells(session: Session) -> list[tuple[Release, list[str]]]:
+def _fixes_by_release(session: Session) -> list[tuple[Release, list[str]]]:
     series, releases, named = session.series, session.releases(), session.named_fixes()
     for name in session.request.names:
         if not any(series.fixes[name].covers(release.name) for release in releases):
             catalog_of(series, releases[-1].name).require_patches([name])
     chosen = [series.fixes[name] for name in (series.fixes if named is None else named)]
-    cells = [(each, [fix.name for fix in chosen if fix.covers(each.name)]) for each in releases]
-    return [cell for cell in cells if cell[1]] or cells
+    pairs = [(each, [fix.name for fix in chosen if fix.covers(each.name)]) for each in releases]
+    return [(release, names) for release, names in pairs if names] or pairs
 
 
 def _subsets(session: Session, upstream: ReleaseTree) -> Subsets:
     release = upstream.release.name
-    variants = Variants(load_stack(upstream.series, release), upstream)
+    variants = TreeVariants(load_stack(upstream.series, release), upstream)
     with progress(f"{release}: applying selections"):
         result = try_subsets(variants, session.python)
     if not session.as_json:
         out("  ", styled(str(result), "red" if result.faults else "green"))
     if result.faults:
-        _annotate(session, release, str(result))
+        ci.annotate("error", session.series.path, release, str(result))
     return result
 
 
-def _annotate(session: Session, release: str, message: str) -> None:
-    if os.environ.get("GITHUB_ACTIONS"):
-        err(ci.annotation("error", session.series.path, release, message))
-
-
-def _as_json(selections: dict[str, Subsets]) -> list[dict[str, object]]:
+def _subsets_json(selections: dict[str, Subsets]) -> list[dict[str, object]]:
     return [
         {
             "release": release,

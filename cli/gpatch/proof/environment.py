@@ -19,7 +19,7 @@ from gpatch.series.proof_status import digest
 from gpatch.series.suite import Suite, included_by
 from gpatch.target.interpreter import Interpreter, run_module
 from gpatch.upstream import cache
-from gpatch.upstream.files import sha256_of
+from gpatch.upstream.files import remove, sha256_of
 from gpatch.upstream.locations import without_credentials
 from gpatch.upstream.snapshot import Progress
 
@@ -35,6 +35,8 @@ _USE_PYTHON = "To use an interpreter that has the requirements already, give --p
 
 
 class Environment(NamedTuple):
+    """An interpreter for tests, with its installed packages."""
+
     python: str
     identity: str  # changes with what is installed in it
     directory: Path | None = None  # if gpatch built it
@@ -42,18 +44,18 @@ class Environment(NamedTuple):
 
 def named_environment(python: str, *, needs_pytest: bool) -> Environment:
     executable = Interpreter(python).executable
-    has_pytest, *facts = run_module(executable, inventory.__name__)
+    has_pytest, *installed = run_module(executable, inventory.__name__)
     if needs_pytest and not has_pytest:
         raise UnavailableError(
             f"{executable} has no pytest", f"Install it: {executable} -m pip install pytest"
         )
-    return Environment(executable, digest(executable, facts))
+    return Environment(executable, digest(executable, installed))
 
 
 def cached_environment(
     series: Series, release: Release, *, offline: bool = False, progress: Progress = nullcontext
 ) -> Environment:
-    """Built once for each set of requirements, whichever series or release has them."""
+    """The virtual environment for a release. All releases with its requirements share it."""
     requirements = release.test.requirements
     with_pytest = bool(requirements) or any(
         fix.test or "pytest" in " ".join(fix.test_command) for fix in series.fixes.values()
@@ -62,7 +64,7 @@ def cached_environment(
         sys.implementation.cache_tag,
         sysconfig.get_platform(),
         with_pytest,
-        _what_is_required(series, requirements),
+        _requirement_keys(series, requirements),
     )
     home = cache.cache_root() / "environments" / f"{sys.implementation.cache_tag}-{key}"
     directory = home / "venv"
@@ -74,7 +76,7 @@ def cached_environment(
         if offline and with_pytest and not is_built():
             raise UnavailableError(
                 f"--offline is set, and the cache has no test environment for {release.name}",
-                "Run 'gpatch fetch --tests' where the network is in reach.",
+                "Run 'gpatch fetch --tests' on a machine that has network access.",
                 _USE_PYTHON,
             )
         doing = f"Building the test environment from {requirements or 'pytest alone'}"
@@ -82,7 +84,7 @@ def cached_environment(
         with shown, cache.writing(home, home.name) as scratch:
             if not is_built():  # another process may have built it while this one waited
                 _build(scratch / "venv", series.root, requirements, with_pytest, home.name)
-                cache.remove(directory)
+                remove(directory)
                 (scratch / "venv").rename(directory)
             if not _runs_this_python(directory):
                 _link_interpreter(directory)
@@ -92,7 +94,7 @@ def cached_environment(
     )
 
 
-def _what_is_required(series: Series, requirements: str | None) -> list[list[str]]:
+def _requirement_keys(series: Series, requirements: str | None) -> list[list[str]]:
     suite = Suite(series)
     files = suite.requirements(requirements)
     for file in files:
@@ -101,11 +103,11 @@ def _what_is_required(series: Series, requirements: str | None) -> list[list[str
                 f"the requirements file {series.root / file} cannot be read",
                 "Add it, or correct `requirements` under [test] in series.toml.",
             )
-    return [[_meaning(series.root, line) for line in lines] for lines in files.values()]
+    return [[_requirement_key(series.root, line) for line in lines] for lines in files.values()]
 
 
-def _meaning(root: Path, line: str) -> str:
-    """A line of requirements. One that names a local project stands for what is there."""
+def _requirement_key(root: Path, line: str) -> str:
+    """A line of requirements as a cache key, with the hash or the path of a local project."""
     if included_by(line):
         return "constraints" if line.startswith(("-c", "--c")) else "requirements"
     name = re.split(r"[\[;]", re.sub(r"^(-e|--editable)[ =]*", "", line))[0].strip()

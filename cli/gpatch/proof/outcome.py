@@ -9,17 +9,19 @@ from typing import NamedTuple
 from gpatch.series.proof_status import ERROR, FAILING, FLAKY, NO_EFFECT, NOT_NEEDED, PASSING, PROVEN
 
 PASSED, SKIPPED, FAILED = "passed", "skipped", "failed"
-SEVERITY = (SKIPPED, PASSED, ERROR, FAILED)  # of a case's several reports, the last here counts
-WITHOUT, WITH, FULL, STOCK = "without", "with", "full", "stock"
+SEVERITY = (SKIPPED, PASSED, ERROR, FAILED)  # a case with several reports gets the most severe
+WITHOUT, WITH, FULL, UNPATCHED = "without", "with", "full", "stock"
 WHERE = {
     WITHOUT: "without the fix",
     WITH: "with the fix",
     FULL: "with the whole series",
-    STOCK: "on unpatched upstream",
+    UNPATCHED: "on unpatched upstream",
 }
 
 
 class Case(NamedTuple):
+    """One test case of pytest, or the whole of a `test_command`."""
+
     name: str
     outcome: str  # FAILED in its body; ERROR anywhere else
     message: str = ""
@@ -29,8 +31,10 @@ class Case(NamedTuple):
 
 
 class TestRun(NamedTuple):
+    """One run of a fix's test on one tree."""
+
     cases: list[Case]
-    fault: str  # why the cases cannot be believed, if they cannot
+    fault: str  # why the run as a whole is invalid, if it is
     log: str
     seconds: float = 0
     reached: bool = True  # it imported or read something of the target
@@ -38,20 +42,26 @@ class TestRun(NamedTuple):
     loaded: Sequence[str] = ()  # the patched files that it was seen to read
     sees_every_read: bool = False  # if so, it read no other patched file
 
-    def named(self, outcome: str) -> list[Case]:
+    def with_outcome(self, outcome: str) -> list[Case]:
         return [case for case in self.cases if case.outcome == outcome]
 
     @property
     def verdict(self) -> str:
-        if self.named(FAILED) and not self.fault:
+        if self.with_outcome(FAILED) and not self.fault:
             return FAILING
-        return ERROR if self.fault or self.named(ERROR) or not self.named(PASSED) else PASSING
+        return (
+            ERROR
+            if self.fault or self.with_outcome(ERROR) or not self.with_outcome(PASSED)
+            else PASSING
+        )
 
     @property
-    def trouble(self) -> str:
-        if bad := self.fault or next(iter(self.named(FAILED) + self.named(ERROR)), None):
+    def problem(self) -> str:
+        if bad := self.fault or next(
+            iter(self.with_outcome(FAILED) + self.with_outcome(ERROR)), None
+        ):
             return str(bad)
-        if self.named(PASSED):
+        if self.with_outcome(PASSED):
             return ""
         return f"every case was skipped: {self.cases[0].message}" if self.cases else "no case ran"
 
@@ -74,41 +84,43 @@ class Trial(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        endings = {(run.verdict, *sorted(c.name for c in run.named(FAILED))) for run in self.runs}
+        endings = {
+            (run.verdict, *sorted(c.name for c in run.with_outcome(FAILED))) for run in self.runs
+        }
         return FLAKY if len(endings) > 1 else self.runs[0].verdict
 
     @property
-    def trouble(self) -> str:
+    def problem(self) -> str:
         if self.verdict != FLAKY:
-            return self.representative.trouble
+            return self.representative.problem
         passes = sum(run.verdict == PASSING for run in self.runs)
-        return f"runs disagree, {passes} of {len(self.runs)} passed: {self.representative.trouble}"
+        return f"runs disagree, {passes} of {len(self.runs)} passed: {self.representative.problem}"
 
 
 def judge(trials: Mapping[str, Trial]) -> tuple[str, str, str]:
     """The verdict, the tree that decided it, and what happened there."""
     for tree, trial in trials.items():
         if trial.verdict == FLAKY:
-            return FLAKY, tree, trial.trouble
-    if stock := trials.get(STOCK):
-        if stock.verdict == PASSING:
-            return NOT_NEEDED, STOCK, stock.representative.counts
-        return stock.verdict, STOCK, stock.trouble
+            return FLAKY, tree, trial.problem
+    if unpatched := trials.get(UNPATCHED):
+        if unpatched.verdict == PASSING:
+            return NOT_NEEDED, UNPATCHED, unpatched.representative.counts
+        return unpatched.verdict, UNPATCHED, unpatched.problem
     for tree, before in ((WITH, WITHOUT), (FULL, WITH)):
         trial = trials[tree]
         if trial.verdict != PASSING:
             # If the test could be imported and set up before, it is the patch that broke that.
             run = trial.representative
-            is_broken = run.named(ERROR) and trials[before].verdict != ERROR
-            return FAILING if is_broken else trial.verdict, tree, trial.trouble
+            is_broken = run.with_outcome(ERROR) and trials[before].verdict != ERROR
+            return FAILING if is_broken else trial.verdict, tree, trial.problem
     without = trials[WITHOUT]
     if without.verdict == PASSING:
         unreached = "" if without.representative.reached else ", and reads nothing of the target"
         return NO_EFFECT, WITHOUT, f"the test passes{unreached}"
     if without.verdict == ERROR:
-        return ERROR, WITHOUT, without.trouble
-    failed = {case.name for case in without.representative.named(FAILED)}
+        return ERROR, WITHOUT, without.problem
+    failed = {case.name for case in without.representative.with_outcome(FAILED)}
     for tree in (WITH, FULL):
-        if not failed & {case.name for case in trials[tree].representative.named(PASSED)}:
+        if not failed & {case.name for case in trials[tree].representative.with_outcome(PASSED)}:
             return ERROR, tree, "no case that fails without the fix was run"
     return PROVEN, WITHOUT, without.representative.counts

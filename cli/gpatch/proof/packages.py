@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.utils import canonicalize_name
+
 from gpatch.series.model import Series, Upstream
 from gpatch.target.files import TargetFiles
 from gpatch.upstream.layout import SOURCE_DIRECTORIES
@@ -16,6 +18,8 @@ _NEVER_SHIPPED = {"conftest", "docs", "examples", "setup", "test", "tests"}
 
 
 class PackagePaths(NamedTuple):
+    """Where a test finds the packages of the tree under test."""
+
     directory: Path  # where a test_command runs
     places: dict[str, list[str]]  # by package: its directories or its file; none if it is absent
     roots: list[str]  # directories that are wholly upstream's, for the end of sys.path
@@ -24,7 +28,7 @@ class PackagePaths(NamedTuple):
 def packages_in(
     series: Series, directories: Mapping[str, Path], patched: Iterable[str]
 ) -> PackagePaths:
-    """`directories` are by upstream, and the first of them is where commands run."""
+    """The packages in each upstream's directory. Commands run in the first directory."""
     places = {}
     for name, directory in directories.items():
         upstream = series.upstreams[name]
@@ -39,7 +43,7 @@ def packages_in(
 def packages_of(
     series: Series, target: TargetFiles, beneath: TargetFiles, patched: Iterable[str]
 ) -> PackagePaths:
-    """A directory, or installed packages which lie `beneath` the target if that is an overlay."""
+    """The packages of a target. If it is an overlay, the installed ones are `beneath` it."""
     found = packages_in(series, dict.fromkeys(series.upstreams, Path(target.root)), patched)
     elsewhere = {
         start.removesuffix(".py").replace("/", "."): list(filter(os.path.exists, places))
@@ -58,20 +62,20 @@ def packages_of(
     return PackagePaths(found.directory, {name: [] for name in found.places} | elsewhere, [])
 
 
-def completed(packages: PackagePaths, upstream: ReleaseTree) -> PackagePaths:
-    """With the additional upstreams that it lacks, from the cache."""
+def with_additional_upstreams(packages: PackagePaths, upstream: ReleaseTree) -> PackagePaths:
+    """Add the packages of additional upstreams that the target lacks, from the cache."""
     places, roots = dict(packages.places), list(packages.roots)
     for each in list(upstream.series.upstreams.values())[1:]:
-        if lacking := [package for package in each.packages if not places.get(package)]:
+        if missing := [package for package in each.packages if not places.get(package)]:
             directory = upstream.snapshot(each.name).directory()
-            places |= {package: _places_of(package, directory) for package in lacking}
+            places |= {package: _places_of(package, directory) for package in missing}
             roots.append(str(directory))
     return PackagePaths(packages.directory, places, roots)
 
 
 def _likely_packages(upstream: Upstream, patched: Iterable[str]) -> set[str]:
-    """For an upstream that lists none: its own name, and the modules that its patches touch."""
-    names = {upstream.name.lower().replace("-", "_")}
+    """The packages of an upstream that lists none: its name, and the modules that are patched."""
+    names = {canonicalize_name(upstream.name).replace("-", "_")}
     for path in patched:
         if path.endswith(".py"):
             parts = path.removesuffix(".py").split("/")

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
-_GLANCE = 0.1  # seconds between looks at `stop`
+_POLL_SECONDS = 0.1  # between checks of `stop`
 
 
 def run_logged(
@@ -23,9 +23,9 @@ def run_logged(
     timeout: float | None = None,
     stop: Event | None = None,
 ) -> int | None:
-    """The exit status, or None if it ran out of time. Its output is added to `log`.
+    """Run a command and append its output to `log`. Returns its exit status, or None on a timeout.
 
-    Only the main thread hears an interrupt, so it passes that on by setting `stop`.
+    Only the main thread receives an interrupt, so it passes that on by setting `stop`.
     """
     deadline = time.monotonic() + (timeout or float("inf"))
     with log.open("ab") as output:
@@ -43,7 +43,7 @@ def run_logged(
             if stop and stop.is_set():
                 raise KeyboardInterrupt
             with suppress(subprocess.TimeoutExpired):
-                return process.wait(min(left, _GLANCE))
+                return process.wait(min(left, _POLL_SECONDS))
         return None
     finally:
         with suppress(ProcessLookupError, PermissionError):

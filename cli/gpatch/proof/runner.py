@@ -26,12 +26,12 @@ from gpatch.upstream.cache import cache_root
 
 _PLUGIN = "gpatch_inside.plugin"
 _SITECUSTOMIZE = "from gpatch_inside import tracer\n\ntracer.start()\n"
-_CANNOT_RUN = (126, 127)  # a shell's answers
+_CANNOT_RUN = (126, 127)  # a shell's exit statuses for a command that it cannot start
 _PYTEST_RAN = (0, 1, 5)  # all passed, some failed, none were found
 
 
 class Runner:
-    """Setting `stop` ends the runs of every thread."""
+    """Runs the tests of one release. Setting `stop` ends the runs of every thread."""
 
     def __init__(self, series: Series, release: Release, environment: Environment) -> None:
         self._series = series
@@ -68,26 +68,27 @@ class Runner:
     ) -> TestRun:
         command, cwd = self._command(fix), packages.directory if fix.test_command else self._root
         log.write_bytes(os.fsencode(f"$ cd {shlex.quote(str(cwd))}\n$ {shlex.join(command)}\n"))
-        for path in named_paths(fix) if fix.test else ():
-            if not os.path.exists(self._root / path):
+        for path in named_paths(fix):
+            if fix.test and not os.path.exists(self._root / path):
                 return TestRun([], f"the series has no {path}", str(log))
         access_times = AccessTimes(patched)
         started, timeout = time.time(), self._release.test.timeout
         with TemporaryDirectory(prefix="gpatch-run-", ignore_cleanup_errors=True) as name:
             directory = Path(name)
-            self._furnish(directory, packages)
+            self._install_tracer(directory, packages)
             env = self._variables(fix, packages, directory)
             try:
                 status = run_logged(command, log, cwd=cwd, env=env, timeout=timeout, stop=self.stop)
             except (OSError, ValueError) as error:
                 return TestRun([], f"cannot run {command[0]}: {error}", str(log))
             events = _read_events(directory / "events")
-        late = f"timed out after {timeout or 0:g} s"
-        cases, fault = ([], late) if status is None else _ending(fix, events, status, log)
-        if foreign_modules := [
-            module for each in events.get("foreign_modules", ()) for module in each
-        ]:
-            fault = f"it imported {foreign_modules[0]}, which is not the target's"
+        cases: list[Case] = []
+        if status is None:
+            fault = f"timed out after {timeout:g} s"
+        else:
+            cases, fault = _cases_of(fix, events, status, log)
+        if foreign := [module for each in events.get("foreign_modules", ()) for module in each]:
+            fault = f"it imported {foreign[0]}, which is not the target's"
         opened = set(events.get("target_file", ()))
         loaded = access_times.read() if access_times.are_recorded else set()
         loaded.update(path for path, file in patched.items() if str(file) in opened)
@@ -116,8 +117,8 @@ class Runner:
         whole = ["--continue-on-collection-errors", "--maxfail=0"]
         return [python, "-m", "pytest", "-p", _PLUGIN, *where, *whole, *fix.test]
 
-    def _furnish(self, directory: Path, packages: PackagePaths) -> None:
-        """Make it a directory for PYTHONPATH, which each Python process of the test starts from."""
+    def _install_tracer(self, directory: Path, packages: PackagePaths) -> None:
+        """Fill a directory for PYTHONPATH, so that each Python process loads the tracer."""
         (directory / "gpatch_inside").mkdir()
         for module in Path(__file__).with_name("inside").glob("*.py"):
             shutil.copyfile(module, directory / "gpatch_inside" / module.name)
@@ -141,7 +142,7 @@ class Runner:
         if self.environment.directory:
             env.pop("PYTHONPATH", None)
         env["HYPOTHESIS_STORAGE_DIRECTORY"] = str(directory / "hypothesis")
-        env["PYTEST_DEBUG_TEMPROOT"] = str(directory)  # or it would first sweep up after other runs
+        env["PYTEST_DEBUG_TEMPROOT"] = str(directory)  # or pytest would clean up after other runs
         env |= self._release.test.env
 
         def put_first(name: str, value: str, separator: str = os.pathsep) -> None:
@@ -163,12 +164,12 @@ def _log_directory(name: str) -> Path:
     directory = cache_root() / "logs" / name
     with suppress(OSError):
         directory.mkdir(exist_ok=True)
-    # In a container with a read-only root, the cache may be out of bounds.
+    # In a container with a read-only root, the cache may not be writable.
     return directory if os.access(directory, os.W_OK) else Path(mkdtemp(prefix="gpatch-logs-"))
 
 
 def _read_events(file: Path) -> dict[str, list[Any]]:
-    """Each kind of thing that the test's processes told, in order."""
+    """The events that the test's processes reported, by kind and in order."""
     events: dict[str, list[Any]] = {}
     lines = file.read_bytes().split(b"\n") if file.exists() else []
     for line in lines[:-1]:  # a killed process may have left half of one
@@ -177,10 +178,10 @@ def _read_events(file: Path) -> dict[str, list[Any]]:
     return events
 
 
-def _ending(
+def _cases_of(
     fix: Fix, events: dict[str, list[Any]], status: int, log: Path
 ) -> tuple[list[Case], str]:
-    """The cases, and why they cannot be believed."""
+    """The cases of a run, and why the run is invalid, if it is."""
     worst: dict[str, Case] = {}
     for case in (Case(*each) for each in events.get("case", ())):
         both = case, worst.get(case.name, case)

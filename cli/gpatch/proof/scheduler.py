@@ -17,7 +17,7 @@ from gpatch.engine.state import Edits
 from gpatch.proof.outcome import Case, TestRun, Trial
 from gpatch.proof.packages import packages_in
 from gpatch.proof.runner import Runner
-from gpatch.proof.trees import Scratch
+from gpatch.proof.trees import ScratchTree
 from gpatch.series.files import write_atomically
 from gpatch.series.model import Fix, Series
 from gpatch.series.proof_status import ERROR, ProofInputs, digest
@@ -33,6 +33,8 @@ def unwatched(title: str, number: int, total: int) -> AbstractContextManager[obj
 
 
 class TestJob(NamedTuple):
+    """One fix's test, to be run on one tree."""
+
     fix: Fix
     tree: str  # names its log
     title: str
@@ -40,6 +42,8 @@ class TestJob(NamedTuple):
 
 
 class Scheduler:
+    """Runs jobs on scratch trees, which it reuses. Equal jobs are run once."""
+
     def __init__(
         self, upstream: ReleaseTree, runner: Runner, inputs: ProofInputs, patched: Sequence[str]
     ) -> None:
@@ -50,27 +54,27 @@ class Scheduler:
         self._patched = patched
         self._snapshots = {name: upstream.snapshot(name) for name in upstream.series.upstreams}
         self._results = ResultCache(runner.logs, upstream.series)
-        self._idle: SimpleQueue[Scratch] = SimpleQueue()
+        self._idle: SimpleQueue[ScratchTree] = SimpleQueue()
 
     def run(
         self, jobs: Sequence[TestJob], *, at_once: int, repeat: int, force: bool, watcher: Watcher
     ) -> list[Trial]:
         keys = [self._key(job) for job in jobs]
         trials: dict[str, Trial] = {}
-        waiting: dict[str, TestJob] = {}
+        pending: dict[str, TestJob] = {}
         for key, job in zip(keys, jobs, strict=True):
-            if known := None if force or repeat > 1 else self._results.get(key):
-                trials[key] = known
+            if not force and repeat == 1 and (cached := self._results.get(key)):
+                trials[key] = cached
             else:
-                waiting.setdefault(key, job)
-        if not waiting:
+                pending.setdefault(key, job)
+        if not pending:
             return [trials[key] for key in keys]
         originals = {name: snapshot.directory() for name, snapshot in self._snapshots.items()}
 
         def work(number: int, key: str) -> Trial:
-            job = waiting[key]
-            with watcher(job.title, number, len(waiting)), self._scratch(originals, top) as scratch:
-                patched = scratch.become(job.edits)
+            job = pending[key]
+            with watcher(job.title, number, len(pending)), self._scratch(originals, top) as scratch:
+                patched = scratch.reset_to(job.edits)
                 packages = packages_in(self._series, scratch.directories, self._patched)
                 label = f"{job.tree}-{key[:8]}"
                 trial = self._runner.trial(job.fix, packages, label, repeat, patched)
@@ -80,8 +84,8 @@ class Scheduler:
         with TemporaryDirectory(prefix="gpatch-", ignore_cleanup_errors=True) as top:
             pool = ThreadPoolExecutor(at_once)
             try:
-                done = pool.map(work, range(1, len(waiting) + 1), waiting)
-                trials |= zip(waiting, done, strict=True)
+                done = pool.map(work, range(1, len(pending) + 1), pending)
+                trials |= zip(pending, done, strict=True)
             except BaseException:
                 self._runner.stop.set()
                 raise
@@ -91,11 +95,11 @@ class Scheduler:
         return [trials[key] for key in keys]
 
     @contextmanager
-    def _scratch(self, originals: dict[str, Path], top: str) -> Iterator[Scratch]:
+    def _scratch(self, originals: dict[str, Path], top: str) -> Iterator[ScratchTree]:
         try:
             scratch = self._idle.get_nowait()
         except Empty:
-            scratch = Scratch(self._series, originals, Path(mkdtemp(dir=top)).resolve())
+            scratch = ScratchTree(self._series, originals, Path(mkdtemp(dir=top)).resolve())
         yield scratch
         self._idle.put(scratch)
 

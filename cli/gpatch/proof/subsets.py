@@ -7,17 +7,19 @@ from typing import NamedTuple
 from gpatch.engine.diff.blob import Blob
 from gpatch.engine.subsets import selections
 from gpatch.errors import Conflict, InputError
-from gpatch.proof.trees import Variants
+from gpatch.proof.trees import TreeVariants
 from gpatch.target.syntax import syntax_errors
 
 
 class Subsets(NamedTuple):
+    """The result of `verify --subsets` for one release."""
+
     tried: int
     is_sample: bool
     faults: list[tuple[list[str], str]]  # a selection and what is wrong with it, smallest first
 
     def __str__(self) -> str:
-        tried = f"{self.tried} {'sampled ' * self.is_sample}selections"
+        tried = f"{self.tried} sampled selections" if self.is_sample else f"{self.tried} selections"
         if not self.faults:
             return f"all {tried} apply and compile"
         names, fault = self.faults[0]
@@ -25,12 +27,11 @@ class Subsets(NamedTuple):
         return f"{count} of {tried} fail; with {', '.join(names)}: {fault}"
 
 
-def try_subsets(variants: Variants, python: str | None = None) -> Subsets:
-    """`python` judges the syntax, in place of this interpreter."""
+def try_subsets(variants: TreeVariants, python: str | None = None) -> Subsets:
+    """Apply and compile each selection. `python` compiles in place of this interpreter."""
     stack = variants.stack
-    variants.applying(
-        stack.names
-    )  # if a patch does not fit at all, say that and not this 256 times
+    # A patch that does not apply at all is one error, and not one for each selection.
+    variants.plan_for(stack.names)
     tried, is_sample = selections(stack)
     verdicts: dict[str, str | None] = {}
 
@@ -44,7 +45,7 @@ def try_subsets(variants: Variants, python: str | None = None) -> Subsets:
     faults = []
     for names in tried:
         try:
-            errors = errors_in(variants.applying(names).edits())
+            errors = errors_in(variants.plan_for(names).edits())
         except (InputError, Conflict) as error:
             faults.append((names, error.cause))
             continue

@@ -14,12 +14,13 @@ from gpatch.engine.diff.model import FileDiff, Hunk
 from gpatch.engine.plan import Plan, PriorState, plan_apply
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import DoesNotApply, Edits
-from gpatch.proof.outcome import FULL, STOCK, WITH, WITHOUT
+from gpatch.proof.outcome import FULL, UNPATCHED, WITH, WITHOUT
 from gpatch.series.model import Series
 from gpatch.target.files import TargetFiles
+from gpatch.upstream.files import remove
 from gpatch.worktree.layers import Tree, files_of
 
-_Looks = tuple[int, ...]
+_Signature = tuple[int, ...]
 
 
 class HunkRef(NamedTuple):
@@ -37,19 +38,21 @@ class HunkRef(NamedTuple):
         return f"{place}, in {self.definition}" if self.definition else place
 
 
-class Variants:
-    def __init__(self, stack: Stack, stock: Tree) -> None:
+class TreeVariants:
+    """A release with different selections of its fixes, each as edits to upstream."""
+
+    def __init__(self, stack: Stack, upstream: Tree) -> None:
         self.stack = stack
-        self.files = files_of(stock, stack.paths)
+        self.files = files_of(upstream, stack.paths)
         self._full: Edits | None = None
 
     def for_proof(self, name: str) -> dict[str, Edits]:
         if name not in self.stack:
-            return {STOCK: {}}
-        alone = self.applying([name])
+            return {UNPATCHED: {}}
+        alone = self.plan_for([name])
         if self._full is None:
-            self._full = self.applying(self.stack.names).edits()
-        without = self.applying([each for each in alone.fixes if each != name])
+            self._full = self.plan_for(self.stack.names).edits()
+        without = self.plan_for([each for each in alone.fixes if each != name])
         return {WITHOUT: without.edits(), WITH: alone.edits(), FULL: self._full}
 
     def changed_by(self, name: str) -> list[str]:
@@ -65,19 +68,21 @@ class Variants:
         return True
 
     def without_each_hunk(self, name: str) -> Iterator[tuple[HunkRef, Edits]]:
-        names = self.applying([name]).fixes
+        names = self.plan_for([name]).fixes
         *earlier, patch = self.stack.patches[: self.stack.names.index(name) + 1]
         for change in patch.changes:
             hunks: Sequence[Hunk | None] = change.hunks
             for hunk in hunks or [None]:
-                rest = [_less(each, hunk) if each is change else each for each in patch.changes]
+                rest = [
+                    _without_hunk(each, hunk) if each is change else each for each in patch.changes
+                ]
                 changes = [each for each in rest if each]
                 patches = [*earlier, patch.with_changes(changes)] if changes else earlier
                 stack = Stack(patches, self.stack.requires)
-                edits = self.applying([n for n in names if n in stack], stack).edits()
+                edits = self.plan_for([n for n in names if n in stack], stack).edits()
                 yield _hunk_ref(change, hunk), edits
 
-    def applying(self, names: Collection[str], stack: Stack | None = None) -> Plan:
+    def plan_for(self, names: Collection[str], stack: Stack | None = None) -> Plan:
         plan = plan_apply(stack or self.stack, self.files, PriorState(), names)
         if plan.blocked:
             name = plan.blocked[0]
@@ -85,7 +90,7 @@ class Variants:
         return plan
 
 
-def _less(change: FileDiff, hunk: Hunk | None) -> FileDiff | None:
+def _without_hunk(change: FileDiff, hunk: Hunk | None) -> FileDiff | None:
     if len(change.hunks) < 2:
         return None
     rest = change.copy([each for each in change.hunks if each is not hunk])
@@ -99,16 +104,16 @@ def _hunk_ref(change: FileDiff, hunk: Hunk | None) -> HunkRef:
     return HunkRef(change.path, hunk.start + hunk.margins()[0] + 1, hunk.scope)
 
 
-class Scratch:
-    """Copied once. After that, only what a patch or a test has changed is written again."""
+class ScratchTree:
+    """A copy of the upstreams for tests. Only what a patch or a test changed is copied again."""
 
     def __init__(self, series: Series, originals: Mapping[str, Path], directory: Path) -> None:
         self._series = series
         self._originals = originals
         self.directories = {name: directory / name for name in originals}
-        self._copied: dict[str, _Looks] = {}
+        self._copied: dict[str, _Signature] = {}
 
-    def become(self, edits: Edits) -> dict[str, Path]:
+    def reset_to(self, edits: Edits) -> dict[str, Path]:
         """Make it upstream with these edits. Returns the regular files written, by their paths."""
         written = {}
         for name, directory in self.directories.items():
@@ -124,25 +129,25 @@ class Scratch:
 
     def _mirror(self, original: str, copy: str) -> None:
         if os.path.islink(copy) or not os.path.isdir(copy):
-            _remove(copy)
+            remove(copy)
             os.makedirs(copy)
         os.chmod(copy, 0o755)
         with os.scandir(original) as listing:
             entries = {entry.name: entry for entry in listing if entry.name != "__pycache__"}
         for name in set(os.listdir(copy)) - entries.keys():
-            _remove(os.path.join(copy, name))
+            remove(os.path.join(copy, name))
         for name, entry in entries.items():
             path = os.path.join(copy, name)
             if entry.is_dir(follow_symlinks=False):
                 self._mirror(entry.path, path)
-            elif path not in self._copied or self._copied[path] != _looks(path):
-                _remove(path)
+            elif path not in self._copied or self._copied[path] != _signature(path):
+                remove(path)
                 # With its old time, so that even a write in the same instant shows.
                 shutil.copy2(entry.path, path, follow_symlinks=False)
-                self._copied[path] = _looks(path)
+                self._copied[path] = _signature(path)
 
 
-def _looks(path: str) -> _Looks:
+def _signature(path: str) -> _Signature:
     try:
         status = os.lstat(path)
     except FileNotFoundError:
@@ -150,13 +155,8 @@ def _looks(path: str) -> _Looks:
     return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _remove(path: str | Path) -> None:
-    if looks := _looks(str(path)):
-        (shutil.rmtree if stat.S_ISDIR(looks[0]) else os.unlink)(path)
-
-
 def _put(file: Path, blob: Blob | None, top: Path) -> None:
-    _remove(file)
+    remove(file)
     if blob is None:
         # An empty directory could still be imported, as a namespace package.
         while (file := file.parent) != top and file.is_dir() and not any(file.iterdir()):

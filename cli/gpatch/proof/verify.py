@@ -13,7 +13,7 @@ from gpatch.proof.outcome import WHERE, WITH, WITHOUT, Trial, judge
 from gpatch.proof.reads import MODIFIED
 from gpatch.proof.runner import Runner
 from gpatch.proof.scheduler import Scheduler, TestJob, Watcher, unwatched
-from gpatch.proof.trees import HunkRef, Variants
+from gpatch.proof.trees import HunkRef, TreeVariants
 from gpatch.series.lock import Proof
 from gpatch.series.model import Fix, Release, Series
 from gpatch.series.patches import missing_patch
@@ -40,6 +40,8 @@ from gpatch.upstream.snapshot import Progress
 
 @dataclass(frozen=True)
 class Settings:
+    """How tests are run."""
+
     python: str | None = None  # in place of a cached environment
     offline: bool = False
     jobs: int = 1
@@ -57,6 +59,8 @@ class Settings:
 
 @dataclass
 class Verification:
+    """The verdict on one fix in one release, and the runs that led to it."""
+
     fix: str
     release: str
     verdict: str
@@ -73,65 +77,65 @@ def verify(
     names: Collection[str],
     settings: Settings,
     *,
-    on_stock: bool = False,
+    unpatched: bool = False,
 ) -> list[Verification]:
-    """Judge these fixes, in the series' order. Nothing is written to the series.
+    """Verify these fixes, in the series' order. Nothing is written to the series.
 
     `stack` is the whole series, and may exist only in memory. A fix that is `not_needed` and has no
-    patch in it is tried on unpatched upstream alone, as is every fix if `on_stock`. That gives
+    patch in it is tried on unpatched upstream alone, as is every fix with `unpatched`. That gives
     `not-needed` if its test passes, and `failing` if the bug is there.
     """
     series, release = upstream.series, upstream.release
     fixes = [fix for fix in series.fixes.values() if fix.name in names]
-    findings = {
+    results = {
         f.name: Verification(f.name, release.name, UNTESTED, "it has no test") for f in fixes
     }
     tested = [fix for fix in fixes if fix.has_test]
     if not tested:
-        return list(findings.values())
-    stack = Stack([]) if on_stock else stack
+        return list(results.values())
+    stack = Stack([]) if unpatched else stack
     for fix in tested:
-        if not (on_stock or fix.name in stack or release.name in fix.not_needed):
+        if not (unpatched or fix.name in stack or release.name in fix.not_needed):
             raise missing_patch(series, release.name, fix.name)
-    variants = Variants(stack, upstream)
+    variants = TreeVariants(stack, upstream)
     jobs = [
         TestJob(fix, tree, f"{release.name}: {fix.name}, {WHERE[tree]}", edits)
         for fix in tested
         for tree, edits in variants.for_proof(fix.name).items()
     ]
     inputs = ProofInputs(series)
-    for name, proof in _unjudged_proofs(upstream, inputs, stack, tested).items():
-        findings[name].proof = proof
+    for name, proof in _proofs_without_verdicts(upstream, inputs, stack, tested).items():
+        results[name].proof = proof
     runner = Runner(series, release, settings.environment(series, release, tested))
     scheduler = Scheduler(upstream, runner, inputs, stack.paths)
     run = partial(
         scheduler.run, at_once=settings.jobs, force=settings.force, watcher=settings.watcher
     )
     for job, trial in zip(jobs, run(jobs, repeat=settings.repeat), strict=True):
-        findings[job.fix.name].trials[job.tree] = trial
+        results[job.fix.name].trials[job.tree] = trial
     for fix in tested:
-        finding = findings[fix.name]
-        _conclude(finding)
-        if finding.verdict in (PROVEN, NO_EFFECT):
-            _check_loaded(finding, fix, variants, run)
-        if finding.proof:
-            reads = _other_reads(finding, inputs.suite.files_of(fix))
-            finding.proof = finding.proof._replace(verdict=finding.verdict, reads=reads)
-        if settings.hunks and finding.verdict == PROVEN:
+        result = results[fix.name]
+        _conclude(result)
+        if result.verdict in (PROVEN, NO_EFFECT):
+            _check_loaded(result, fix, variants, run)
+        if result.proof:
+            reads = _other_reads(result, inputs.suite.files_of(fix))
+            result.proof = result.proof._replace(verdict=result.verdict, reads=reads)
+        if settings.hunks and result.verdict == PROVEN:
             trees = list(variants.without_each_hunk(fix.name))
             jobs = [
                 TestJob(fix, "hunk", f"{release.name}: {fix.name}, without {hunk}", edits)
                 for hunk, edits in trees
             ]
             trials = zip(trees, run(jobs, repeat=1), strict=True)
-            finding.uncovered = [hunk for (hunk, _), trial in trials if trial.verdict == PASSING]
-    return list(findings.values())
+            result.uncovered = [hunk for (hunk, _), trial in trials if trial.verdict == PASSING]
+    return list(results.values())
 
 
-def _unjudged_proofs(
+def _proofs_without_verdicts(
     upstream: ReleaseTree, inputs: ProofInputs, stack: Stack, fixes: list[Fix]
 ) -> dict[str, Proof]:
-    """Taken before the runs, so that an edit made during them leaves the proof stale."""
+    """The proofs' inputs, taken before the runs so that an edit during them makes a proof stale."""
     release = upstream.release
     identities = {name: upstream.snapshot(name).pin.identity for name in release.revisions}
     at = upstream.overrides()
@@ -145,13 +149,13 @@ def _unjudged_proofs(
     return proofs
 
 
-def _conclude(finding: Verification) -> None:
-    finding.verdict, tree, what = judge(finding.trials)
-    finding.reason, finding.log = f"{WHERE[tree]}: {what}", finding.trials[tree].representative.log
+def _conclude(result: Verification) -> None:
+    result.verdict, tree, what = judge(result.trials)
+    result.reason, result.log = f"{WHERE[tree]}: {what}", result.trials[tree].representative.log
 
 
 def _check_loaded(
-    result: Verification, fix: Fix, variants: Variants, run: Callable[..., list[Trial]]
+    result: Verification, fix: Fix, variants: TreeVariants, run: Callable[..., list[Trial]]
 ) -> None:
     """A test that reads none of the fix's files passes for some other reason than the fix."""
     trees = variants.for_proof(fix.name)
@@ -182,7 +186,7 @@ def _other_reads(result: Verification, known: Collection[str]) -> dict[str, str]
     return {path: each for path, each in reads.items() if path not in known and each != ABSENT}
 
 
-def record(series: Series, release: Release, findings: Iterable[Verification]) -> list[str]:
+def record(series: Series, release: Release, results: Iterable[Verification]) -> list[str]:
     """Write the proofs to series.lock, and return the fixes that were left out.
 
     A proof on an override replaces no proof that holds on the release itself.
@@ -191,17 +195,17 @@ def record(series: Series, release: Release, findings: Iterable[Verification]) -
     with transaction(series) as change:
         statuses = proof_statuses_in(ProofInputs(series), change.lock, release)
         proofs = change.lock.proofs.setdefault(release.name, {})
-        for finding in findings:
-            status = statuses.get(finding.fix)
+        for result in results:
+            status = statuses.get(result.fix)
             old = status.proof if status else None
-            if not finding.proof:
-                proofs.pop(finding.fix, None)
-            elif finding.proof.at and old and old.verdict in GOOD_VERDICTS and not old.at:
-                kept.append(finding.fix)
+            if not result.proof:
+                proofs.pop(result.fix, None)
+            elif result.proof.at and old and old.verdict in GOOD_VERDICTS and not old.at:
+                kept.append(result.fix)
             else:
-                new[finding.fix] = finding.proof
-            if finding.verdict == PROVEN:
-                clear_review(change.lock, release.name, finding.fix)
+                new[result.fix] = result.proof
+            if result.verdict == PROVEN:
+                clear_review(change.lock, release.name, result.fix)
         _update_proofs(proofs, new)
     return kept
 

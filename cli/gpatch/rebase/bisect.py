@@ -65,7 +65,7 @@ def stops_applying(stack: Stack, fix: str) -> Question:
 def is_fixed_upstream(fix: str, settings: Settings) -> Question:
     def ask(tree: ReleaseTree, revision: str) -> BisectStep:
         titled = with_title(settings, commits.short(revision))
-        (finding,) = verify(tree, Stack([]), [fix], titled, on_stock=True)
+        (finding,) = verify(tree, Stack([]), [fix], titled, unpatched=True)
         if finding.verdict == NOT_NEEDED:
             return BisectStep(True, "its test passes")
         if finding.verdict == FAILING:

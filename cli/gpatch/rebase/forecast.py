@@ -113,8 +113,8 @@ class Forecast(FixSource):
         unneeded = [
             n for n, cell in column.cells.items() if cell.method in (NOT_NEEDED, "upstreamed")
         ]
-        for names, on_stock in ((list(stack.names), False), (unneeded, True)):
-            for finding in verify(tree, stack, names, settings, on_stock=on_stock):
+        for names, unpatched in ((list(stack.names), False), (unneeded, True)):
+            for finding in verify(tree, stack, names, settings, unpatched=unpatched):
                 column.cells[finding.fix].finding = finding
 
     def _own(self, upstream: str) -> str:

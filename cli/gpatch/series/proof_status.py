@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from gpatch.engine.diff.blob import hex_digest
 from gpatch.engine.diff.model import Patch
+from gpatch.engine.plan import NOT_NEEDED as NOT_NEEDED
 from gpatch.errors import InputError
 from gpatch.series.lock import Lock, Proof
 from gpatch.series.model import Fix, Release, Series
@@ -14,7 +15,6 @@ from gpatch.series.patches import load_patch, with_requires
 from gpatch.series.suite import Suite
 
 PROVEN = "proven"
-NOT_NEEDED = "not-needed"
 NO_EFFECT = "no-effect"
 FAILING = "failing"
 FLAKY = "flaky"
@@ -22,7 +22,7 @@ ERROR = "error"
 UNTESTED = "untested"
 PASSING = "passing"  # of a test on one tree
 GOOD_VERDICTS = (PROVEN, NOT_NEEDED)
-# A standing is a verdict that still holds, or one of these.
+# A proof status is a verdict that still holds, or one of these.
 STALE = "stale"
 UNPROVEN = "unproven"
 MISSING = "missing"
@@ -34,7 +34,10 @@ _UPSTREAM = "upstream-"
 
 
 class ProofStatus:
-    """`proof` is set only while it holds. `reason` says why it is stale, broken or not needed."""
+    """What `status` says of one fix in one release.
+
+    `proof` is set only while it holds. `reason` says why it is stale, broken or not needed.
+    """
 
     def __init__(
         self, word: str, proof: Proof | None = None, reason: str = "", changed: Sequence[str] = ()
@@ -64,7 +67,7 @@ class ProofInputs:
     def of_proof(
         self, release: Release, fix: Fix, patches: Mapping[str, Patch], pins: Mapping[str, str]
     ) -> dict[str, str]:
-        """`pins` gives the commit or hash of each upstream, where it is known."""
+        """A proof's inputs. `pins` gives the commit or hash of each upstream, if it is known."""
         inputs = {"test": self.of_test(fix)}
         if fix.name in patches:
             inputs["patch"] = patches[fix.name].revision
@@ -125,40 +128,40 @@ def pinned(lock: Lock, release: Release) -> dict[str, str]:
 
 
 def proof_statuses(series: Series, lock: Lock) -> dict[str, dict[str, ProofStatus]]:
-    """By release, and then by each fix that covers it."""
+    """Every proof status, by release and then by each fix that covers it."""
     inputs = ProofInputs(series)
     return {name: proof_statuses_in(inputs, lock, each) for name, each in series.releases.items()}
 
 
 def proof_statuses_in(inputs: ProofInputs, lock: Lock, release: Release) -> dict[str, ProofStatus]:
-    cells: dict[str, ProofStatus] = {}
+    statuses: dict[str, ProofStatus] = {}
     patches: dict[str, Patch] = {}
     pins, proofs = pinned(lock, release), lock.proofs.get(release.name, {})
     for name, fix in inputs.series.fixes.items():
         if fix.has_patch_for(release.name):
-            found = _patch_or_fault(inputs.series, release.name, name)
+            found = _patch_or_status(inputs.series, release.name, name)
             if isinstance(found, ProofStatus):
-                cells[name] = found
+                statuses[name] = found
                 continue
             patches[name] = found
         elif not fix.covers(release.name):
             continue
         why, proof = fix.not_needed.get(release.name, ""), proofs.get(name)
         if not fix.has_test or not proof:
-            cells[name] = ProofStatus(UNPROVEN if name in patches else NOT_NEEDED, reason=why)
+            statuses[name] = ProofStatus(UNPROVEN if name in patches else NOT_NEEDED, reason=why)
             continue
         changed = _changed(proof.inputs, inputs.of_proof(release, fix, patches, pins))
         changed += inputs.changed_paths(proof.reads)
         if changed:
-            cells[name] = ProofStatus(STALE, changed=changed)
+            statuses[name] = ProofStatus(STALE, changed=changed)
         else:
-            cells[name] = ProofStatus(proof.verdict, proof, why)
+            statuses[name] = ProofStatus(proof.verdict, proof, why)
     for name in made_with_other_patches(series_digest(patches.values()), proofs) & patches.keys():
-        cells[name].series_changed = cells[name].proof is not None
-    return cells
+        statuses[name].series_changed = statuses[name].proof is not None
+    return statuses
 
 
-def _patch_or_fault(series: Series, release: str, fix: str) -> Patch | ProofStatus:
+def _patch_or_status(series: Series, release: str, fix: str) -> Patch | ProofStatus:
     try:
         return load_patch(series, release, fix) or ProofStatus(MISSING)
     except InputError as error:
@@ -170,7 +173,7 @@ def _patch_or_fault(series: Series, release: str, fix: str) -> Patch | ProofStat
 def _changed(then: dict[str, str], now: dict[str, str]) -> list[str]:
     def holds(key: str) -> bool:
         old, new = then.get(key, ""), now.get(key, "")
-        # With no pin, nothing here can tell what a revision stands for today.
+        # With no pin, nothing here can tell what a revision resolves to today.
         return old == new or (key.startswith(_UPSTREAM) and old.rpartition(" ")[0] == new != "")
 
     return [key.removeprefix(_UPSTREAM) for key in sorted({*then, *now}) if not holds(key)]

@@ -21,7 +21,7 @@ _INCLUDES = ("--requirement", "--constraint", "-r", "-c")
 
 
 class Suite:
-    """Paths are relative to the series. Each file and directory is read once."""
+    """The test files of a series, by paths relative to it. Each is read only once."""
 
     def __init__(self, series: Series) -> None:
         self._root = str(series.root)
@@ -31,7 +31,7 @@ class Suite:
         self._listings: dict[str, list[str]] = {}
 
     def read(self, path: str) -> bytes | None:
-        """With LF for CRLF, since a checkout may convert them."""
+        """A file's bytes, with LF for CRLF since a checkout may convert them."""
         if path not in self._contents:
             self._contents[path] = None
             with suppress(OSError, ValueError), open(os.path.join(self._root, path), "rb") as file:
@@ -52,14 +52,15 @@ class Suite:
         return self._hashes[path]
 
     def files_of(self, fix: Fix) -> list[str]:
-        """Its test, the modules beside that, and what pytest loads on the way to it."""
+        """A fix's test, the modules beside it, and the files that pytest loads to reach it."""
         found: set[str] = set()
         for path in named_paths(fix):
             is_directory = os.path.isdir(os.path.join(self._root, path))
             found.update(self._modules_below(path) if is_directory else [path])
             home = path if is_directory else os.path.dirname(path)
             config = self.config_for(path)
-            found.update([config] if config and os.path.basename(config) in PYTEST_FILES else [])
+            if config and os.path.basename(config) in PYTEST_FILES:
+                found.add(config)
             for directory in _upward(home):
                 if directory == home or "conftest.py" in self._list(directory):
                     found.update(self._helpers(directory))
@@ -90,8 +91,8 @@ class Suite:
         """The nearest file that configures pytest. Nothing above the series counts."""
         for directory in _upward(path):
             for name in (*PYTEST_FILES, *_SHARED_FILES):
-                file, sign = os.path.join(directory, name), _SHARED_FILES.get(name, b"")
-                if name in self._list(directory) and sign in (self.read(file) or b""):
+                file, section = os.path.join(directory, name), _SHARED_FILES.get(name, b"")
+                if name in self._list(directory) and section in (self.read(file) or b""):
                     return file
         return None
 
@@ -140,7 +141,7 @@ def named_paths(fix: Fix) -> list[str]:
 
 
 def included_by(line: str) -> str | None:
-    """The local file that a line of a requirements file brings in."""
+    """The local file that a line of a requirements file includes."""
     flag = next((flag for flag in _INCLUDES if line.startswith(flag)), None)
     return line[len(flag) :].lstrip("= \t").strip("\"'") if flag and "://" not in line else None
 

@@ -1,9 +1,9 @@
-"""Findings in the forms that CI systems read: JUnit XML, and GitHub's annotations and summaries."""
+"""Results in the forms that CI systems read: JUnit XML, and GitHub's annotations and summaries."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from xml.etree import ElementTree
 
 from gpatch.exchange import markdown
@@ -11,50 +11,68 @@ from gpatch.proof.subsets import Subsets
 from gpatch.proof.verify import Verification
 from gpatch.series.model import Series
 from gpatch.series.proof_status import ERROR, FAILING, GOOD_VERDICTS, PASSING, UNTESTED
+from gpatch.ui.terminal import err
 from gpatch.ui.verdicts import exit_code, format_overrides
 
 
-def annotations_of(series: Series, findings: Sequence[Verification]) -> Iterator[str]:
-    for each in findings:
+def annotate_results(series: Series, results: Sequence[Verification]) -> None:
+    for each in results:
         patch = series.patch_path(each.release, each.fix)
         file = patch if patch.exists() else series.path
         if each.verdict not in GOOD_VERDICTS:
             level = "warning" if each.verdict == UNTESTED else "error"
             title = f"{each.fix} on {each.release}: {each.verdict}"
-            yield annotation(level, file, title, each.reason)
+            annotate(level, file, title, each.reason)
         for hunk in each.uncovered or ():
             title = f"{each.fix} on {each.release}"
-            yield annotation("notice", file, title, f"no test misses the hunk at {hunk}")
+            annotate("notice", file, title, f"the hunk at {hunk} is not covered by the test")
 
 
-def annotation(level: str, file: os.PathLike[str], title: str, message: str) -> str:
-    path = os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE") or ".")
-    where = f"file={_escaped(path, ':,')},title={_escaped(title, ':,')}"
-    return f"::{level} {where}::{_escaped(message)}"
+def annotate(
+    level: str, file: os.PathLike[str], title: str, message: str, line: int | None = None
+) -> None:
+    """Print an annotation on standard error, if this is a job of GitHub Actions."""
+    if os.environ.get("GITHUB_ACTIONS"):
+        path = os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE") or ".")
+        place = f"file={_escaped(path, ':,')}" + (f",line={line}" if line else "")
+        err(f"::{level} {place},title={_escaped(title, ':,')}::{_escaped(message)}")
 
 
-def summary(findings: Sequence[Verification], subsets: Mapping[str, Subsets]) -> str:
+def summary(
+    results: Sequence[Verification],
+    subsets: Mapping[str, Subsets],
+    reviews: Mapping[str, Mapping[str, Sequence[str]]],
+) -> str:
+    """A Markdown table. `reviews` has the guesses that need review, by release and then by fix."""
     rows: list[Sequence[str]] = [("Release", "Fix", "Verdict", "Detail")]
-    for each in _with_subsets(findings, subsets):
+    for each in _with_subsets(results, subsets):
         at = f" ({format_overrides(each.proof.at)})" if each.proof and each.proof.at else ""
-        idle = "".join(f"; no test misses {hunk}" for hunk in each.uncovered or ())
-        cells = (each.release + at, each.fix, each.verdict, each.reason + idle)
+        verdict, details = each.verdict, [each.reason]
+        details += [f"not covered by the test: {hunk}" for hunk in each.uncovered or ()]
+        if guesses := reviews.get(each.release, {}).get(each.fix):
+            verdict += ", needs review"
+            details += guesses
+        cells = (each.release + at, each.fix, verdict, "; ".join(details))
         rows.append([markdown.text(_printable(cell)) for cell in cells])
     return "\n".join(["", "### gpatch verify", "", *markdown.table(rows), ""])
 
 
 def junit(
-    findings: Sequence[Verification], subsets: Mapping[str, Subsets], *, strict: bool
+    results: Sequence[Verification], subsets: Mapping[str, Subsets], *, strict: bool
 ) -> bytes:
-    """A suite for each release, and a case for each fix."""
+    """JUnit XML, with a suite for each release, and a case for each fix."""
     top = ElementTree.Element("testsuites", name="gpatch verify")
     suites: dict[str, ElementTree.Element] = {}
-    for each in _with_subsets(findings, subsets):
+    for each in _with_subsets(results, subsets):
         if each.release not in suites:
             suites[each.release] = ElementTree.SubElement(top, "testsuite", name=each.release)
         runs = {run.log: run.seconds for trial in each.trials.values() for run in trial.runs}
-        facts = {"classname": each.release, "name": each.fix, "time": f"{sum(runs.values()):.2f}"}
-        case = ElementTree.SubElement(suites[each.release], "testcase", facts)
+        attributes = {
+            "classname": each.release,
+            "name": each.fix,
+            "time": f"{sum(runs.values()):.2f}",
+        }
+        case = ElementTree.SubElement(suites[each.release], "testcase", attributes)
         message = _printable(f"{each.verdict}: {each.reason}")
         if exit_code([each.verdict], strict=strict):
             ElementTree.SubElement(
@@ -74,10 +92,10 @@ def junit(
 
 
 def _with_subsets(
-    findings: Sequence[Verification], subsets: Mapping[str, Subsets]
+    results: Sequence[Verification], subsets: Mapping[str, Subsets]
 ) -> list[Verification]:
     return [
-        *findings,
+        *results,
         *(
             Verification("every selection", release, FAILING if each.faults else PASSING, str(each))
             for release, each in subsets.items()

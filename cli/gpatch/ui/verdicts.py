@@ -1,4 +1,4 @@
-"""How verdicts and standings read, and what they mean for the exit code."""
+"""How verdicts and proof statuses are shown, and what they mean for the exit code."""
 
 from __future__ import annotations
 
@@ -23,10 +23,12 @@ def exit_code(verdicts: Iterable[str], *, strict: bool = False) -> int:
     return int(any(each not in _GOOD and (strict or each != UNTESTED) for each in verdicts))
 
 
-def style_of(word: str) -> str:
-    if word == NOT_NEEDED:
+def style_of(verdict: str) -> str:
+    if verdict == NOT_NEEDED:
         return "dim"
-    return "green" if word in _GOOD else "yellow" if word in _DOUBTFUL else "red"
+    if verdict in _GOOD:
+        return "green"
+    return "yellow" if verdict in _DOUBTFUL else "red"
 
 
 def series_change(release: str, statuses: Mapping[str, ProofStatus]) -> str | None:
@@ -40,6 +42,6 @@ def series_change(release: str, statuses: Mapping[str, ProofStatus]) -> str | No
 
 
 def format_overrides(at: Mapping[str, str]) -> str:
-    """Commits are shortened."""
+    """The overrides as NAME=REV, with commit ids shortened."""
     pairs = ((name, rev[:12] if len(rev) == 40 else rev) for name, rev in sorted(at.items()))
     return ", ".join(f"{name}={revision}" for name, revision in pairs)

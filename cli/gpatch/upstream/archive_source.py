@@ -13,11 +13,11 @@ from pathlib import Path
 from gpatch.errors import InputError, UsageError
 from gpatch.series.lock import Pin
 from gpatch.target.paths import STATE_DIRECTORY
-from gpatch.upstream import limits
 from gpatch.upstream.download import FileSource
-from gpatch.upstream.files import git_mode, sha256_of, walk
+from gpatch.upstream.files import check_tree_size, git_mode, sha256_of, walk
 from gpatch.upstream.locations import local_path
 from gpatch.upstream.snapshot import DOWNLOADED_FILE, original
+from gpatch.upstream.versions import in_version_order
 
 _PLACEHOLDER = "{version}"
 _REVISION = r"\w[\w.+!~-]*"
@@ -25,6 +25,8 @@ _NOT_SOURCE = (".git", STATE_DIRECTORY, "__pycache__")
 
 
 class ArchiveSource(FileSource):
+    """A URL or a path, in which {version} is replaced by the revision."""
+
     def check_revision(self, revision: str) -> None:
         if not re.fullmatch(_REVISION, revision):
             raise self.bad_revision(revision, "a version, such as 1.2.0")
@@ -40,7 +42,7 @@ class ArchiveSource(FileSource):
         if path.is_dir():
             return self._fetch_directory(wanted, path, scratch)
         if not path.exists() and (others := self._local_revisions()):
-            raise self.lacks(wanted, others)
+            raise self.missing_revision(wanted, others)
         if path.is_file() and os.access(path, os.R_OK):
             pin = wanted._replace(sha256=sha256_of(path.resolve()))
             if not wanted.sha256 and original(self.upstream, pin).is_valid():
@@ -48,8 +50,6 @@ class ArchiveSource(FileSource):
         return self.fetch_file(wanted, location, scratch)
 
     def versions(self, scratch: Path) -> list[str]:
-        from gpatch.upstream.versions import in_version_order
-
         if not local_path(self.location):
             name = self.upstream.name
             raise UsageError(
@@ -72,16 +72,16 @@ class ArchiveSource(FileSource):
         self.check_pin(wanted, str(directory), pin.identity)
         if original(self.upstream, pin).is_valid():
             return pin
-        # As a tarball, it takes the same way through the cache as any other archive.
+        # As a tarball, it is cached like any other archive.
         with tarfile.open(scratch / DOWNLOADED_FILE, "w") as tar:
             for path in files:
                 tar.add(directory / path, f"top/{path}")
-        return self.keep(pin, scratch / DOWNLOADED_FILE)
+        return self.cache_file(pin, scratch / DOWNLOADED_FILE)
 
 
 def _digest(directory: Path, files: dict[str, os.stat_result]) -> str:
-    """A directory's pin. Locks hold it, so its recipe can never change."""
-    limits.check_tree_size(str(directory), len(files), sum(each.st_size for each in files.values()))
+    """A directory's pin. Locks hold it, so the way it is computed can never change."""
+    check_tree_size(str(directory), len(files), sum(each.st_size for each in files.values()))
     digest = sha256()
     for path, status in files.items():
         if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):

@@ -16,9 +16,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from platformdirs import user_cache_path
+
 from gpatch.errors import FileError
 from gpatch.series.files import locked, write_atomically
-from gpatch.upstream.files import git_mode, read_chunks, walk
+from gpatch.upstream.files import git_mode, read_chunks, remove, walk
 
 _MARKED_AS_A_WHOLE = ("environments", "logs")
 _MARKED_BY_ITEM = ("downloads", "trees", "repositories", "histories", "revisions", "backend")
@@ -27,6 +29,8 @@ _MARKER = ".gpatch-entry"  # it holds the name that an item is listed under
 
 
 class CacheItem(NamedTuple):
+    """One row of `gpatch cache list`."""
+
     kind: str  # one of KINDS
     name: str
     size: int  # bytes
@@ -52,7 +56,7 @@ def item_directory(kind: str, key: str) -> Path:
 
 @contextmanager
 def writing(directory: Path, name: str) -> Iterator[Path]:
-    """Have a cache item to oneself. Gives an empty scratch directory on the same file system."""
+    """Lock a cache item for writing. Yields an empty scratch directory on the same file system."""
     scratch = directory / "scratch"
     with _reporting_failures(), locked(directory):
         (directory / _MARKER).write_text(name, encoding="utf-8", errors="replace")
@@ -82,18 +86,9 @@ def clear(*kinds: str) -> list[CacheItem]:
     return items
 
 
-def remove(path: Path) -> None:
-    if _is_directory(path):
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
 def _root() -> Path:
     if chosen := os.environ.get("GPATCH_CACHE_DIR"):
         return Path(chosen).expanduser().absolute()
-    from platformdirs import user_cache_path
-
     return user_cache_path("gpatch")
 
 
@@ -122,7 +117,7 @@ def _remove_item(path: Path) -> None:
 
 
 def _size(path: Path) -> int:
-    with suppress(FileNotFoundError):  # another process is at work in it
+    with suppress(FileNotFoundError):  # another process is changing it
         if _is_directory(path):
             return sum(status.st_size for _, status in walk(path))
         return path.lstat().st_size
@@ -136,11 +131,11 @@ def _reporting_failures() -> Iterator[None]:
     except OSError as error:
         raise FileError(
             f"cannot update the cache in {_root()}: {error}",
-            "Make room there, or set GPATCH_CACHE_DIR to a directory that you can write to.",
+            "Free some space there, or set GPATCH_CACHE_DIR to a directory that you can write to.",
         ) from error
 
 
-class _Facts(NamedTuple):
+class _FileRecord(NamedTuple):
     mode: int
     size: int
     modified: int
@@ -148,6 +143,8 @@ class _Facts(NamedTuple):
 
 
 class CacheEntry:
+    """A directory in the cache, with a manifest that shows whether it has been damaged."""
+
     def __init__(self, kind: str, key: str, name: str) -> None:
         self._directory = item_directory(kind, key)
         self._name = name
@@ -164,9 +161,9 @@ class CacheEntry:
             return False
         if found == listed:
             return self.content.is_dir()
-        if _timeless(found) != _timeless(listed):
+        if _without_times(found) != _without_times(listed):
             return False
-        # Only the times changed, as when the cache is copied. Spare the next run the reading.
+        # Only the times changed, as when the cache is copied. Save the next run from reading it.
         with suppress(OSError):
             self._write_manifest(found)
         return True
@@ -175,23 +172,23 @@ class CacheEntry:
         return list(self._read_manifest())
 
     def ensure(self, build: Callable[[Path], None]) -> Path:
-        """The content, which `build` makes in an empty directory unless it is there and whole."""
+        """The content, which `build` makes in an empty directory unless it is already valid."""
         if not self.is_valid():
             with writing(self._directory, self._name) as scratch:
-                self._rebuild_unless_whole(build, scratch)
+                self._rebuild_unless_valid(build, scratch)
         return self.content
 
     @contextmanager
     def extending(self, build: Callable[[Path], None]) -> Iterator[Path]:
         """Like `ensure`, for content that the block may change."""
         with writing(self._directory, self._name) as scratch:
-            self._rebuild_unless_whole(build, scratch)
+            self._rebuild_unless_valid(build, scratch)
             try:
                 yield self.content
             finally:
                 self._write_manifest(self._scan(self._read_manifest()))
 
-    def _rebuild_unless_whole(self, build: Callable[[Path], None], scratch: Path) -> None:
+    def _rebuild_unless_valid(self, build: Callable[[Path], None], scratch: Path) -> None:
         if self.is_valid():
             return
         staged = scratch / "content"
@@ -202,33 +199,34 @@ class CacheEntry:
         staged.rename(self.content)
         self._write_manifest(self._scan({}))
 
-    def _counts(self, path: str, listed: dict[str, _Facts]) -> bool:
+    def _counts(self, path: str, listed: dict[str, _FileRecord]) -> bool:
         return path in listed or not (self._may_grow or "__pycache__/" in path)
 
     def _scan(
-        self, known: dict[str, _Facts], include: Callable[[str], bool] = bool
-    ) -> dict[str, _Facts]:
+        self, known: dict[str, _FileRecord], include: Callable[[str], bool] = bool
+    ) -> dict[str, _FileRecord]:
         found = {}
         for path, status in walk(self.content):
             if include(path):
-                looks = (git_mode(status.st_mode), status.st_size, status.st_mtime_ns)
-                if path in known and known[path][:3] == looks:
+                signature = (git_mode(status.st_mode), status.st_size, status.st_mtime_ns)
+                if path in known and known[path][:3] == signature:
                     found[path] = known[path]
                 else:
-                    found[path] = _Facts(*looks, _checksum(self.content / path, status))
+                    found[path] = _FileRecord(*signature, _checksum(self.content / path, status))
         return found
 
-    def _read_manifest(self) -> dict[str, _Facts]:
+    def _read_manifest(self) -> dict[str, _FileRecord]:
         return {
-            path: _Facts(*facts) for path, facts in json.loads(self._manifest.read_bytes()).items()
+            path: _FileRecord(*record)
+            for path, record in json.loads(self._manifest.read_bytes()).items()
         }
 
-    def _write_manifest(self, files: dict[str, _Facts]) -> None:
+    def _write_manifest(self, files: dict[str, _FileRecord]) -> None:
         write_atomically(self._manifest, json.dumps(files, sort_keys=True).encode())
 
 
-def _timeless(files: dict[str, _Facts]) -> dict[str, _Facts]:
-    return {path: facts._replace(modified=0) for path, facts in files.items()}
+def _without_times(files: dict[str, _FileRecord]) -> dict[str, _FileRecord]:
+    return {path: record._replace(modified=0) for path, record in files.items()}
 
 
 def _checksum(path: Path, status: os.stat_result) -> int:

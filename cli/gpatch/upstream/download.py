@@ -1,4 +1,4 @@
-"""Bringing one file into the cache, checked against its hash."""
+"""Downloading one file into the cache, checked against its hash."""
 
 from __future__ import annotations
 
@@ -14,8 +14,7 @@ from typing import Any
 from gpatch.errors import InputError
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
-from gpatch.upstream import limits
-from gpatch.upstream.files import sha256_of
+from gpatch.upstream.files import MAX_UNPACKED_BYTES, check_tree_size, sha256_of
 from gpatch.upstream.locations import local_path, without_credentials
 from gpatch.upstream.snapshot import DOWNLOADED_FILE, original
 from gpatch.upstream.source import Source, SourceUnavailable
@@ -42,9 +41,9 @@ class FileSource(Source):
                 raise
             # Something arrived, and may have been cut short or corrupted on the way.
             digest = self._checked_copy(wanted, location, file, listed_hash)
-        return self.keep(wanted._replace(sha256=digest), file)
+        return self.cache_file(wanted._replace(sha256=digest), file)
 
-    def keep(self, pin: Pin, file: Path) -> Pin:
+    def cache_file(self, pin: Pin, file: Path) -> Pin:
         original(self.upstream, pin).ensure(lambda into: os.rename(file, into / DOWNLOADED_FILE))
         return pin
 
@@ -55,26 +54,26 @@ class FileSource(Source):
                 f"{self.upstream.name} {wanted.revision}: "
                 f"its sha256 is {digest}, not {wanted.sha256}",
                 "Fetch it from another place with --source, "
-                "or run `gpatch lock --update` if you trust the change.",
+                "or run 'gpatch lock --update' if you trust the change.",
             )
 
     def ask_pip(self, index: str = "", **request: object) -> dict[str, Any]:
-        """Put a request to pip_helper.py. `index` replaces the places that pip is set up with."""
-        child = subprocess.run(
+        """Send a request to pip_helper.py. `index` replaces pip's configured indexes."""
+        helper = subprocess.run(
             [sys.executable, Path(__file__).with_name("pip_helper.py")],
             input=json.dumps({"index": index, **request}).encode(),
             env={**os.environ, **self._pip_env},
             capture_output=True,
             check=False,
         )
-        if child.returncode:
-            raise self.unavailable(f"pip failed: {child.stderr.decode(errors='replace').strip()}")
-        answer: dict[str, Any] = json.loads(child.stdout)
-        if "errno" in answer:
-            raise OSError(answer["errno"], os.strerror(answer["errno"]))
-        if "failure" in answer:
-            raise self.unavailable(f"{request.get('url', 'pip')}: {answer['failure']}")
-        return answer
+        if helper.returncode:
+            raise self.unavailable(f"pip failed: {helper.stderr.decode(errors='replace').strip()}")
+        response: dict[str, Any] = json.loads(helper.stdout)
+        if "errno" in response:
+            raise OSError(response["errno"], os.strerror(response["errno"]))
+        if "failure" in response:
+            raise self.unavailable(f"{request.get('url', 'pip')}: {response['failure']}")
+        return response
 
     def index(self) -> str:
         """The package index whose credentials a download may need."""
@@ -97,9 +96,9 @@ class FileSource(Source):
         if path := local_path(location):
             if not path.is_file() or not os.access(path, os.R_OK):
                 raise self.unavailable(f"{path} is not a file that can be read")
-            limits.check_tree_size(str(path), 1, path.stat().st_size)
+            check_tree_size(str(path), 1, path.stat().st_size)
             shutil.copyfile(path, file)
             return
-        limit = limits.MAX_UNPACKED_BYTES
+        limit = MAX_UNPACKED_BYTES
         if self.ask_pip(self.index(), url=location, path=str(file), limit=limit).get("missing"):
-            raise self.lacks(wanted)
+            raise self.missing_revision(wanted)

@@ -1,16 +1,20 @@
-"""Reading a directory's files, never through a symlink."""
+"""Reading a directory's files, never through a symlink, and the limits on their size."""
 
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Container, Iterable, Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
 
-from gpatch.engine.diff.blob import Blob
-from gpatch.upstream.limits import check_fits_in_memory
+from gpatch.engine.diff.blob import MAX_FILE_BYTES, Blob
+from gpatch.errors import InputError
 
 CHUNK_BYTES = 1 << 20
+# Both limits on an upstream are well above real use.
+MAX_UNPACKED_BYTES = 8 << 30
+MAX_ENTRIES = 2_000_000
 
 
 class DirectoryFiles(Mapping[str, Blob]):
@@ -39,7 +43,7 @@ class DirectoryFiles(Mapping[str, Blob]):
 
 
 def walk(directory: Path, skip: Container[str] = ()) -> Iterator[tuple[str, os.stat_result]]:
-    """All but the directories below a directory, by relative path."""
+    """Every entry below a directory that is not a directory, with its relative path."""
     pending = [""]
     while pending:
         prefix = pending.pop()
@@ -70,5 +74,30 @@ def sha256_of(path: Path) -> str:
     return digest.hexdigest()
 
 
+def remove(path: str | Path) -> None:
+    """Delete a file, a symlink or a whole directory, if it exists."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        os.unlink(path)
+
+
 def git_mode(st_mode: int) -> int:
     return Blob(b"", st_mode).git_mode
+
+
+def check_fits_in_memory(path: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(
+            f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB, the most that gpatch reads",
+            "Leave this file out of your fixes.",
+        )
+
+
+def check_tree_size(name: str, files: int, size: int) -> None:
+    if size > MAX_UNPACKED_BYTES or files > MAX_ENTRIES:
+        raise InputError(
+            f"{name} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB "
+            f"or {MAX_ENTRIES:,} files, the most that gpatch accepts",
+            "Use an archive of just the part that you patch.",
+        )

@@ -31,7 +31,7 @@ _ENVIRONMENT = {
     "GIT_COMMITTER_EMAIL": "gpatch@localhost",
     "GIT_COMMITTER_DATE": "2000-01-01T00:00:00Z",
 }
-# These also outweigh a repository's own config, which its user may have edited.
+# These also override a repository's own config, which its user may have edited.
 _SETTINGS = {
     "apply.whitespace": "nowarn",
     "color.ui": "false",
@@ -68,7 +68,7 @@ class GitFailure(FileError):
         self.stderr = stderr.decode(errors="replace").strip()
         super().__init__(
             f"git {args[0]} failed in {directory}: {self.stderr or f'status {status}'}",
-            "Mend what git reports, then run the command again.",
+            "Fix the error that git reports, then rerun the command.",
         )
 
 
@@ -79,7 +79,7 @@ def run(
     env: Mapping[str, str] | None = None,
     allow: Container[int] = (0,),
 ) -> bytes:
-    """git's exact output. `directory` is a repository's top: git never looks above it for one."""
+    """Run git and return its exact output. It never looks above `directory` for a repository."""
     with process(directory, *args, env=env) as git:
         return _finish(git, directory, args, stdin, allow)
 
@@ -97,7 +97,7 @@ def run_remote(directory: Path, *args: str) -> bytes:
     """Like `run`, with the user's credentials, proxies, certificates and URL rewrites."""
     settings = [("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", "120")]
     settings += _network_settings(directory)
-    env = _pinned(directory, settings)
+    env = _fixed_environment(directory, settings)
     attended = os.isatty(0) and os.isatty(2)
     if not attended:
         env |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
@@ -112,7 +112,7 @@ def process(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A running git with pipes on its three streams. It is ended on leaving the block."""
     with _spawned(
-        directory, args, {**_pinned(directory), **(env or {})}, _INSTALLATION_VARIABLES
+        directory, args, {**_fixed_environment(directory), **(env or {})}, _INSTALLATION_VARIABLES
     ) as git:
         yield git
 
@@ -130,7 +130,7 @@ def _finish(
     return stdout
 
 
-def _pinned(directory: Path, extra: Sequence[tuple[str, str]] = ()) -> dict[str, str]:
+def _fixed_environment(directory: Path, extra: Sequence[tuple[str, str]] = ()) -> dict[str, str]:
     top = directory.resolve()
     settings = [*_SETTINGS.items(), ("safe.directory", str(top)), *extra]
     env = {**_ENVIRONMENT, "GIT_CEILING_DIRECTORIES": str(top.parent)}
@@ -171,9 +171,9 @@ def _spawned(
         for name in os.environ
         if name.startswith("GIT_") and name not in env and not keep.fullmatch(name)
     ]
-    scrub = ["/usr/bin/env", *unwanted] if unwanted else []
+    unset = ["/usr/bin/env", *unwanted] if unwanted else []
     handle = _runner().execute(
-        [*scrub, executable, "-C", str(directory), *args],
+        [*unset, executable, "-C", str(directory), *args],
         istream=subprocess.PIPE,
         as_process=True,
         env=env,
@@ -188,7 +188,7 @@ def _spawned(
 
 def _runner() -> Any:
     try:
-        from git.cmd import Git
+        from git.cmd import Git  # it is slow to import, and fails to if git does not start
     except ImportError as error:
         raise _no_git("git does not start") from error
     return Git()

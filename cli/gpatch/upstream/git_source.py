@@ -11,8 +11,9 @@ from pathlib import Path
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
 from gpatch.target.versions import is_release_branch
-from gpatch.upstream import git, packs
+from gpatch.upstream import git
 from gpatch.upstream.cache import CacheEntry
+from gpatch.upstream.git_tree import init_bare, pack_tree
 from gpatch.upstream.locations import local_path
 from gpatch.upstream.snapshot import original
 from gpatch.upstream.source import Source
@@ -30,6 +31,8 @@ _LOCAL_SERVER = "git -c 'safe.directory=*' -c uploadpack.allowFilter=true upload
 
 
 class GitSource(Source):
+    """A git repository, at a URL or on this machine."""
+
     def __init__(self, upstream: Upstream, location: str, project_key: str) -> None:
         super().__init__(upstream, location)
         self.history = CacheEntry("histories", project_key, upstream.name)
@@ -42,21 +45,21 @@ class GitSource(Source):
         return not (_SHORT_ID.fullmatch(pin.revision) and pin.identity.startswith(pin.revision))
 
     def fetch(self, wanted: Pin, scratch: Path) -> Pin:
-        packs.init_bare(scratch)
+        init_bare(scratch)
         commit, ref = self._resolve(wanted, scratch)
         pin = Pin(wanted.revision, commit=commit)
         if not original(self.upstream, pin).is_valid() and not self.take_from_history(pin):
             self._try_fetch(scratch, "--depth=1", ref)
-            if _holds(scratch, commit):
-                self._keep(pin, scratch)
+            if _has_commit(scratch, commit):
+                self._cache_tree(pin, scratch)
             else:
                 self._extend_history(wanted, commit, ref)
-                self._keep(pin, self.history.content)
+                self._cache_tree(pin, self.history.content)
         return pin
 
     def fetch_history(self, wanted: Pin, scratch: Path) -> Pin:
         """Like `fetch`, but it fills `history`."""
-        packs.init_bare(scratch)
+        init_bare(scratch)
         commit, ref = self._resolve(wanted, scratch)
         pin = Pin(wanted.revision, commit=commit)
         if not self.has_history(pin) or self.history_is_shallow():
@@ -64,7 +67,7 @@ class GitSource(Source):
         return pin
 
     def has_history(self, pin: Pin) -> bool:
-        return self.history.is_valid() and _holds(self.history.content, pin.identity)
+        return self.history.is_valid() and _has_commit(self.history.content, pin.identity)
 
     def history_is_shallow(self) -> bool:
         """Whether some of it came from a shallow clone, so that another source may add to it."""
@@ -73,11 +76,11 @@ class GitSource(Source):
     def take_from_history(self, pin: Pin) -> bool:
         found = self.has_history(pin)
         if found:
-            self._keep(pin, self.history.content)
+            self._cache_tree(pin, self.history.content)
         return found
 
     def versions(self, scratch: Path) -> list[str]:
-        packs.init_bare(scratch)
+        init_bare(scratch)
         refs = self._list_refs(scratch)
         tags = _names_under(refs, "refs/tags/")
         branches = [name for prefix in _BRANCHES for name in _names_under(refs, prefix)]
@@ -94,43 +97,47 @@ class GitSource(Source):
         if _SHORT_ID.fullmatch(wanted.revision) and (commit := self._expand(wanted, scratch)):
             return commit, commit
         known = ("refs/tags/", *_BRANCHES)
-        raise self.lacks(wanted, [name for kind in known for name in _names_under(refs, kind)])
+        raise self.missing_revision(
+            wanted, [name for kind in known for name in _names_under(refs, kind)]
+        )
 
     def _expand(self, short: Pin, scratch: Path) -> str | None:
         """A short id's commit. Servers cannot be asked for that, so their commits are searched."""
         commits = scratch / "commits"
-        packs.init_bare(commits)
-        self._ask(commits, "fetch", "--update-shallow", "--filter=tree:0", names=_EVERYTHING)
+        init_bare(commits)
+        self._run_remote(commits, "fetch", "--update-shallow", "--filter=tree:0", names=_EVERYTHING)
         found = git.run(commits, "rev-parse", "-q", "--verify", f"{short.revision}^0", allow=(0, 1))
         return found.decode().strip() or None
 
     def _extend_history(self, wanted: Pin, commit: str, ref: str) -> None:
-        with self.history.extending(packs.init_bare) as repository:
+        with self.history.extending(init_bare) as repository:
             for stale in [*repository.rglob("*.lock")]:  # left by a git that was killed
                 stale.unlink()
             depth = "--unshallow" if self.history_is_shallow() else "--update-shallow"
             self._try_fetch(repository, depth, ref)
-            if not _holds(repository, commit):
-                # Some servers give out refs alone, and not any commit that is asked for.
-                self._ask(repository, "fetch", "--update-shallow", "--prune", names=_EVERYTHING)
-            if not _holds(repository, commit):
-                raise self.lacks(wanted)
+            if not _has_commit(repository, commit):
+                # Some servers serve only refs, and not any commit that is asked for.
+                self._run_remote(
+                    repository, "fetch", "--update-shallow", "--prune", names=_EVERYTHING
+                )
+            if not _has_commit(repository, commit):
+                raise self.missing_revision(wanted)
             git.run(repository, "update-ref", f"refs/kept/{commit}", commit)
 
-    def _keep(self, pin: Pin, repository: Path) -> None:
+    def _cache_tree(self, pin: Pin, repository: Path) -> None:
         tree = f"{pin.commit}^{{tree}}"
         original(self.upstream, pin).ensure(
-            lambda into: packs.pack_tree(repository, tree, into, inflate=True)
+            lambda into: pack_tree(repository, tree, into, inflate=True)
         )
 
     def _list_refs(self, scratch: Path) -> dict[str, str]:
         """Each ref's commit. An annotated tag's commit is listed after the tag, and wins."""
         path = local_path(self.location)
         if path and path.is_file():  # a bundle does not list the commits of its tags
-            self._ask(scratch, "fetch", names=["+refs/*:refs/*"])
+            self._run_remote(scratch, "fetch", names=["+refs/*:refs/*"])
             listing = git.run(scratch, "ls-remote", ".")
         else:
-            listing = self._ask(scratch, "ls-remote")
+            listing = self._run_remote(scratch, "ls-remote")
         lines = listing.decode(errors="replace").split("\n")[:-1]
         if any(line.find("\t") > 40 for line in lines):
             raise self.unavailable("its commit ids are SHA-256, and gpatch supports only SHA-1")
@@ -140,7 +147,7 @@ class GitSource(Source):
         with suppress(git.GitFailure):
             git.run_remote(repository, *self._command("fetch", option), ref)
 
-    def _ask(self, repository: Path, *args: str, names: Sequence[str] = ()) -> bytes:
+    def _run_remote(self, repository: Path, *args: str, names: Sequence[str] = ()) -> bytes:
         try:
             return git.run_remote(repository, *self._command(*args), *names)
         except git.GitFailure as error:
@@ -175,7 +182,7 @@ def _names_under(refs: dict[str, str], prefix: str) -> list[str]:
     return [ref.removeprefix(prefix) for ref in refs if ref.startswith(prefix)]
 
 
-def _holds(repository: Path, commit: str) -> bool:
+def _has_commit(repository: Path, commit: str) -> bool:
     """Whether the repository has a commit with all its files."""
     try:
         listing = git.run(repository, "rev-list", "--objects", "--no-walk", commit, "--")

@@ -1,10 +1,12 @@
-"""Telling from an upstream's file names where its Python packages are."""
+"""Finding an upstream's Python packages from the names of its files."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
+
+from packaging.utils import canonicalize_name
 
 SOURCE_DIRECTORIES = ("src", "python", "", "lib")  # where packages lie, the likeliest first
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -15,15 +17,17 @@ _NOT_INSTALLED = re.compile(
 
 
 class Layout(NamedTuple):
+    """The `subdir` and `packages` of an upstream."""
+
     subdir: str
     packages: list[str]
 
 
 def find_layout(paths: Collection[str], project: str, *, look_below: bool) -> Layout:
-    """With `look_below`, the packages may lie in a directory such as src/."""
+    """Guess the layout. With `look_below`, the packages may be in a directory such as src/."""
     if any(re.fullmatch(r"[^/]+\.dist-info/WHEEL", path) for path in paths):
         return Layout("", _importable(paths))
-    own = re.sub(r"[-.]", "_", project.lower())
+    own = canonicalize_name(project).replace("-", "_")
     is_built = any(name in paths for name in _BUILD_FILES)
     ranked = []
     for subdir in SOURCE_DIRECTORIES if look_below else ("",):

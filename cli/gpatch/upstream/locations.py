@@ -1,14 +1,17 @@
-"""Where an upstream is fetched from: its own location, or a source that stands in for it."""
+"""Where an upstream is fetched from: its own location, or a source that the user gives."""
 
 from __future__ import annotations
 
 import os
 import re
-import sys
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from gpatch.errors import FileError, InputError
+from platformdirs import user_config_path
+
+from gpatch.errors import FileError
+from gpatch.series.size import read_limited
+from gpatch.series.toml import Table
 
 _URL = re.compile(r"[^/]+:")  # with a scheme, or git's host:path
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
@@ -48,29 +51,22 @@ def user_source(upstream: str) -> str | None:
 def config_path() -> Path:
     if chosen := os.environ.get("GPATCH_CONFIG"):
         return Path(chosen).expanduser()
-    from platformdirs import user_config_path
-
     return user_config_path("gpatch") / "config.toml"
 
 
 def _read_sources(config: Path) -> dict[str, str]:
     if not os.path.exists(config):  # also in a container whose HOME is another user's
         return {}
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-
     example = 'Write each source as NAME = "URL or path", under [sources].'
     try:
-        sources = tomllib.loads(config.read_text(encoding="utf-8-sig")).get("sources", {})
+        data = read_limited(config)
     except OSError as error:
         raise FileError(
             f"cannot read {config}: {error.strerror}",
             "Make it readable, or name another file in GPATCH_CONFIG.",
         ) from error
-    except ValueError as error:
-        raise InputError(f"{config} is not valid TOML: {error}", example) from error
-    if not isinstance(sources, dict) or not all(isinstance(v, str) for v in sources.values()):
-        raise InputError(f"{config}: [sources] must be a table of strings", example)
-    return sources
+    sources = Table.parse(config, data, example).table("sources")
+    for name, location in sources.values.items():
+        if not isinstance(location, str):
+            raise sources.error(name, "expected a string", example)
+    return sources.values

@@ -2,7 +2,7 @@
 
 `pip download` will not do: it cannot name one file, and it runs an sdist's build code. pip has no
 public API, so this takes only its parsed options and its HTTP session, in a process of its own.
-It reads one JSON request from standard input, and prints one JSON answer.
+It reads one JSON request from standard input, and prints one JSON response.
 """
 
 from __future__ import annotations
@@ -111,8 +111,8 @@ def _root_cause(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-def _answer(request: dict[str, Any]) -> dict[str, Any]:
-    from pip._internal.commands import create_command
+def _respond(request: dict[str, Any]) -> dict[str, Any]:
+    from pip._internal.commands import create_command  # only after main() has set sys.path
 
     command: Any = create_command("install")  # so that pip.conf's [install] section counts
     options, _ = command.parse_args(["--no-cache-dir", "--no-input"])
@@ -127,15 +127,15 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
-    # This file's neighbours must not be taken for modules that pip imports.
+    # The modules beside this file must not be taken for modules that pip imports.
     sys.path[:] = [each for each in sys.path if Path(each) != Path(__file__).resolve().parent]
-    known = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever pip prints is no part of the answer
-    with known:
+    output = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever pip prints is not part of the response
+    with output:
         try:
-            json.dump(_answer(json.load(sys.stdin)), known)
+            json.dump(_respond(json.load(sys.stdin)), output)
         except Exception as error:
-            json.dump({"failure": _root_cause(error)}, known)
+            json.dump({"failure": _root_cause(error)}, output)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ class _File(NamedTuple):
 
 
 class PypiSource(FileSource):
-    """An empty `location` stands for the places that pip is set up with."""
+    """A package index or a directory of wheels. With no `location`, pip's own are used."""
 
     def check_revision(self, revision: str) -> None:
         with suppress(InvalidVersion):
@@ -51,22 +51,22 @@ class PypiSource(FileSource):
     def fetch(self, wanted: Pin, scratch: Path) -> Pin:
         files, failures = self._list()
         if wanted.file:
-            fitting = [file for file in files if file.name == wanted.file]
-            fitting.sort(key=lambda file: (file.sha256 != wanted.sha256, bool(file.sha256)))
+            matching = [file for file in files if file.name == wanted.file]
+            matching.sort(key=lambda file: (file.sha256 != wanted.sha256, bool(file.sha256)))
         else:
-            fitting = [file for file in files if file.version == Version(wanted.revision)]
-            fitting.sort(key=lambda file: (file.yanked, file.rank, file.name))
-        if fitting:
-            file = fitting[0]
+            matching = [file for file in files if file.version == Version(wanted.revision)]
+            matching.sort(key=lambda file: (file.yanked, file.rank, file.name))
+        if matching:
+            file = matching[0]
             return self.fetch_file(wanted._replace(file=file.name), file.url, scratch, file.sha256)
         if failures:
             raise self.unavailable(failures[0])
-        raise self.lacks(wanted, [str(file.version) for file in files])
+        raise self.missing_revision(wanted, [str(file.version) for file in files])
 
     def hashes(self, revision: str, scratch: Path) -> dict[str, str]:
         """The sha256 of each file of a version. A file is fetched if no index lists its hash."""
         files, failures = self._list()
-        if failures:  # the place that did not answer may have more files
+        if failures:  # an unreachable index may have more files
             raise self.unavailable(failures[0])
         hashes: dict[str, str] = {}
         for file in sorted(files, key=lambda file: not file.sha256):
@@ -74,7 +74,7 @@ class PypiSource(FileSource):
                 pin = Pin(revision, file=file.name)
                 hashes[file.name] = file.sha256 or self.fetch_file(pin, file.url, scratch).identity
         if not hashes:
-            raise self.lacks(Pin(revision), [str(file.version) for file in files])
+            raise self.missing_revision(Pin(revision), [str(file.version) for file in files])
         return hashes
 
     def versions(self, scratch: Path) -> list[str]:
@@ -82,7 +82,7 @@ class PypiSource(FileSource):
         return [str(each) for each in sorted({file.version for file in files if not file.yanked})]
 
     def _list(self) -> tuple[list[_File], list[str]]:
-        """The project's files, and why some places gave no answer."""
+        """The project's files, and why some indexes were unreachable."""
         project = canonicalize_name(self.upstream.location)
         if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", project):
             raise InputError(
@@ -92,7 +92,7 @@ class PypiSource(FileSource):
         links, failures = self._links(project)
         files = [file for url, yanked in links if (file := _parse(project, url, yanked))]
         if not files:
-            where = self.location or "the indexes that pip is set up with"
+            where = self.location or "the indexes that pip is configured to use"
             raise self.unavailable(failures[0] if failures else f"no '{project}' in {where}")
         return files, failures
 
@@ -105,8 +105,8 @@ class PypiSource(FileSource):
             return [(file.as_uri(), False) for file in files], []
         if self.location and _parse(project, self.location, yanked=False):
             return [(self.location, False)], []
-        answer = self.ask_pip(path.as_uri() if path else self.location, project=project)
-        return answer["links"], answer["failures"]
+        response = self.ask_pip(path.as_uri() if path else self.location, project=project)
+        return response["links"], response["failures"]
 
 
 def _parse(project: str, link: str, yanked: bool) -> _File | None:

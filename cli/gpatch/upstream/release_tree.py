@@ -13,9 +13,10 @@ from gpatch.upstream.store import Store
 
 
 class ReleaseTree(Mapping[str, Blob]):
-    """An additional upstream is fetched, and listed, once a path in it is asked for.
+    """The unpatched files of a release, by path.
 
-    `at` gives revisions that stand in for the release's own, by upstream.
+    An additional upstream is fetched, and listed, once a path in it is asked for. `at` gives
+    revisions that override the release's own, by upstream.
     """
 
     def __init__(
@@ -95,7 +96,7 @@ class ReleaseTree(Mapping[str, Blob]):
         return self.store.get(upstream, revision, pin)
 
     def require_own_revisions(self) -> None:
-        """Patches of a pinned release are written against its pins and nothing else."""
+        """Refuse an override of a pin: a pinned release's patches are written against its pins."""
         for upstream, revision in self.at.items():
             if self.lock.pin(self.release, upstream):
                 own = self.release.revisions[upstream]

@@ -13,10 +13,11 @@ from gpatch.engine.diff.blob import Blob
 from gpatch.errors import InputError
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
-from gpatch.upstream import git, packs
+from gpatch.upstream import git
 from gpatch.upstream.cache import CacheEntry
 from gpatch.upstream.files import DirectoryFiles
-from gpatch.upstream.git_tree import GitTree
+from gpatch.upstream.git_tree import GitTree, pack_directory, pack_tree, tree_id
+from gpatch.upstream.unpack import Member, unpack, write_tree
 
 Progress = Callable[[str], AbstractContextManager[object]]
 DOWNLOADED_FILE = "archive"
@@ -29,7 +30,7 @@ def original(upstream: Upstream, pin: Pin) -> CacheEntry:
 
 
 class Snapshot(ABC):
-    """All forms start at the upstream's `subdir`, and none may be written to."""
+    """A revision's `subdir`, read-only, as a directory, a git tree or a mapping."""
 
     def __init__(self, upstream: Upstream, pin: Pin, progress: Progress) -> None:
         self.upstream = upstream
@@ -46,7 +47,7 @@ class Snapshot(ABC):
 
     def git_tree(self) -> tuple[Path, str]:
         """A bare repository that holds just this tree, in pack files, and the tree's id."""
-        return self._repository, packs.tree_id(self._repository)
+        return self._repository, tree_id(self._repository)
 
     @abstractmethod
     def files(self) -> Mapping[str, Blob]:
@@ -67,7 +68,7 @@ class Snapshot(ABC):
         top = self._tree.ensure(build).resolve()
         directory = top / self._subdir
         if not directory.is_dir() or directory.resolve() != directory:
-            raise self._lacks_subdir()
+            raise self._missing_subdir()
         return directory
 
     @cached_property
@@ -75,7 +76,7 @@ class Snapshot(ABC):
         suffix = "-" + sha256(self._subdir.encode()).hexdigest()[:12] if self._subdir else ""
         return CacheEntry("repositories", self.pin.identity + suffix, self._name).ensure(self._pack)
 
-    def _lacks_subdir(self) -> InputError:
+    def _missing_subdir(self) -> InputError:
         return InputError(
             f"{self._name} has no directory '{self._subdir}'",
             f"Correct `subdir` under [upstream.{self.upstream.name}] in series.toml, "
@@ -84,6 +85,8 @@ class Snapshot(ABC):
 
 
 class GitSnapshot(Snapshot):
+    """A commit."""
+
     def files(self) -> Mapping[str, Blob]:
         return self._files
 
@@ -92,17 +95,15 @@ class GitSnapshot(Snapshot):
         return GitTree(*self.git_tree())
 
     def _unpack(self, into: Path) -> None:
-        from gpatch.upstream.unpack import Member, write_tree
-
-        files = GitTree(self._original, packs.tree_id(self._original)).items()
+        files = GitTree(self._original, tree_id(self._original)).items()
         members = (Member(path, blob.git_mode, len(blob.data), [blob.data]) for path, blob in files)
         write_tree(members, into, self._name)
 
     def _pack(self, into: Path) -> None:
-        subtree = f"{packs.tree_id(self._original)}:{self._subdir}"
+        subtree = f"{tree_id(self._original)}:{self._subdir}"
         if git.run(self._original, "cat-file", "-t", subtree, allow=(0, 128)) != b"tree\n":
-            raise self._lacks_subdir()
-        packs.pack_tree(self._original, subtree, into)
+            raise self._missing_subdir()
+        pack_tree(self._original, subtree, into)
 
 
 class ArchiveSnapshot(Snapshot):
@@ -119,11 +120,9 @@ class ArchiveSnapshot(Snapshot):
         return DirectoryFiles(directory, paths)
 
     def _unpack(self, into: Path) -> None:
-        from gpatch.upstream.unpack import unpack
-
         unpack(self._original / DOWNLOADED_FILE, into, self._name)
 
     def _pack(self, into: Path) -> None:
         directory = self.directory()
         with self._progress(f"Indexing {self._name}"):
-            packs.pack_directory(directory, self._files, into)
+            pack_directory(directory, self._files, into)

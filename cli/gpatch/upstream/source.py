@@ -15,7 +15,7 @@ from gpatch.upstream.versions import in_version_order, version_of
 
 
 class SourceUnavailable(UnavailableError):
-    """A source gave no answer, so an earlier answer may serve."""
+    """A source is unreachable, so a cached result may be used."""
 
 
 class Source(ABC):
@@ -31,11 +31,11 @@ class Source(ABC):
 
     @abstractmethod
     def can_move(self, pin: Pin) -> bool:
-        """Whether a revision that once stood for this pin may now stand for another."""
+        """Whether a revision that once resolved to this pin may now resolve to another."""
 
     @abstractmethod
     def fetch(self, wanted: Pin, scratch: Path) -> Pin:
-        """Put a revision in the cache. Whatever `wanted` says of its hash must hold."""
+        """Put a revision in the cache. If `wanted` has a hash, it must match."""
 
     @abstractmethod
     def versions(self, scratch: Path) -> list[str]:
@@ -52,13 +52,13 @@ class Source(ABC):
             "To patch a copy that you already have, give --target DIR or --installed.",
         )
 
-    def lacks(self, wanted: Pin, revisions: Sequence[str] = ()) -> UnavailableError:
+    def missing_revision(self, wanted: Pin, revisions: Sequence[str] = ()) -> UnavailableError:
         name = self.upstream.name
         hints = _suggestions(wanted.revision, revisions)
         what = f"revision '{wanted.revision}'"
         if wanted.identity and wanted.identity != wanted.revision:
             what = f"{wanted.file or wanted.identity}, the pin of '{wanted.revision}'"
-            hints = ["If upstream has replaced it, run `gpatch lock --update`."]
+            hints = ["If upstream has replaced it, run 'gpatch lock --update'."]
         where = f" at {self.location}" if self.location else ""
         return UnavailableError(
             without_credentials(f"{name}{where} has no {what}"),
@@ -79,4 +79,5 @@ def _suggestions(revision: str, revisions: Sequence[str]) -> list[str]:
     same = [each for each in revisions if not version or version_of(each) in (None, version)]
     if close := get_close_matches(revision, same, n=1):
         return [f"Did you mean '{close[0]}'?"]
-    return [f"Its newest version is '{each}'." for each in in_version_order(revisions)[-1:]]
+    versions = in_version_order(revisions)
+    return [f"Its newest version is '{versions[-1]}'."] if versions else []

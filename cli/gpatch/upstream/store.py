@@ -33,8 +33,9 @@ from gpatch.upstream.source import Source, SourceUnavailable
 
 
 class Store:
-    """`sources` are those of the command line. `progress` is entered around anything slow.
+    """Supplies snapshots of a series' upstreams.
 
+    `sources` are those of the command line. `progress` is entered around anything slow, and
     `notify` gets the notes that the user should see. `pip_env` is added to pip's environment.
     """
 
@@ -57,15 +58,15 @@ class Store:
         self._progress = progress
         self._notify = notify
         self._pip_env = pip_env
-        # A branch stands for one commit for as long as a command runs.
+        # A branch resolves to one commit for as long as a command runs.
         self._snapshots: dict[tuple[str, Pin], Snapshot] = {}
 
     def configured_source(self, name: str) -> str | None:
-        """What stands in for an upstream's own location: by flag, variable or config.toml."""
+        """The source that a flag, a variable or config.toml gives for an upstream."""
         return self._sources.get(name) or user_source(name)
 
     def with_repository(self, name: str, location: str) -> Store:
-        """One in which this upstream, of whatever kind, is the git repository at `location`."""
+        """A store in which this upstream, of whatever kind, is the git repository at `location`."""
         upstreams = self._series.upstreams | {name: Upstream(name, "git", location)}
         series, sources = self._series._replace(upstreams=upstreams), {name: location}
         return Store(series, sources=sources, offline=self._offline, progress=self._progress)
@@ -73,7 +74,7 @@ class Store:
     def get(
         self, upstream: str, revision: str, pin: Pin | None = None, *, update: bool = False
     ) -> Snapshot:
-        """A revision, as `pin` says if it is for that revision. `update` asks the source anew."""
+        """A snapshot of a revision, at `pin` if that is for it. `update` asks the source again."""
         source = self._source(upstream)
         wanted = _wanted(source, revision, None if update else pin)
         if update or (upstream, wanted) not in self._snapshots:
@@ -112,7 +113,7 @@ class Store:
         known = self._revision_cache(source.upstream)
         try:
             self._require_online(source, "the list of its versions")
-            with self._progress(f"Listing versions of {upstream}"), known.asking() as scratch:
+            with self._progress(f"Listing versions of {upstream}"), known.locked() as scratch:
                 versions = source.versions(scratch)
                 known.record_versions(versions)
                 return versions
@@ -128,7 +129,7 @@ class Store:
         source.check_revision(revision)
         self._require_online(source, f"the list of the files of '{revision}'")
         doing = f"Listing the files of {upstream} {revision}"
-        with self._progress(doing), self._revision_cache(source.upstream).asking() as scratch:
+        with self._progress(doing), self._revision_cache(source.upstream).locked() as scratch:
             return source.hashes(revision, scratch)
 
     def file(self, upstream: str, pin: Pin) -> Path:
@@ -138,7 +139,7 @@ class Store:
         if not entry.is_valid():
             self._require_online(source, pin.file or f"revision '{pin.revision}'")
             doing = f"Fetching {pin.file or upstream}"
-            with self._progress(doing), self._revision_cache(source.upstream).asking() as scratch:
+            with self._progress(doing), self._revision_cache(source.upstream).locked() as scratch:
                 source.fetch(pin, scratch)
         return entry.content / DOWNLOADED_FILE
 
@@ -171,24 +172,24 @@ class Store:
     ) -> Pin:
         known = self._revision_cache(source.upstream)
 
-        def remembered(said_by: str | None) -> Pin | None:
-            pin = None if update else known.pin(wanted.revision, said_by)
+        def remembered(location: str | None) -> Pin | None:
+            pin = None if update else known.pin(wanted.revision, location)
             return pin if pin and _is_complete(source.upstream, pin) else None
 
-        def settled() -> Pin | None:
+        def resolved_locally() -> Pin | None:
             if wanted.identity:
                 return wanted if is_cached(wanted) else None
             pin = remembered(source.location)
             return pin if pin and not source.can_move(pin) and is_cached(pin) else None
 
-        if pin := settled():
+        if pin := resolved_locally():
             return pin
         try:
             self._require_online(source, f"revision '{wanted.revision}'")
             doing = f"Fetching {source.upstream.name} {wanted.revision}"
-            with self._progress(doing), known.asking() as scratch:
+            with self._progress(doing), known.locked() as scratch:
                 # Another process may have fetched it while this one waited.
-                pin = settled() or fetch(wanted, scratch)
+                pin = resolved_locally() or fetch(wanted, scratch)
                 if not wanted.identity or not known.pin(wanted.revision):
                     known.record_pin(pin, source.location)
                 return pin
@@ -215,7 +216,7 @@ class Store:
         return RevisionCache(self._project_key(upstream), upstream.name)
 
     def _project_key(self, upstream: Upstream) -> str:
-        """Names a project by where series.toml says it is, whichever source supplies it."""
+        """A key for a project, from where series.toml says it is, whichever source supplies it."""
         if upstream.kind == "pypi":
             return short_hash("pypi " + canonicalize_name(upstream.location))
         home = without_credentials(absolute(upstream.location, self._series.root))
@@ -231,7 +232,7 @@ def _wanted(source: Source, revision: str, pin: Pin | None) -> Pin:
         if not _is_complete(source.upstream, pin):
             raise InputError(
                 f"series.lock has a malformed pin for {source.upstream.name} {revision}",
-                "Run `gpatch lock --update`.",
+                "Run 'gpatch lock --update'.",
             )
         return pin
     return Pin(revision, commit=revision if is_git and COMMIT_ID.fullmatch(revision) else None)
@@ -247,21 +248,24 @@ def short_hash(text: str) -> str:
 
 
 class RevisionCache:
-    """Sources are recorded as hashes, since a URL may hold a password."""
+    """What a project's revisions last resolved to, and the list of its versions.
+
+    Sources are recorded as hashes, since a URL may hold a password.
+    """
 
     def __init__(self, project_key: str, name: str) -> None:
         self._directory = cache.item_directory("revisions", project_key)
         self._name = name
 
-    def asking(self) -> AbstractContextManager[Path]:
-        """Be the one process that asks the source. Gives a scratch directory."""
+    def locked(self) -> AbstractContextManager[Path]:
+        """Keep other processes from asking the source. Yields a scratch directory."""
         return cache.writing(self._directory, self._name)
 
     def pin(self, revision: str, source: str | None = None) -> Pin | None:
-        """What the revision stood for. With `source`, only if that source said so."""
+        """What the revision resolved to. With `source`, only if it was resolved there."""
         match self._read(f"revision {revision}"):
-            case [str(said_by), [name, commit, file, digest]]:
-                if source is None or said_by == short_hash(source):
+            case [str(source_id), [name, commit, file, digest]]:
+                if source is None or source_id == short_hash(source):
                     return Pin(name, commit=commit, file=file, sha256=digest)
         return None
 
@@ -276,12 +280,12 @@ class RevisionCache:
     def record_versions(self, versions: list[str]) -> None:
         self._write("versions", versions)
 
-    def _read(self, question: str) -> Any:
+    def _read(self, key: str) -> Any:
         try:
-            return json.loads((self._directory / short_hash(question)).read_bytes())
+            return json.loads((self._directory / short_hash(key)).read_bytes())
         except (OSError, ValueError):
             return None
 
-    def _write(self, question: str, answer: object) -> None:
-        if self._read(question) != answer:
-            write_atomically(self._directory / short_hash(question), json.dumps(answer).encode())
+    def _write(self, key: str, value: object) -> None:
+        if self._read(key) != value:
+            write_atomically(self._directory / short_hash(key), json.dumps(value).encode())

@@ -19,13 +19,12 @@ from typing import IO, NamedTuple
 from gpatch.engine.diff.blob import EXECUTABLE, SYMLINK
 from gpatch.errors import InputError
 from gpatch.target.paths import unsafe_because
-from gpatch.upstream import limits
-from gpatch.upstream.files import CHUNK_BYTES, git_mode
+from gpatch.upstream.files import CHUNK_BYTES, check_tree_size, git_mode
 
 _LONGEST_LINK = 4096
 _WHEEL_METADATA = re.compile(r"[^/]+\.dist-info/WHEEL")
 _INSTALLED_AT_TOP = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
-_CLASHES = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EILSEQ)
+_NAME_CONFLICTS = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EILSEQ)
 _DAMAGE = (
     tarfile.TarError,
     zipfile.BadZipFile,
@@ -40,6 +39,8 @@ _DAMAGE = (
 
 
 class Member(NamedTuple):
+    """A file or a symlink of an archive."""
+
     path: str
     mode: int  # as in git
     size: int
@@ -65,7 +66,7 @@ def unpack(archive: Path, into: Path, name: str) -> None:
 
 
 def check_readable(archive: Path, name: str) -> None:
-    """Read an archive to its end, for when no hash can say that it arrived whole."""
+    """Read an archive to its end, when there is no hash to show that it is complete."""
     for member in _bounded(_members(archive, name), name):
         for _ in member.chunks:
             pass
@@ -79,19 +80,19 @@ def write_tree(members: Iterable[Member], into: Path, name: str) -> list[str]:
             links[member.path] = b"".join(member.chunks)
             continue
         file = into / member.path
-        with _refusing_clashes(name, member.path):
+        with _refusing_conflicts(name, member.path):
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.open("wb") as output:
                 output.writelines(member.chunks)
             file.chmod(0o755 if member.mode == EXECUTABLE else 0o644)
     # Symlinks come after all files and directories, so nothing can be written through one.
     for path in links:
-        with _refusing_clashes(name, path):
+        with _refusing_conflicts(name, path):
             (into / path).parent.mkdir(parents=True, exist_ok=True)
     for path, destination in links.items():
         if not destination or b"\0" in destination:
             raise _refused(name, path, "it is a symlink to nowhere")
-        with _refusing_clashes(name, path):
+        with _refusing_conflicts(name, path):
             os.symlink(destination, into / path)
     return list(links)
 
@@ -112,7 +113,7 @@ def _bounded(members: Iterable[Member], name: str) -> Iterator[Member]:
         if member.mode == SYMLINK and member.size > _LONGEST_LINK:
             raise _refused(name, member.path, "it is too long for a symlink")
         total += member.size
-        limits.check_tree_size(name, count, total)
+        check_tree_size(name, count, total)
         yield member
 
 
@@ -130,8 +131,8 @@ def _tar_members(archive: Path, name: str) -> Iterator[Member]:
     with tarfile.open(archive) as tar:
         seen: dict[str, tarfile.TarInfo] = {}
         for info in tar:
-            path = _tidy(info.name)
-            source = seen[_tidy(info.linkname)] if info.islnk() else info
+            path = _normalized(info.name)
+            source = seen[_normalized(info.linkname)] if info.islnk() else info
             seen[path] = source
             if source.issym():
                 destination = os.fsencode(source.linkname)
@@ -152,10 +153,12 @@ def _tar_members(archive: Path, name: str) -> Iterator[Member]:
 def _zip_members(archive: Path, name: str) -> Iterator[Member]:
     with zipfile.ZipFile(archive) as zipped:
         infos = [info for info in zipped.infolist() if not info.filename.endswith("/")]
-        limits.check_tree_size(name, len(infos), sum(info.file_size for info in infos))
+        check_tree_size(name, len(infos), sum(info.file_size for info in infos))
         is_wheel = any(_WHEEL_METADATA.fullmatch(info.filename) for info in infos)
         for info in infos:
-            path = _tidy(_INSTALLED_AT_TOP.sub("", info.filename) if is_wheel else info.filename)
+            path = _normalized(
+                _INSTALLED_AT_TOP.sub("", info.filename) if is_wheel else info.filename
+            )
             mode = info.external_attr >> 16
             if stat.S_IFMT(mode) in (stat.S_IFBLK, stat.S_IFCHR):
                 raise _refused(name, path, "it is a device")
@@ -168,7 +171,7 @@ def _chunks(stream: IO[bytes], name: str) -> Iterator[bytes]:
             yield chunk
 
 
-def _tidy(path: str) -> str:
+def _normalized(path: str) -> str:
     lead = "/" if path.startswith("/") else ""
     return lead + "/".join(part for part in path.split("/") if part not in ("", "."))
 
@@ -188,13 +191,13 @@ def _reporting_damage(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def _refusing_clashes(name: str, path: str) -> Iterator[None]:
+def _refusing_conflicts(name: str, path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in _CLASHES:
+        if error.errno not in _NAME_CONFLICTS:
             raise
-        reason = f"it clashes with another entry, or cannot be a file here ({error.strerror})"
+        reason = f"it conflicts with another entry, or cannot be a file here ({error.strerror})"
         raise _refused(name, path, reason) from error
 
 

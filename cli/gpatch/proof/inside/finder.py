@@ -17,13 +17,13 @@ def is_below(path: str, places: list[str]) -> bool:
 
 
 class TargetFinder:
-    """Finds packages in their `places`, whatever stands before those on sys.path."""
+    """Finds packages in their `places`, whatever comes before those on sys.path."""
 
     def __init__(self, places: dict[str, list[str]]) -> None:
         self.places = places
         self.served: set[str] = set()
 
-    def go_first(self) -> None:
+    def move_to_front(self) -> None:
         sys.meta_path[:] = [self, *(each for each in sys.meta_path if each is not self)]
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
@@ -41,18 +41,18 @@ class TargetFinder:
         return namespace
 
     def foreign_modules(self) -> list[str]:
-        """The modules of those packages that came from somewhere else all the same."""
+        """The modules of those packages that were imported from somewhere else anyway."""
         found = []
         for name, module in list(sys.modules.items()):
             owners = [each for each in self.places if (name + ".").startswith(each + ".")]
             if not owners or module is None:
                 continue
-            facts = getattr(module, "__dict__", {})
-            file, places = facts.get("__file__"), [p for o in owners for p in self.places[o]]
+            attributes = getattr(module, "__dict__", {})
+            file, places = attributes.get("__file__"), [p for o in owners for p in self.places[o]]
             if not isinstance(file, str):
                 if name in self.places and name not in self.served:
                     found.append(f"a mock of {name}")
-            elif name in self.places or facts.get("__name__") == name:  # else it is an alias
+            elif name in self.places or attributes.get("__name__") == name:  # else it is an alias
                 real = [os.path.realpath(place) for place in places]
                 if not is_below(file, places) and not is_below(os.path.realpath(file), real):
                     found.append(f"{name} from {file}")
@@ -60,13 +60,13 @@ class TargetFinder:
 
 
 def share_bytecode(sources: list[str], store: str) -> None:
-    """Keep the bytecode of files below `sources` in `store`, under a hash of their text.
+    """Cache the bytecode of files below `sources` in `store`, under a hash of their text.
 
-    Python's own goes by path and time: it is lost between scratch trees, and fooled by two
+    Python's own cache goes by path and time. It is lost between scratch trees, and confuses two
     versions of one size that were written in the same second.
     """
     usual = SourceFileLoader.get_code
-    dialect = MAGIC_NUMBER + f"{sys.version} {sys.flags.optimize}".encode()
+    compiler = MAGIC_NUMBER + f"{sys.version} {sys.flags.optimize}".encode()
 
     def get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
         path = self.get_filename(fullname)
@@ -75,13 +75,13 @@ def share_bytecode(sources: list[str], store: str) -> None:
         source = self.get_data(path)
         if type(self) is not SourceFileLoader:  # it may compile in a way of its own
             return self.source_to_code(source, path)
-        key = sha256(dialect + source).hexdigest()
+        key = sha256(compiler + source).hexdigest()
         file = os.path.join(store, key[:2], key[2:])
         with suppress(OSError, EOFError, ValueError, TypeError), open(file, "rb") as stream:
             code: CodeType = marshal.loads(stream.read())
             return code if code.co_filename == path else _with_filename(code, path)
         code = self.source_to_code(source, path)
-        _keep(code, file)
+        _store(code, file)
         return code
 
     SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
@@ -95,10 +95,10 @@ def _with_filename(code: CodeType, path: str) -> CodeType:
     return code.replace(co_filename=path, co_consts=constants)
 
 
-def _keep(code: CodeType, file: str) -> None:
-    draft = f"{file}.{os.urandom(4).hex()}"
+def _store(code: CodeType, file: str) -> None:
+    temporary = f"{file}.{os.urandom(4).hex()}"
     with suppress(OSError):
         os.makedirs(os.path.dirname(file), exist_ok=True)
-        with open(draft, "wb") as stream:
+        with open(temporary, "wb") as stream:
             marshal.dump(code, stream)
-        os.replace(draft, file)
+        os.replace(temporary, file)

@@ -1,4 +1,4 @@
-"""A pytest plugin that tells gpatch how each case ended, and in which phase."""
+"""A pytest plugin that reports to gpatch how each case ended, and in which phase."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from . import tracer
 # pytest counts these of unittest's as part of a case's body.
 _AROUND_THE_BODY = {"setUp", "asyncSetUp", "tearDown", "asyncTearDown", "doCleanups"}
 
-tracer.finder.go_first()  # pytest has put its own hook ahead
+tracer.finder.move_to_front()  # pytest has put its own hook ahead
 
 
 def pytest_collection_finish() -> None:

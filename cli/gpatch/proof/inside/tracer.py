@@ -29,11 +29,11 @@ _NOT_THE_SERIES = [*_settings["target"], *_settings["caches"], _RUN_DIRECTORY, s
 def start() -> None:
     # Last, so that they supply metadata and hide nothing of the environment's.
     sys.path += [root for root in _settings["roots"] if root not in sys.path]
-    finder.go_first()
+    finder.move_to_front()
     share_bytecode(_settings["sources"], _settings["bytecode"])
     sys.addaudithook(_audit)
     atexit.register(_at_exit)
-    _run_the_hidden_sitecustomize()
+    _run_shadowed_sitecustomize()
 
 
 def report(**event: object) -> None:
@@ -49,7 +49,7 @@ def report_imports() -> None:
 
 
 def is_the_tests_own_import(error: BaseException | None) -> bool:
-    """An import that fails within the target may be the bug. Any other shows nothing of it."""
+    """Whether an import failed outside the target. One that fails inside it may be the bug."""
     if not isinstance(error, ImportError):
         return False
     files = [frame.f_code.co_filename for frame, _ in walk_tb(error.__traceback__)]
@@ -116,7 +116,7 @@ def _at_exit() -> None:
         report(unimportable=str(error))
 
 
-def _run_the_hidden_sitecustomize() -> None:
+def _run_shadowed_sitecustomize() -> None:
     spec = PathFinder.find_spec("sitecustomize", [p for p in sys.path if p != _RUN_DIRECTORY])
     if spec and spec.loader:
         spec.loader.exec_module(module_from_spec(spec))
