@@ -20,7 +20,7 @@ def files_in_conflict(directory: Path, state: State) -> dict[str, list[int]]:
         return {}
     repository = Repository(directory)
     changed = repository.run(
-        "diff-tree", "-rz", "--name-only", state.head, state.rebase["conflicted"]
+        "diff-tree", "-r", "-z", "--name-only", state.head, state.rebase["conflicted"]
     )
     found = {path: marker_lines(directory / path) for path in changed.split("\0")[:-1]}
     found = {path: lines for path, lines in found.items() if lines}
