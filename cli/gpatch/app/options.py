@@ -2,21 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
 from typing import Any, TypeVar
 
 import click
 
 from gpatch.app.session import Session
 from gpatch.errors import GpatchError
+from gpatch.series.files import work_lock
+from gpatch.series.operations import recording
+from gpatch.ui.terminal import hint, short_path, warn
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
 
 
+class _RecordedCommand(click.Command):
+    """A command whose changes to the series and its work trees are one step for `gpatch undo`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # A URL may hold a password, which must not be stored.
+        words = ["URL" if "://" in word and "@" in word else word for word in args]
+        ctx.meta["gpatch.command"] = shlex.join([*ctx.command_path.split(), *words])
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with recording(ctx.meta["gpatch.command"]) as operation:
+            try:
+                return super().invoke(ctx)
+            finally:
+                for warning, advice in operation.warnings:
+                    warn(short_path(warning))
+                    hint(advice)
+
+
 def command(name: str, *examples: str) -> Callable[[Callable[..., int | None]], click.Command]:
     """A command whose function takes the Session first, and returns its exit code."""
-    return lambda function: click.command(name, epilog=epilog(*examples))(click.pass_obj(function))
+    decorate = click.command(name, cls=_RecordedCommand, epilog=epilog(*examples))
+    return lambda function: decorate(click.pass_obj(function))
+
+
+@contextmanager
+def locked_series(session: Session) -> Iterator[None]:
+    """Wait for other commands that edit the series, and then read it again."""
+    with work_lock(session.series.work_root):
+        session.reload()
+        yield
+
+
+def exclusive(function: Callable[..., int | None]) -> Callable[..., int | None]:
+    """Run a command that edits the series inside `locked_series`."""
+
+    @wraps(function)
+    def run(session: Session, /, **arguments: Any) -> int | None:
+        session.series.require_writable()
+        with locked_series(session):
+            return function(session, **arguments)
+
+    return run
 
 
 def epilog(*examples: str) -> str:

@@ -6,7 +6,7 @@ from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.edit.fixes import drop
 from gpatch.series.suite import named_paths
-from gpatch.ui.series import report
+from gpatch.ui.series import report, tell_of_backup
 from gpatch.ui.terminal import note
 
 
@@ -14,6 +14,7 @@ from gpatch.ui.terminal import note
 @click.argument("name", metavar="FIX", shell_complete=options.completing("fixes"))
 @options.upstream
 @options.json
+@options.exclusive
 def command(session: Session, name: str) -> None:
     """Remove a fix from the series, with all its patches.
 
@@ -23,6 +24,7 @@ def command(session: Session, name: str) -> None:
     series = session.series
     fix = series.fix(name)
     report(f"Dropped {name}", drop(session.every_tree(), name), as_json=session.as_json, name=name)
+    tell_of_backup()
     files = dict.fromkeys(filter(None, (*named_paths(fix), fix.notes)))
     if kept := [path for path in files if (series.root / path).is_file()]:
         note(f"kept {' and '.join(kept)}")

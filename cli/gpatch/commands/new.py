@@ -40,6 +40,7 @@ from gpatch.ui.terminal import hint, note, out, out_json, short_path, table, war
 @options.target
 @options.upstream
 @options.json
+@options.exclusive
 def command(
     session: Session,
     name: str,

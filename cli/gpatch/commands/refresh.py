@@ -7,6 +7,7 @@ import click
 from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.series.transaction import Transaction, transaction
+from gpatch.ui.series import tell_of_new_fixes
 from gpatch.ui.terminal import hint, note, out, out_json, short_path, styled, table
 from gpatch.ui.verdicts import format_overrides
 from gpatch.worktree.export import Exported
@@ -20,29 +21,34 @@ _STYLES = {"created": "green", "changed": "green", "restacked": "yellow", "uncha
 @click.argument("fix", required=False, shell_complete=options.completing("fixes"))
 @options.release
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if a file would change.")
+@click.option(
+    "--renumber", is_flag=True, help="Also update line numbers and hashes in all patches."
+)
 @options.upstream
 @options.json
-def command(session: Session, fix: str | None, check: bool) -> int:
+def command(session: Session, fix: str | None, check: bool, renumber: bool) -> int:
     """Write the changes in work trees to the patch files.
 
     Uncommitted edits go to FIX, or to the one fix whose lines they touch. Amended, reordered and
     added commits are followed. With no work tree, patches are rewritten against their upstream.
     """
-    if fix:
-        session.series.fix(fix)
-    releases = session.releases()
-    releases = [release for release in releases if session.work_tree(release).state] or releases
+    if not check:
+        session.series.require_writable()
     results: dict[str, list[Exported]] = {}
     is_stale = False
-    for release in releases:
-        tree = session.work_tree(release)
-        if check:
-            results[release.name], would_change = _check(tree, fix)
-            is_stale |= would_change
-        else:
-            results[release.name] = _write(session, tree, fix)
-        if not session.as_json:
-            show(release.name, results[release.name])
+    with nullcontext() if check else options.locked_series(session):
+        if fix:
+            session.series.fix(fix)
+        releases = session.releases()
+        for release in [each for each in releases if session.work_tree(each).state] or releases:
+            tree = session.work_tree(release)
+            if check:
+                results[release.name], would_change = _check(tree, fix, renumber)
+                is_stale |= would_change
+            else:
+                results[release.name] = _write(session, tree, fix, renumber)
+            if not session.as_json:
+                show(release.name, results[release.name])
     if session.as_json:
         out_json(
             {"name": each.patch.name, "release": release, "patch": each.outcome}
@@ -50,37 +56,42 @@ def command(session: Session, fix: str | None, check: bool) -> int:
             for each in exported
         )
     if is_stale:
-        hint("Nothing was written. Run 'gpatch refresh' to bring the files up to date.")
+        again = session.command_line("refresh", *(["--renumber"] if renumber else []))
+        hint(f"Nothing was written. Run '{again}' to bring the files up to date.")
     return int(is_stale)
 
 
-def _refresh(change: Transaction, tree: WorkTree, fix: str | None) -> Refreshed:
-    refreshed = refresh(change, tree, fix)
+def _refresh(change: Transaction, tree: WorkTree, fix: str | None, renumber: bool) -> Refreshed:
+    refreshed = refresh(change, tree, fix, renumber=renumber)
     if refreshed.on_base:
         note(f"{tree.release} is refreshed on its base, {format_overrides(refreshed.on_base)}")
+    for subject in refreshed.redundant:
+        note(f"the commit '{subject}' is not a new fix: the patches have its changes already")
     return refreshed
 
 
-def _check(tree: WorkTree, fix: str | None) -> tuple[list[Exported], bool]:
+def _check(tree: WorkTree, fix: str | None, renumber: bool) -> tuple[list[Exported], bool]:
     change = Transaction(tree.series)
-    exported = _refresh(change, tree, fix).exported
+    exported = _refresh(change, tree, fix, renumber).exported
     upstream = tree.upstream
-    if upstream.lock.is_pinned(upstream.release) and not upstream.at:
+    if renumber or (upstream.lock.is_pinned(upstream.release) and not upstream.at):
         return exported, bool(change.differences())
-    # A branch moves under its patches, so their numbers and hashes are bound to be behind.
-    return exported, any(each.outcome in ("created", "changed") for each in exported)
+    # A branch moves under its patches, so their context is bound to be behind.
+    is_edited = any(each.outcome in ("created", "changed") for each in exported)
+    return exported, is_edited or upstream.lock.had_conflict
 
 
-def _write(session: Session, tree: WorkTree, fix: str | None) -> list[Exported]:
-    session.series.require_writable()
+def _write(session: Session, tree: WorkTree, fix: str | None, renumber: bool) -> list[Exported]:
     with tree.locked() if tree.state else nullcontext():
+        new = tree.new_fixes() if tree.state else []
         with transaction(tree.series) as change:
-            refreshed = _refresh(change, tree, fix)
+            refreshed = _refresh(change, tree, fix, renumber)
             if change.differences():
                 tree.upstream.require_own_revisions()
         session.reload()
         if tree.state:
             rebuild(tree, session.series, refreshed.applied)
+    tell_of_new_fixes(tree, new)
     written = {each.patch.name for each in refreshed.exported}
     for name in refreshed.applied:
         if name not in written:
@@ -99,10 +110,3 @@ def show(release: str, exported: list[Exported]) -> None:
         for each in exported
     ]
     table(rows or [("no patches",)], indent="  ")
-    for each in exported:
-        twins = [c.path for c in each.patch.changes if any(hunk.twin for hunk in c.hunks)]
-        if twins and each.outcome != "unchanged":
-            note(
-                f"{each.patch.name} has a hunk with a twin in {twins[0]}, so it lands only on "
-                "this very file; a larger `context` may tell them apart"
-            )

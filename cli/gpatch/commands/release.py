@@ -4,10 +4,11 @@ import click
 
 from gpatch.app import options
 from gpatch.app.session import Session
-from gpatch.edit.releases import add_release, drop_release, remove_work_tree
+from gpatch.edit.releases import add_release, drop_release
 from gpatch.rebase.resume import require_no_rebase_from
 from gpatch.rebase.revisions import nearest_first
-from gpatch.ui.terminal import hint, note, out, out_json, short_path, table
+from gpatch.ui.series import tell_of_backup, tell_of_kept_tree
+from gpatch.ui.terminal import hint, out, out_json, table
 
 
 @options.command(
@@ -18,6 +19,7 @@ from gpatch.ui.terminal import hint, note, out, out_json, short_path, table
 @click.option("--no-pin", is_flag=True, help="Fetch nothing, and leave it unpinned.")
 @options.fetching
 @options.json
+@options.exclusive
 def add(session: Session, name: str, revisions: tuple[str, ...], no_pin: bool) -> None:
     """Add a release, and pin it.
 
@@ -43,6 +45,7 @@ def add(session: Session, name: str, revisions: tuple[str, ...], no_pin: bool) -
 @options.command("drop", "gpatch release drop v0.26.0")
 @click.argument("name", shell_complete=options.completing("releases"))
 @options.json
+@options.exclusive
 def drop(session: Session, name: str) -> None:
     """Drop a release, with its patches, pins, proofs and work tree."""
     tree = session.work_tree(session.series.release(name))
@@ -53,8 +56,10 @@ def drop(session: Session, name: str) -> None:
         out_json(({"name": fix, "release": tree.release} for fix in had), release=tree.release)
     else:
         out(f"Dropped {tree.release}")
-    if tree.state and not remove_work_tree(tree):
-        note(f"kept {short_path(tree.directory)}, which has stashes, branches or backups")
+    with tree.locked():
+        if tree.state and not tree.remove():
+            tell_of_kept_tree(tree.directory)
+    tell_of_backup()
     for fix in had:
         if not any(map(series.fixes[fix].has_patch_for, series.releases)):
             hint(f"No release has a patch of {fix} now. Remove it with 'gpatch drop {fix}'.")

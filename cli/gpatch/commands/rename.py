@@ -12,6 +12,7 @@ from gpatch.ui.series import report
 @click.argument("fix", shell_complete=options.completing("fixes"))
 @click.argument("name")
 @options.json
+@options.exclusive
 def command(session: Session, fix: str, name: str) -> None:
     """Give a fix another name.
 

@@ -2,8 +2,10 @@ from __future__ import annotations
 
 from gpatch.app import options
 from gpatch.app.session import Session
+from gpatch.ui.series import tell_of_new_fixes
 from gpatch.ui.terminal import hint, note, out, out_json, short_path
 from gpatch.worktree.refresh import rebuild
+from gpatch.worktree.tree import WorkTree
 
 
 @options.command("reset", "gpatch reset -r v0.26.0")
@@ -16,13 +18,10 @@ def command(session: Session) -> None:
     Unexported changes are kept under a backup ref. A tree that follows a branch of upstream moves
     to that branch's newest commit.
     """
-    tree = session.work_tree(session.release())
-    with tree.locked():
-        default = session.series.default_fixes(tree.release)
-        names = tree.state.applied if tree.state else default
-        if tree.state and tree.state.rebase:
-            note("the rebase that was in progress here is aborted")
-        backup = rebuild(tree, session.series, names, refetch=True)
+    with options.locked_series(session):
+        tree = session.work_tree(session.release())
+        with tree.locked():
+            backup = _reset(tree)
     place = short_path(tree.directory)
     if session.as_json:
         rows = [
@@ -32,4 +31,18 @@ def command(session: Session) -> None:
     else:
         out(f"Rebuilt {place}" + (f"; what was there is kept as {backup}" if backup else ""))
     if backup:
-        hint(f"See it with 'git -C {place} diff HEAD {backup}'.")
+        hint(f"See it with 'git -C {place} diff HEAD {backup}', or restore it with 'gpatch undo'.")
+
+
+def _reset(tree: WorkTree) -> str | None:
+    """Rebuild the tree, and return the backup ref of its unexported changes."""
+    if not tree.state:
+        return rebuild(tree, tree.series, tree.series.default_fixes(tree.release))
+    was_rebasing = bool(tree.state.rebase)
+    new = tree.new_fixes()
+    tree.take_snapshot()
+    backup = rebuild(tree, tree.series, [*tree.state.applied, *new], refetch=True)
+    if was_rebasing:
+        note("the rebase that was in progress here is aborted")
+    tell_of_new_fixes(tree, new)
+    return backup

@@ -6,7 +6,7 @@ from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.edit.fixes import retire
 from gpatch.engine.plan import NOT_NEEDED
-from gpatch.ui.series import report
+from gpatch.ui.series import report, tell_of_backup
 from gpatch.ui.terminal import hint
 
 
@@ -16,6 +16,7 @@ from gpatch.ui.terminal import hint
 @click.option("--why", metavar="TEXT", required=True, help="The reason, for `not_needed`.")
 @options.upstream
 @options.json
+@options.exclusive
 def command(session: Session, name: str, why: str) -> None:
     """Record that a release does not need a fix.
 
@@ -25,5 +26,6 @@ def command(session: Session, name: str, why: str) -> None:
     result = retire(tree, name, why)
     done = f"Retired {name} from {tree.release}"
     report(done, result, as_json=session.as_json, name=name, release=tree.release, state=NOT_NEEDED)
+    tell_of_backup()
     if fix.has_test:
         hint(f"Prove that it is not needed with 'gpatch verify {name} -r {tree.release}'.")

@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import read_tree
-from gpatch.errors import GpatchError, InputError, UsageError
+from gpatch.errors import Conflict, GpatchError, InputError, UsageError
 from gpatch.series.model import Series
 from gpatch.series.names import require_free
 from gpatch.series.patches import load_patch, load_stack
 from gpatch.series.transaction import Transaction, transaction
+from gpatch.worktree.commits import read_work
 from gpatch.worktree.export import export
 from gpatch.worktree.layers import files_of, layers_of
+from gpatch.worktree.moved import find_moves, other_releases, same_edit_everywhere
 from gpatch.worktree.refresh import rebuild
+from gpatch.worktree.snapshot import take_snapshot
 from gpatch.worktree.tree import WorkTree
 
 
@@ -49,6 +52,8 @@ def drop(trees: Sequence[WorkTree], name: str) -> EditResult:
             f"{name} cannot be dropped: it is required by {', '.join(needing)}",
             f"Drop {' and '.join(reversed(needing))} first, or remove {name} from `requires`.",
         )
+    for tree in _built_with(trees, name):
+        _require_not_moved_in(tree, name)
     with transaction(series) as change:
         change.editor.remove_fix(name)
         restacked = [each for tree in trees for each in _remove_patch(change, tree, name)]
@@ -83,7 +88,8 @@ def follow(
                 if tree.has_unexported():
                     left.append((tree, None))
                 else:
-                    names = [renamed.get(name, name) for name in tree.built.applied]
+                    applied = (*tree.built.applied, *tree.new_fixes())
+                    names = [renamed.get(name, name) for name in applied]
                     rebuild(tree, series, [*names, *added])
         except GpatchError as error:
             left.append((tree, error))
@@ -97,6 +103,25 @@ def _built_with(trees: Sequence[WorkTree], name: str) -> list[WorkTree]:
         for tree in trees
         if tree.state and name in (*tree.state.applied, *(each for each, _ in tree.state.patches))
     ]
+
+
+def _require_not_moved_in(tree: WorkTree, name: str) -> None:
+    """After a squash or a split with git, only this release has the fix's lines elsewhere."""
+    others = other_releases(tree.series, tree.release, name)
+    if not others or tree.built.rebase or not tree.has_unexported():
+        return
+    try:
+        work = read_work(tree, take_snapshot(tree.repository), None)
+    except (Conflict, UsageError):  # refresh will report it, and cannot take such commits
+        return
+    for move in find_moves(tree, work):
+        if move.patch.name == name and name not in move.into:
+            raise UsageError(
+                f"{tree.directory} has the lines of {name} in other commits, but "
+                f"{' and '.join(others)} would lose them, so it was not dropped",
+                *same_edit_everywhere(tree.series, tree.release, move),
+                f"To drop its lines everywhere, first run 'gpatch reset -r {tree.release}'.",
+            )
 
 
 def _move_patch(change: Transaction, series: Series, release: str, old: str, new: str) -> None:

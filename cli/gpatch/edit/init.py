@@ -82,7 +82,7 @@ def create_series(
     made = [directory for directory in path.parents if not directory.exists()]
     try:
         series.root.mkdir(parents=True, exist_ok=True)
-        with transaction(series) as change:
+        with transaction(series, undoable=False) as change:
             _require_no_series(path)
             change.write(path, text)
             change.lock.pins[release_name(revision)] = {upstream.name: snapshot.pin}
@@ -91,7 +91,7 @@ def create_series(
         try:
             yield series
         except BaseException:
-            with transaction(series) as change:
+            with transaction(series, undoable=False) as change:
                 for file, data in before.items():
                     change.write(file, data)
             raise

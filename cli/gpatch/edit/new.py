@@ -13,10 +13,12 @@ from gpatch.series.names import require_free
 from gpatch.series.patches import load_stack
 from gpatch.series.scaffold import WITH_TEST_AND_NOTES, Scaffold, start_fix
 from gpatch.series.transaction import transaction
-from gpatch.worktree.layers import layers_of
+from gpatch.worktree.layers import Layer, layers_of
+from gpatch.worktree.origins import NO_PATCH
 from gpatch.worktree.refresh import rebuild
 from gpatch.worktree.repository import TRAILER, Commit
-from gpatch.worktree.tree import WorkTree
+from gpatch.worktree.snapshot import staged_only, take_snapshot
+from gpatch.worktree.tree import WorkTree, commit_of
 
 
 class Started(NamedTuple):
@@ -58,13 +60,13 @@ def start_in_tree(
         )
         edits = _edits_to_keep(tree, was_current) if has_work and not in_place else {}
         default = [each for each in stack.names if not tree.series.fixes[each].optional]
-        names = tree.state.applied if tree.state else default
+        names = [*tree.state.applied, *tree.new_fixes()] if tree.state else default
         if not in_place:
             # Whatever cannot be fetched or does not apply must fail before anything is written.
             base = tree.base_tree(stack)
             if not base.stored:
                 for each in tree.upstream.included:
-                    tree.upstream.snapshot(each)
+                    base.upstream.snapshot(each)
             layers_of(stack, base.files, stack.closure(names, declared=False))
         with transaction(tree.series) as change:
             start_fix(change, name, tree.release, summary, scaffold)
@@ -86,7 +88,7 @@ def _edits_to_keep(tree: WorkTree, is_current: bool) -> Edits:
         or _fix_without_patch(tree)
     ):
         tree.require_clean()
-    commits = repository.history(tree.built.head, repository.snapshot())
+    commits = repository.history(tree.built.head, tree.take_snapshot().files)
     return commits[0].edits if commits else {}
 
 
@@ -108,7 +110,9 @@ def _fix_without_patch(tree: WorkTree) -> str | None:
 def _add_under_edits(tree: WorkTree, name: str, summary: str) -> str | None:
     """Put the commit below the edits and plain commits on top. No file is touched."""
     repository, state = tree.repository, tree.built
-    head, snapshot = repository.run("rev-parse", "HEAD"), repository.snapshot()
+    before = take_snapshot(repository)
+    tree.back_up(before)
+    head, snapshot = before.head, before.files
     owner = name if snapshot != head else None
     below, plain = head, []
     if started := _fix_without_patch(tree):
@@ -116,11 +120,11 @@ def _add_under_edits(tree: WorkTree, name: str, summary: str) -> str | None:
         if snapshot != head:
             message = f"Edits of {started}\n\n{TRAILER}: {started}"
             below = repository.commit_tree(f"{snapshot}^{{tree}}", message, head)
-            repository.run("read-tree", below)
+            if not staged_only(repository, before):
+                repository.run("read-tree", below)
     elif plain := _plain_commits(tree):
         below, owner = repository.run("rev-parse", f"{plain[0]}^"), name
-    subject = summary.partition("\n")[0] or name
-    tip = own = repository.commit(below, [Commit(subject, name, {})])[0]
+    tip = own = repository.commit(below, [commit_of(Layer(name, {}), summary, NO_PATCH)])[0]
     for commit in plain:
         tip = _with_parent(tree, commit, tip)
     repository.run("update-ref", "-m", f"gpatch new {name}", "HEAD", tip, head)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Mapping
 
 from gpatch.errors import UnavailableError, UsageError
@@ -13,8 +12,6 @@ from gpatch.series.transaction import transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.upstream.store import Store
 from gpatch.worktree.tree import WorkTree
-
-_OWN_REFS = ("refs/tags/upstream", "refs/gpatch/scratch")
 
 
 def add_release(
@@ -53,18 +50,6 @@ def drop_release(tree: WorkTree) -> Series:
         for name in series.fixes:
             change.write(series.patch_path(release, name), None)
     return change.result()
-
-
-def remove_work_tree(tree: WorkTree) -> bool:
-    """Remove a work tree, unless it has stashes, branches, backups or edits."""
-    with tree.locked():
-        repository = tree.repository
-        own = {*_OWN_REFS, repository.run("rev-parse", "--symbolic-full-name", "HEAD")}
-        refs = repository.run("for-each-ref", "--format=%(refname)").split()
-        if tree.has_unexported() or not own.issuperset(refs):
-            return False
-        shutil.rmtree(tree.directory)
-    return True
 
 
 def _likely_revision(series: Series, upstream: str, given: str) -> str:

@@ -1,4 +1,4 @@
-"""Writing a file so that a reader sees the old bytes or the new, never a mix."""
+"""Writing files atomically, and locking directories against other gpatch processes."""
 
 from __future__ import annotations
 
@@ -32,3 +32,20 @@ def locked(directory: Path) -> Iterator[None]:
     directory.mkdir(parents=True, exist_ok=True)
     with DirectoryLock([str(directory)], exclusive=True):
         yield
+
+
+_held_work_locks: set[Path] = set()
+
+
+@contextmanager
+def work_lock(work_root: Path) -> Iterator[None]:
+    """The lock on a series' work trees. The command that holds it may take it again."""
+    if work_root in _held_work_locks:
+        yield
+        return
+    with locked(work_root):
+        _held_work_locks.add(work_root)
+        try:
+            yield
+        finally:
+            _held_work_locks.remove(work_root)

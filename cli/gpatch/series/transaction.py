@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from gpatch.series.editor import SeriesEditor
 from gpatch.series.load import parse_series
 from gpatch.series.lock import Lock, read_lock
 from gpatch.series.model import Series
+from gpatch.series.operations import current_operation
 from gpatch.target import journal
 from gpatch.target.files import TargetFiles, read_file
 from gpatch.target.locking import DirectoryLock
@@ -66,7 +67,7 @@ class Transaction:
 
 
 @contextmanager
-def transaction(series: Series) -> Iterator[Transaction]:
+def transaction(series: Series, *, undoable: bool = True) -> Iterator[Transaction]:
     """The edits are written on leaving the block. Other writers wait, so keep it short."""
     series.require_writable()
     directory = _as_target(series.root)
@@ -75,9 +76,9 @@ def transaction(series: Series) -> Iterator[Transaction]:
         change = Transaction(series)
         yield change
         if changed := change.differences():
-            journal.commit(
-                directory, {os.path.realpath(path): new for path, new in changed.items()}
-            )
+            writes = {os.path.realpath(path): new for path, new in changed.items()}
+            with current_operation().changing(series, changed) if undoable else nullcontext():
+                journal.commit(directory, writes)
 
 
 def undo_interrupted(root: Path) -> None:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from gpatch.edit.fixes import EditResult
 from gpatch.errors import GpatchError
+from gpatch.series.operations import current_operation
 from gpatch.ui.terminal import hint, note, out, out_json, short_path, warn
 from gpatch.worktree.tree import WorkTree
 
@@ -29,6 +32,23 @@ def tell_of_trees(left: list[tuple[WorkTree, GpatchError | None]]) -> None:
         else:
             note(f"{place} has unexported changes and was not rebuilt")
             hint(f"Run 'gpatch refresh -r {tree.release}' to write them to the patches.")
+
+
+def tell_of_new_fixes(tree: WorkTree, names: list[str]) -> None:
+    for name in names:
+        note(f"{name} is new in the series, and is now applied in {short_path(tree.directory)}")
+
+
+def tell_of_backup() -> None:
+    """Say where the patches are kept that this command has deleted or replaced."""
+    operation = current_operation()
+    if any(before and path.endswith(".patch") for path, (before, _) in operation.files.items()):
+        backup = short_path(operation.backup_of("patches"))
+        note(f"the earlier patches are kept in {backup}, and 'gpatch undo' restores them")
+
+
+def tell_of_kept_tree(directory: Path) -> None:
+    note(f"kept {short_path(directory)}, which has stashes, branches, backups or excluded files")
 
 
 def tell_of_unexported(tree: WorkTree) -> None:

@@ -52,13 +52,16 @@ class BaseTree(NamedTuple):
         return Pin(upstream.revision(name), sha256=self.identity(name))
 
 
-def commit_base(repository: Repository, upstream: ReleaseTree) -> Base:
-    """Commit the unpatched upstreams as the first commit of a work tree."""
-    snapshots = {name: upstream.snapshot(name) for name in upstream.included}
+def commit_base(repository: Repository, upstream: ReleaseTree, source: ReleaseTree) -> Base:
+    """Commit the unpatched upstreams as the first commit of a work tree.
+
+    The files come from `source`, which is `upstream` or an earlier commit of its branch.
+    """
+    snapshots = {name: source.snapshot(name) for name in upstream.included}
     trees = {}
     for name, snapshot in snapshots.items():
-        source, trees[name] = snapshot.git_tree()
-        repository.copy_packs(source)
+        cached, trees[name] = snapshot.git_tree()
+        repository.copy_packs(cached)
     revisions = {name: upstream.revision(name) for name in snapshots}
     tree = (
         _combined_tree(repository, upstream, trees)

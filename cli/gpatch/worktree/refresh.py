@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
+import shlex
+from itertools import pairwise
 from typing import NamedTuple
 
 from gpatch.engine.stack import Stack
 from gpatch.errors import Conflict, UnavailableError, UsageError
+from gpatch.series.lock import read_lock
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack, missing_patch
 from gpatch.series.transaction import Transaction
-from gpatch.upstream.git_tree import GitTree
 from gpatch.worktree.base import BaseTree
-from gpatch.worktree.commits import WorkItem, read_work
+from gpatch.worktree.commits import Work, WorkItem, read_work, with_edits_assigned
 from gpatch.worktree.export import Exported, export, with_paragraph
 from gpatch.worktree.layers import layers_of
-from gpatch.worktree.restack import Side, restack
+from gpatch.worktree.moved import find_moves, require_not_moved, with_recommitted
+from gpatch.worktree.restack import restack
 from gpatch.worktree.tree import WorkTree
 
 
@@ -25,9 +28,12 @@ class Refreshed(NamedTuple):
     exported: list[Exported]
     applied: list[str]  # the fixes that the work tree should have afterwards
     on_base: dict[str, str]  # by upstream: the recorded base, if it was used in place of a branch
+    redundant: list[str]  # the subjects of new commits whose changes the patches have already
 
 
-def refresh(change: Transaction, tree: WorkTree, named: str | None) -> Refreshed:
+def refresh(
+    change: Transaction, tree: WorkTree, named: str | None, *, renumber: bool = False
+) -> Refreshed:
     """Put the edits into `change`. Writing them, and then `rebuild`, are left to the caller."""
     series, release = tree.series, tree.release
     stack = load_stack(series, release, allow_missing=True)
@@ -35,33 +41,52 @@ def refresh(change: Transaction, tree: WorkTree, named: str | None) -> Refreshed
     recorded = _recorded_base(tree)
     base = recorded or tree.base_tree(stack)
     if recorded or not tree.state:
-        applied = tree.state.applied if tree.state else []
+        applied = [*tree.state.applied, *tree.new_fixes()] if tree.state else []
         _require_patches(series, release, {*applied, *stack.names})
-        exported = export(change, base, layers_of(stack, base.files))
-        return Refreshed(exported, applied, recorded.upstream.at if recorded else {})
+        exported = export(change, base, layers_of(stack, base.files), renumber=renumber)
+        return Refreshed(exported, applied, recorded.upstream.at if recorded else {}, [])
 
-    current = Side(base.files, stack)
-    built = Side(GitTree(tree.directory, tree.base.commit), tree.built_stack())
-    items = read_work(tree, built.base, named)
-    _add_new_fixes(change, tree, items)
-    _follow_commit_order(change, tree, items)
-    headers = _read_messages(change, tree, items, stack)
-    series = change.result()
-    wanted = [name for name, fix in series.fixes.items() if fix.has_patch_for(release)]
-    layers = restack(built, items, current, _with_dropped(wanted, items))
-    for layer in layers:
-        if layer.edits and layer.fix not in wanted:
-            raise Conflict(
-                f"the work tree changes {layer.fix}, which {release} no longer has",
-                "Put the fix back in series.toml, or discard the edits with "
-                f"'gpatch reset -r {release}', which keeps a backup.",
-            )
+    work = _checked_work(tree, stack, named)
+    new_fixes = _add_new_fixes(change, tree, work)
+    _follow_commit_order(change, work)
+    headers = _read_messages(change, tree, work.items, stack)
+    wanted = [name for name, fix in change.result().fixes.items() if fix.has_patch_for(release)]
+    layers = restack(work, base.files, stack, _with_dropped(wanted, work.items), release)
+    changing = {layer.fix for layer in layers if layer.edits}
+    for name in sorted(changing.difference(wanted)):
+        raise Conflict(
+            f"the work tree changes {name}, which {release} no longer has",
+            "Put the fix back in series.toml, or discard the edits with "
+            f"'gpatch reset -r {release}', which keeps a backup.",
+        )
+    redundant = {name: subject for name, subject in new_fixes.items() if name not in changing}
+    for name in redundant:
+        change.editor.remove_fix(name)
     # A fix that was started and never edited stays as it is, with no patch.
     layers = [layer for layer in layers if layer.edits or layer.fix in stack]
-    applied = [name for name in wanted if any(item.fix == name for item in items)]
-    _require_patches(series, release, {*applied, *stack.names})
+    present = {*(item.fix for item in work.items), *tree.new_fixes()} - redundant.keys()
+    applied = [name for name in wanted if name in present]
+    _require_patches(change.result(), release, {*applied, *stack.names})
     _restack_other_releases(change, tree)
-    return Refreshed(export(change, base, layers, headers), applied, {})
+    exported = export(change, base, layers, headers, renumber=renumber)
+    return Refreshed(exported, applied, {}, list(redundant.values()))
+
+
+def _checked_work(tree: WorkTree, stack: Stack, named: str | None) -> Work:
+    """The tree's work, unless it has a conflict, or a squash or a split of a fix in `stack`."""
+    copy = tree.take_snapshot()
+    if copy.unmerged:
+        paths = tree.repository.unmerged()
+        add = shlex.join(["git", "-C", str(tree.directory), "add", "--", *paths])
+        raise Conflict(
+            f"{tree.directory} has unmerged paths: {', '.join(paths)}; nothing was written",
+            f"Resolve their conflicts, run '{add}', and refresh again.",
+        )
+    work = read_work(tree, copy, named)
+    moves = [move for move in find_moves(tree, work) if move.patch.name in stack]
+    for move in moves:
+        require_not_moved(tree.series, tree.release, move)
+    return with_edits_assigned(with_recommitted(work, moves), tree.release)
 
 
 def _recorded_base(tree: WorkTree) -> BaseTree | None:
@@ -90,12 +115,10 @@ def rebuild(
     tree: WorkTree, series: Series, names: list[str], *, refetch: bool = False
 ) -> str | None:
     """Build the tree from the patch files, with these fixes and those that they need."""
-    tree.upstream.series = series
+    tree.upstream.series, tree.upstream.lock = series, read_lock(series)
     stack = load_stack(series, tree.release, allow_missing=True)
-    started = [
-        n for n in names if n in series.fixes and series.fixes[n].has_patch_for(tree.release)
-    ]
-    selection = {*started, *stack.closure(names)}
+    listed = {name for name, fix in series.fixes.items() if fix.has_patch_for(tree.release)}
+    selection = {*listed.intersection(names), *stack.closure(names)}
     return tree.build(stack, selection, refetch=refetch)
 
 
@@ -105,17 +128,20 @@ def _require_patches(series: Series, release: str, known: set[str]) -> None:
             raise missing_patch(series, release, name)
 
 
-def _add_new_fixes(change: Transaction, tree: WorkTree, items: list[WorkItem]) -> None:
-    release = tree.release
+def _add_new_fixes(change: Transaction, tree: WorkTree, work: Work) -> dict[str, str]:
+    """Give the release a fix for each new commit. Returns the subjects of those that are new."""
+    release, known = tree.release, {*work.built, *tree.built.applied}
     subjects: dict[str, str] = {}
-    for item in items:
+    for item in work.items:
         subjects.setdefault(item.fix, item.subject)
+    added = {}
     for name, subject in subjects.items():
         fix = tree.series.fixes.get(name)
-        if name in tree.built.applied or (fix and fix.has_patch_for(release)):
+        if name in known or (fix and fix.has_patch_for(release)):
             continue
         if not fix:
             change.editor.add_fix(name, summary=subject, releases=[release])
+            added[name] = subject
         elif release in fix.not_needed:
             raise UsageError(
                 f"series.toml says that {release} does not need {name}",
@@ -123,44 +149,43 @@ def _add_new_fixes(change: Transaction, tree: WorkTree, items: list[WorkItem]) -
             )
         else:
             change.editor.add_to(name, "releases", [release])
+    return added
 
 
 def _read_messages(
     change: Transaction, tree: WorkTree, items: list[WorkItem], stack: Stack
 ) -> dict[str, bytes]:
     """A new subject becomes the summary. Returns the headers that gain an author or a body."""
-    built = tree.repository.history(tree.base.commit, tree.built.head) or []
-    subjects = {commit.fix: commit.subject for commit in built}
-    filed = {patch.name: patch.header for patch in stack.patches}
+    stored = {patch.name: patch.header for patch in stack.patches}
     headers: dict[str, bytes] = {}
     for item in items:
-        is_own = not item.is_amendment and item.fix in tree.series.fixes
-        if is_own and subjects.get(item.fix, item.subject) != item.subject:
+        if item.is_reworded and item.fix in tree.series.fixes:
             change.editor.set(item.fix, "summary", item.subject)
-        if item.body or (item.author and item.fix not in filed):
+        if item.body or (item.author and item.fix not in stored):
             author = f"From: {item.author}\n" if item.author else ""
             opening = os.fsencode(f"{author}Subject: {item.subject}\n\n")
-            header = headers.get(item.fix) or filed.get(item.fix) or opening
+            header = headers.get(item.fix) or stored.get(item.fix) or opening
             headers[item.fix] = with_paragraph(header, os.fsencode(item.body))
     return headers
 
 
-def _follow_commit_order(change: Transaction, tree: WorkTree, items: list[WorkItem]) -> None:
+def _follow_commit_order(change: Transaction, work: Work) -> None:
     """If the user moved commits, or put a new one among them, the series follows."""
-    listed = list(change.result().fixes)
-    order = [item.fix for item in items if not item.is_amendment and item.fix in listed]
-    as_built = [name for name in tree.built.applied if name in order]
+    listed = change.result().fixes
+    order = [item.fix for item in work.items if not item.is_amendment and item.fix in listed]
+    present = set(order)
+    as_built = [name for name in work.built if name in present]
     if order[: len(as_built)] != as_built:
         change.editor.reorder(order)
 
 
 def _with_dropped(wanted: list[str], items: list[WorkItem]) -> list[str]:
     """A fix that left the series keeps its commit's place, to show if it was edited."""
-    order, at = list(wanted), 0
-    for item in items:
-        if item.fix not in order:
-            order.insert(at, item.fix)
-        at = order.index(item.fix) + 1
+    order, known = list(wanted), set(wanted)
+    for previous, item in pairwise([None, *items]):
+        if item and item.fix not in known:
+            order.insert(order.index(previous.fix) + 1 if previous else 0, item.fix)
+            known.add(item.fix)
     return order
 
 
@@ -178,4 +203,14 @@ def _restack_other_releases(change: Transaction, tree: WorkTree) -> None:
             upstream = tree.upstream.derive(release=release)
             base = WorkTree(upstream).base_tree(stack)
             upstream.require_own_revisions()
-            export(change, base, layers_of(stack, base.files, order))
+            try:
+                layers = layers_of(stack, base.files, order)
+            except Conflict as error:
+                fix, other = next(p for p in zip(order, stack.names, strict=True) if p[0] != p[1])
+                raise Conflict(
+                    f"{release.name} cannot follow the new order: {error.cause}",
+                    f"Run 'gpatch reset -r {tree.release}', which keeps a backup. Then "
+                    f"'gpatch move {fix} --before {other}' moves it in every release, or says "
+                    "what prevents that.",
+                ) from None
+            export(change, base, layers)

@@ -6,7 +6,8 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,15 +20,17 @@ from gpatch.upstream.git_tree import read_object
 TRAILER = "Gpatch-Fix"
 _SCRATCH_REF = "refs/gpatch/scratch"
 _AUTHOR = "gpatch <gpatch@localhost>"
+_OWN_AUTHOR = re.compile(r"gpatch <gpatch(?:\+([\w.]+))?@localhost>")  # with the origin
 _TRAILER_LINE = re.compile(rf"^{TRAILER}: *(\S+).*\n?", re.MULTILINE | re.IGNORECASE)
 _SUBMODULE = 0o160000
 _WORTH_COMPRESSING = 16 << 20  # bytes; below it, deflating is most of the time that a build takes
 # These override upstream's own .gitattributes, and replace its .gitignore.
 _ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff !merge\n"
-_EXCLUDES = (
+_CACHES = (
     "__pycache__/ *.pyc *.egg-info/ .gpatch/ .hypothesis/ .mypy_cache/ .pytest_cache/ "
-    ".ruff_cache/ .venv/ .coverage .idea/ .vscode/ .DS_Store .*.sw[a-p] *~ *.orig *.rej"
+    ".ruff_cache/ .venv/ .coverage .DS_Store"
 )
+_EXCLUDES = f"{_CACHES} .idea/ .vscode/ .*.sw[a-p] *~ *.orig *.rej"
 _UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 
 
@@ -39,6 +42,7 @@ class Commit(NamedTuple):
     edits: Edits
     author: str = ""  # empty if that is gpatch, though someone may have amended it
     body: str = ""  # without the trailer
+    origin: str = ""  # what gpatch built it from; see origins.py
 
 
 class Repository:
@@ -94,8 +98,9 @@ class Repository:
                     return None
                 # After a squash, git's own trailers are those of the fix that was folded in.
                 fix, body = _TRAILER_LINE.search(body), _TRAILER_LINE.sub("", body).strip()
-                author = "" if author == _AUTHOR else author
-                commits.append(Commit(subject, fix[1] if fix else None, {}, author, body))
+                own = _OWN_AUTHOR.fullmatch(author)
+                author, origin = ("", own[1] or "") if own else (author, "")
+                commits.append(Commit(subject, fix[1] if fix else None, {}, author, body, origin))
             elif record.lstrip("\n").startswith(":"):
                 _, mode, _, object_id, _ = record.split()
                 path = next(records)
@@ -103,16 +108,56 @@ class Repository:
                     commits[-1].edits[path] = self._blob(path, int(mode, 8), object_id)
         return commits
 
-    def snapshot(self) -> str:
-        """A commit of the files as they stand: HEAD itself, if they are its. Nothing is staged."""
-        with tempfile.TemporaryDirectory() as scratch:
-            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            if (self.git_directory / "index").exists():
-                shutil.copy2(self.git_directory / "index", env["GIT_INDEX_FILE"])
+    def changes(self, old: str, new: str) -> dict[str, str]:
+        """The paths that differ between two commits, each with git's letter, such as A or D."""
+        if old == new:
+            return {}
+        fields = self._list("diff-tree", "-r", "--name-status", "--no-renames", old, new)
+        return dict(zip(fields[1::2], fields[::2], strict=True))
+
+    def snapshot(self, also: Sequence[str] = ()) -> str:
+        """A commit of the files as they stand, or HEAD if they are the same. Nothing is staged.
+
+        `also` are paths to include although they are excluded.
+        """
+        with self._scratch_index() as env:
             self._stage_everything(env)
-            tree = self.run("write-tree", env=env)
-        head, head_tree = self.run("rev-parse", "HEAD", "HEAD^{tree}").split()
-        return head if tree == head_tree else self.commit_tree(tree, "Uncommitted edits", head)
+            if also:
+                self.run("add", "--force", "--", *also, env=env)
+            return self._commit_index(env)
+
+    def staged(self) -> str:
+        """A commit of the index, or HEAD if that is the same. Unmerged paths are as in HEAD."""
+        with self._scratch_index() as env:
+            if unmerged := self.unmerged():
+                self.run("reset", "--quiet", "HEAD", "--", *unmerged, env=env)
+            return self._commit_index(env)
+
+    def unmerged(self) -> list[str]:
+        """The paths that are in conflict in the index."""
+        entries = self._list("ls-files", "--unmerged")
+        return list(dict.fromkeys(entry.partition("\t")[2] for entry in entries))
+
+    def untracked(self, env: dict[str, str] | None = None) -> list[str]:
+        """The new files that are not excluded. A nested repository is not one."""
+        file = self.git_directory / "info" / "exclude"
+        excludes = [f"--exclude-from={file}"] if file.exists() else []
+        paths = self._list("ls-files", "--others", *excludes, env=env)
+        return [path for path in paths if not path.endswith("/")]
+
+    def has_excluded_files(self) -> bool:
+        """Whether there are excluded files, which no snapshot has. Caches do not count."""
+        caches = (f"--exclude={pattern}" for pattern in _CACHES.split())
+        return not set(self._list("ls-files", "--others", *caches)) <= set(self.untracked())
+
+    def update_files(self, old: str, new: str) -> None:
+        """Write the files that differ between two commits, and leave all others as they are.
+
+        It fails, before it writes anything, if one of those files is no longer as in `old`.
+        """
+        self.run("read-tree", "--reset", old)
+        self.run("update-index", "-q", "--refresh")
+        self.run("read-tree", "-m", "-u", old, new)
 
     def switch(self, commit: str, *, is_clean: bool) -> None:
         """Make the branch and the files those of a commit, whatever they were."""
@@ -130,11 +175,28 @@ class Repository:
         """The files that show that a git command is in progress."""
         return [self.git_directory / n for n in _UNFINISHED if (self.git_directory / n).exists()]
 
+    def _list(self, command: str, *args: str, env: dict[str, str] | None = None) -> list[str]:
+        return self.run(command, "-z", *args, env=env).split("\0")[:-1]
+
     def _stage_everything(self, env: dict[str, str] | None = None) -> None:
-        excludes = f"--exclude-from={self.git_directory / 'info' / 'exclude'}"
         self.run("add", "--update", env=env)
-        if new := self.run("ls-files", "-z", "--others", excludes, env=env):
-            self.run("update-index", "--add", "-z", "--stdin", stdin=os.fsencode(new), env=env)
+        if new := self.untracked(env):
+            listing = os.fsencode("\0".join(new) + "\0")
+            self.run("update-index", "--add", "-z", "--stdin", stdin=listing, env=env)
+
+    @contextmanager
+    def _scratch_index(self) -> Iterator[dict[str, str]]:
+        """The environment for a copy of the index, which git may then change."""
+        with tempfile.TemporaryDirectory() as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            if (self.git_directory / "index").exists():
+                shutil.copy2(self.git_directory / "index", env["GIT_INDEX_FILE"])
+            yield env
+
+    def _commit_index(self, env: dict[str, str]) -> str:
+        tree = self.run("write-tree", env=env)
+        head, head_tree = self.run("rev-parse", "HEAD", "HEAD^{tree}").split()
+        return head if tree == head_tree else self.commit_tree(tree, "Uncommitted edits", head)
 
     def _blob(self, path: str, mode: int, object_id: str) -> Blob | None:
         return Blob(read_object(self.directory.resolve(), object_id, path), mode) if mode else None
@@ -153,6 +215,8 @@ def _import_stream(parent: str | None, commits: list[Commit]) -> Iterator[bytes]
         trailer = f"\n{TRAILER}: {commit.fix}\n" if commit.fix else ""
         message = f"{commit.subject}\n{trailer}".encode(errors="surrogateescape")
         yield f"commit {_SCRATCH_REF}\nmark :{mark}\n".encode()
+        if commit.origin:
+            yield f"author gpatch <gpatch+{commit.origin}@localhost> 946684800 +0000\n".encode()
         yield f"committer {_AUTHOR} 946684800 +0000\n".encode()
         yield b"data %d\n%s\n" % (len(message), message)
         for path, blob in sorted(commit.edits.items(), key=lambda edit: bool(edit[1])):

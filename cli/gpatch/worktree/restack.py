@@ -7,6 +7,9 @@ a pull, all in one way.
 
 from __future__ import annotations
 
+import re
+from collections import Counter
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,81 +18,138 @@ from gpatch.engine.diff.lines import diff, patched
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict
-from gpatch.worktree.commits import WorkItem
-from gpatch.worktree.layers import Layer, Layered, Tree, files_of, layers_of
+from gpatch.worktree.commits import Work, WorkItem
+from gpatch.worktree.layers import Layer, Tree, files_of, layers_of
 
-Delta = dict[str, tuple[Blob | None, Blob | None]]  # by path: before and after
+_Pair = tuple[Blob | None, Blob | None]  # a file before and after
+Delta = dict[str, _Pair]  # by path
+
+_SAME: _Pair = (None, None)
+_MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 
 
 class _Step(NamedTuple):
+    """One work item, as changes to files."""
+
     item: WorkItem
     alone: Delta  # what this item changes
-    so_far: Delta  # how the tree, up to this item, differs from what gpatch built
+    so_far: Delta  # where it changes the difference from what gpatch built: the new difference
 
 
-class Side(NamedTuple):
-    """One side of the merge: patches, and the files that they apply to."""
-
-    base: Tree
-    stack: Stack
-
-
-def restack(built: Side, items: list[WorkItem], current: Side, order: list[str]) -> list[Layer]:
-    """The layer of each fix in `order`. Fixes that the series has dropped are in it too."""
-    steps = _steps(built, items)
-    rank = {name: index for index, name in enumerate(order)}
-    stored = dict(layers_of(current.stack, current.base, [n for n in order if n in current.stack]))
-    pulled = _paths_of_changed_patches(built.stack, current.stack)
-    in_files, result, layers = Layered(current.base), Layered(current.base), []
-    edited: set[str] = set()
+def restack(work: Work, base: Tree, stack: Stack, order: list[str], release: str) -> list[Layer]:
+    """The layer of each fix in `order`, on `base`. `order` also has the fixes that were dropped."""
+    stored = dict(layers_of(stack, base, [name for name in order if name in stack]))
+    pulled = _paths_of_changed_patches(work.stack, stack)
+    paths = {*stack.paths, *work.stack.paths, *(path for item in work.items for path in item.edits)}
+    in_files = files_of(base, paths)
+    result = dict(in_files)
+    edits = _EditsByFix(_steps(work, paths, release))
+    layers = []
     for name in order:
-        in_files = in_files.plus(stored.get(name, {}))
-        merged: Edits = {}
-        for delta in _deltas_through(steps, rank, rank[name]):
-            for path, (before, after) in delta.items():
-                other = merged[path] if path in merged else files_of(in_files, [path])[path]
-                try:
-                    merged[path] = merge(before, after, other, keep_both=path not in pulled)
-                except Overlap as overlap:
-                    raise _conflict(name, path, overlap.line, path in pulled) from None
-        edited |= merged.keys()
-        files = files_of(in_files, edited | stored.get(name, {}).keys()) | merged
-        before_fix = files_of(result, files)
-        layers.append(Layer(name, {p: blob for p, blob in files.items() if blob != before_fix[p]}))
-        result = result.plus(layers[-1].edits)
+        in_files |= stored.get(name, {})
+        changed: Edits = {}
+        for path in edits.add(name) | stored.get(name, {}).keys():
+            blob = in_files[path]
+            try:
+                for before, after in edits.deltas(path):
+                    blob = merge(before, after, blob, keep_both=path not in pulled)
+            except Overlap as overlap:
+                raise _conflict(name, path, overlap.line, path in pulled, release) from None
+            if blob is not in_files[path]:
+                _require_no_new_markers(path, blob, in_files[path], release)
+            if blob != result[path]:
+                changed[path] = blob
+        result |= changed
+        layers.append(Layer(name, changed))
     return layers
 
 
-def _steps(built: Side, items: list[WorkItem]) -> list[_Step]:
-    own = [item.fix for item in items if not item.is_amendment and item.fix in built.stack]
-    original = dict(layers_of(built.stack, built.base, own))
-    was, now = Layered(built.base), Layered(built.base)
-    steps: list[_Step] = []
-    for item in items:
+def _steps(work: Work, paths: set[str], release: str) -> list[_Step]:
+    own = [item.fix for item in work.items if not item.is_amendment and item.fix in work.stack]
+    try:
+        original = dict(layers_of(work.stack, work.base, own))
+    except Conflict as error:
+        raise Conflict(
+            f"the commits cannot be compared with their patches: {error.cause}",
+            f"Run 'gpatch reset -r {release}', which keeps a backup. Rearrange fixes that build "
+            "on each other with 'gpatch squash', 'gpatch split' and 'gpatch move'.",
+        ) from None
+    built = files_of(work.base, paths)
+    now = dict(built)
+    differing: Delta = {}
+    steps = []
+    for item in work.items:
         expected = {} if item.is_amendment else original.get(item.fix, {})
-        alone = {path: (now.get(path), blob) for path, blob in item.edits.items()}
-        was, now = was.plus(expected), now.plus(item.edits)
-        paths = {*expected, *item.edits, *(steps[-1].so_far if steps else ())}
-        pairs = ((path, (was.get(path), now.get(path))) for path in paths)
-        steps.append(_Step(item, alone, {path: pair for path, pair in pairs if pair[0] != pair[1]}))
+        alone = {path: (now[path], blob) for path, blob in item.edits.items()}
+        built |= expected
+        now |= item.edits
+        so_far: Delta = {}
+        for path in expected.keys() | item.edits.keys():
+            pair = _SAME if built[path] == now[path] else (built[path], now[path])
+            if pair != differing.get(path, _SAME):
+                so_far[path] = differing[path] = pair
+        steps.append(_Step(item, alone, so_far))
     return steps
 
 
-def _deltas_through(steps: list[_Step], rank: dict[str, int], limit: int) -> list[Delta]:
-    """The work that belongs to the fixes up to this rank."""
-    count = next((at for at, s in enumerate(steps) if rank[s.item.fix] > limit), len(steps))
-    deltas = [steps[count - 1].so_far] if count else []
-    for previous, step in zip(steps[count:], steps[count + 1 :], strict=False):
-        if rank[step.item.fix] <= limit:
+class _EditsByFix:
+    """The user's edits that belong to the fixes added so far, which come in the series' order."""
+
+    def __init__(self, steps: list[_Step]) -> None:
+        self._steps = steps
+        self._places: dict[str, list[int]] = {}
+        for at, step in enumerate(steps):
+            self._places.setdefault(step.item.fix, []).append(at)
+        self._added: set[str] = set()
+        self._count = 0  # of the steps at the bottom, all of whose fixes have been added
+        self._so_far: Delta = {}  # of those steps
+        self._higher: set[int] = set()  # the other steps of these fixes, such as fixups
+
+    def add(self, fix: str) -> set[str]:
+        """Add the next fix, and return the paths whose deltas have changed."""
+        self._added.add(fix)
+        self._higher.update(self._places.get(fix, ()))
+        changed: set[str] = set()
+        while self._count < len(self._steps) and self._steps[self._count].item.fix in self._added:
+            step = self._steps[self._count]
+            self._so_far |= step.so_far
+            changed.update(step.so_far, step.alone)
+            self._higher.discard(self._count)
+            self._count += 1
+        for at in self._higher.intersection(self._places.get(fix, ())):
+            step = self._steps[at]
             if step.item.is_amendment:
-                deltas.append(step.alone)
-            elif step.so_far != previous.so_far:
+                changed.update(step.alone)
+            elif step.so_far:
                 raise Conflict(
-                    f"the commit of {step.item.fix} was amended, and series.toml has since "
-                    "changed the order of the fixes",
+                    f"the commit of {fix} was amended, and series.toml has since changed the "
+                    "order of the fixes",
                     "Put the commits in the series' order, with 'git rebase -i upstream'.",
                 )
-    return deltas
+            else:
+                self._higher.remove(at)
+        return changed
+
+    def deltas(self, path: str) -> Iterator[_Pair]:
+        yield self._so_far.get(path, _SAME)
+        for at in sorted(self._higher):
+            yield self._steps[at].alone.get(path, _SAME)
+
+
+def _require_no_new_markers(
+    path: str, blob: Blob | None, stored: Blob | None, release: str
+) -> None:
+    """Markers that upstream or the patches have already, as in a test's data, are allowed."""
+    if not blob or not (b"<<<<<<<" in blob.data or b">>>>>>>" in blob.data):
+        return
+    known = Counter(split_lines(stored.data if stored else b""))
+    for number, line in enumerate(split_lines(blob.data), 1):
+        known[line] -= 1
+        if known[line] < 0 and _MARKER.match(line):
+            raise Conflict(
+                f"work/{release}/{path}:{number}: there is a conflict marker; nothing was written",
+                "Resolve the conflict and remove its markers, then refresh again.",
+            )
 
 
 def _paths_of_changed_patches(built: Stack, current: Stack) -> set[str]:
@@ -97,13 +157,13 @@ def _paths_of_changed_patches(built: Stack, current: Stack) -> set[str]:
     return {path for text in old.keys() ^ new.keys() for path in (old | new)[text].paths}
 
 
-def _conflict(fix: str, path: str, line: int, was_pulled: bool) -> Conflict:
+def _conflict(fix: str, path: str, line: int, was_pulled: bool, release: str) -> Conflict:
     place = f"{path}:{line}" if line else path
     if was_pulled:
         return Conflict(
             f"{place}: the work tree and the patch files have both changed this, at {fix}; "
             "nothing was written",
-            "Run 'gpatch reset', which keeps your work under a backup ref, and redo the edit.",
+            f"Run 'gpatch reset -r {release}', which keeps a backup, and redo the edit.",
         )
     return Conflict(
         f"{place}: at {fix}, the edit conflicts with the lines of another fix; nothing was written",

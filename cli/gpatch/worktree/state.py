@@ -38,6 +38,7 @@ class State(NamedTuple):
     patches: list[list[str]]  # each fix and the Latin-1 text of its patch, when it was built
     rebase: dict[str, Any] | None = None  # one that is in progress
     is_switching: bool = False  # the files may be halfway to `head`
+    bases: dict[str, str] | None = None  # those in series.lock when it was built, by upstream
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -48,6 +49,7 @@ class State(NamedTuple):
             "patches": self.patches,
             "rebase": self.rebase,
             "is_switching": self.is_switching,
+            "bases": self.bases,
         }
 
     @classmethod
@@ -60,6 +62,7 @@ class State(NamedTuple):
             patches=data["patches"],
             rebase=data.get("rebase"),
             is_switching=data.get("is_switching", False),
+            bases=data.get("bases"),
         )
 
 

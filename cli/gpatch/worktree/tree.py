@@ -3,33 +3,31 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 
-from gpatch.engine.diff.parser import read_patch
+from gpatch.engine.diff.parser import read_recorded_patch
 from gpatch.engine.stack import Stack
-from gpatch.errors import Conflict, UsageError
-from gpatch.series.files import locked
+from gpatch.errors import UsageError
+from gpatch.series.lock import Pin
 from gpatch.series.model import Series
 from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.base import BaseTree, commit_base, is_base_of
+from gpatch.worktree.directory import WorkDirectory
 from gpatch.worktree.layers import Layer, layers_of
+from gpatch.worktree.origins import NO_PATCH, Texts, origin_of, patch_digests
 from gpatch.worktree.repository import Commit, Repository
-from gpatch.worktree.state import Base, State, read_state, write_state
+from gpatch.worktree.state import Base, State, write_state
 
 
-class WorkTree:
+class WorkTree(WorkDirectory):
     """The work tree of one release, which may not exist yet.
 
     `upstream` is the release as asked for now, with the overrides that the tree remembers.
     """
 
     def __init__(self, upstream: ReleaseTree) -> None:
-        self.release = upstream.release.name
-        self.directory = upstream.series.work_root / self.release
-        self.repository = Repository(self.directory)
-        self.state = read_state(self.directory)
+        super().__init__(upstream.series.work_root / upstream.release.name)
         self.upstream = upstream
         if self.state:
             upstream.fall_back_on(self.state.at)
@@ -40,42 +38,24 @@ class WorkTree:
         return self.upstream.series
 
     @property
-    def built(self) -> State:
-        if not self.state:
-            raise UsageError(
-                f"{self.release} has no work tree",
-                f"Make one with 'gpatch apply -r {self.release}', or name a --target or "
-                "--installed.",
-            )
-        return self.state
-
-    @property
     def base(self) -> Base:
         return self.built.base
 
     def is_on_upstream(self) -> bool:
         """Whether the tree exists, and its base is the release as asked for now."""
-        return self.state is not None and is_base_of(self.base, self.upstream)
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other gpatch processes out, and finish what a killed one began."""
-        with locked(self.directory.parent):
-            ignore = self.directory.parent / ".gitignore"
-            if not ignore.exists():
-                ignore.write_text("*\n")
-            self.state = read_state(self.directory)
-            if self.state and self.state.is_switching:
-                (self.repository.git_directory / "index.lock").unlink(missing_ok=True)
-                self.repository.keep_backup(self.repository.snapshot())
-                self._switch(self.state, is_clean=False)
-            yield
+        if not self.state:
+            return False
+        return is_base_of(self.base, self.upstream) and not self._moved_bases()
 
     def base_tree(self, stack: Stack) -> BaseTree:
         """Upstream's files: the tree's own copy, unless the release is now something else."""
         self.upstream.include(paths=stack.paths)
         if self.is_on_upstream():
             return self.stored_base(self.base)
+        if commits := {name: pin.commit for name, pin in self._moved_bases().items() if pin.commit}:
+            moved = self.upstream.derive(at=self.upstream.at | commits)
+            moved.include(self.upstream.included)
+            return BaseTree.of(moved)
         return BaseTree.of(self.upstream)
 
     def stored_base(self, base: Base) -> BaseTree:
@@ -83,39 +63,19 @@ class WorkTree:
 
     def built_stack(self) -> Stack:
         """The patches as they were when the tree was last built."""
-        texts = self.built.patches
-        return Stack([read_patch(name, text.encode("latin-1")) for name, text in texts])
+        return stack_from(self.built.patches)
 
     def is_built_from(self, stack: Stack) -> bool:
         return self.built.patches == _texts(stack)
 
-    def has_unexported(self) -> bool:
-        """Whether it holds edits or commits that the patch files do not."""
-        if not self.state:
-            return False
-        return bool(self.repository.unfinished()) or self.repository.snapshot() != self.state.head
-
-    def require_idle(self) -> None:
-        if self.state and self.state.rebase:
-            raise Conflict(
-                f"a rebase is in progress in {self.directory}",
-                "Finish it with 'gpatch rebase --continue', or cancel it with --abort.",
-            )
-        if self.state and self.repository.unfinished():
-            raise Conflict(
-                f"a git command is in progress in {self.directory}",
-                f"Continue or abort it, as 'git -C {self.directory} status' explains.",
-            )
-
-    def require_clean(self) -> None:
-        self.require_idle()
-        if self.has_unexported():
-            raise Conflict(
-                f"{self.directory} has unexported changes",
-                f"Write them to the patches with 'gpatch refresh -r {self.release}', or discard "
-                "them with "
-                f"'gpatch reset -r {self.release}'.",
-            )
+    def new_fixes(self) -> list[str]:
+        """The default fixes that have joined the release since the tree was built, as by a pull."""
+        known = {*self.built.applied, *(name for name, _ in self.built.patches)}
+        return [
+            name
+            for name in self.series.default_fixes(self.release)
+            if name not in known and self.series.patch_path(self.release, name).exists()
+        ]
 
     def build(self, stack: Stack, names: Collection[str], *, refetch: bool = False) -> str | None:
         """Make the tree upstream with these fixes. One that has no patch gets an empty commit.
@@ -131,46 +91,44 @@ class WorkTree:
 
     def write_commits(self, onto: BaseTree, layers: list[Layer], stack: Stack) -> str | None:
         """Like `build`, from layers that have been worked out already."""
+        patches = _texts(stack)
+        digests = patch_digests(patches)
         summaries = {name: fix.summary for name, fix in self.series.fixes.items()}
         commits = [
-            Commit(summaries.get(name, "").partition("\n")[0] or name, name, edits)
-            for name, edits in layers
+            commit_of(layer, summaries.get(layer.fix, ""), digests.get(layer.fix, NO_PATCH))
+            for layer in layers
         ]
         repository = self.repository if self.state else self._draft()
-        base = onto.stored or commit_base(repository, self.upstream)
+        base = onto.stored or commit_base(repository, self.upstream, onto.upstream)
         head = [base.commit, *repository.commit(base.commit, commits)][-1]
         applied = [layer.fix for layer in layers]
-        state = State(base, head, applied, self.upstream.at, _texts(stack))
+        bases = {name: pin.identity for name, pin in self._recorded_bases().items()}
+        state = State(base, head, applied, self.upstream.at, patches, bases=bases)
+        if self.state:
+            return self.checkout(state)
+        repository.switch(head, is_clean=True)
+        repository.run("update-ref", "refs/tags/upstream", base.commit)
+        write_state(repository.directory, state)
+        self.move_in(repository.directory)
+        return None
+
+    def _recorded_bases(self) -> dict[str, Pin]:
+        return self.upstream.lock.bases.get(self.release, {})
+
+    def _moved_bases(self) -> dict[str, Pin]:
+        """The bases of unpinned upstreams that series.lock has gained since the tree was built."""
         if not self.state:
-            repository.switch(head, is_clean=True)
-            repository.run("update-ref", "refs/tags/upstream", base.commit)
-            write_state(repository.directory, state)
-            repository.directory.rename(self.directory)
-            self.state = state
-            return None
-        return self.checkout(state)
-
-    def checkout(self, state: State) -> str | None:
-        """Check out a state, and return the backup ref of any unexported changes."""
-        repository, snapshot = self.repository, self.repository.snapshot()
-        is_clean = snapshot in (self.built.head, state.head)
-        backup = None if is_clean else repository.keep_backup(snapshot)
-        if snapshot != state.head or state != self.state or repository.unfinished():
-            self._switch(state, is_clean=is_clean)
-        return backup
-
-    def save(self, state: State) -> None:
-        write_state(self.directory, state)
-        self.state = state
-
-    def _switch(self, state: State, *, is_clean: bool) -> None:
-        self.save(state._replace(is_switching=True))
-        for mark in self.repository.unfinished():
-            if mark.is_dir():  # git's reset clears the others
-                shutil.rmtree(mark)
-        self.repository.switch(state.head, is_clean=is_clean)
-        self.repository.run("update-ref", "refs/tags/upstream", state.base.commit)
-        self.save(state._replace(is_switching=False))
+            return {}
+        upstream, known = self.upstream, self.state.bases or {}
+        return {
+            name: base
+            for name, base in self._recorded_bases().items()
+            if name in self.base.identities
+            and base.identity not in (known.get(name), self.base.identities[name])
+            and base.revision == upstream.release.revisions.get(name)
+            and name not in upstream.at
+            and not upstream.lock.pin(upstream.release, name)
+        }
 
     def _draft(self) -> Repository:
         """A new tree is made beside its place, so that a half-made one is never taken for it."""
@@ -184,5 +142,15 @@ class WorkTree:
         return draft
 
 
-def _texts(stack: Stack) -> list[list[str]]:
+def commit_of(layer: Layer, summary: str, digest: str) -> Commit:
+    """A fix's commit. `digest` is that of the patches that it is built from."""
+    subject = summary.partition("\n")[0].strip() or layer.fix
+    return Commit(subject, layer.fix, layer.edits, origin=origin_of(digest, subject))
+
+
+def stack_from(patches: Texts) -> Stack:
+    return Stack([read_recorded_patch(name, text.encode("latin-1")) for name, text in patches])
+
+
+def _texts(stack: Stack) -> Texts:
     return [[patch.name, patch.text.decode("latin-1")] for patch in stack.patches]
