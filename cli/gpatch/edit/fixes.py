@@ -11,6 +11,7 @@ from gpatch.errors import Conflict, GpatchError, InputError, UsageError
 from gpatch.series.model import Series
 from gpatch.series.names import require_free
 from gpatch.series.patches import load_patch, load_stack
+from gpatch.series.size import read_limited
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.worktree.commits import read_work
 from gpatch.worktree.export import export
@@ -133,7 +134,7 @@ def _move_patch(change: Transaction, series: Series, release: str, old: str, new
             "Rename the fix in two steps, by a third name." if is_same_file else "Move it away.",
         )
     if source.exists():
-        text, subject = source.read_bytes(), f"Subject: {old}\n".encode()
+        text, subject = read_limited(source), f"Subject: {old}\n".encode()
         if text.startswith(subject):  # as it is for a fix with no summary
             text = f"Subject: {new}\n".encode() + text.removeprefix(subject)
         change.write(goal, text)

@@ -14,6 +14,7 @@ from gpatch.series.load import parse_series
 from gpatch.series.lock import Lock, read_lock
 from gpatch.series.model import Series
 from gpatch.series.operations import current_operation
+from gpatch.series.size import read_limited
 from gpatch.target import journal
 from gpatch.target.files import TargetFiles, read_file
 from gpatch.target.locking import DirectoryLock
@@ -28,7 +29,7 @@ class Transaction:
 
     @cached_property
     def editor(self) -> SeriesEditor:
-        return SeriesEditor(self._series.path.read_bytes())
+        return SeriesEditor(read_limited(self._series.path))
 
     @cached_property
     def lock(self) -> Lock:

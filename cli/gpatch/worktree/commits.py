@@ -183,7 +183,7 @@ def _built_from(
 
     made = [name for name, c in _first_commits(commits).items() if not c.author]
     longest = max((built_from[name] for name in made if name in built_from), key=len)
-    texts = {name: text for name, text in longest}
+    texts = {patch[0]: patch[1] for patch in longest}
     for name, patches in built_from.items():
         text = next((text for fix, text in reversed(patches) if fix == name), None)
         if text is None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gpatch.errors import Conflict, UsageError
+from gpatch.errors import Conflict, GpatchError, UsageError
 from gpatch.series.files import work_lock
 from gpatch.series.operations import Operation, current_operation
 from gpatch.upstream.git import GitFailure
@@ -172,7 +172,7 @@ class WorkDirectory:
         """Record what the command has left, so that undo can tell later edits from it."""
         operation, self._operation, self._taken = self._operation, None, None
         if operation and self.state:
-            with suppress(OSError, GitFailure):  # undo also works without it, as after a kill
+            with suppress(OSError, GpatchError):  # undo also works without it, as after a kill
                 operation.trees[self.release]["after"] = take_snapshot(self.repository).to_json()
                 operation.save(self.directory.parent)
 

@@ -11,9 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from gpatch.engine.diff.blob import Blob
+from gpatch.engine.diff.blob import MAX_FILE_BYTES, Blob
 from gpatch.engine.diff.paths import quote
 from gpatch.engine.state import Edits
+from gpatch.errors import InputError
 from gpatch.upstream import git
 from gpatch.upstream.git_tree import read_object
 
@@ -179,10 +180,21 @@ class Repository:
         return self.run(command, "-z", *args, env=env).split("\0")[:-1]
 
     def _stage_everything(self, env: dict[str, str] | None = None) -> None:
+        new = self.untracked(env)
+        for path in (*new, *self._list("ls-files", "--modified", env=env)):
+            self._require_within_limit(path)
         self.run("add", "--update", env=env)
-        if new := self.untracked(env):
+        if new:
             listing = os.fsencode("\0".join(new) + "\0")
             self.run("update-index", "--add", "-z", "--stdin", stdin=listing, env=env)
+
+    def _require_within_limit(self, path: str) -> None:
+        file = self.directory / path
+        if os.path.lexists(file) and file.lstat().st_size > MAX_FILE_BYTES:
+            raise InputError(
+                f"{file} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB",
+                f"Move it out of the work tree, or list it in {self.git_directory}/info/exclude.",
+            )
 
     @contextmanager
     def _scratch_index(self) -> Iterator[dict[str, str]]:
