@@ -16,10 +16,11 @@ def test_the_tutorial_does_what_it_shows(tmp_path):
             is_command = kind == "sh" or line.startswith("$ ")
             (commands if is_command else shown).append(line.removeprefix("$ "))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
     done = subprocess.run(
         ["bash", "-ec", "\n".join(commands)],
         cwd=tmp_path,
-        env=os.environ | {"PATH": path},
+        env=env | {"PATH": path},
         capture_output=True,
         text=True,
     )

@@ -18,10 +18,10 @@ def index(tmp_path, monkeypatch):
         "PIP_CONFIG_FILE": os.devnull,
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "PIP_RETRIES": "0",
-        "UV_PYTHON": sys.executable,
         "UV_PYTHON_DOWNLOADS": "never",
         "POETRY_KEYRING_ENABLED": "false",
         "POETRY_VIRTUALENVS_CREATE": "false",
+        "GPATCH_CACHE_DIR": tmp_path / "cache/gpatch",
         "XDG_CACHE_HOME": tmp_path / "cache",
         "XDG_CONFIG_HOME": tmp_path / "config",
         "XDG_DATA_HOME": tmp_path / "data",
@@ -29,6 +29,7 @@ def index(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(value))
     index = Index(tmp_path / "index")
     index.wheel("lib", "1.0", {"lib/__init__.py": BUGGY})
+    monkeypatch.setenv("GPATCH_CONFIG", str(index.config))
     yield index
     index.close()
 

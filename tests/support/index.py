@@ -45,8 +45,11 @@ class _Quiet(SimpleHTTPRequestHandler):
 
 
 class Index:
+    """With `config` as its config.toml, gpatch reads the files directly, which is quicker."""
+
     def __init__(self, directory):
         self.directory = directory
+        self.config = directory / "config.toml"
         directory.mkdir()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), partial(_Quiet, directory=directory))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -99,6 +102,9 @@ class Index:
         digests = {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
         links = [f'<a href="{each}#sha256={digests[each]}">{each}</a>' for each in digests]
         write(self.directory / name, {"index.html": "<!DOCTYPE html>\n" + "\n".join(links)})
+        directories = [each for each in self.directory.iterdir() if each.is_dir()]
+        sources = "".join(f'{each.name} = "{each.name}"\n' for each in directories)
+        self.config.write_text(f"[sources]\n{sources}")
         return self.directory / name / file_name
 
 

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from copy import copy
+from functools import partial
 from importlib import import_module
+from io import StringIO
+from pathlib import Path
+from typing import Any
 
 import click
 
 from gpatch import __version__
 from gpatch.app import options
 from gpatch.app.session import Session
-from gpatch.errors import UsageError, did_you_mean
-from gpatch.ui.errors import exit_code_of, undo_on_sigterm
+from gpatch.errors import GpatchError, UsageError, did_you_mean
+from gpatch.series.find import find_series, load_series, patched_series
+from gpatch.ui.errors import exit_code_of, report, undo_on_sigterm
+from gpatch.ui.terminal import out, out_json, styled
 
 SECTIONS = {
     "Patch a dependency": ("patch", "unpatch", "wheel"),
@@ -30,6 +39,9 @@ COMMANDS = [
     for name in names
     if f"{name}.py" in _MODULES or name == "import"
 ]
+# In a project's directory, these cover every series under patched/.
+_FOR_EVERY_SERIES = ("refresh", "status", "verify", "check")
+_FOR_ONE_SERIES = ("junit", "matrix")  # their options that give one series' file or line
 
 
 class _LazyGroup(click.Group):
@@ -43,6 +55,9 @@ class _LazyGroup(click.Group):
             raise UsageError(f"there is no command '{cmd_name}'", did_you_mean(cmd_name, COMMANDS))
         module = "import_" if cmd_name == "import" else cmd_name
         command: click.Command = import_module(f"gpatch.commands.{module}").command
+        if cmd_name in _FOR_EVERY_SERIES and (callback := command.callback):
+            command = copy(command)
+            command.callback = partial(_for_every_series, callback)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -64,6 +79,79 @@ class _LazyGroup(click.Group):
 @click.version_option(__version__, message="gpatch %(version)s")
 def group() -> None:
     """Keep your fixes to someone else's code as patch files: apply, rebase and prove them."""
+
+
+def _for_every_series(callback: Callable[..., int | None], /, **flags: Any) -> int:
+    """Run a command on each series under patched/, or else as usual. The worst exit code wins."""
+    context = click.get_current_context()
+    session: Session = context.obj
+    files = patched_series(session.series_flag)
+    if not files:
+        return callback(**flags) or 0
+    fixes = (*session.fix_names, *filter(None, [flags.get("fix")]))
+    files = [file for file in files if _has(file, fixes, session.release_flag)] or files
+    if len(files) > 1 and (session.target_flags or any(map(flags.get, _FOR_ONE_SERIES))):
+        find_series(None)  # raises the error that says how to choose one
+    codes: list[int] = []
+    reports: list[dict[str, Any]] = []
+    for file in files:
+        context.obj = _session_for(session, file.parent)
+        if not session.as_json and not flags.get("matrix"):
+            out("\n" if codes else "", styled(f"{context.obj.series_flag}:", "bold"))
+        try:
+            code, printed = capturing_json(context.obj, partial(callback, **flags))
+        except GpatchError as error:  # the other series are still worth their answers
+            code, printed = report(error), {"error": error.cause}
+        codes.append(code)
+        reports.append({"name": file.parent.name, "exit_code": code, **printed})
+    if session.as_json:
+        _out_merged(reports)
+    return max(codes)
+
+
+def _has(file: Path, fixes: Sequence[str], release: str | None) -> bool:
+    """Whether a series has the fixes and the release that the command names, if it names any."""
+    if not fixes and not release:
+        return True
+    series = load_series(file)
+    has_release = not release or release.removeprefix("v") in series.releases
+    return has_release and all(name in series.fixes for name in fixes)
+
+
+def _session_for(session: Session, root: Path) -> Session:
+    """The same flags for one series. --installed means the project's own environment."""
+    session = copy(session)
+    session.series_flag = os.path.relpath(root)
+    if session.installed and not session.python:
+        from gpatch.dependency.project import Project  # other checks must not wait for it
+
+        if found := Project(root.parent.parent).installed(root.name):
+            session.python = str(found[0])
+    return session
+
+
+def _out_merged(reports: list[dict[str, Any]]) -> None:
+    """One object: the rows of each list, marked with their package, and the rest by package."""
+    lists: dict[str, list[object]] = {"fixes": []}
+    for each in reports:
+        for key in [key for key, value in each.items() if isinstance(value, list)]:
+            rows = lists.setdefault(key, [])
+            for row in each.pop(key):
+                rows.append({**row, "package": each["name"]} if isinstance(row, dict) else row)
+    out_json(lists.pop("fixes"), **lists, packages=reports)
+
+
+def capturing_json(
+    session: Session, command: Callable[[], int | None]
+) -> tuple[int, dict[str, Any]]:
+    """Run a command as a part of another. With --json, its object is returned and not printed."""
+    if not session.as_json:
+        return command() or 0, {}
+    with redirect_stdout(StringIO()) as stream:
+        code = command() or 0
+    printed: dict[str, Any] = json.loads(stream.getvalue() or "{}")
+    printed.pop("format", None)
+    return code, printed
 
 
 def run(arguments: Sequence[str]) -> int:

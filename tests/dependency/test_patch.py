@@ -1,0 +1,173 @@
+"""`gpatch patch` and `unpatch`, and the commands that cover every series under patched/."""
+
+import subprocess
+import sys
+
+import pytest
+import tomlkit
+
+from support.index import BUGGY, HERE, App
+from support.installs import Environment
+from support.project import contents, gpatch, write
+
+
+def test_patch_says_what_it_did_and_what_comes_next(app):
+    done = app.run("patch", "lib", "-m", "Give the right answer")
+    assert done.out == (
+        "Started give-the-right-answer for lib 1.0\n"
+        "  work tree  patched/lib/work/1.0\n"
+        "Changed the project\n"
+        "  requirements.txt  added ./patched/lib\n"
+    )
+    assert done.err.endswith(
+        "hint: Edit patched/lib/work/1.0, then run 'gpatch refresh' and "
+        "'pip install -r requirements.txt'.\n"
+    )
+
+
+def test_a_second_run_adds_a_fix_only_once_the_first_has_a_patch(app):
+    for _ in range(2):
+        assert app.run("patch", "lib", "--json").json["fixes"][0]["name"] == "fix"
+    app.fix("lib", "lib/__init__.py")
+    second = gpatch("patch", "lib", "--json", cwd=app.root / "patched/lib/work/1.0/lib").json
+    assert (second["fixes"][0]["name"], second["changes"]) == ("fix-2", [])
+    assert second["work_tree"] == str(app.root / "patched/lib/work/1.0")
+
+
+def test_the_lock_has_every_file_and_the_series_names_no_place(app, index):
+    files = [index.wheel("lib", "1.0", {"lib.py": ""}, tag) for tag in (HERE, "py3-none-win32")]
+    files.append(index.sdist("lib", "1.0", {"lib.py": ""}))
+    app.fix("lib", "lib/__init__.py")
+    hashes = tomlkit.parse(app.read("patched/lib/series.lock"))["hashes"]["1.0"]["lib"]
+    assert set(hashes) == {"lib-1.0-py3-none-any.whl", *(file.name for file in files)}
+    committed = [data for data, _ in contents(app.clone().root / "patched").values()]
+    assert not any(index.url.encode() in data or bytes(app.root) in data for data in committed)
+    assert sum(map(len, committed)) < 300_000
+
+
+@pytest.mark.parametrize("where", [".venv", "elsewhere"])
+def test_the_version_comes_from_the_environment(app, monkeypatch, where):
+    write(app.root, {"requirements.txt": ("lib==1.0", "lib")})
+    Environment(app.root / where).put({}, "lib", "1.0")
+    if where == "elsewhere":
+        monkeypatch.setenv("VIRTUAL_ENV", str(app.root / where))
+    assert app.run("patch", "lib", "--json").json["release"] == "1.0"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "cause"),
+    [
+        (["patch", "other"], 64, "other is not in the project's lock file or environment"),
+        (["patch", "lib>=1"], 64, "is not a package's name"),
+        (["patch", "lib==9"], 69, "has no revision '9'"),
+        (["patch", "lib", "--name", "a b"], 64, "cannot be the name of a fix"),
+        (["unpatch", "lib"], 64, "the project does not patch lib"),
+    ],
+)
+def test_a_refusal_leaves_the_project_as_it_was(app, arguments, code, cause):
+    before = contents(app.root)
+    assert cause in app.run(*arguments, code=code).err
+    assert contents(app.root) == before
+    assert not (app.root / "patched").exists()
+
+
+def test_outside_a_project(tmp_path):
+    assert "no pyproject.toml" in gpatch("patch", "lib", cwd=tmp_path, code=64).err
+
+
+def test_a_member_of_a_uv_workspace_is_wired_at_its_root(tmp_path, index, monkeypatch):
+    monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)
+    member = '[project]\nname = "a"\nversion = "1"\ndependencies = ["lib"]\n'
+    workspace = '[tool.uv.workspace]\nmembers = ["parts/*"]\n'
+    app = App(tmp_path / "app", {"pyproject.toml": workspace, "parts/a/pyproject.toml": member})
+    app.tool("uv", "lock")
+    gpatch("patch", "lib", cwd=app.root / "parts/a")
+    assert 'directory = "patched/lib"' in app.read("uv.lock")
+
+
+def test_the_project_gains_no_test(app, index):
+    index.wheel("lib", "1.0", {"lib/__init__.py": BUGGY, "lib/test_own.py": "assert False\n"})
+    write(app.root, {"test_app.py": "def test_app():\n    pass\n"})
+    app.run("patch", "lib")
+    done = subprocess.run([sys.executable, "-m", "pytest"], cwd=app.root, capture_output=True)
+    assert (done.returncode, b"collected 1 item" in done.stdout) == (0, True)
+
+
+def test_an_upgrade_says_when_upstream_has_every_fix(app, index):
+    app.fix("lib", "lib/__init__.py")
+    index.wheel("lib", "2.0", {"lib/__init__.py": BUGGY.replace("buggy", "fixed")})
+    done = app.run("patch", "lib==2.0")
+    assert "Upstream has every fix in lib 2.0" in done.out
+    assert "gpatch unpatch lib" in done.err
+
+
+def test_an_upgrade_with_a_conflict_rewires_only_afterwards(app, index):
+    app.fix("lib", "lib/__init__.py")
+    index.wheel("lib", "2.0", {"lib/__init__.py": BUGGY.replace("buggy", "changed")})
+    stopped = app.run("patch", "lib==2.0", "--json", code=2)
+    assert "lib==1.0" in app.read("requirements.txt")
+    assert 'release = "1.0"' in app.read("patched/lib/pyproject.toml")
+    write(stopped.json["work_tree"], {"lib/__init__.py": BUGGY.replace("buggy", "both")})
+    app.run("rebase", "--continue")
+    assert app.run("patch", "lib==2.0", "--json").json["fixes"] == []
+    assert "lib==2.0" in app.read("requirements.txt")
+    assert 'release = "2.0"' in app.read("patched/lib/pyproject.toml")
+
+
+def test_unpatch_keeps_the_fixes_and_patch_wires_them_again(app):
+    app.fix("lib", "lib/__init__.py")
+    before = contents(app.root)
+    app.run("unpatch", "lib")
+    assert (app.root / "patched/lib/patches/1.0/fix.patch").exists()
+    assert not (app.root / "patched/lib/backend").exists()
+    app.run("patch", "lib")
+    assert contents(app.root) == before
+
+
+def test_status_tells_of_an_old_backend_and_rewire_replaces_it(app):
+    app.fix("lib", "lib/__init__.py")
+    before = contents(app.root)
+    assert "--rewire" not in app.run("status").err
+    write(app.root, {"patched/lib/backend/gpatch.zip": "from another gpatch"})
+    assert "gpatch patch --rewire lib" in app.run("status").err
+    app.run("patch", "--rewire", "lib")
+    assert contents(app.root) == before
+
+
+@pytest.fixture
+def two(app, index):
+    index.wheel("other", "3", {"other.py": BUGGY})
+    app.fix("lib", "lib/__init__.py", "--name", "first")
+    app.fix("other==3", "other.py", "--name", "second")
+    return app
+
+
+@pytest.mark.parametrize("command", ["refresh", "status", "verify"])
+def test_a_command_covers_every_series_and_prints_one_object(two, command):
+    report = two.run(command, "--json").json
+    rows = [(row["package"], row["name"]) for row in report["fixes"]]
+    assert rows == [("lib", "first"), ("other", "second")]
+    assert [each["exit_code"] for each in report["packages"]] == [0, 0]
+
+
+def test_check_gives_the_worst_answer_for_the_projects_environment(two):
+    environment = Environment(two.root / ".venv")
+    environment.put({"lib/__init__.py": BUGGY}, "lib", "1.0")
+    environment.put({"other.py": BUGGY.replace("buggy", "fixed")}, "other", "3+gpatch")
+    states = two.run("check", "--installed", "--json", code=1).by_fix()
+    assert states == {"first": "unapplied", "second": "applied"}
+    assert two.run("check", "second", "--installed").out.startswith("patched/other:\n")
+
+
+def test_a_broken_series_does_not_hide_the_others(two):
+    write(two.root, {"patched/lib/series.toml": "broken"})
+    report = two.run("status", "--json", code=65).json
+    assert [row["name"] for row in report["fixes"]] == ["second"]
+    assert "not valid TOML" in report["packages"][0]["error"]
+
+
+def test_other_commands_ask_which_series(two):
+    for arguments in (["lint"], ["verify", "--junit", "report.xml"]):
+        assert "--series patched/lib or --series patched/other" in two.run(*arguments, code=64).err
+    inside = gpatch("status", "--json", cwd=two.root / "patched/other")
+    assert list(inside.by_fix("release")) == ["second"]
