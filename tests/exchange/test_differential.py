@@ -139,7 +139,9 @@ def test_what_git_writes(tmp_path, seed):
         is_also_quilt = command.startswith("format-patch") and "--attach" not in command
         for name in ["in.patch", "series"] if is_also_quilt else ["in.patch"]:
             result = imported(tmp_path / name, trees[0])
-            if command in WHOLE or not isinstance(result, str):
+            # Commits that only move files may apply in both orders, with different results.
+            may_refuse = command in LOSSY or "which of its commits is the oldest" in str(result)
+            if not (may_refuse and isinstance(result, str)):
                 assert result == trees[-1], (command, name)
 
 

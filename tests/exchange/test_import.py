@@ -119,6 +119,12 @@ def test_bad_directories(empty, files, cause):
     assert cause in imported(empty, files, code=65).err
 
 
+def test_notes_after_the_diff_join_the_description(empty):
+    imported(empty, {"plus.patch": "Add.\n\n" + diff(CALC, PLUS) + "\nUntil 2.0.\n"})
+    header = empty.patch("plus").read_text().partition("diff --git")[0]
+    assert header.split() == ["Add.", "Until", "2.0."]
+
+
 def test_other_files_in_a_directory_are_named(empty):
     result = imported(empty, {"1.PATCH": diff(CALC, PLUS), "2.txt": diff(PLUS, BOTH)})
     assert "not named like patches: 2.txt" in result.err

@@ -1,5 +1,7 @@
 """Importing patches as existing fixes, from another revision, and in part."""
 
+import shlex
+
 import pytest
 
 from support.importing import BOTH, PI, PLUS, diff, imported
@@ -86,6 +88,12 @@ def test_base_takes_any_revision_and_can_be_aborted(two):
     assert (two.work("v2") / "pkg/calc.py").read_text() == V2
 
 
+def test_base_adds_no_fix_for_what_the_release_has(two):
+    imported(two, {"b.patch": diff(CALC, V2)}, "", "-r", "v2", "--base", "v1")
+    imported(two, {"b.patch": diff(CALC, PI) + diff(PI, CALC)}, "", "-r", "v2", "--base", "v1")
+    assert releases(two) == {}
+
+
 def test_a_failed_import_names_every_hunk(two):
     other = CALC.replace("a - b", "a / b").replace("return value", "return None")
     files = {
@@ -98,6 +106,8 @@ def test_a_failed_import_names_every_hunk(two):
     assert "1.patch:12: hunk 2 does not apply to pkg/calc.py" in error
     assert "2.patch:1: there is no file src/more/pkg/calc.py, but a higher -p would find" in error
     assert contents(two.root) == before
+    retry = shlex.split(error.partition("run: gpatch ")[2])
+    assert "partial" in two.run(*retry, code=2).out
 
 
 def test_reject_leaves_the_rest_to_finish_by_hand(two):

@@ -86,6 +86,7 @@ def command(
     incoming = read_incoming(path, strip)
     if skipped := skipped_files(path):
         note(f"skipped, as they are not named like patches: {', '.join(skipped)}")
+    retry = None if reject else _with_reject(session, path, {"strip": strip, "as": as_fix, **flags})
     is_new = any(value is not None for value in flags.values())
     if flags["subdir"] is None and not _keeps_to_sources(incoming):
         flags["subdir"] = ""
@@ -94,12 +95,23 @@ def command(
         tree = session.work_tree(session.release())
         tree.upstream.require_own_revisions()
         if base is None:
-            code = _import(session, tree, incoming, as_fix, reject=reject)
+            code = _import(session, tree, incoming, as_fix, retry)
         else:
             code = _rebase(session, tree, incoming, as_fix, base)
     if is_new:
         note(f"started {short_path(series.path)}")
     return code
+
+
+def _with_reject(session: Session, path: Path, flags: dict[str, object]) -> str:
+    """This command line, with --reject."""
+    words = ["import", str(path)]
+    for flag, value in {"release": session.release_flag, **flags}.items():
+        if value is not None:
+            words += [f"--{flag}", str(value)]
+    for override in session.at_flags:
+        words += ["--at", override]
+    return session.command_line(*words, "--reject")
 
 
 def _keeps_to_sources(incoming: list[Incoming]) -> bool:
@@ -117,8 +129,14 @@ def _existing(session: Session) -> Series:
 
 
 def _import(
-    session: Session, tree: WorkTree, incoming: list[Incoming], as_fix: str | None, *, reject: bool
+    session: Session,
+    tree: WorkTree,
+    incoming: list[Incoming],
+    as_fix: str | None,
+    retry: str | None,
 ) -> int:
+    """`retry` is the command to suggest if a hunk fails. It is None under --reject."""
+    reject = retry is None
     tree.upstream.snapshot(session.series.first_upstream.name)  # fetching has its own progress
     with tree.locked() if reject else nullcontext():
         if reject:
@@ -132,8 +150,8 @@ def _import(
                 _require_no_rejects(
                     plan,
                     tree.release,
-                    "If a patch was made for another revision, name that with --base. To import "
-                    "what applies and finish the rest by hand, add --reject.",
+                    "If the patches were made for another revision, name that with --base.",
+                    f"To import what applies and finish the rest by hand, run: {retry}",
                 )
             release.add(change, plan.fixes)
         session.reload()
@@ -173,13 +191,13 @@ def _rebase(
     return finish(session, result, source, tree, dry_run=False)
 
 
-def _require_no_rejects(plan: ImportPlan, onto: str, way_out: str) -> None:
+def _require_no_rejects(plan: ImportPlan, onto: str, *hints: str) -> None:
     for each in plan.rejects:
         report(Conflict(each.cause))
     if plan.rejects:
         cause = f"nothing was imported, as the patches do not apply to {onto}"
         if any(each.changes for each in plan.rejects):
-            raise Conflict(cause, way_out)
+            raise Conflict(cause, *hints)
         raise Conflict(cause, "Leave out the patches that are there already.")
 
 

@@ -132,8 +132,10 @@ def _from_diff(file: Path, data: bytes, strip: int | None) -> Incoming:
         patch = read_imported_patch(data, str(file), strip=strip)
     except NoDiffError:
         return Incoming(str(file), _title(file))
-    header = patch.header
-    return Incoming(str(file), _title(file), patch, read_message(header), description_in(header))
+    header = description_in(patch.header)
+    if patch.trailer:
+        header += patch.trailer.strip(b"\n") + b"\n\n"
+    return Incoming(str(file), _title(file), patch, read_message(patch.header), header)
 
 
 def _title(file: Path) -> str:

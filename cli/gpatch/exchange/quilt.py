@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.engine.diff.parser import MAX_PATCH_BYTES
 from gpatch.errors import InputError, UsageError
 from gpatch.series.files import locked
+from gpatch.series.size import read_limited
 from gpatch.target import journal
 from gpatch.target.files import TargetFiles
 
@@ -28,9 +28,7 @@ class QuiltEntry(NamedTuple):
 
 
 def read_entries(series: Path) -> Iterator[QuiltEntry]:
-    if series.stat().st_size > MAX_PATCH_BYTES:
-        raise InputError(f"{series} is too large for a quilt series", "Name the `series` file.")
-    for number, line in enumerate(os.fsdecode(series.read_bytes()).split("\n"), 1):
+    for number, line in enumerate(os.fsdecode(read_limited(series)).split("\n"), 1):
         words = re.sub(r"(^|\s)#.*", "", re.sub(r"\s-p\s+(?=\d)", " -p", line)).split()
         if not words:
             continue
@@ -75,7 +73,7 @@ def write_quilt(directory: Path, patches: Mapping[str, bytes]) -> None:
 def _earlier_export(directory: Path) -> set[str]:
     """The files of an earlier export. Its comment counts them, to notice a later `quilt new`."""
     series = directory / SERIES
-    text = series.read_bytes() if series.is_file() else b""
+    text = read_limited(series) if series.is_file() else b""
     names = os.fsdecode(text).split("\n")[1:-1]
     if not text.startswith(_COMMENT % len(names)):
         return set()

@@ -21,7 +21,7 @@ _SHORTLOG = rb"(?m)^\S.* \(\d+\):\n  \S"
 # What diff, quilt, Subversion, CVS and Bazaar write above a file's names.
 _LEAD_INS = (b"diff ", b"index ", b"Index: ", b"===", b"RCS file: ", b"retrieving revision ")
 _DIFF_STARTS = (b"diff --git ", b"+++ ")
-_NOT_TEXT = (b"#", b"Only in ", b"Common subdirectories", *_LEAD_INS)
+_NOISE = (b"Only in ", b"Common subdirectories", *_LEAD_INS)
 _INDENT = "If the line is only part of the description, indent it."
 
 # Changes in other notations, each with the reason to refuse it.
@@ -68,7 +68,7 @@ class Prose(NamedTuple):
     def line_of_text(self) -> int:
         """The first line that is neither blank nor a comment, or 0."""
         for number, line in enumerate(self.lines, self.first_line):
-            if line.strip() and not line.startswith(_NOT_TEXT):
+            if line.strip() and not line.startswith((b"#", *_NOISE)):
                 return number
         return 0
 
@@ -77,7 +77,8 @@ class Prose(NamedTuple):
         return self.first_line + self.lines.index(SEPARATOR) if SEPARATOR in self.lines else 0
 
     def as_comments(self) -> bytes:
-        lines = filter(bytes.strip, split_lines(_without_signature(b"".join(self.lines))))
+        text = _without_signature(b"".join(self.lines))
+        lines = (line for line in split_lines(text) if line.strip() and not line.startswith(_NOISE))
         return b"".join(line if line.startswith(b"#") else b"# " + line for line in lines)
 
 
