@@ -58,9 +58,10 @@ def test_an_undeclared_dependency_until_refresh_declares_it(project):
 
 
 def test_a_twin(tmp_path):
-    half = "a\nb\nc\nold\nd\ne\nf\n"
-    project = Project(tmp_path, {"data": f"top\n{half}middle\n{half}end\n"})
-    project.add_fix("first", {"data": ("top\na\nb\nc\nold", "top\na\nb\nc\nnew")})
+    margin = "same\n" * 300
+    half = f"{margin}old\n{margin}"
+    project = Project(tmp_path, {"data": half + half})
+    project.add_fix("first", {"data": half.replace("old", "new") + half})
     project.run("refresh")
     [twin] = findings(project, "twin", code=1)
     assert project.patch("first").read_text().splitlines()[twin["line"] - 1].startswith("@@")

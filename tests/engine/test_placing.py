@@ -3,8 +3,16 @@
 import pytest
 
 from gpatch.engine.diff.blob import Blob
+from gpatch.engine.nearest import beside_nearest
 from gpatch.engine.plan import PriorState, plan_apply, plan_revert
-from gpatch.engine.solver import NO_MATCH, ONLY_BY_HASH, OUT_OF_SCOPE, SEVERAL
+from gpatch.engine.solver import (
+    NO_MATCH,
+    NOT_AT_BOTTOM,
+    NOT_AT_TOP,
+    ONLY_BY_HASH,
+    OUT_OF_SCOPE,
+    SEVERAL,
+)
 from gpatch.engine.stack import Stack
 from gpatch.engine.text import find_definitions
 from gpatch.worktree.layers import Layer
@@ -62,13 +70,42 @@ def test_without_a_definition_only_the_hash_tells_two_matches_apart():
     assert reason(stack, fixed + SHIFT) == SEVERAL
 
 
-def test_a_twin_within_the_definition_applies_only_by_hash():
+def test_context_is_widened_until_the_hunk_matches_once():
     upstream = TWINS.replace("    def second(self):\n", "")
     fixed = in_second(upstream, "'new'")
     stack = stack_from(upstream, fixed, context=2)
-    assert stack.patches[0].changes[0].hunks[0].twin
-    assert applied(stack, upstream) == fixed
-    assert reason(stack, in_second(upstream, "'upstream changed it'")) == ONLY_BY_HASH
+    [hunk] = stack.patches[0].changes[0].hunks
+    assert (hunk.twin, hunk.margins()) == (False, (3, 3))
+    assert applied(stack, SHIFT + upstream) == SHIFT + fixed
+
+
+def test_only_the_ambiguous_hunk_is_widened_and_hunks_that_touch_are_merged():
+    block = "a\nb\nc\nold\nd\ne\nf\n"
+    rest = "".join(f"line {n}\n" for n in range(20))
+    upstream = f"{rest}{block}x\nnear\ny\nz\nw\n{block}end\n"
+    fixed = upstream.replace("old", "new", 1).replace("near", "NEAR").replace("line 5", "five")
+    far, merged = stack_from(upstream, fixed, context=1).patches[0].changes[0].hunks
+    assert far.margins() == (1, 1)
+    assert merged.margins() == (3, 3)
+    assert b"-old\n" in merged.lines
+    assert b"-near\n" in merged.lines
+
+
+def test_an_insertion_gets_context_even_if_none_is_asked_for():
+    upstream = "".join(f"line {n}\n" for n in range(9))
+    fixed = upstream.replace("line 2\n", "new\nline 2\n").replace("line 7", "seven")
+    stack = stack_from(upstream, fixed, context=0)
+    assert [hunk.margins() for hunk in stack.patches[0].changes[0].hunks] == [(1, 1), (0, 0)]
+    assert applied(stack, SHIFT + upstream) == SHIFT + fixed
+
+
+def test_a_hunk_that_no_context_makes_unique_is_a_twin_and_applies_only_by_hash():
+    half = "same\n" * 500
+    stack = stack_from(f"{half}old\n{half}" * 2, f"{half}new\n{half}{half}old\n{half}")
+    [hunk] = stack.patches[0].changes[0].hunks
+    assert (hunk.twin, hunk.margins()) == (True, (3, 3))
+    assert applied(stack, f"{half}old\n{half}" * 2) == f"{half}new\n{half}{half}old\n{half}"
+    assert reason(stack, f"{half}other\n{half}{half}old\n{half}") == ONLY_BY_HASH
 
 
 def test_a_fix_applies_alone_though_an_earlier_one_renames_its_definition():
@@ -96,6 +133,18 @@ def test_a_hunk_with_no_context_on_one_side_is_tied_to_that_edge(place):
     assert applied(stack, shifted) == place(shifted, "new\n")
     assert planned(stack, place(shifted, "new\n")).states == {"fix0": "applied"}
     assert reason(stack, place(shifted, "edited\n")) == NO_MATCH
+
+
+def test_lines_beyond_a_fix_at_the_edge_are_named_as_the_cause_and_shown():
+    upstream = "".join(f"line {n}\n" for n in range(9))
+    for fixed, target, expected in (
+        (upstream + "new\n", upstream + "new\nextra\n", NOT_AT_BOTTOM),
+        ("new\n" + upstream, "extra\nnew\n" + upstream, NOT_AT_TOP),
+    ):
+        [drift] = planned(stack_from(upstream, fixed), target).drifts["fix0"]
+        assert drift.reason == expected
+        _, rows = beside_nearest(drift.hunk, target.encode(), was_applied=True)
+        assert [line for kind, _, line in rows if kind != "both"] == [b"extra\n"]
 
 
 def test_every_second_of_many_fixes_in_one_shifted_file():

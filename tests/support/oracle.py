@@ -4,6 +4,7 @@ Nothing here comes from gpatch. Each line is an object that knows who added and 
 the oracle never has to find a line by its text, which is the engine's whole difficulty.
 """
 
+import copy
 import hashlib
 from dataclasses import dataclass
 from itertools import combinations
@@ -59,6 +60,33 @@ class RandomSeries:
         if prefixes:
             return [max(prefixes, key=len)]
         return [other for other in alike if len(other) == min(map(len, alike))]
+
+    def random_edit(self, fix):
+        """An edit for `edited`: more lines after one that the fix adds, or a new hunk."""
+        places = [
+            (path, at)
+            for path, lines in self.files.items()
+            for at, line in enumerate(lines)
+            if line.text.endswith(b"\n")
+            and line.remover is None
+            and (line.adder == fix or (line.adder is None and _is_apart(lines, line, fix)))
+        ]
+        own = [(path, at) for path, at in places if self.files[path][at].adder == fix]
+        if own and self.random.random() < 0.7:
+            places = own
+        texts = [self._text() for _ in range(self.random.randint(1, 4))]
+        return [(*self.random.choice(places), fix, texts)] if places else []
+
+    def edited(self, edits):
+        """A copy with these edits. Only its trees are updated, not its `patches` or `needs`."""
+        other = copy.copy(self)
+        other.files = copy.deepcopy(self.files)
+        for path, at, fix, texts in sorted(edits, reverse=True):
+            lines = other.files[path]
+            if lines[at].adder is None:
+                lines[at].remover = fix
+            lines[at + 1 : at + 1] = [Line(text, fix) for text in texts]
+        return other
 
     def _text(self):
         if self.random.random() < self.repeats:
@@ -139,6 +167,13 @@ class RandomSeries:
                 ending = b"" if line.text.endswith(b"\n") else b"\n\\ No newline at end of file\n"
                 text += marker + line.text + ending
         return text
+
+
+def _is_apart(lines, line, fix):
+    """Whether a line is not next to a fix's changes. If it were, a diff would reorder the two."""
+    shown = [each for each in lines if each.is_in(range(fix)) or each.is_in(range(fix + 1))]
+    at = shown.index(line)
+    return all(fix not in (each.adder, each.remover) for each in shown[max(at - 1, 0) : at + 2])
 
 
 def _join(lines, fixes):

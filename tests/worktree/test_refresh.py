@@ -242,4 +242,5 @@ def test_on_an_unpinned_release_check_goes_by_revisions(project):
     git(project.upstream, "tag", "-f", "v1")
     project.run("refresh", "--check")
     project.run("lock")
-    project.run("refresh", "--check", code=1)
+    project.run("refresh", "--check")
+    project.run("refresh", "--check", "--renumber", code=1)

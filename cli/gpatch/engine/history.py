@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Mapping
+from functools import cached_property
+from itertools import groupby
 
-from gpatch.engine.diff.blob import EMPTY_HASH, Blob, blob_hash
+from gpatch.engine.diff.blob import EMPTY_HASH, Blob, blob_hash, split_lines
 from gpatch.engine.diff.model import FileDiff, Patch
 from gpatch.errors import InputError
 
@@ -18,6 +21,13 @@ class Step:
         self.bit = bit
         self.patch = patch
         self.change = change
+
+    def truncation_error(self) -> InputError:
+        return InputError(
+            f"{self.patch.origin}:{len(split_lines(self.patch.text))}: the patch is truncated: "
+            "it stops inside this line, and does not give the hash in its 'index' line",
+            "Get the whole patch again. If you edited it by hand, end it with a newline.",
+        )
 
 
 class FileHistory:
@@ -49,12 +59,12 @@ class FileHistory:
 
     def steps_done_in(self, state: int) -> int | None:
         """How many steps belong to these fixes. None unless they are the first steps."""
-        done = sum(bool(step.bit & state) for step in self.steps)
+        done = bisect_right(self.steps, state & self.fixes, key=lambda step: step.bit)
         return done if self.state_after(done) == state & self.fixes else None
 
     def steps_done_by_hash(self, data: bytes) -> int | None:
         """The fewest steps after which the file has these bytes."""
-        found, hashes = blob_hash(data), enumerate(self.hashes() or ())
+        found, hashes = blob_hash(data), enumerate(self.hashes or ())
         return next((done for done, known in hashes if known and found.startswith(known)), None)
 
     def bytes_in(self, files: Mapping[str, Blob | None]) -> bytes:
@@ -63,34 +73,27 @@ class FileHistory:
             (blob.data for path_span in self.path_spans if (blob := files.get(path_span.path))), b""
         )
 
-    @property
+    @cached_property
     def is_symlink(self) -> bool:
         return any(step.change.is_symlink for step in self.steps)
 
-    @property
+    @cached_property
     def is_binary(self) -> bool:
         return any(step.change.binary for step in self.steps)
 
-    def hashes(self) -> list[str] | None:
-        """The file's hash before each step and after the last, from the `index` lines.
+    @cached_property
+    def mode_steps(self) -> list[Step]:
+        """The steps that create the file, delete it, or change its mode."""
+        return [step for step in self.steps if step.change.old_mode != step.change.new_mode]
 
-        A hash that no patch gives is empty. The result is None if the patches disagree.
-        """
-        hashes, unchanged_since = [""], 0
-        for step in self.steps:
-            change = step.change
-            old = change.old_hash if change.old_path else EMPTY_HASH
-            new = change.new_hash if change.new_path else EMPTY_HASH
-            if not (old.startswith(hashes[-1]) or hashes[-1].startswith(old)):
-                return None
-            if len(old) > len(hashes[-1]):
-                hashes[unchanged_since:] = [old] * (len(hashes) - unchanged_since)
-            if change.hunks or change.binary:
-                unchanged_since = len(hashes)
-                hashes.append(new)
-            else:
-                hashes.append(hashes[-1])
-        return hashes
+    @cached_property
+    def hashes(self) -> list[str] | None:
+        return chained_hashes(self.steps)
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether a patch was made for another version of the file than the one before it gives."""
+        return self.hashes is None
 
     def file_needs(self) -> dict[int, int]:
         """What each fix needs because the file is created, renamed, deleted or changes mode.
@@ -110,6 +113,28 @@ class FileHistory:
             since_last_move |= step.bit
             needs[step.bit] = needs.get(step.bit, 0) | needed
         return needs
+
+
+def chained_hashes(steps: list[Step]) -> list[str] | None:
+    """A file's hash before each step and after the last, from the `index` lines.
+
+    A hash that no patch gives is empty. The result is None if the patches disagree.
+    """
+    hashes, unchanged_since = [""], 0
+    for step in steps:
+        change = step.change
+        old = change.old_hash if change.old_path else EMPTY_HASH
+        new = change.new_hash if change.new_path else EMPTY_HASH
+        if not (old.startswith(hashes[-1]) or hashes[-1].startswith(old)):
+            return None
+        if len(old) > len(hashes[-1]):
+            hashes[unchanged_since:] = [old] * (len(hashes) - unchanged_since)
+        if change.hunks or change.binary:
+            unchanged_since = len(hashes)
+            hashes.append(new)
+        else:
+            hashes.append(hashes[-1])
+    return hashes
 
 
 class PathSpan:
@@ -142,11 +167,12 @@ class FileHistories:
         self.by_path: dict[str, list[PathSpan]] = {}
         self._open: dict[str, PathSpan] = {}
         for index, patch in enumerate(patches):
-            self._add_patch([Step(1 << index, patch, change) for change in patch.changes])
+            for _, changes in groupby(patch.changes, lambda change: change.commit):
+                self._add_commit([Step(1 << index, patch, change) for change in changes])
         for path, path_spans in self.by_path.items():
             self.by_path[path] = [s for s in path_spans if not s.opener or s.opener != s.closer]
 
-    def _add_patch(self, steps: list[Step]) -> None:
+    def _add_commit(self, steps: list[Step]) -> None:
         # In a git diff, renames and copies start from the tree before the patch, in any order.
         sources: dict[Step, FileHistory] = {}
         edited = set()

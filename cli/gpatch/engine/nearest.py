@@ -13,6 +13,7 @@ from gpatch.engine.text import Text
 
 _TOO_COMMON = 50  # a line that occurs more often says nothing of where a hunk belongs
 _SLACK = 8  # lines that the file may have gained inside the hunk
+_PAST_EDGE = 3  # lines to show beyond a hunk that was at the edge of its file
 _MAX_COMPARED = 2000
 
 Row = tuple[str, int, bytes]  # "both", "patch" or "file"; the line's number in the file; its text
@@ -33,7 +34,19 @@ def beside_nearest(hunk: Hunk, data: bytes, was_applied: bool) -> tuple[bool, li
     )
     # Where as many lines match either way, what gpatch last did is the better guess.
     is_patched = _similarity(new) + (1 if was_applied else 0) > _similarity(old)
-    return is_patched, new if is_patched else old
+    return is_patched, _with_lines_past_edge(new if is_patched else old, hunk, lines)
+
+
+def _with_lines_past_edge(rows: list[Row], hunk: Hunk, lines: list[bytes]) -> list[Row]:
+    """If nothing else differs, add the file's lines on the side where the hunk has no context."""
+    if not rows or any(kind != "both" for kind, _, _ in rows):
+        return rows
+    leading, trailing = hunk.margins()
+    first, stop = rows[0][1] - 1, rows[-1][1]
+    above = range(first if leading else max(first - _PAST_EDGE, 0), first)
+    below = range(stop, stop if trailing else min(stop + _PAST_EDGE, len(lines)))
+    before, after = ([("file", at + 1, lines[at]) for at in side] for side in (above, below))
+    return [*before, *rows, *after]
 
 
 def without_neighbours(rows: list[Row], drift: Drift, tree_state: TreeState) -> list[Row]:

@@ -94,7 +94,7 @@ class PrefixMatch:
     def version(self, done: int) -> bytes:
         """The file's bytes after this many steps."""
         if done not in self._versions:
-            nearest = max(known for known in self._versions if known < done)
+            nearest = next(known for known in reversed(range(done)) if known in self._versions)
             data = splice(self._versions[nearest], self._steps[nearest:done])
             assert data is not None
             self._versions[done] = data

@@ -31,11 +31,7 @@ def with_file_endings(stack: Stack, files: Files) -> Stack:
                     lines = [_with_cr(line) for hunk in step.change.hunks for line in hunk.lines]
                     restored[step.change] = _with_lines(step.change, lines)
             restored.update(_by_hash(history, data))
-    patches = [
-        patch.with_changes([restored.get(change, change) for change in patch.changes])
-        for patch in stack.patches
-    ]
-    return Stack(patches, stack.requires)
+    return stack.with_changes(restored)
 
 
 def _by_hash(history: FileHistory, data: bytes) -> Iterator[tuple[FileDiff, FileDiff]]:
@@ -136,11 +132,7 @@ def refuse_if_truncated(history: FileHistory, step: Step, files: Files) -> None:
         splice_hunks(lines, change.hunks)
         and not blob_hash(b"".join(lines)).startswith(change.new_hash)
     ):
-        raise InputError(
-            f"{step.patch.origin}:{len(split_lines(step.patch.text))}: the patch is truncated: "
-            "it stops inside this line, and does not give the hash in its 'index' line",
-            "Get the whole patch again. If you edited it by hand, end it with a newline.",
-        )
+        raise step.truncation_error()
 
 
 def _bytes_before(history: FileHistory, step: Step, files: Files) -> bytes | None:

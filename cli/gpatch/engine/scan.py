@@ -53,7 +53,7 @@ class Scanner:
 
     def prefix(self, history: FileHistory, data: bytes) -> PrefixMatch | None:
         if (history, data) not in self._prefixes:
-            hashes = history.hashes()
+            hashes = history.hashes
             prefix = PrefixMatch.recognise(history.steps, hashes, data) if hashes else None
             self._prefixes[history, data] = prefix
         return self._prefixes[history, data]

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from gpatch.engine.diff.blob import EMPTY_HASH
+from gpatch.engine.diff.model import FileDiff, Hunk
+from gpatch.engine.edges import edges_of, is_whole_file
 from gpatch.engine.matcher import Matcher
 from gpatch.engine.solver import (
     NO_CONTEXT,
     NO_MATCH,
+    NOT_AT_BOTTOM,
+    NOT_AT_TOP,
     ONLY_BY_HASH,
     OUT_OF_SCOPE,
     SEVERAL,
@@ -29,8 +32,8 @@ class Window:
     def __init__(self, hunk_spans: list[HunkSpan], matcher: Matcher) -> None:
         self.hunk_spans = hunk_spans
         segments = matcher.segments
-        edges = [_edges(hunk_span) for hunk_span in hunk_spans]
-        self.at_top, self.at_bottom, self.near_top, self.near_bottom = map(
+        edges = [edges_of(each.step.change, each.hunk) for each in hunk_spans]
+        self.near_top, self.near_bottom, self.at_top, self.at_bottom = map(
             any, zip(*edges, strict=True)
         )
         # Where other fixes add or remove the context, extend it to a line that is always there.
@@ -47,34 +50,11 @@ class Window:
         self.span = range(start, stop)
 
 
-def _edges(hunk_span: HunkSpan) -> tuple[bool, bool, bool, bool]:
-    """Whether a hunk must be at the top, must be at the bottom, was near the top, and was near the
-    bottom of its file. A diff shows that by having less context on that side.
-    """
-    hunk, change, width = hunk_span.hunk, hunk_span.step.change, hunk_span.step.patch.context
-    if is_whole_file(hunk_span):
-        return True, True, False, False
-    leading, trailing = hunk.margins()
-    near_top = leading < width and hunk.start == 0
-    near_bottom = trailing < width and hunk is change.hunks[-1]
-    return near_top and not leading, near_bottom and not trailing, near_top, near_bottom
-
-
-def is_whole_file(hunk_span: HunkSpan) -> bool:
-    """Whether a hunk fills an empty file, or removes all of a file's lines."""
-    hunk, change = hunk_span.hunk, hunk_span.step.change
-    if hunk.start or (hunk.old_count and hunk.new_count):
-        return False
-    known = change.new_hash if hunk.old_count else change.old_hash
-    return EMPTY_HASH.startswith(known) and len(change.hunks) == 1
-
-
-def _why_hash_is_needed(hunk_span: HunkSpan) -> str | None:
+def why_hash_is_needed(change: FileDiff, hunk: Hunk) -> str | None:
     """The reason why a hunk cannot be found by its lines, or None if it can."""
-    hunk = hunk_span.hunk
     if hunk.twin:
         return ONLY_BY_HASH
-    if not (hunk.old_count and hunk.new_count) and not is_whole_file(hunk_span):
+    if not (hunk.old_count and hunk.new_count) and not is_whole_file(change, hunk):
         return NO_CONTEXT
     return None
 
@@ -96,10 +76,12 @@ def search(path: str, hunk_spans: list[HunkSpan], matcher: Matcher) -> list[Cons
     for window, constraint in constraints:
         _keep_in_scope(window.hunk_spans, constraint, matcher, located)
         _drop_nested_matches(window, constraint, matcher)
+        if not constraint.matches and constraint.reason == NO_MATCH:
+            constraint.reason = _why_unmatched(window, matcher)
     return [constraint for _, constraint in constraints] + [
         constraint_for(path, [hunk_span], [], reason)
         for hunk_span in hunk_spans
-        if (reason := _why_hash_is_needed(hunk_span))
+        if (reason := why_hash_is_needed(hunk_span.step.change, hunk_span.hunk))
     ]
 
 
@@ -117,7 +99,7 @@ def _overlapping(hunk_spans: list[HunkSpan]) -> list[list[HunkSpan]]:
     groups: list[list[HunkSpan]] = []
     stop = 0
     for hunk_span in sorted(hunk_spans, key=lambda hunk_span: hunk_span.span.start):
-        if _why_hash_is_needed(hunk_span) != NO_CONTEXT:
+        if why_hash_is_needed(hunk_span.step.change, hunk_span.hunk) != NO_CONTEXT:
             if not groups or hunk_span.span.start >= stop:
                 groups.append([])
             groups[-1].append(hunk_span)
@@ -152,6 +134,18 @@ def _find(path: str, window: Window, matcher: Matcher) -> tuple[Window, Constrai
         constraint = constraint_for(path, window.hunk_spans, matches, NO_MATCH)
     constraint.span = window.span
     return window, constraint
+
+
+def _why_unmatched(window: Window, matcher: Matcher) -> str:
+    """The reason for a window that has no match. Its lines may only have left their edge."""
+    if window.at_top or window.at_bottom:
+        anywhere = Window(window.hunk_spans, matcher)
+        anywhere.at_top = anywhere.at_bottom = False
+        for match in _find("", anywhere, matcher)[1].matches:
+            # Unpatched lines with others beside them may as well be the fix, edited.
+            if match.on and match.end > match.start:
+                return NOT_AT_TOP if window.at_top and match.start else NOT_AT_BOTTOM
+    return NO_MATCH
 
 
 def _starts(window: Window, matcher: Matcher) -> list[int] | None:

@@ -8,6 +8,8 @@ from gpatch.engine.graph import DependencyGraph, bits
 # The reasons for drift, as they are shown to the user.
 NO_MATCH = "the hunk's lines match neither before nor after the fix"
 OUT_OF_SCOPE = "the hunk matches only outside the function or class that it was made for"
+NOT_AT_TOP = "the hunk belongs at the start of the file, but other lines now come before it"
+NOT_AT_BOTTOM = "the hunk belongs at the end of the file, but other lines now follow it"
 SEVERAL = "the hunk matches in more than one place, and the file's hash does not say which is meant"
 ONLY_BY_HASH = "the hunk matches in two places, and the file differs from the one it was made for"
 NO_CONTEXT = "the hunk has no context, and the file differs from the one it was made for"

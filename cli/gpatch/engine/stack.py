@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from gpatch.engine.diff.model import Patch
+from gpatch.engine.diff.model import FileDiff, Patch
 from gpatch.engine.graph import DependencyGraph, bits, position
 from gpatch.engine.history import FileHistories, FileHistory
 
@@ -42,6 +42,16 @@ class Stack:
     @property
     def names(self) -> list[str]:
         return list(self.bit)
+
+    def with_changes(self, replacements: Mapping[FileDiff, FileDiff]) -> Stack:
+        """This stack with some of its patches' diffs replaced."""
+        if not replacements:
+            return self
+        patches = [
+            patch.with_changes([replacements.get(change, change) for change in patch.changes])
+            for patch in self.patches
+        ]
+        return Stack(patches, self.requires)
 
     def closure(self, names: Iterable[str], *, declared: bool = True) -> list[str]:
         """These fixes and all that they need. Without `declared`, `requires` is not counted."""

@@ -35,6 +35,12 @@ class TreeState:
     """
 
     def __init__(self, stack: Stack, files: Files) -> None:
+        self._stored = stack
+        if any(history.is_stale for history in stack.histories.all):
+            # Patches with true hashes never need this, and a bundle compiles each import.
+            from gpatch.engine.stale import renumbered_for
+
+            stack = renumbered_for(stack, files)
         self.stack = stack
         self.files = files
         self._scanner = Scanner(stack, files)
@@ -82,8 +88,8 @@ class TreeState:
         must give the bytes that are here now.
         """
         edits, all_by_hash = self._edits(state, goal)
-        if edits and not all_by_hash:
-            after = TreeState(self.stack, {**self.files, **edits})
+        if edits and not (all_by_hash and self.stack is self._stored):
+            after = TreeState(self._stored, {**self.files, **edits})
             if after.drifted & ~self.drifted or not after.allows(goal):
                 raise self._ambiguous_result(after.drifted & ~self.drifted or state ^ goal)
             after.drifted |= self.drifted
@@ -122,7 +128,7 @@ class TreeState:
         for name in order:
             bit = stack.bit[name]
             if bit & self.drifted:
-                raise DoesNotApply(name, self.first_drift(name), stack[name].origin)
+                raise self._does_not_apply(name)
             reached |= bit
             if not is_prefix(reached) and (
                 lacking := self.text_needs().with_needed(bit) & ~reached
@@ -133,6 +139,15 @@ class TreeState:
                     f"Keep those fixes in the series, before {name}.",
                 )
         return self._layers(state, [stack.bit[name] for name in order])
+
+    def _does_not_apply(self, name: str) -> Conflict:
+        # Only errors need this, and a bundle compiles each module that it imports.
+        from gpatch.engine.order import out_of_order
+
+        for each in out_of_order(self.stack):
+            if each.is_swapped and each.earlier == name:
+                return Conflict(each.message, each.hint(""))
+        return DoesNotApply(name, self.first_drift(name), self.stack[name].origin)
 
     def _layers(self, state: int, order: list[int]) -> Iterator[Edits]:
         """What each of these fixes changes, when they are added to `state` in this order."""
@@ -268,7 +283,7 @@ def _mode_at(history: FileHistory, goal: int, blob: Blob | None) -> int:
     """The file's own permissions, with only the execute bits that a patch changes."""
     if history.is_symlink:
         return SYMLINK
-    steps = [step for step in history.steps if step.change.old_mode != step.change.new_mode]
+    steps = history.mode_steps
     if blob and not any(step.change.changes_mode for step in steps):
         return blob.mode
     made = [step.change.new_mode for step in steps if step.bit & goal]

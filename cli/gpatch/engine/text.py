@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from itertools import accumulate
+from typing import NamedTuple
 
 from gpatch.engine.diff.blob import split_lines
 
@@ -27,7 +29,19 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 
+_DEFINITION_LINE = re.compile(rb"\n(?=[ \t]*(?:def|class)[ \t])")
+_CACHED_PIECES = 1 << 16
+
 Spans = dict[str, list[tuple[int, int]]]
+
+
+class _Statement(NamedTuple):
+    """A line that starts a statement. `name` is set if it starts a definition."""
+
+    start: int
+    indent: int
+    is_decorator: bool
+    name: str
 
 
 class Text:
@@ -82,18 +96,15 @@ def find_definitions(data: bytes) -> Spans:
     spans: Spans = {}
     enclosing: list[tuple[int, str, int]] = []  # indent, qualified name, start
     decorated: tuple[int, int] | None = None  # indent and start of a run of decorators
-    for token in _TOKEN.finditer(b"\n" + data):
-        if token["indent"] is None:
-            continue
-        indent, start = len(token["indent"]), token.start()
+    for offset, (start, indent, is_decorator, own_name) in _statements(data):
+        start += offset
         while enclosing and enclosing[-1][0] >= indent:
             _, name, opened = enclosing.pop()
             spans.setdefault(name, []).append((opened, start))
-        if token["decorator"]:
+        if is_decorator:
             decorated = decorated or (indent, start)
-        elif token["name"]:
-            name = token["name"].decode(errors="replace")
-            qualified = f"{enclosing[-1][1]}.{name}" if enclosing else name
+        elif own_name:
+            qualified = f"{enclosing[-1][1]}.{own_name}" if enclosing else own_name
             enclosing.append((indent, qualified, decorated[1] if decorated else start))
             decorated = None
         elif decorated and indent <= decorated[0]:
@@ -101,6 +112,45 @@ def find_definitions(data: bytes) -> Spans:
     for _, name, opened in enclosing:
         spans.setdefault(name, []).append((opened, len(data)))
     return spans
+
+
+def _statements(data: bytes) -> Iterator[tuple[int, _Statement]]:
+    """The statements that can start or end a definition, each with the offset of its piece.
+
+    A series has many versions of a file, which differ in few definitions. So the file is split
+    before each definition, and each piece is scanned only once.
+    """
+    pieces = _DEFINITION_LINE.split(data)
+    at = offset = 0
+    while at < len(pieces):
+        piece, count = pieces[at], 1
+        statements, is_complete = _scan(piece)
+        while not is_complete and at + count < len(pieces):
+            count *= 2
+            piece = b"\n".join(pieces[at : at + count])
+            statements, is_complete = _scan(piece)
+        for statement in statements:
+            yield offset, statement
+        at, offset = at + count, offset + len(piece) + 1
+
+
+@lru_cache(maxsize=_CACHED_PIECES)
+def _scan(piece: bytes) -> tuple[list[_Statement], bool]:
+    """A piece's statements, but for those inside a body, and whether it ends outside a string."""
+    statements: list[_Statement] = []
+    body_indent = None  # statements indented further than this change nothing
+    # The last line is a probe: it counts as a statement only if no string is still open.
+    for token in _TOKEN.finditer(b"\n" + piece + b"\nend"):
+        if token["indent"] is None:
+            continue
+        if token.start() > len(piece):
+            return statements, True
+        indent, name = len(token["indent"]), (token["name"] or b"").decode(errors="replace")
+        if name or token["decorator"] or body_indent is None or indent <= body_indent:
+            statements.append(_Statement(token.start(), indent, bool(token["decorator"]), name))
+            if name or token["decorator"]:
+                body_indent = indent
+    return statements, False
 
 
 def enclosing_names(spans: Spans, start: int, end: int) -> set[str]:

@@ -8,7 +8,8 @@ hunk shows. The file with any selection of fixes is then a filter over that sequ
 from __future__ import annotations
 
 from gpatch.engine.diff.model import ADDED, KEPT, REMOVED, Hunk
-from gpatch.engine.history import Step
+from gpatch.engine.history import Step, chained_hashes
+from gpatch.engine.overlap import overlapping_blocks
 
 _MAX_LINE_NUMBER = 1 << 24
 
@@ -54,14 +55,15 @@ class Weave:
 
     @classmethod
     def of(cls, steps: list[Step]) -> Weave:
-        """The weave of a file's steps. If their line numbers disagree, no hunks overlap."""
+        """The weave of a file's steps: by line number, or by their lines if numbers are stale."""
         replay = _Replay()
-        if all(replay.add(step) for step in steps):
+        if chained_hashes(steps) and all(replay.add(step) for step in steps):
             return replay.weave()
         replay = _Replay()
-        for step in steps:
-            for hunk in step.change.hunks:
-                replay.add_hunk(step, hunk, len(replay.lines) + 1)
+        for block in overlapping_blocks(steps):
+            top = len(replay.lines) + 1
+            for _, step, hunk, start in block.hunks:
+                replay.add_hunk(step, hunk, top + start)
         weave = replay.weave()
         weave.is_numbered = False
         return weave

@@ -6,16 +6,18 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.model import Patch
+from gpatch.engine.diff.prose import as_message
 from gpatch.engine.diff.writer import write_changes
 from gpatch.errors import InputError, UsageError
 from gpatch.series.model import Series
 from gpatch.series.patches import check_paths, load_patch, stack_of
+from gpatch.series.sync import record_writes
 from gpatch.series.transaction import Transaction
 from gpatch.worktree.base import BaseTree
 from gpatch.worktree.layers import Layer
 from gpatch.worktree.render import render
+from gpatch.worktree.unchanged import unchanged_patches
 
 # "restacked": the same revision, with other line numbers, hashes or context.
 Outcome = Literal["created", "changed", "restacked", "unchanged"]
@@ -37,7 +39,11 @@ def export(
     *,
     renumber: bool = False,
 ) -> list[Exported]:
-    """`layers` are all the release's fixes, in order. `headers` replace those of the files."""
+    """Write the patches whose lines, context, definitions or header have changed.
+
+    `layers` are the release's fixes, in order. `headers` replace those of the files. With
+    `renumber`, patches that have only stale line numbers or hashes are written too.
+    """
     series, release = change.result(), base.upstream.release.name
     for layer in layers:
         if not layer.edits:
@@ -47,23 +53,45 @@ def export(
                 f"To remove it from every release, run 'gpatch drop {layer.fix}'.",
             )
     contexts = {layer.fix: series.fixes[layer.fix].context for layer in layers}
-    written: list[tuple[Patch, Outcome]] = []
-    for patch in render(base.files, layers, contexts):
-        file = series.patch_path(release, patch.name)
-        old = _readable_patch(series, release, patch.name)
+    stored = {n: old for n in contexts if (old := _readable_patch(series, release, n))}
+    fresh = stack_of(series, list(render(base.files, layers, contexts)))
+    for patch in fresh.patches:
+        old = stored.get(patch.name)
         header = (headers or {}).get(patch.name) or (old.header if old else b"")
-        patch.origin = str(file)
+        patch.origin = str(series.patch_path(release, patch.name))
         patch.header = as_message(header) or _subject(series, patch.name)
-        patch.text = patch.header + write_changes(patch.changes)
+        patch.trailer = old.trailer if old else b""
+        patch.text = patch.header + write_changes(patch.changes) + patch.trailer
         check_paths(patch)
-        change.write(file, patch.text)
-        written.append((patch, _outcome(old, patch)))
-    if any(outcome != "unchanged" for _, outcome in written):
+    kept = {} if renumber else unchanged_patches(base.files, layers, fresh, stored)
+    lacking = fresh.undeclared()
+    exported = []
+    for patch in (kept.get(each.name, each) for each in fresh.patches):
+        change.write(series.patch_path(release, patch.name), patch.text)
+        outcome = _outcome(stored.get(patch.name), patch)
+        exported.append(Exported(patch, outcome, lacking.get(patch.name, [])))
+    edited = [each.patch for each in exported if each.outcome in ("created", "changed")]
+    if edited:
+        record_writes(series, change.lock, release, {each.name: each.revision for each in edited})
+    if _moves_base(series, release, exported):
         record_base(change, base, layers)
-    lacking = stack_of(series, [patch for patch, _ in written]).undeclared()
     for name, needed in lacking.items():
         change.editor.add_to(name, "requires", needed)
-    return [Exported(patch, outcome, lacking.get(patch.name, [])) for patch, outcome in written]
+    return exported
+
+
+def _moves_base(series: Series, release: str, exported: list[Exported]) -> bool:
+    """Whether to record the base, which must be a revision that all the patches apply to.
+
+    The old base may stop being one when a patch is rewritten or removed. The new base is not known
+    to be one if a patch was left out of the export.
+    """
+    directory = series.patch_path(release, "any").parent
+    left_out = {file.stem for file in directory.glob("*.patch")}
+    left_out -= {each.patch.name for each in exported}
+    if any(series.fixes[name].has_patch_for(release) for name in left_out & series.fixes.keys()):
+        return False
+    return bool(left_out) or any(each.outcome != "unchanged" for each in exported)
 
 
 def record_base(change: Transaction, base: BaseTree, layers: list[Layer]) -> None:
@@ -97,13 +125,3 @@ def _outcome(old: Patch | None, new: Patch) -> Outcome:
 
 def _subject(series: Series, fix: str) -> bytes:
     return f"Subject: {' '.join(series.fixes[fix].summary.split()) or fix}\n\n".encode()
-
-
-def as_message(header: bytes) -> bytes:
-    """The header without the lines that began another tool's diff, and with any diff indented."""
-    lines = split_lines(header)
-    while lines and lines[-1].startswith((b"diff ", b"Index: ", b"===")):
-        lines.pop()
-    starts = (b"diff --git ", b"--- ", b"+++ ", b"@@ -", b"Binary files ")
-    message = b"".join(b" " + line if line.startswith(starts) else line for line in lines)
-    return message.removesuffix(b"\n") + b"\n" if message.strip() else b""
