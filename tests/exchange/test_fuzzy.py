@@ -122,10 +122,7 @@ def test_hunks_apply_where_gnu_patch_puts_them(tmp_path):
         gnu = subprocess.run(command, cwd=tmp_path, input=patch, capture_output=True)
         wanted = None if gnu.returncode else (tmp_path / "f").read_text().replace("\n", "")
         result, placements = placed(patch, target)
-        hunks = read_patch("p", patch).changes[0].hunks
-        exact = [hunk for hunk, at in zip(hunks, placements, strict=True) if at and not at.fuzz]
-        needs_fuzz = gnu.returncode or b"fuzz" in gnu.stdout
-        if needs_fuzz and any(len(set(hunk.margins())) > 1 for hunk in exact):
+        if any(each and each.is_off_edge for each in placements):
             continue  # GNU patch takes uneven context for the edge of the file
         if None in placements:
             result, placements = None, []

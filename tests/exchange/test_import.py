@@ -89,6 +89,7 @@ def test_a_pinned_release_gets_the_lock_that_lock_writes(empty):
             "its whitespace or line endings differ",
         ),
         (diff(CALC, PLUS), 2, "there already"),
+        (diff('"""Sums."""\n\nimport os\n', '"""Sums."""\n\n'), 2, "hunk 1 does not apply"),
         (diff(CALC, PI, "pkg/other.py"), 2, "there is no file pkg/other.py"),
         (diff("", "x\n", "README/x"), 2, "README is not a directory"),
         (diff("", "x\n", "pkg"), 2, "pkg is a directory"),

@@ -22,6 +22,7 @@ class Placement(NamedTuple):
 
     offset: int  # in lines, from where its header says
     fuzz: int  # how many lines at each end of its context were ignored
+    is_off_edge: bool = False  # its uneven context suggested the edge of the file, but it is not
 
 
 def place_hunks(data: bytes, hunks: list[Hunk], path: str) -> tuple[bytes, list[Placement | None]]:
@@ -36,9 +37,9 @@ def place_hunks(data: bytes, hunks: list[Hunk], path: str) -> tuple[bytes, list[
         if not found:
             placements.append(None)
             continue
-        at, fuzz = found
-        offset = at - hunk.start
-        placements.append(Placement(offset, fuzz))
+        placements.append(found)
+        offset = found.offset
+        at = hunk.start + offset
         for line in hunk.lines:
             if line[0] in (ADDED, REMOVED):
                 new += old[done:at]
@@ -52,30 +53,27 @@ def place_hunks(data: bytes, hunks: list[Hunk], path: str) -> tuple[bytes, list[
     return b"".join(ended + new[-1:]), placements
 
 
-def _locate(
-    lines: list[bytes], hunk: Hunk, path: str, guess: int, done: int
-) -> tuple[int, int] | None:
-    """The line at which a hunk starts, and the fuzz that it needs there."""
+def _locate(lines: list[bytes], hunk: Hunk, path: str, guess: int, done: int) -> Placement | None:
     if not hunk.old_count:
-        return (guess, 0) if done <= guess <= len(lines) else None
+        return Placement(guess - hunk.start, 0) if done <= guess <= len(lines) else None
     leading, trailing = hunk.margins()
     width = max(leading, trailing)
     # Its context may overlap the hunk before it only if its line numbers say so.
     earliest = max(done - leading, min(guess, done), 0)
 
     for at in _matches(lines, hunk, guess, earliest, leading - width, trailing - width):
-        return at, 0
+        return Placement(at - hunk.start, 0)
     # Shorter context on one side usually marks the edge of a file, but people trim it too.
     new = hunk.new_lines()
     for at in _matches(lines, hunk, guess, earliest, 0, 0):
         if len(new) <= hunk.old_count or not _is_around(lines, new, at, hunk.old_count):
-            return at, 0
+            return Placement(at - hunk.start, 0, is_off_edge=True)
     allowed = _definition_lines(lines, hunk, path)
     for fuzz in range(1, min(MAX_FUZZ, width) + 1):
         head, tail = leading - width + fuzz, trailing - width + fuzz
         for at in _matches(lines, hunk, guess, earliest, head, tail):
             if at + leading in allowed:
-                return at, fuzz
+                return Placement(at - hunk.start, fuzz)
     return None
 
 

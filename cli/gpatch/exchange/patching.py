@@ -47,10 +47,7 @@ class Applied:
         self.adjustments: list[Adjustment] = []
         self.rejects: list[Reject] = []
         self.wrong_hashes = 0  # how many diffs were made for another version of their file
-
-    @property
-    def has_fuzz(self) -> bool:
-        return any(each.fuzz for each in self.adjustments)
+        self.is_loose = False  # a hunk needed fuzz, or was not at the edge that its context implies
 
 
 def apply_loosely(patch: Patch, tree: Tree) -> Applied:
@@ -59,8 +56,9 @@ def apply_loosely(patch: Patch, tree: Tree) -> Applied:
         [patch] = as_written(Stack([patch]), files_of(tree, patch.paths)).patches
     patch = patch.with_changes([_with_present_name(each, tree) for each in patch.changes])
     applied = _apply_in_best_order(patch, tree)
+    has_fuzz = any(each.fuzz for each in applied.adjustments)
     # Fuzz would let such a patch add its lines a second time.
-    if (applied.rejects or applied.has_fuzz) and _is_present(patch, tree):
+    if (applied.rejects or has_fuzz) and _is_present(patch, tree):
         applied = Applied()
         cause = f"{patch.origin}: its changes are there already, from upstream or an earlier fix"
         applied.rejects.append(Reject(cause, []))
@@ -104,7 +102,7 @@ def _is_present(patch: Patch, tree: Tree) -> bool:
         undone = _apply(patch.origin, _commits(reversed_patch(patch)), tree)
     except InputError:
         return False
-    return bool(undone.edits) and not undone.rejects and not undone.has_fuzz
+    return bool(undone.edits) and not undone.rejects and not undone.is_loose
 
 
 def _commits(patch: Patch) -> list[list[FileDiff]]:
@@ -212,8 +210,12 @@ def _patched(origin: str, change: FileDiff, old: bytes, applied: Applied) -> byt
                 cause += ": its whitespace or line endings differ from the file's"
             rest = FileDiff(change.path, change.path).copy([hunk])
             applied.rejects.append(Reject(cause, [rest]))
-        elif any(placement):
-            applied.adjustments.append(Adjustment(change.path, number, *placement))
+            continue
+        offset, fuzz, is_off_edge = placement
+        if offset or fuzz:
+            applied.adjustments.append(Adjustment(change.path, number, offset, fuzz))
+        if fuzz or is_off_edge:
+            applied.is_loose = True
     return new
 
 

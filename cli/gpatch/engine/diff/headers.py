@@ -159,7 +159,11 @@ class FileDiffReader:
         elif not has_body and not change.new_path and change.old_hash != change.new_hash:
             # `git diff -D` writes this. It can be imported, but not reverted.
             if not self._is_imported:
-                cause = f"the patch is truncated: it deletes {change.path} without its lines"
+                raise self._cursor.error(
+                    f"the patch is truncated: it deletes {change.path} without its lines",
+                    "If 'git diff -D' wrote it, move it out of the series, and import it.",
+                    change.line,
+                )
         elif not has_body and (
             change.old_hash != change.new_hash
             or (change.old_path == change.new_path and not change.changes_mode)

@@ -116,6 +116,7 @@ def _read_diffs(
                 "text stands between two diffs, so the first may be only a quotation",
                 "If it is one, indent it. Otherwise, start each line of the text with '#'.",
                 line,
+                "If it is the output of 'git log -p', move it out of the series, and import it.",
             )
     _number_commits(diffs)
     return diffs
