@@ -89,8 +89,12 @@ def _write(session: Session, tree: WorkTree, fix: str | None, renumber: bool) ->
             if change.differences():
                 tree.upstream.require_own_revisions()
         session.reload()
-        if tree.state:
-            rebuild(tree, session.series, refreshed.applied)
+        backup = rebuild(tree, session.series, refreshed.applied) if tree.state else None
+    if backup and refreshed.was_old:
+        note(
+            f"{short_path(tree.directory)} had commits from older patches, so only your own edits "
+            f"were exported; the commits are kept in the backup {backup}"
+        )
     tell_of_new_fixes(tree, new)
     written = {each.patch.name for each in refreshed.exported}
     for name in refreshed.applied:

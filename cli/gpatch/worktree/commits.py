@@ -41,6 +41,7 @@ class Work(NamedTuple):
     base: Tree
     stack: Stack  # the patches as they were when these commits were built
     built: list[str]  # the fixes that gpatch made commits for, in the order that it gave them
+    is_old: bool  # some of the commits are from an earlier build than the last
 
 
 def read_work(tree: WorkTree, copy: WorkingCopy, named: str | None) -> Work:
@@ -74,7 +75,8 @@ def read_work(tree: WorkTree, copy: WorkingCopy, named: str | None) -> Work:
     if uncommitted:
         fix = named or _new_fix_on_top(items, tree) or UNDECIDED
         items.append(WorkItem(fix, "", uncommitted.edits, is_amendment=True))
-    return Work(items, GitTree(tree.directory, tree.base.commit), stack_from(patches), built)
+    base = GitTree(tree.directory, tree.base.commit)
+    return Work(items, base, stack_from(patches), built, patches is not tree.built.patches)
 
 
 def with_edits_assigned(work: Work, release: str) -> Work:

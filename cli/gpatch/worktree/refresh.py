@@ -29,6 +29,7 @@ class Refreshed(NamedTuple):
     applied: list[str]  # the fixes that the work tree should have afterwards
     on_base: dict[str, str]  # by upstream: the recorded base, if it was used in place of a branch
     redundant: list[str]  # the subjects of new commits whose changes the patches have already
+    was_old: bool = False  # the tree had commits from an earlier build, as an old branch does
 
 
 def refresh(
@@ -64,12 +65,14 @@ def refresh(
         change.editor.remove_fix(name)
     # A fix that was started and never edited stays as it is, with no patch.
     layers = [layer for layer in layers if layer.edits or layer.fix in stack]
-    present = {*(item.fix for item in work.items), *tree.new_fixes()} - redundant.keys()
+    # An old branch lacks the fixes that came after it, which does not mean that they are reverted.
+    newer = (name for name in tree.built.applied if name not in work.stack)
+    present = {*(item.fix for item in work.items), *newer, *tree.new_fixes()} - redundant.keys()
     applied = [name for name in wanted if name in present]
     _require_patches(change.result(), release, {*applied, *stack.names})
     _restack_other_releases(change, tree)
     exported = export(change, base, layers, headers, renumber=renumber)
-    return Refreshed(exported, applied, {}, list(redundant.values()))
+    return Refreshed(exported, applied, {}, list(redundant.values()), work.is_old)
 
 
 def _checked_work(tree: WorkTree, stack: Stack, named: str | None) -> Work:

@@ -14,7 +14,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gpatch.engine.diff.blob import Blob, split_lines
-from gpatch.engine.diff.lines import diff, patched
+from gpatch.engine.diff.lines import Edit, diff, patched
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict
@@ -196,8 +196,7 @@ def merge(
         raise Overlap
 
     lines = split_lines(base.data)
-    edits = diff(lines, split_lines(mine.data))
-    edits += [edit for edit in diff(lines, split_lines(other.data)) if edit not in edits]
+    edits = _without_repeats(*(diff(lines, split_lines(blob.data)) for blob in (mine, other)))
     edits.sort(key=lambda edit: (edit.start, edit.end))
     for above, below in pairwise(edits):
         at_one_place = above.start == below.end
@@ -205,3 +204,18 @@ def merge(
         if above.end > below.start or joins_lines or (at_one_place and not keep_both):
             raise Overlap(below.start + 1)
     return Blob(b"".join(patched(lines, edits)), mode)
+
+
+def _without_repeats(mine: list[Edit], other: list[Edit]) -> list[Edit]:
+    """The edits of both sides, with those that both made only once."""
+
+    def is_part_of(small: Edit, large: Edit) -> bool:
+        # A diff makes one edit of neighbouring lines, which different fixes may have replaced.
+        if small.start < large.start or small.end > large.end:
+            return False
+        if any(len(edit.lines) != edit.end - edit.start for edit in (small, large)):
+            return small == large
+        return large.lines[small.start - large.start : small.end - large.start] == small.lines
+
+    other = [edit for edit in other if not any(is_part_of(edit, each) for each in mine)]
+    return [edit for edit in mine if not any(is_part_of(edit, each) for each in other)] + other
