@@ -42,7 +42,7 @@ def test_the_lock_has_every_file_and_the_series_names_no_place(app, index):
     assert set(hashes) == {"lib-1.0-py3-none-any.whl", *(file.name for file in files)}
     committed = [data for data, _ in contents(app.clone().root / "patched").values()]
     assert not any(index.url.encode() in data or bytes(app.root) in data for data in committed)
-    assert sum(map(len, committed)) < 300_000
+    assert sum(map(len, committed)) < 400_000
 
 
 @pytest.mark.parametrize("where", [".venv", "elsewhere"])
@@ -83,6 +83,18 @@ def test_a_member_of_a_uv_workspace_is_wired_at_its_root(tmp_path, index, monkey
     app.tool("uv", "lock")
     gpatch("patch", "lib", cwd=app.root / "parts/a")
     assert 'directory = "patched/lib"' in app.read("uv.lock")
+
+
+def test_uv_locks_and_syncs_on_a_platform_that_has_no_wheel(tmp_path, index, monkeypatch):
+    monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)
+    index.wheel("win", "1", {"win.py": BUGGY}, "py3-none-win_amd64", "Requires-Dist: lib\n")
+    text = """[project]\nname = "a"\nversion = "1"\ndependencies = ['win; os_name == "nt"']\n"""
+    app = App(tmp_path / "app", {"pyproject.toml": text})
+    app.tool("uv", "lock")
+    app.fix("win", "win.py")
+    assert 'version = "1+gpatch"' in app.read("uv.lock")
+    assert 'name = "lib"' in app.read("uv.lock")
+    app.clone().tool("uv", "sync", "--locked")
 
 
 def test_the_project_gains_no_test(app, index):

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import NoReturn
 
 from gpatch.dependency import pip
-from gpatch.dependency.backend_files import installed_release
+from gpatch.dependency.backend_files import installed_release, read_pyproject
 from gpatch.dependency.build import CompiledFile, WheelBuilder
 from gpatch.dependency.indexes import pip_environment
-from gpatch.dependency.wheel import LABEL
+from gpatch.dependency.wheel import LABEL, METADATA
 from gpatch.dependency.zip_writer import CHUNK_BYTES
 from gpatch.engine.selection import Request
 from gpatch.errors import GpatchError, InputError
@@ -26,6 +26,7 @@ from gpatch.series.load import parse_series
 from gpatch.series.lock import read_lock
 from gpatch.series.model import Release, Series
 from gpatch.series.patches import catalog_of, load_stack
+from gpatch.series.size import read_limited
 
 _CACHE_MARKER = ".gpatch-entry"  # with it, `gpatch cache` lists and clears a directory
 
@@ -55,10 +56,10 @@ def _stop(cause: str, *hints: str) -> NoReturn:
 
 
 def _build(root: Path, directory: Path, scratch: Path) -> Path:
-    series = parse_series(root / FILE_NAME, (root / FILE_NAME).read_bytes())
+    series = parse_series(root / FILE_NAME, read_limited(root / FILE_NAME))
     release = series.release(installed_release(root) or "")
-    files = _UpstreamFiles(series, release, scratch)
     builder = _builder(series, release)
+    files = _UpstreamFiles(series, release, scratch)
     file = files.get(sdist=files.is_pinned_to_sdist)
     if file.suffix == ".whl":
         try:
@@ -75,6 +76,12 @@ def _builder(series: Series, release: Release) -> WheelBuilder:
     # Where there is a work tree, a fix with no patch is still being written. Elsewhere it is lost.
     is_being_edited = (series.work_root / release.name / ".git").is_dir()
     stack = load_stack(series, release.name, allow_missing=is_being_edited)
+    is_dynamic = read_pyproject(series.root).table("project").texts("dynamic")
+    if not is_dynamic and any(map(METADATA.fullmatch, stack.paths)):
+        raise InputError(
+            "a fix changes METADATA, but the series' pyproject.toml has upstream's dependencies",
+            f"Run 'gpatch patch --rewire {series.root.name}'.",
+        )
     catalog = catalog_of(series, release.name)
     for name, entry in catalog.fixes.items():
         if entry.has_patch and name not in stack:

@@ -1,18 +1,17 @@
-"""The files that make a series' directory installable: pyproject.toml, and gpatch's backend.
+"""The copy of the build backend that is committed with a series.
 
-They are the same bytes on every machine, and `status` reads them, so this uses no library.
+It is the same bytes on every machine, and `status` reads it, so this uses no library.
 """
 
 from __future__ import annotations
 
-import json
 from io import BytesIO
 from pathlib import Path
 
-from gpatch.dependency.wheel import labelled
 from gpatch.dependency.zip_writer import ZipWriter
 from gpatch.engine.diff.blob import REGULAR
 from gpatch.series.model import Series
+from gpatch.series.size import read_limited
 from gpatch.series.toml import Table
 
 PYPROJECT = "pyproject.toml"
@@ -23,36 +22,13 @@ _SOURCES = (
     "__init__.py",
     "errors.py",
     "engine/**/*.py",
-    *(f"series/{n}.py" for n in ("__init__", "find", "load", "lock", "model", "patches", "toml")),
+    *(f"series/{n}.py" for n in ("__init__", "find", "load", "lock", "model", "patches")),
+    *(f"series/{n}.py" for n in ("size", "toml")),
     *(f"target/{n}.py" for n in ("__init__", "files", "patch_set", "paths", "syntax")),
     *(f"dependency/{n}.py" for n in ("__init__", "backend", "backend_files", "build", "indexes")),
     *(f"dependency/{n}.py" for n in ("pip", "wheel", "zip_writer")),
 )
 
-_PYPROJECT = """\
-# Written by gpatch patch. Installing this directory gives {name} with the fixes in patches/.
-[build-system]
-requires = ["tomli; python_version < '3.11'"]
-build-backend = "gpatch_backend"
-backend-path = ["backend"]
-
-[project]
-name = "{name}"
-version = "{version}"
-dynamic = ["dependencies", "optional-dependencies", "requires-python"]
-
-[tool.uv]
-cache-keys = [
-    {{ file = "pyproject.toml" }},
-    {{ file = "series.toml" }},
-    {{ file = "series.lock" }},
-    {{ file = "patches/**/*.patch" }},
-    {{ file = "backend/gpatch.zip" }},
-]
-
-[tool.gpatch]
-release = {release}
-"""
 # In syntax that a Python too old for the rest can read, so that it can say so.
 _HOOKS = b'''\
 """Written by gpatch patch. The build backend's source is in gpatch.zip, beside this file."""
@@ -79,24 +55,21 @@ _OTHER_FILES = {
 FILE_NAMES = (PYPROJECT, _ARCHIVE, *_OTHER_FILES)
 
 
-def backend_files(series: Series, release: str) -> dict[str, bytes]:
-    """The files by their paths in the series, for installing this release."""
-    upstream = series.first_upstream
-    pyproject = _PYPROJECT.format(
-        name=upstream.name,
-        version=labelled(series.releases[release].revisions[upstream.name]),
-        release=json.dumps(release),
-    )
-    return {PYPROJECT: pyproject.encode(), _ARCHIVE: _archive(), **_OTHER_FILES}
+def backend_files() -> dict[str, bytes]:
+    """The files under backend/, by their paths in a series."""
+    return {_ARCHIVE: _archive(), **_OTHER_FILES}
+
+
+def read_pyproject(root: Path) -> Table:
+    file = root / PYPROJECT
+    return Table.parse(file, read_limited(file), "Restore it from version control.")
 
 
 def installed_release(root: Path) -> str | None:
     """The release that installing a series' directory gives. None if it cannot be installed."""
-    file = root / PYPROJECT
-    if not (root / "backend").is_dir() or not file.is_file():
+    if not (root / PYPROJECT).is_file():
         return None
-    table = Table.parse(file, file.read_bytes(), "Restore it from version control.")
-    return table.table("tool").table("gpatch").text("release")
+    return read_pyproject(root).table("tool").table("gpatch").text("release")
 
 
 def is_out_of_date(series: Series) -> bool:
@@ -104,12 +77,10 @@ def is_out_of_date(series: Series) -> bool:
     release = installed_release(series.root)
     if release is None:
         return False
-    if release not in series.releases:
-        return True
-    files = backend_files(series, release)
-    del files[PYPROJECT]  # git or a formatter may have changed its bytes
-    paths = {series.root / name: data for name, data in files.items()}
-    return any(not path.is_file() or path.read_bytes() != data for path, data in paths.items())
+    files = {series.root / name: data for name, data in backend_files().items()}
+    return release not in series.releases or any(
+        not path.is_file() or path.read_bytes() != data for path, data in files.items()
+    )
 
 
 def backend_sources() -> dict[str, bytes]:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from gpatch.dependency.backend_files import FILE_NAMES, PYPROJECT, backend_files
 from gpatch.dependency.indexes import read_toml
 from gpatch.dependency.project import PIP, POETRY, UV, Project
+from gpatch.dependency.series_pyproject import series_pyproject
 from gpatch.dependency.wiring import Wiring
 from gpatch.errors import InputError
 from gpatch.series.model import Series
@@ -46,8 +47,7 @@ def record_hashes(upstream: ReleaseTree, *, update: bool) -> None:
 
 def write_backend(upstream: ReleaseTree, wiring: Wiring) -> None:
     series = upstream.series
-    files = backend_files(series, upstream.release.name)
-    files[PYPROJECT] += wiring.undo_as_toml()
+    files = backend_files() | {PYPROJECT: series_pyproject(upstream) + wiring.undo_as_toml()}
     if _has_tests(upstream) and not (series.root / "conftest.py").exists():
         files["conftest.py"] = _CONFTEST
     with transaction(series) as change:

@@ -18,6 +18,7 @@ from gpatch.engine.diff.blob import EXECUTABLE, REGULAR, Blob
 from gpatch.errors import InputError
 
 LABEL = "gpatch"
+METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 _INSTALLED_AT_TOP = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
 _VERSION_LINE = re.compile(rb"^(Version:[ \t]*)(\S+)", re.M | re.I)
 _BYTECODE = re.compile(r"(.*?)(?:__pycache__/)?([^/.]+)(?:\.[^/]+)?\.pyc")

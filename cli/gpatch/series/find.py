@@ -8,6 +8,7 @@ from pathlib import Path
 from gpatch.errors import UsageError, did_you_mean
 from gpatch.series.load import parse_series
 from gpatch.series.model import Series
+from gpatch.series.size import read_limited
 from gpatch.target.paths import COMMITTED, PENDING, STATE_DIRECTORY
 
 FILE_NAME = "series.toml"
@@ -76,7 +77,7 @@ def load_series(path: Path) -> Series:
         from gpatch.series.transaction import undo_interrupted
 
         undo_interrupted(path.parent)
-    return parse_series(path, path.read_bytes())
+    return parse_series(path, read_limited(path))
 
 
 def _builtin(name: str) -> Path:
