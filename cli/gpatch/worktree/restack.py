@@ -46,12 +46,14 @@ def restack(work: Work, base: Tree, stack: Stack, order: list[str], release: str
     edits = _EditsByFix(_steps(work, paths, release))
     layers = []
     for name in order:
-        in_files |= stored.get(name, {})
+        own, edited = stored.get(name, {}), edits.add(name)
         changed: Edits = {}
-        for path in edits.add(name) | stored.get(name, {}).keys():
-            blob = in_files[path]
+        for path in sorted(edited | own.keys()):
+            # With no new edit, merging the last result with this fix keeps both diffs small.
+            deltas = edits.deltas(path) if path in edited else [(in_files[path], result[path])]
+            blob = in_files[path] = own.get(path, in_files[path])
             try:
-                for before, after in edits.deltas(path):
+                for before, after in deltas:
                     blob = merge(before, after, blob, keep_both=path not in pulled)
             except Overlap as overlap:
                 raise _conflict(name, path, overlap.line, path in pulled, release) from None
@@ -113,7 +115,9 @@ class _EditsByFix:
         while self._count < len(self._steps) and self._steps[self._count].item.fix in self._added:
             step = self._steps[self._count]
             self._so_far |= step.so_far
-            changed.update(step.so_far, step.alone)
+            changed.update(step.so_far)
+            if self._count in self._higher and step.item.is_amendment:
+                changed.update(step.alone)
             self._higher.discard(self._count)
             self._count += 1
         for at in self._higher.intersection(self._places.get(fix, ())):
