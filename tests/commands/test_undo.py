@@ -172,3 +172,14 @@ def test_a_command_that_fails_at_any_write_can_be_undone(project, tmp_path, faul
         shutil.copytree(pristine, project.root)
         step += 1
     assert step > 15
+
+
+def test_a_command_that_covers_several_series_is_undone_in_each(project, tmp_path):
+    top = tmp_path / "app"
+    copies = [shutil.copytree(project.root, top / "patched" / name) for name in ("a", "b")]
+    before = contents(project.root)
+    project.run("refresh", "--renumber", cwd=top)
+    for copy in copies:
+        assert contents(copy) != before
+        project.run("undo", cwd=copy)
+        assert contents(copy) == before

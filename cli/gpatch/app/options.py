@@ -13,7 +13,7 @@ import click
 from gpatch.app.session import Session
 from gpatch.errors import GpatchError
 from gpatch.series.files import work_lock
-from gpatch.series.operations import recording
+from gpatch.series.operations import recording, running_operations
 from gpatch.ui.terminal import hint, short_path, warn
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -30,13 +30,14 @@ class _RecordedCommand(click.Command):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with recording(ctx.meta["gpatch.command"]) as operation:
+        with recording(ctx.meta["gpatch.command"]):
             try:
                 return super().invoke(ctx)
             finally:
-                for warning, advice in operation.warnings:
-                    warn(short_path(warning))
-                    hint(advice)
+                for operation in running_operations():
+                    for warning, advice in operation.warnings:
+                        warn(short_path(warning))
+                        hint(advice)
 
 
 def command(name: str, *examples: str) -> Callable[[Callable[..., int | None]], click.Command]:

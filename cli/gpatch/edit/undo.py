@@ -41,7 +41,7 @@ def undo(series: Series) -> Undone:
         with tree.locked():
             _require_no_later_edits(tree, operation)
 
-    own = current_operation()
+    own = current_operation(series.work_root)
     own.undoes = 0  # until it is complete, it hides no operation but itself
     if operation.files:
         _restore_files(series, operation)
@@ -50,7 +50,7 @@ def undo(series: Series) -> Undone:
         with tree.locked():
             _restore_tree(tree, operation, undone)
     own.undoes = operation.number
-    own.save(series.work_root)
+    own.save()
     return undone
 
 

@@ -28,10 +28,11 @@ _RECORD = "operation.json"
 
 
 class Operation:
-    """One run of a command. It has a directory from the moment that it first changes something."""
+    """What one run of a command does to one series. It gets a directory at its first change."""
 
-    def __init__(self, command: str) -> None:
+    def __init__(self, command: str, work_root: Path) -> None:
         self.command = command
+        self._log = work_root / _LOG
         self.time = int(time.time())
         self.directory: Path | None = None
         # By path from series.toml: the hashes before and after. A missing file's hash is empty.
@@ -50,9 +51,9 @@ class Operation:
         assert self.directory
         return self.directory / "files" / path.replace("../", "__/")
 
-    def start(self, work_root: Path) -> Path:
+    def start(self) -> Path:
         """Make the operation's directory, if it has none yet, and remove the oldest ones."""
-        log = work_root / _LOG
+        log = self._log
         while not self.directory:
             log.mkdir(parents=True, exist_ok=True)
             (log.parent / ".gitignore").write_text("*\n")
@@ -65,7 +66,7 @@ class Operation:
                 shutil.rmtree(log / str(number), ignore_errors=True)
         return self.directory
 
-    def save(self, work_root: Path) -> None:
+    def save(self) -> None:
         record = {
             "format": FORMAT,
             "command": self.command,
@@ -74,15 +75,16 @@ class Operation:
             "trees": self.trees,
             "undoes": self.undoes,
         }
-        write_atomically(self.start(work_root) / _RECORD, json.dumps(record).encode())
+        write_atomically(self.start() / _RECORD, json.dumps(record).encode())
 
     @classmethod
-    def read(cls, directory: Path) -> Operation:
+    def read(cls, work_root: Path, number: int) -> Operation:
+        directory = work_root / _LOG / str(number)
         try:
             record = json.loads((directory / _RECORD).read_bytes())
             if record["format"] > FORMAT:
                 raise InputError(f"a newer gpatch wrote {directory}", "Upgrade gpatch.")
-            operation = cls(record["command"])
+            operation = cls(record["command"], work_root)
             operation.time, operation.undoes = record["time"], record["undoes"]
             operation.files, operation.trees = record["files"], record["trees"]
         except (ValueError, KeyError, TypeError):
@@ -97,17 +99,17 @@ class Operation:
         """Back up files of the series that the block will write, all of them or none."""
         earlier = dict(self.files)
         try:
-            self.start(series.work_root)
+            self.start()
             for file, new in files.items():
                 path = os.path.relpath(file, series.root)
                 before = self.files[path][0] if path in self.files else self._copy(file, path)
                 self.files[path] = [before, new.hash if new else ""]
-            self.save(series.work_root)
+            self.save()
             yield
         except Exception:
             self.files = earlier
             with suppress(OSError):
-                self._save_or_remove(series.work_root)
+                self._save_or_remove()
             raise
 
     def _copy(self, file: Path, path: str) -> str:
@@ -120,30 +122,36 @@ class Operation:
         shutil.copy(file, backup)
         return old.hash
 
-    def _save_or_remove(self, work_root: Path) -> None:
+    def _save_or_remove(self) -> None:
         if self.files or self.trees:
-            self.save(work_root)
+            self.save()
         elif self.directory:
             shutil.rmtree(self.directory)
             self.directory = None
 
 
-_running: list[Operation] = []
+# The running command, and its operations by work root: it may cover several series.
+_running: list[tuple[str, dict[Path, Operation]]] = []
 
 
 @contextmanager
-def recording(command: str) -> Iterator[Operation]:
-    """Count all that the block changes as one operation."""
-    _running.append(Operation(command))
+def recording(command: str) -> Iterator[None]:
+    """Count all that the block changes in a series as one operation."""
+    _running.append((command, {}))
     try:
-        yield _running[-1]
+        yield
     finally:
         _running.pop()
 
 
-def current_operation() -> Operation:
+def current_operation(work_root: Path) -> Operation:
     """That of the running command. Outside a command, each change is an operation of its own."""
-    return _running[-1] if _running else Operation("gpatch")
+    command, operations = _running[-1] if _running else ("gpatch", {})
+    return operations.setdefault(work_root, Operation(command, work_root))
+
+
+def running_operations() -> list[Operation]:
+    return list(_running[-1][1].values()) if _running else []
 
 
 def undoable_operations(series: Series) -> Iterator[Operation]:
@@ -153,7 +161,7 @@ def undoable_operations(series: Series) -> Iterator[Operation]:
     for number in _numbers(log):
         if number in undone or not (log / str(number) / _RECORD).exists():
             continue
-        operation = Operation.read(log / str(number))
+        operation = Operation.read(series.work_root, number)
         if operation.undoes is None:
             yield operation
         else:

@@ -78,7 +78,8 @@ def transaction(series: Series, *, undoable: bool = True) -> Iterator[Transactio
         yield change
         if changed := change.differences():
             writes = {os.path.realpath(path): new for path, new in changed.items()}
-            with current_operation().changing(series, changed) if undoable else nullcontext():
+            operation = current_operation(series.work_root)
+            with operation.changing(series, changed) if undoable else nullcontext():
                 journal.commit(directory, writes)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpatch.edit.fixes import EditResult
 from gpatch.errors import GpatchError
-from gpatch.series.operations import current_operation
+from gpatch.series.operations import running_operations
 from gpatch.ui.terminal import hint, note, out, out_json, short_path, warn
 from gpatch.worktree.tree import WorkTree
 
@@ -41,10 +41,10 @@ def tell_of_new_fixes(tree: WorkTree, names: list[str]) -> None:
 
 def tell_of_backup() -> None:
     """Say where the patches are kept that this command has deleted or replaced."""
-    operation = current_operation()
-    if any(before and path.endswith(".patch") for path, (before, _) in operation.files.items()):
-        backup = short_path(operation.backup_of("patches"))
-        note(f"the earlier patches are kept in {backup}, and 'gpatch undo' restores them")
+    for operation in running_operations():
+        if any(before and path.endswith(".patch") for path, (before, _) in operation.files.items()):
+            backup = short_path(operation.backup_of("patches"))
+            note(f"the earlier patches are kept in {backup}, and 'gpatch undo' restores them")
 
 
 def tell_of_kept_tree(directory: Path) -> None:

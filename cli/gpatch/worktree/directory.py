@@ -154,7 +154,7 @@ class WorkDirectory:
         has_edits = not with_edits and self.has_unexported()
         if has_edits or not own.issuperset(refs) or repository.has_excluded_files():
             return False
-        log = self._record({"removed": True}).start(self.directory.parent)
+        log = self._record({"removed": True}).start()
         (log / "work").mkdir(exist_ok=True)
         self.directory.rename(log / "work" / self.release)
         self.state = None
@@ -162,10 +162,10 @@ class WorkDirectory:
 
     def _record(self, before: dict[str, object]) -> Operation:
         """Only the first change that a command makes is recorded, since undo goes back to that."""
-        operation = self._operation = self._operation or current_operation()
+        operation = self._operation = self._operation or current_operation(self.directory.parent)
         if self.release not in operation.trees:
             operation.trees[self.release] = before
-            operation.save(self.directory.parent)
+            operation.save()
         return operation
 
     def _record_result(self) -> None:
@@ -174,7 +174,7 @@ class WorkDirectory:
         if operation and self.state:
             with suppress(OSError, GpatchError):  # undo also works without it, as after a kill
                 operation.trees[self.release]["after"] = take_snapshot(self.repository).to_json()
-                operation.save(self.directory.parent)
+                operation.save()
 
     def _write_state(self, state: State) -> None:
         old = self.built
@@ -202,4 +202,4 @@ class WorkDirectory:
     def _warn_of_backup(self, what: str, ref: str) -> None:
         warning = f"{self.directory} had {what}, which are kept in the backup {ref}"
         hint = f"See them with 'git -C {self.directory} diff HEAD {ref}'."
-        current_operation().warnings.append((warning, hint))
+        current_operation(self.directory.parent).warnings.append((warning, hint))
