@@ -141,6 +141,7 @@ COMMITS = {
         {"file": None, "other": LINES.replace(b"10", b"ten")},
     ],
     "add and rename": [{"new": "text\n"}, {"new": None, "newer": "text\n"}],
+    "rename twice": [{"file": None, "one": LINES}, {"one": None, "two": LINES}],
     "rename and refill": [{"file": None, "one": LINES}, {"file": "text\n"}],
 }
 

@@ -100,7 +100,7 @@ class FileDiff:
 class Patch:
     """One fix's changes for one release."""
 
-    __slots__ = ("_context", "changes", "header", "name", "origin", "text", "trailer", "was_crlf")
+    __slots__ = ("changes", "header", "name", "origin", "text", "trailer", "was_crlf")
 
     def __init__(self, name: str, changes: list[FileDiff], origin: str = "") -> None:
         self.name = name
@@ -110,7 +110,6 @@ class Patch:
         self.header = b""  # the text above the diff
         self.trailer = b""  # the text after the diff, and then any notes between its files
         self.was_crlf = False  # converted as a whole, which hides the endings of its own lines
-        self._context = -1
 
     @property
     def paths(self) -> list[str]:
@@ -120,14 +119,6 @@ class Patch:
     def is_open_ended(self) -> bool:
         """Whether its text stops without a newline, and so may have been cut off."""
         return bool(self.changes) and self.text[-1:] not in b"\r\n"
-
-    @property
-    def context(self) -> int:
-        """Its number of context lines. A hunk with fewer is at the start or end of its file."""
-        if self._context < 0:
-            margins = (hunk.margins() for change in self.changes for hunk in change.hunks)
-            self._context = max((max(pair) for pair in margins), default=0)
-        return self._context
 
     @property
     def revision(self) -> str:
@@ -150,5 +141,4 @@ class Patch:
         patch = Patch(self.name, changes, self.origin)
         patch.text, patch.header, patch.was_crlf = self.text, self.header, self.was_crlf
         patch.trailer = self.trailer
-        patch._context = self.context
         return patch
