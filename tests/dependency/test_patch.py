@@ -124,6 +124,14 @@ def test_an_upgrade_with_a_conflict_rewires_only_afterwards(app, index):
     assert app.run("patch", "lib==2.0", "--json").json["fixes"] == []
     assert "lib==2.0" in app.read("requirements.txt")
     assert 'release = "2.0"' in app.read("patched/lib/pyproject.toml")
+    assert "lib-2.0+gpatch." in app.run("wheel", "-o", "dist").out
+
+
+def test_a_pin_that_was_raised_by_hand_is_not_lowered(app):
+    app.fix("lib", "lib/__init__.py")
+    write(app.root, {"requirements.txt": ("lib==1.0", "lib==2.0")})
+    assert "gpatch patch lib==2.0" in app.run("patch", "lib", code=64).err
+    assert "lib==2.0" in app.read("requirements.txt")
 
 
 def test_unpatch_keeps_the_fixes_and_patch_wires_them_again(app):

@@ -58,6 +58,8 @@ def command(
     former = _wired_release(series, package) if series else None
     former_version = _version_of(former) if former else None
     wiring = Wiring(project, package)
+    if former_version and not version:
+        _require_still_wanted(wiring, package, former_version)
     version = version or former_version or _version_in(project, wiring, package)
     wiring.wire(version, former_version)  # in memory, so that a refusal leaves nothing behind
 
@@ -100,6 +102,18 @@ def _wired_release(series: Series, package: str) -> Release | None:
             f"Move it out of patched/, then run 'gpatch patch {package}' again.",
         )
     return series.releases.get(installed_release(series.root) or "")
+
+
+def _require_still_wanted(wiring: Wiring, package: str, version: str) -> None:
+    """Someone may have raised the project's pin, and wiring must not lower it unasked."""
+    for requirement in wiring.requirements():
+        if not requirement.admits(version):
+            wanted = requirement.pinned or "VERSION"
+            raise UsageError(
+                f"the project requires {package}{requirement.specifier}, "
+                f"but its series installs {version}",
+                f"Rebase the fixes with 'gpatch patch {package}=={wanted}'.",
+            )
 
 
 def _version_in(project: Project, wiring: Wiring, package: str) -> str:
@@ -204,6 +218,9 @@ def _report(
         warn(f"{file} has hashes, so it was not changed, and it installs {package} unpatched")
     if UV in wiring.installers and not project.lock_file(UV).exists():
         note("uv reads [tool.uv.sources], but 'pip install .' does not, and installs no fix")
+    elif UV in wiring.installers and not project.locked_versions(package):
+        warn(f"nothing in uv.lock requires {package}, so uv will not install it")
+        hint(f"Require it with 'uv add {package}'.")
     if fix:
         hint(f"Edit {work_tree}, then run 'gpatch refresh' and '{install}'.")
     elif is_unneeded:

@@ -9,6 +9,7 @@ import click
 from gpatch.app import options
 from gpatch.app.actions import warn_of_recommendations
 from gpatch.app.session import Session, progress
+from gpatch.dependency.backend_files import installed_release
 from gpatch.dependency.build import CompiledFile, WheelBuilder
 from gpatch.dependency.indexes import pip_environment
 from gpatch.dependency.wheel import LABEL
@@ -41,7 +42,9 @@ def command(session: Session, output: Path, only: str | None) -> None:
     There is one for each of the release's wheels, and its version ends in +gpatch and a digest of
     the fixes. Where the source has to be built, there is one wheel, for this machine.
     """
-    series, release = session.series, session.release()
+    series = session.series
+    session.release_flag = session.release_flag or installed_release(series.root)
+    release = session.release()
     stack, catalog = load_stack(series, release.name), catalog_of(series, release.name)
     selection = catalog.select(session.request)
     names = stack.closure(selection.names)

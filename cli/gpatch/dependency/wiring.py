@@ -9,6 +9,7 @@ import tomlkit
 from gpatch.dependency.backend_files import PYPROJECT
 from gpatch.dependency.indexes import read_toml, requirements_files
 from gpatch.dependency.project import PIP, POETRY, UV, Project
+from gpatch.dependency.requirement import Requirement
 from gpatch.dependency.wiring_pyproject import Pyproject, Undo
 from gpatch.dependency.wiring_requirements import RequirementsFile
 from gpatch.errors import InputError, UsageError
@@ -34,10 +35,12 @@ class Wiring:
             if "constraint" not in file.name  # those cannot name a directory
         }
 
+    def requirements(self) -> list[Requirement]:
+        """What the project's files require of the package."""
+        return [each for file in self._files().values() for each in file.requirements()]
+
     def pinned_versions(self) -> list[str]:
-        files = self._files().values()
-        pins = (each.pinned for file in files for each in file.requirements())
-        return list(dict.fromkeys(pin for pin in pins if pin))
+        return list(dict.fromkeys(each.pinned for each in self.requirements() if each.pinned))
 
     def wire(self, version: str, former_version: str | None) -> None:
         self._pyproject.move_pins(version)
