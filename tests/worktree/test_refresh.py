@@ -244,3 +244,26 @@ def test_on_an_unpinned_release_check_goes_by_revisions(project):
     project.run("lock")
     project.run("refresh", "--check")
     project.run("refresh", "--check", "--renumber", code=1)
+
+
+def test_an_edit_is_propagated_at_once_or_as_the_hint_says(project, tree):
+    project.add_release("v2", {"README": "Two.\n"})
+    project.run("rebase", "--from", "v1", "--to", "v2", "--no-verify")
+    project.run("refresh", "--check", "--propagate", code=64)
+    edit(tree, "math.pi", "3")
+    assert project.run("refresh", "--propagate", "--json").json["propagated"]
+    assert "+return 3 * squared" in changed_lines(project, "pi", "v2")
+    edit(tree, "a + b", "b + a")
+    assert "into v2, run 'gpatch refresh --propagate -r v1'" in project.run("refresh").err
+    project.run("refresh", "--propagate", "-r", "v1")
+    assert "+total = b + a" in changed_lines(project, "plus", "v2")
+
+
+def test_only_renumber_rewrites_a_patch_whose_lines_have_just_moved(project, tree):
+    before = project.patch("pi").read_bytes()
+    edit(tree, "a + b", "a + b\n    total += 0")
+    project.run("refresh")
+    assert project.patch("pi").read_bytes() == before
+    project.run("refresh", "--renumber", "--check", code=1)
+    assert project.run("refresh", "--renumber", "--json").by_fix("patch")["pi"] == "restacked"
+    project.run("refresh", "--renumber", "--check")

@@ -4,8 +4,11 @@ from contextlib import nullcontext
 
 import click
 
-from gpatch.app import options
+from gpatch.app import options, propagating
 from gpatch.app.session import Session
+from gpatch.errors import UsageError
+from gpatch.rebase.propagate import patch_texts
+from gpatch.series import sync
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.ui.series import tell_of_new_fixes
 from gpatch.ui.terminal import hint, note, out, out_json, short_path, styled, table
@@ -24,41 +27,76 @@ _STYLES = {"created": "green", "changed": "green", "restacked": "yellow", "uncha
 @click.option(
     "--renumber", is_flag=True, help="Also update line numbers and hashes in all patches."
 )
+@click.option("--propagate", is_flag=True, help="Then merge the edits into the other releases.")
 @options.upstream
 @options.json
-def command(session: Session, fix: str | None, check: bool, renumber: bool) -> int:
+def command(session: Session, fix: str | None, check: bool, renumber: bool, propagate: bool) -> int:
     """Write the changes in work trees to the patch files.
 
     Uncommitted edits go to FIX, or to the one fix whose lines they touch. Amended, reordered and
     added commits are followed. With no work tree, patches are rewritten against their upstream.
     """
+    if check and propagate:
+        raise UsageError("--check writes nothing, so it cannot propagate", "Leave one of them out.")
     if not check:
         session.series.require_writable()
-    results: dict[str, list[Exported]] = {}
-    is_stale = False
+    more: dict[str, object] = {}
     with nullcontext() if check else options.locked_series(session):
         if fix:
             session.series.fix(fix)
-        releases = session.releases()
-        for release in [each for each in releases if session.work_tree(each).state] or releases:
-            tree = session.work_tree(release)
-            if check:
-                results[release.name], would_change = _check(tree, fix, renumber)
-                is_stale |= would_change
-            else:
-                results[release.name] = _write(session, tree, fix, renumber)
-            if not session.as_json:
-                show(release.name, results[release.name])
+        covered = [release.name for release in session.releases()]
+        before = {name: patch_texts(session.series, name) for name in covered if propagate}
+        results, is_stale = _each_release(session, fix, check, renumber)
+        code = int(is_stale)
+        if propagate:
+            code, more["propagated"] = propagating.propagate(session, before)
     if session.as_json:
-        out_json(
+        rows = (
             {"name": each.patch.name, "release": release, "patch": each.outcome}
             for release, exported in results.items()
             for each in exported
         )
+        out_json(rows, **more)
     if is_stale:
         again = session.command_line("refresh", *(["--renumber"] if renumber else []))
         hint(f"Nothing was written. Run '{again}' to bring the files up to date.")
-    return int(is_stale)
+    if not check and not propagate:
+        for release, exported in results.items():
+            _offer_to_propagate(session, release, exported)
+    return code
+
+
+def _each_release(
+    session: Session, fix: str | None, check: bool, renumber: bool
+) -> tuple[dict[str, list[Exported]], bool]:
+    """Refresh those that have work trees, or else all. Also returns whether --check fails."""
+    results: dict[str, list[Exported]] = {}
+    is_stale = False
+    releases = session.releases()
+    for release in [each for each in releases if session.work_tree(each).state] or releases:
+        tree = session.work_tree(release)
+        if check:
+            results[release.name], would_change = _check(tree, fix, renumber)
+            is_stale |= would_change
+        else:
+            results[release.name] = _write(session, tree, fix, renumber)
+        if not session.as_json:
+            show(release.name, results[release.name])
+    return results, is_stale
+
+
+def _offer_to_propagate(session: Session, release: str, exported: list[Exported]) -> None:
+    changed = [each.patch.name for each in exported if each.outcome == "changed"]
+    if not changed:
+        return
+    others = []
+    for other in session.series.releases:
+        behind = sync.behind(session.series, session.lock, other)
+        if any(release in behind.get(name, ()) for name in changed):
+            others.append(other)
+    if others:
+        command_line = session.command_line("refresh", "--propagate", "-r", release)
+        hint(f"To merge the edit into {' and '.join(others)}, run '{command_line}'.")
 
 
 def _refresh(change: Transaction, tree: WorkTree, fix: str | None, renumber: bool) -> Refreshed:
