@@ -94,7 +94,7 @@ def _edits_to_keep(tree: WorkTree, is_current: bool) -> Edits:
 
 def _put_back(tree: WorkTree, edits: Edits) -> None:
     repository, head = tree.repository, tree.built.head
-    repository.switch(repository.commit(head, [Commit("", None, edits)])[0], is_clean=True)
+    repository.update_files(head, repository.commit(head, [Commit("", None, edits)])[0])
     repository.run("reset", "--quiet", head)
 
 
