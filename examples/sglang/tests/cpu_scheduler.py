@@ -11,7 +11,6 @@ import torch
 from settings import publish_settings
 from sglang.srt.disaggregation.utils import DisaggregationMode
 from sglang.srt.managers.schedule_batch import ScheduleBatch
-from sglang.srt.managers.schedule_policy import SchedulePolicy
 from sglang.srt.managers.scheduler import Scheduler
 from sglang.srt.mem_cache.allocator import TokenToKVPoolAllocator
 from sglang.srt.mem_cache.cache_init_params import CacheInitParams
@@ -60,6 +59,17 @@ UNSET = (
     "tokenizer",
     "truncation_align_size",
 )
+FEATURES_OFF_FROM_1_0 = (
+    "enable_session_radix_cache",
+    "is_hybrid_ssm",
+    "schedule_low_priority_values_first",
+)
+UNSET_FROM_1_0 = (
+    "_linker_ingress_pending",
+    "disagg_prefill_bootstrap_queue",
+    "disagg_prefill_transfer_queue",
+    "uocr_runtime",
+)
 
 
 def build_scheduler(slots, chunk_size, batch_limit):
@@ -76,7 +86,6 @@ def build_scheduler(slots, chunk_size, batch_limit):
         req_to_token_pool=rows,
         token_to_kv_pool_allocator=tokens,
         tree_cache=cache,
-        policy=SchedulePolicy("fcfs", cache, False, False, False),
         spec_algorithm=SpeculativeAlgorithm.NONE,
         disaggregation_mode=DisaggregationMode.NULL,
         running_batch=ScheduleBatch(reqs=[]),
@@ -100,7 +109,37 @@ def build_scheduler(slots, chunk_size, batch_limit):
         _prefill_decode_interval_remaining=0,
         **idle_collaborators(),
     )
+    if hasattr(Scheduler, "init_schedule_planner"):
+        add_planner(scheduler)
+    else:
+        from sglang.srt.managers.schedule_policy import SchedulePolicy
+
+        scheduler.policy = SchedulePolicy("fcfs", cache, False, False, False)
     return scheduler
+
+
+def add_planner(scheduler):
+    """From 1.0, a planner replaces the policy, and each request is in one of several lists."""
+    from sglang.srt.managers.scheduler import IndexedReqList, ListKind
+    from sglang.srt.sampling.sampling_params_pool import SamplingParamsPool
+
+    rows = len(scheduler.req_to_token_pool.req_to_token)
+    vars(scheduler).update(
+        **dict.fromkeys(FEATURES_OFF_FROM_1_0, False),
+        **dict.fromkeys(UNSET_FROM_1_0, None),
+        schedule_policy="fcfs",
+        chunked_reqs=IndexedReqList(ListKind.CHUNKED, abort=scheduler._abort_chunked),
+        sampling_params_pool=SamplingParamsPool(rows, VOCAB, "cpu"),
+        output_streamer=SimpleNamespace(stream_output=None),
+        invariant_checker=SimpleNamespace(
+            expect_output=lambda req: None, check_admitted=lambda reqs: None
+        ),
+    )
+    scheduler.beam_coordinator.pending_member_rows_of = lambda reqs: 0
+    scheduler.model_config.token_id_vocab_size = VOCAB
+    scheduler.init_running_status()
+    scheduler.init_schedule_planner()
+    scheduler.init_request_retirer()
 
 
 def idle_collaborators():

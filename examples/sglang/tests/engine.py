@@ -47,7 +47,7 @@ class Engine:
                 stream=False,
             )
         )
-        return self.scheduler.waiting_queue[-1]
+        return list(self.scheduler.waiting_queue)[-1]
 
     def step(self):
         """Run one pass of the event loop, and return its batch."""
@@ -71,12 +71,15 @@ class Engine:
         """Take a decoding request's memory and queue it again, as a full KV cache does."""
         batch = self.scheduler.running_batch
         index = batch.reqs.index(req)
-        call(
-            batch.release_req,
-            idx=index,
-            remaing_req_count=0,
-            server_args=self.scheduler.server_args,
-        )
+        if hasattr(batch, "release_req"):
+            call(
+                batch.release_req,
+                idx=index,
+                remaing_req_count=0,
+                server_args=self.scheduler.server_args,
+            )
+        else:
+            self.scheduler.request_retirer.retract(req, evict_for_req_count=0, offload_kv=False)
         batch.filter_batch(keep_indices=[i for i in range(len(batch.reqs)) if i != index])
         self.scheduler._add_request_to_queue(req, is_retracted=True)
 

@@ -55,6 +55,9 @@ class Prefill:
         publish_settings()
         processor = LogitsProcessor(SimpleNamespace(vocab_size=VOCAB), skip_all_gather=True)
         self.output = processor(None, self.hidden, self.head, metadata)
+        # From 1.0 the processor returns tensors, and the scheduler turns them into rows.
+        if hasattr(self.output, "finalize_input_logprobs"):
+            self.output.finalize_input_logprobs()
 
     def assert_equals_plain_log_softmax(self):
         output = self.output

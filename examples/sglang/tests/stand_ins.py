@@ -19,6 +19,8 @@ LIBRARIES = (
     "tvm_ffi",
     "vllm",
 )
+# From 1.0. It resizes images on the GPU, and cannot load without the real torchvision.
+GPU_IMAGES = "sglang.srt.multimodal.exact_gpu_image_preprocess"
 ANSWERS = {"triton.runtime.driver.active.get_current_target().backend": "cpu"}
 
 
@@ -73,4 +75,5 @@ def install():
     absent = {name for name in LIBRARIES if not find_spec(name)}
     sys.meta_path.append(StandInImporter(absent))
     if "torchvision" in absent:
+        sys.modules[GPU_IMAGES] = StandInModule(GPU_IMAGES)
         sys.modules["transformers"].AutoImageProcessor = stand_in("AutoImageProcessor")
