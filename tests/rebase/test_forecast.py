@@ -119,4 +119,4 @@ def test_a_fix_with_no_patch_yet_is_skipped_with_a_warning(tmp_path):
     commit(project.upstream, "Later", {}, tag="v2")
     result = project.run("forecast")
     assert result.out == "There is no patch to rebase\n"
-    assert "zero is left out" in result.err
+    assert "zero is skipped" in result.err

@@ -162,7 +162,7 @@ def test_a_pick_from_a_fork_goes_on_without_the_fork(project, tmp_path):
     commit(fork, "Sum", {CALC_PY: ("a - b", "sum((a, b))")})
     assert pick(project, "HEAD", "--repo", fork, code=2) == {"sum": "conflict"}
     fork.rename(tmp_path / "gone")
-    git(project.work(), "checkout", CALC_PY)
+    git(project.work(), "checkout", "--ours", CALC_PY)
     write(project.work(), {CALC_PY: ("a + b", "sum((a, b))")})
     assert project.run("rebase", "--continue", "--json").by_fix("method") == {"sum": "resolved"}
     assert project.config["fix"][-1]["requires"] == ["plus"]

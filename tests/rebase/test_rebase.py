@@ -55,7 +55,7 @@ def test_exact_merged_and_upstreamed(project):
 def test_a_resolved_fix_is_marked_for_review_with_the_difference(project):
     project.add_release("v2", {"pkg/calc.py": ("radius * radius", "radius**2")})
     shown = project.run(*REBASE).out
-    assert "pi     resolved  review it" in shown
+    assert "pi     resolved  needs review" in shown
     assert "+     squared = radius**2" in shown
 
 
@@ -74,7 +74,7 @@ def test_a_conflict_holds_back_only_the_fixes_that_need_it(conflicting):
         "pi",
     ]
     assert "||||||| v1" in calc(conflicting)
-    assert "rebase is waiting" in conflicting.run("refresh", "-r", "v2", code=2).err
+    assert "rebase is in progress" in conflicting.run("refresh", "-r", "v2", code=2).err
     assert "pkg/calc.py:7" in conflicting.run("rebase", "--continue", code=2).err
 
     resolve(conflicting, "    total = a + b\n")
@@ -174,7 +174,7 @@ def test_a_conflict_with_no_markers_is_not_resolved_by_leaving_it(project):
     project.add_fix("no-readme", {"README": None})
     project.add_release("v2", {"README": "Two.\n"})
     project.run(*REBASE, code=2)
-    assert "has changed since" in project.run("rebase", "--continue", code=2).err
+    assert "still in conflict" in project.run("rebase", "--continue", code=2).err
     write(project.work("v2"), {"README": None})
     assert methods(project, "rebase", "--continue") == {"no-readme": "resolved"}
 
@@ -241,7 +241,7 @@ def test_what_the_old_release_has_not_written_is_skipped_with_a_warning(project)
     write(project.work(), {"README": "Not refreshed.\n"})
     said = project.run(*REBASE).err
     assert "zero is left out" in said
-    assert "work in work/v1 is left out" in said
+    assert "work/v1 has unexported changes" in said
 
 
 def test_a_fix_dropped_for_upstreams_code_is_not_said_to_be_upstream(project):
@@ -258,5 +258,5 @@ def test_a_fix_dropped_for_upstreams_code_is_not_said_to_be_upstream(project):
 
 def test_reset_says_that_it_ends_a_rebase_in_progress(conflicting):
     conflicting.run(*REBASE, code=2)
-    assert "given up" in conflicting.run("reset", "-r", "v2").err
+    assert "aborted" in conflicting.run("reset", "-r", "v2").err
     conflicting.run("rebase", "--continue", code=64)

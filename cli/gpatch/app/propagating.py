@@ -68,5 +68,5 @@ def _propagate_to(
         out()
         rebase_ui.show(result, edits, tree)
     if result.conflict:
-        rebase_ui.show_next_step(result, tree)
+        rebase_ui.show_next_step(result, tree, session.command_line)
     return 2 if result.conflict else code, rows

@@ -6,7 +6,8 @@ import click
 
 from gpatch.app import options
 from gpatch.app.proving import settings_of
-from gpatch.app.session import Session, progress
+from gpatch.app.rebasing import rebase_progress
+from gpatch.app.session import Session
 from gpatch.errors import InputError, UnavailableError
 from gpatch.rebase import revisions
 from gpatch.rebase.forecast import Forecast, ForecastCell, ForecastColumn
@@ -73,10 +74,10 @@ def command(
             note(f"{column.label} is taken with {format_overrides(chosen)}")
         try:
             if verify:  # which shows its own progress
-                forecast.fill(column, settings_of(session))
+                forecast.fill(column, settings_of(session), lambda done, count: None)
             else:
-                with progress(f"Rebasing fixes onto {column.label}"):
-                    forecast.fill(column, None)
+                with rebase_progress(column.label) as watcher:
+                    forecast.fill(column, None, watcher)
         except (UnavailableError, InputError) as error:
             # The other revisions are still worth seeing.
             column.error, failure = error.cause, max(failure, report(error))

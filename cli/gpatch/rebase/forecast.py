@@ -10,7 +10,7 @@ from gpatch.engine.stack import Stack
 from gpatch.errors import UnavailableError, UsageError
 from gpatch.proof.verify import Settings, Verification, verify
 from gpatch.rebase import resolutions
-from gpatch.rebase.replay import FixOutcome, Replay
+from gpatch.rebase.replay import FixOutcome, Replay, Watcher
 from gpatch.rebase.resume import release_source
 from gpatch.rebase.revisions import Candidate, matching_revision, oldest_first
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
@@ -95,14 +95,14 @@ class Forecast(FixSource):
                 at[name] = same or self._own(name)
         return ForecastColumn(revision.label, at)
 
-    def fill(self, column: ForecastColumn, settings: Settings | None) -> None:
+    def fill(self, column: ForecastColumn, settings: Settings | None, watcher: Watcher) -> None:
         """With `settings`, the fixes that could be rebased are verified too."""
         series, newest = self._series, self.newest
         tree = newest.derive(at=column.at)
         tree.snapshot(series.first_upstream.name)  # a mistyped revision must not pass unread
         onto = ReleaseSource(column.label, tree, Stack([]), {})
         replay = Replay(self, onto, resolutions.remembered(series))
-        replay.run(list(series.fixes), self.sources, {})
+        replay.run(list(series.fixes), self.sources, watcher)
         outcomes = {each.fix: each for each in replay.outcomes}
         column.cells = {name: ForecastCell(outcomes.get(name)) for name in self.fixes}
         if not settings:

@@ -11,6 +11,7 @@ from gpatch.engine.stack import Stack
 from gpatch.exchange.importer import ImportedFix, add_to_release
 from gpatch.exchange.message import read_message
 from gpatch.rebase.sources import ReleaseSource
+from gpatch.series.lock import Lock
 from gpatch.series.transaction import Transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.layers import Layer
@@ -19,6 +20,12 @@ from gpatch.worktree.render import render
 
 class ImportSource(ReleaseSource):
     """Imported patches over the revision that they were made for. Their fixes may be new."""
+
+    def record(self, change: Transaction, fix: str, release: str, revision: str) -> None:
+        """These are not a release's patches, even if they were made for one."""
+
+    def unreviewed(self, lock: Lock, fix: str) -> tuple[str, ...]:
+        return ()
 
     def add_release(self, change: Transaction, fix: str, release: str) -> None:
         add_to_release(change, fix, release, read_message(self.header(fix)))

@@ -53,6 +53,8 @@ class PickState(NamedTuple):
 class PickSource(FixSource):
     """Upstream commits as fixes. Each needs the one before it, so that they keep their order."""
 
+    is_dependent = False
+
     def __init__(self, state: PickState, onto: ReleaseTree, repository: Path) -> None:
         self.label = commits.short(state.revision)
         self.state = state

@@ -1,16 +1,22 @@
-"""Carrying fixes onto a release, one after another, in memory."""
+"""Merging fixes into a release, one after another, in memory."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from gpatch.engine.diff.model import Patch
 from gpatch.engine.plan import UNAPPLIED, PriorState, plan_apply
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, InputError
+from gpatch.rebase.merge.diff3 import Labels
+from gpatch.rebase.merge.file import MergeOptions
+from gpatch.rebase.merge.guards.names import UpstreamNames
 from gpatch.rebase.merge.result import Guess, MergeResult
+from gpatch.rebase.merge.rules.lines import ALREADY_THERE
+from gpatch.rebase.merge.text import is_trivial
 from gpatch.rebase.merge.tree import merge_fix
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.worktree.layers import Layer, Layered, Tree, files_of
@@ -18,115 +24,258 @@ from gpatch.worktree.layers import Layer, Layered, Tree, files_of
 HELD = "held"
 BY_HAND = "by-hand"
 
+Watcher = Callable[[int, int], None]  # gets how many fixes are done, and how many there are
+
+
+class Resolution(NamedTuple):
+    """A conflict that a person resolved, and the guesses that were made in the rest of its fix."""
+
+    delta: FixDelta
+    guesses: list[Guess]
+
 
 class FixOutcome(NamedTuple):
+    """What became of one fix."""
+
     fix: str
-    merged: MergeResult | None  # None while it waits for the fixes in `held_by`
+    merged: MergeResult | None  # None if it is held back by the fixes in `held_by`
     delta: FixDelta | None
     under: list[Layer]  # the release's fixes before it
     held_by: tuple[str, ...] = ()
     was_there: bool = False  # the release had it already, and it is only being restacked
+    is_duplicate: bool = False  # it is held back because those fixes make its change already
+    files: Mapping[str, str] = {}  # the method for each path
 
     @property
     def method(self) -> str:
         return self.merged.method if self.merged else HELD
 
     @property
+    def is_blocked(self) -> bool:
+        return self.method in ("conflict", HELD)
+
+    @property
+    def guesses(self) -> list[Guess]:
+        return [each for each in self.merged.rules if each.name != BY_HAND] if self.merged else []
+
+    @property
     def keeps_upstream(self) -> bool:
-        """Nothing is left of it because a person, now or earlier, chose upstream's side."""
+        """Whether nothing is left of it because a person, now or earlier, chose upstream's side."""
         rules = self.merged.rules if self.merged and self.method == "upstreamed" else []
         return any(rule.name in (BY_HAND, "remembered") for rule in rules)
 
 
-class Replay:
-    """`onto` is the new release, with the patches that it has already."""
+def resolution_key(fix: str, *, was_there: bool, amends: bool) -> str:
+    """A fix that is amended can conflict twice: in the patch that it has, and in the edit."""
+    return f"{fix} (its patch)" if was_there and amends else fix
 
-    def __init__(self, source: FixSource, onto: ReleaseSource, remembered: Mapping[str, bytes]):
+
+class Replay:
+    """The fixes of `source` and those that the new release `onto` has, merged in order.
+
+    With `strict`, no rule is used.
+    """
+
+    def __init__(
+        self,
+        source: FixSource,
+        onto: ReleaseSource,
+        remembered: Mapping[str, bytes],
+        *,
+        strict: bool = False,
+        by_hand: Mapping[str, Resolution] = {},
+    ) -> None:
         self.source = source
         self.onto = onto
-        self.layers: list[Layer] = []  # the new release's fixes, as far as they could be carried
+        self.layers: list[Layer] = []  # the new release's fixes, as far as they could be merged
         self.outcomes: list[FixOutcome] = []
         self._remembered = remembered
+        self._strict = strict
+        self._by_hand = by_hand
         self._tree = Layered(onto.base)
+        self._upstreams: UpstreamNames | None = None
+        self._absent: set[str] = set()  # the fixes so far that the release goes without
+        self._blocked: dict[str, FixOutcome] = {}
 
-    @property
-    def blocked(self) -> list[FixOutcome]:
-        return [each for each in self.outcomes if each.method in ("conflict", HELD)]
-
-    def run(
-        self, order: list[str], moving: Collection[str], by_hand: Mapping[str, FixDelta]
-    ) -> None:
-        """`order` has every fix of the series. `by_hand` are conflicts that a person settled."""
-        absent: set[str] = set()
-        for fix in order:
+    def run(self, order: list[str], moving: Collection[str], watcher: Watcher) -> None:
+        """`order` has every fix of the series, and `moving` those to take from the source."""
+        moving = set(moving)
+        for number, fix in enumerate(order):
+            watcher(number, len(order))
             has_patch = fix in self.onto.stack
             if fix not in moving and not has_patch:
-                absent.add(fix)
+                self._absent.add(fix)
                 continue
-            source = self.source if fix in moving else self.onto
-            blocked = (
-                {each.fix for each in self.blocked}
-                if fix in moving
-                else absent & set(self.onto.stack.names)
-            )
-            if held_by := tuple(other for other in source.needs(fix) if other in blocked):
-                outcome = FixOutcome(fix, None, None, self.layers, held_by)
-            elif fix in by_hand:
-                outcome = _marked_by_hand(self._merge(fix, by_hand[fix], is_final=True))
+            if fix not in moving:
+                outcome = self._add(self._restack(fix))
+            elif has_patch and self.source.amends:
+                outcome = self._amend(fix)
             else:
-                outcome = self._merge(fix, source.delta(fix, absent), is_final=source is self.onto)
-            outcome = outcome._replace(was_there=fix not in moving)
+                outcome = self._add(self._move(fix))
+                if outcome.is_blocked and has_patch:
+                    # Until its replacement is resolved, the release keeps the patch that it had.
+                    with suppress(Conflict):
+                        self._add(self._restack(fix, use_resolution=False))
             self.outcomes.append(outcome)
-            if outcome.method not in ("conflict", HELD):
-                self._add(outcome)
-            elif not (fix in moving and has_patch and self._keep_former(fix, absent)):
-                absent.add(fix)
+            if outcome.is_blocked:
+                self._blocked[fix] = outcome
+                if not self.layers or self.layers[-1].fix != fix:
+                    self._absent.add(fix)
 
-    def _keep_former(self, fix: str, absent: set[str]) -> bool:
-        """Until a replacement is settled, the release keeps the patch that it had."""
-        with suppress(Conflict):
-            outcome = self._merge(fix, self.onto.delta(fix, absent), is_final=True)
-            if outcome.method != "conflict":
-                self._add(outcome)
-                return True
-        return False
+    def _add(self, outcome: FixOutcome) -> FixOutcome:
+        merged = outcome.merged
+        if merged and not outcome.is_blocked and (merged.files or outcome.was_there):
+            self.layers = [*self.layers, Layer(outcome.fix, merged.files)]
+            self._tree = self._tree.plus(merged.files)
+        return outcome
 
-    def _add(self, outcome: FixOutcome) -> None:
-        assert outcome.merged
-        if outcome.merged.files or outcome.was_there:
-            self.layers = [*self.layers, Layer(outcome.fix, outcome.merged.files)]
+    def _restack(self, fix: str, *, use_resolution: bool = True) -> FixOutcome:
+        """The patch that the release has, over the fixes so far."""
+        needs = self.onto.needs(fix) if self._blocked else []
+        key = resolution_key(fix, was_there=True, amends=self.source.amends)
+        if held_by := tuple(other for other in needs if other in self._absent):
+            outcome = FixOutcome(fix, None, None, self.layers, held_by)
+        elif use_resolution and key in self._by_hand:
+            outcome = self._resolved(fix, self._by_hand[key])
+        else:
+            outcome = self._merge(fix, self.onto.delta(fix, self._absent), is_final=True)
+        return outcome._replace(was_there=True)
+
+    def _move(self, fix: str) -> FixOutcome:
+        """The source's fix, over the fixes so far."""
+        if held_by := self._holding_back(fix):
+            return FixOutcome(fix, None, None, self.layers, held_by)
+        if fix in self._by_hand:
+            return self._resolved(fix, self._by_hand[fix])
+        outcome = self._merge(fix, self.source.delta(fix, self._absent), is_final=False)
+        return outcome if self.source.amends else self._judged_on_upstream(outcome)
+
+    def _holding_back(self, fix: str) -> tuple[str, ...]:
+        blocked = self._blocked
+        if not blocked:
+            return ()
+        needed = (other for other in self.source.needs(fix) if other in blocked)
+        return tuple(x for x in needed if self.source.is_dependent or not blocked[x].is_duplicate)
+
+    def _amend(self, fix: str) -> FixOutcome:
+        """The patch that the release has, with the source's edit folded into it."""
+        before = self._tree
+        kept = self._add(self._restack(fix))
+        if kept.is_blocked:
+            return kept
+        outcome = self._move(fix)
+        if outcome.merged and not outcome.is_blocked:
             self._tree = self._tree.plus(outcome.merged.files)
+            edits = self.layers[-1].edits | outcome.merged.files
+            old = files_of(before, edits)
+            edits = {path: blob for path, blob in edits.items() if blob != old[path]}
+            self.layers = [*self.layers[:-1], Layer(fix, edits)]
+            outcome.merged.rules += kept.guesses
+        return outcome
+
+    def _resolved(self, fix: str, resolution: Resolution) -> FixOutcome:
+        outcome = self._merge(fix, resolution.delta, is_final=True)
+        merged = outcome.merged
+        if merged and merged.method == "upstreamed":
+            merged.rules.append(Guess(BY_HAND, ""))
+        elif merged:
+            merged.rules += resolution.guesses
+            if merged.method != "conflict":
+                merged.method = "resolved"
+                merged.rules += [Guess(BY_HAND, path) for path in merged.files]
+                return outcome._replace(files=dict.fromkeys(merged.files, "resolved"))
+        return outcome
 
     def _merge(self, fix: str, delta: FixDelta, *, is_final: bool) -> FixOutcome:
-        """A fix that `is_final` on these very files needs no ladder, and no guards."""
+        """A fix that `is_final` on these very files needs no merge, and no guards."""
         edits, tree = delta.edits, self._tree
         if is_final and files_of(delta.before, edits) == files_of(tree, edits):
             merged = MergeResult("exact" if edits else "upstreamed", edits)
         else:
-            merged = merge_fix(
-                delta.before,
-                edits,
-                tree,
-                exact=apply_exactly(delta, tree),
-                remembered=self._remembered,
-                labels=(self.onto.label, self.source.label, fix),
-            )
+            merged = self._merge_into(tree, fix, delta)
         merged.files = files_of(Layered({}, merged.files), merged.files)
-        return FixOutcome(fix, merged, delta, self.layers)
+        return FixOutcome(fix, merged, delta, self.layers, files=_by_file(merged, delta, tree))
+
+    def _merge_into(self, tree: Tree, fix: str, delta: FixDelta) -> MergeResult:
+        old = delta.before.base if isinstance(delta.before, Layered) else delta.before
+        if not self._upstreams or self._upstreams.old is not old:
+            self._upstreams = UpstreamNames(old, self.onto.base)
+        labels = _distinct(self.onto.label, self.source.label, fix)
+        options = MergeOptions(labels, self._remembered, self._strict)
+        exact = apply_exactly(delta, tree)
+        return merge_fix(
+            delta.before, delta.edits, tree, options, exact=exact, upstreams=self._upstreams
+        )
+
+    def _judged_on_upstream(self, outcome: FixOutcome) -> FixOutcome:
+        """What was there already counts as upstream's only if no earlier fix put it there."""
+        fix, merged, delta = outcome.fix, outcome.merged, outcome.delta
+        assert merged and delta
+        if merged.method == "upstreamed":
+            paths = {*merged.already_there, *delta.edits}
+            others = [layer.fix for layer in self.layers if not paths.isdisjoint(layer.edits)]
+            if not others or outcome.keeps_upstream:
+                return outcome
+            if self._merge_into(self.onto.base, fix, delta).method == "upstreamed":
+                return outcome
+            held_by = self._fixes_sharing(delta, paths) or others
+            return FixOutcome(fix, None, delta, self.layers, tuple(held_by), is_duplicate=True)
+        for path in dict.fromkeys(merged.already_there):
+            if others := self._fixes_sharing(delta, {path}):
+                merged.notes.append(f"part is already in {', '.join(others)}, in {path}")
+                merged.rules.append(Guess(ALREADY_THERE, path))
+                merged.method = "conflict" if merged.conflicts else "resolved"
+            else:
+                merged.notes.append(f"part is already upstream in {path}")
+        return outcome
+
+    def _fixes_sharing(self, delta: FixDelta, paths: set[str]) -> list[str]:
+        """The fixes so far that add or remove one of the same lines in these files."""
+        own = _changed_lines(delta.before, delta.edits, delta.edits)
+        tree, found = Layered(self.onto.base), []
+        for fix, edits in self.layers:
+            if touched := paths & edits.keys():
+                if own & _changed_lines(tree, edits, touched):
+                    found.append(fix)
+                tree = tree.plus(edits)
+        return found
 
 
-def _marked_by_hand(outcome: FixOutcome) -> FixOutcome:
-    merged = outcome.merged
-    if merged and merged.method in ("exact", "merged"):
-        merged.method = "resolved"
-        merged.rules += [Guess(BY_HAND, path) for path in merged.files]
-    elif merged and merged.method == "upstreamed":
-        merged.rules.append(Guess(BY_HAND, ""))
-    return outcome
+def _changed_lines(before: Tree, edits: Edits, paths: Collection[str]) -> set[tuple[bool, bytes]]:
+    """The lines that these files gain (True) or lose (False)."""
+    changed = set()
+    for path in paths:
+        old, new = (
+            set(blob.data.splitlines() if blob else ()) for blob in (before.get(path), edits[path])
+        )
+        changed |= {(line in new, line) for line in old ^ new if not is_trivial(line)}
+    return changed
+
+
+def _distinct(onto: str, base: str, fix: str) -> Labels:
+    """Labels for conflict markers. A release that is rebased onto itself is on both sides."""
+    if len({onto, base, fix}) == 3:
+        return onto, base, fix
+    return f"{onto} (new)", f"{base} (old)", fix
+
+
+def _by_file(merged: MergeResult, delta: FixDelta, tree: Tree) -> dict[str, str]:
+    """The method that each of a fix's files would have, as a fix of its own."""
+    if merged.method == "exact":
+        return dict.fromkeys(merged.files, "exact")
+    methods = dict.fromkeys(merged.already_there, "upstreamed")
+    methods |= dict.fromkeys(merged.files, "merged")
+    for change in delta.patch.changes if delta.patch else []:
+        alone = apply_exactly(delta._replace(patch=Patch("file", [change])), tree)
+        if alone and files_of(Layered({}, alone), alone).items() <= merged.files.items():
+            methods |= dict.fromkeys(alone, "exact")
+    methods |= {guess.path: "resolved" for guess in merged.rules}
+    methods |= {conflict.path: "conflict" for conflict in merged.conflicts}
+    return dict(sorted(methods.items()))
 
 
 def apply_exactly(delta: FixDelta, tree: Tree) -> Edits | None:
-    """What the patch gives as it stands, if it lands exactly."""
+    """What the patch gives as it stands, if it applies."""
     patch = delta.patch
     if patch:
         with suppress(InputError):

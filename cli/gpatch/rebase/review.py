@@ -13,18 +13,36 @@ from gpatch.errors import GpatchError
 from gpatch.rebase.merge.result import MergeConflict
 from gpatch.rebase.replay import FixOutcome
 from gpatch.rebase.sources import FixSource
+from gpatch.series import sync
+from gpatch.series.lock import Lock
+from gpatch.series.model import Series
+from gpatch.series.reviews import clear_review
 from gpatch.upstream import git
 from gpatch.upstream.release_tree import ReleaseTree
 
 _MOST_COMMITS = 5
 
 
-def difference(old: Patch, new: Patch) -> list[str]:
-    """A diff of two patches, without the line numbers and hashes that are bound to differ."""
+def accept(series: Series, lock: Lock, release: str, fixes: list[str]) -> list[str]:
+    """Record that these patches are right as they are. Returns those that were in doubt."""
+    behind = sync.behind(series, lock, release)
+    accepted = [fix for fix in fixes if fix in behind or fix in lock.reviews.get(release, {})]
+    for fix in accepted:
+        clear_review(lock, release, fix)
+        for other in behind.get(fix, []):
+            sync.mark_up_to_date(series, lock, release, fix, other)
+    return accepted
+
+
+def difference(old: Patch, new: Patch, paths: set[str]) -> list[str]:
+    """A diff of two patches in these files and any renamed ones, without numbers and hashes."""
+    others = (set(old.paths) & set(new.paths)) - paths
 
     def lines_of(patch: Patch) -> list[str]:
         lines = []
         for change in patch.changes:
+            if change.path in others:
+                continue
             lines.append(f"## {change.path}")
             for hunk in change.hunks:
                 lines.append(f"@@ {hunk.scope}".rstrip())

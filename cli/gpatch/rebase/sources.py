@@ -10,6 +10,8 @@ from gpatch.engine.diff.model import Patch
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict
+from gpatch.series import sync
+from gpatch.series.lock import Lock
 from gpatch.series.transaction import Transaction
 from gpatch.worktree.layers import Layered, Tree, layers_of
 
@@ -26,6 +28,8 @@ class FixSource(ABC):
     """A supply of fixes for a rebase: another release, upstream commits, or imported patches."""
 
     label: str  # names it in conflict markers and reports
+    amends = False  # whether its deltas are edits of the patches that the release has
+    is_dependent = True  # whether a fix is of no use without those that it needs
 
     @abstractmethod
     def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
@@ -50,6 +54,13 @@ class FixSource(ABC):
             change.editor.add_to(fix, "releases", [release])
         if release in listed.not_needed:
             change.editor.set_not_needed(fix, release, None)
+
+    def record(self, change: Transaction, fix: str, release: str, revision: str) -> None:  # noqa: B027
+        """Note in series.lock that the fix's patch is about to get this revision."""
+
+    def unreviewed(self, lock: Lock, fix: str) -> tuple[str, ...]:
+        """The guesses in the source's own patch that still need review."""
+        return ()
 
     def mark_not_needed(self, change: Transaction, fix: str, release: str, reason: str) -> None:
         """Record that the release does not need the fix."""
@@ -76,6 +87,7 @@ class ReleaseSource(FixSource):
         self.stack = stack
         self._patches = {patch.name: patch for patch in stack.patches}
         self._deltas: dict[frozenset[str], dict[str, FixDelta]] = {}
+        self._whole: dict[str, FixDelta] = {}  # with no fix left out, which is the usual case
 
     def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
         """Without the absent fixes' lines, which would only be noise in the merge."""
@@ -100,8 +112,19 @@ class ReleaseSource(FixSource):
     def revisions_of(self, fix: str) -> dict[str, str]:
         return self._revisions
 
+    def record(self, change: Transaction, fix: str, release: str, revision: str) -> None:
+        series = change.result()
+        if self.label in series.releases:
+            sync.record_rebase(series, change.lock, self.label, release, fix, revision)
+
+    def unreviewed(self, lock: Lock, fix: str) -> tuple[str, ...]:
+        review = lock.reviews.get(self.label, {}).get(fix)
+        return review.guesses if review else ()
+
     def _without(self, left_out: list[str], fix: str) -> dict[str, FixDelta]:
         stack = self.stack
+        if not left_out and self._whole:
+            return self._whole
         wanted = set(stack.names) - set(stack.dependents(left_out, declared=False))
         names = stack.closure([*wanted, fix], declared=False)
         if frozenset(names) not in self._deltas:
@@ -110,4 +133,6 @@ class ReleaseSource(FixSource):
                 deltas[name] = FixDelta(before, edits, self._patches[name])
                 before = before.plus(edits)
             self._deltas[frozenset(names)] = deltas
+        if not left_out:
+            self._whole = self._deltas[frozenset(names)]
         return self._deltas[frozenset(names)]

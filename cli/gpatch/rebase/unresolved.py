@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from gpatch.engine.diff.blob import split_lines
+from gpatch.engine.diff.blob import Blob, split_lines
+from gpatch.target.files import TargetFiles
 from gpatch.worktree.repository import Repository
 from gpatch.worktree.state import State
 
@@ -22,17 +23,21 @@ def files_in_conflict(directory: Path, state: State) -> dict[str, list[int]]:
     changed = repository.run(
         "diff-tree", "-r", "-z", "--name-only", state.head, state.rebase["conflicted"]
     )
-    found = {path: marker_lines(directory / path) for path in changed.split("\0")[:-1]}
+    files = TargetFiles(str(directory))
+    paths = changed.split("\0")[:-1]
+    found = {path: marker_lines(files.read(path, as_link=True)) for path in paths}
     found = {path: lines for path, lines in found.items() if lines}
     if whole_files := state.rebase.get("whole_files"):
-        entries = repository.run("ls-files", "-z", "--unmerged").split("\0")
-        unmerged = {entry.partition("\t")[2] for entry in entries}
-        found = {path: [] for path in whole_files if path in unmerged} | found
+        found = {path: [] for path in unmerged_paths(repository) if path in whole_files} | found
     return dict(sorted(found.items()))
 
 
-def marker_lines(file: Path) -> list[int]:
-    if file.is_symlink() or not file.is_file():
-        return []
-    lines = enumerate(split_lines(file.read_bytes()), 1)
+def unmerged_paths(repository: Repository) -> set[str]:
+    entries = repository.run("ls-files", "-z", "--unmerged").split("\0")[:-1]
+    return {entry.partition("\t")[2] for entry in entries}
+
+
+def marker_lines(blob: Blob | None) -> list[int]:
+    """The line at which each conflict in a file starts."""
+    lines = enumerate(split_lines(blob.data) if blob else [], 1)
     return [number for number, line in lines if line.startswith(_OPENING_MARKER)]

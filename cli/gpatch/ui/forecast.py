@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from gpatch.exchange import markdown
 from gpatch.rebase.forecast import Forecast, ForecastCell, ForecastColumn
-from gpatch.ui.rebase import METHOD_STYLES, conflicts_of, details_of, rules_of
+from gpatch.ui.rebase import METHOD_STYLES, conflicts_of, details_of, file_summary, why_held
 from gpatch.ui.terminal import out, styled, table, terminal_width, wrapped
 from gpatch.ui.verdicts import exit_code, format_overrides, style_of
 
@@ -117,13 +117,15 @@ def _details(forecast: Forecast, columns: list[ForecastColumn]) -> dict[str, lis
 def _details_of(cell: ForecastCell) -> Iterator[str]:
     if outcome := cell.outcome:
         if not outcome.merged:
-            yield f"held back by {', '.join(outcome.held_by)}"
+            yield why_held(outcome)
         else:
+            if outcome.method != "exact" and (summary := file_summary(outcome)):
+                yield summary
             yield from outcome.merged.notes
             yield from (f"{each.path}: {each.reason}" for each in outcome.merged.conflicts)
         if outcome.keeps_upstream:
             yield "a remembered resolution keeps upstream's code"
-        elif outcome.method == "resolved":
-            yield f"resolved by {', '.join(rules_of(outcome))}"
+        else:
+            yield from (f"{x.path}:{x.line}: placed by the rule {x.name}" for x in outcome.guesses)
     if cell.finding and exit_code([cell.finding.verdict]):
         yield f"{cell.finding.verdict}, {cell.finding.reason}"

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Callable, Collection
+
 from gpatch.rebase.merge.result import MergeConflict
-from gpatch.rebase.replay import BY_HAND, HELD, FixOutcome
+from gpatch.rebase.replay import HELD, FixOutcome
 from gpatch.rebase.review import RelatedCommits, difference, related_commits
 from gpatch.rebase.revisions import nearest_first
 from gpatch.rebase.run import RebaseResult
@@ -13,6 +16,9 @@ from gpatch.series.patches import releases_with
 from gpatch.ui.terminal import hint, note, out, short_path, styled, table, warn
 from gpatch.worktree.tree import WorkTree
 
+CommandLine = Callable[..., str]  # builds a command that can be pasted, from its words
+
+_MANY_FILES = 4
 METHOD_STYLES = {
     "exact": "green",
     "merged": "green",
@@ -31,13 +37,34 @@ def conflicts_of(outcome: FixOutcome | None) -> list[MergeConflict]:
     return outcome.merged.conflicts if outcome and outcome.merged else []
 
 
-def details_of(outcome: FixOutcome | None) -> dict[str, list[str]]:
+def details_of(outcome: FixOutcome | None) -> dict[str, object]:
     """For JSON. A fix that is not needed has no outcome."""
+    guesses = outcome.guesses if outcome else []
     return {
         "rules": rules_of(outcome) if outcome else [],
         "notes": outcome.merged.notes if outcome and outcome.merged else [],
         "held_by": list(outcome.held_by) if outcome else [],
+        "guesses": [{"path": each.path, "line": each.line, "rule": each.name} for each in guesses],
+        "files": dict(outcome.files) if outcome else {},
     }
+
+
+def file_summary(outcome: FixOutcome) -> str:
+    """For a big patch: how many of its files each method took."""
+    if len(outcome.files) < _MANY_FILES:
+        return ""
+    counts = Counter(outcome.files.values())
+    parts = [
+        f"{counts[method]} {'in conflict' if method == 'conflict' else method}"
+        for method in METHOD_STYLES
+        if counts[method]
+    ]
+    return f"{len(outcome.files)} files: {', '.join(parts)}"
+
+
+def why_held(outcome: FixOutcome) -> str:
+    others = ", ".join(outcome.held_by)
+    return f"its change is already in {others}" if outcome.is_duplicate else f"needs {others}"
 
 
 def as_json(result: RebaseResult, source: FixSource, tree: WorkTree) -> list[dict[str, object]]:
@@ -69,43 +96,78 @@ def show(result: RebaseResult, source: FixSource, tree: WorkTree) -> None:
         (each.fix, styled(each.method, METHOD_STYLES[each.method]), styled(_summary(each), "dim"))
         for each in result.outcomes
     ]
-    table(rows or [("nothing to carry",)], indent="  ")
+    table(rows or [("nothing to rebase",)], indent="  ")
     for outcome in result.outcomes:
-        if rules_of(outcome) == [BY_HAND]:
-            continue
-        if outcome.merged and (outcome.merged.notes or outcome.method in ("resolved", "conflict")):
+        if outcome.merged and (outcome.merged.notes or outcome.guesses or outcome.is_blocked):
             _show_details(outcome, result, source, tree)
 
 
-def show_next_step(result: RebaseResult, tree: WorkTree) -> None:
+def show_next_step(result: RebaseResult, tree: WorkTree, command_line: CommandLine) -> None:
     if not result.is_written and any(each.was_there for each in result.outcomes):
-        note(f"no patch is written until the fixes that {tree.release} has fit again")
+        note(f"no patch is written until the fixes that {tree.release} has apply again")
     hint(
-        f"Settle {result.state.waiting} in {short_path(tree.directory)}, then run "
-        "'gpatch rebase --continue'. To give it up, run 'gpatch rebase --abort'."
+        f"Resolve the conflicts of {result.state.waiting} in {short_path(tree.directory)}, "
+        f"then run '{command_line('rebase', '--continue')}'. Use --skip to leave that fix out, or "
+        "--abort to cancel."
     )
 
 
-def warn_of_missing_patches(series: Series, release: str) -> None:
-    """A fix that the old release did not need is still owed a patch, or a reason to have none."""
+def ask_for_review(
+    result: RebaseResult, unreviewed: Collection[str], release: str, command_line: CommandLine
+) -> None:
+    if names := [name for name in result.state.done if name in unreviewed]:
+        accept = command_line("rebase", "--accept", *names, "--to", release)
+        warn(f"needs review in {release}, where a rule placed hunks: {', '.join(names)}")
+        hint(f"Read each hunk that is named, and then run '{accept}'.")
+
+
+def explain_duplicates(
+    result: RebaseResult, source: FixSource, tree: WorkTree, command_line: CommandLine
+) -> None:
+    for outcome in result.outcomes:
+        if not outcome.is_duplicate:
+            continue
+        fix, others = outcome.fix, outcome.held_by
+        warn(f"{fix} was not rebased: {tree.release} has its change only from {', '.join(others)}")
+        if result.state.source.keys() & {"release", "former"}:
+            if not set(others) & {*result.state.done, *result.state.moving}:
+                both = command_line(
+                    "rebase", *others, fix, "--from", source.label, "--to", tree.release
+                )
+                hint(f"If the change has moved between these fixes, run '{both}'.")
+            retire = command_line(
+                "retire", fix, "-r", tree.release, "--why", f"Part of {others[0]}"
+            )
+            hint(f"If {tree.release} does not need it as a fix of its own, run '{retire}'.")
+
+
+def warn_of_missing_patches(
+    series: Series, result: RebaseResult, release: str, command_line: CommandLine
+) -> None:
+    """Name each fix that has neither a patch in the release nor a reason to have none."""
     for name, fix in series.fixes.items():
-        if fix.has_patch_for(release) and not series.patch_path(release, name).exists():
+        is_missing = fix.has_patch_for(release) and not series.patch_path(release, name).exists()
+        if is_missing and name not in result.state.moving:
             warn(f"{release} still has no patch for {name}")
             for source in releases_with(series, name, nearest_first(series, release))[:1]:
-                hint(f"Carry it with 'gpatch rebase {name} --from {source} --to {release}'.")
-            hint(f"If it is not needed, run 'gpatch retire {name} -r {release} --why TEXT'.")
+                rebase = command_line("rebase", name, "--from", source, "--to", release)
+                hint(f"Rebase it with '{rebase}'.")
+            retire = command_line("retire", name, "-r", release, "--why", "Fixed upstream")
+            hint(f"If it is not needed, run '{retire}'.")
 
 
 def _summary(outcome: FixOutcome) -> str:
+    rules = ", ".join(rules_of(outcome))
     if outcome.method == HELD:
-        return f"waits for {', '.join(outcome.held_by)}"
+        return why_held(outcome)
     if outcome.keeps_upstream:
-        return f"upstream's code was kept: {', '.join(rules_of(outcome))}"
+        return f"upstream's code was kept: {rules}"
     if outcome.method == "upstreamed":
         return "the release has this change"
-    if outcome.method == "resolved" and rules_of(outcome) != [BY_HAND]:
-        return f"review it: {', '.join(rules_of(outcome))}"
-    return ", ".join(rules_of(outcome)) if outcome.method == "resolved" else ""
+    review = ""
+    if outcome.method == "resolved":
+        review = f"needs review: {rules}" if outcome.guesses else rules
+    return "; ".join(filter(None, [file_summary(outcome), review]))
 
 
 def _show_details(
@@ -117,21 +179,16 @@ def _show_details(
     for each in outcome.merged.notes:
         out(f"  {each}")
     for conflict in outcome.merged.conflicts:
-        out(
-            f"  {conflict.path}",
-            f":{conflict.lines[0]}" if conflict.lines else "",
-            f": {conflict.reason}",
-        )
+        line = f":{conflict.marker}" if conflict.marker else ""
+        out(f"  {conflict.path}{line}: {conflict.reason}")
         related = related_commits(conflict, outcome, source, tree.upstream)
         for verb, commits in zip(("has", "lacks"), related, strict=True):
             for commit in commits:
                 out(styled(f"    {tree.release} {verb} {commit}", "dim"))
-    if outcome.method != "resolved":
-        return
-    for rule in outcome.merged.rules:
-        out(f"  {rule.path}: {rule.name}")
+    for guess in outcome.guesses:
+        out(styled(f"  {guess.path}:{guess.line}: placed by the rule {guess.name}", "yellow"))
     old, new = outcome.delta and outcome.delta.patch, result.patches.get(outcome.fix)
-    if old and new:
+    if old and new and outcome.method == "resolved":
         out(styled("  the old patch (-) against the new (+):", "dim"))
-        for row in difference(old, new):
+        for row in difference(old, new, {guess.path for guess in outcome.guesses}):
             out(styled(f"    {row}", {"-": "red", "+": "green"}.get(row[:1], "")))

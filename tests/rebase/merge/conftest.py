@@ -3,6 +3,7 @@ from textwrap import dedent
 import pytest
 
 from gpatch.engine.diff.blob import Blob
+from gpatch.rebase.merge.file import MergeOptions
 from gpatch.rebase.merge.tree import merge_fix
 
 
@@ -19,12 +20,10 @@ def tree(files):
 class Port:
     """Merges a fix between trees that are given as text."""
 
-    def trees(self, base, changed, onto, exact=None, **options):
+    def trees(self, base, changed, onto, exact=None, **settings):
         exact = exact and tree(exact)
-        labels = ("B", "A", "fix")
-        return merge_fix(
-            tree(base), tree(changed), tree(onto), exact=exact, labels=labels, **options
-        )
+        options = MergeOptions(("B", "A", "fix"), **settings)
+        return merge_fix(tree(base), tree(changed), tree(onto), options, exact=exact)
 
     def file(self, base, fixed, onto, path="m.py", **options):
         return self.trees({path: base}, {path: fixed}, {path: onto}, **options)

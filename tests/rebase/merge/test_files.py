@@ -3,6 +3,7 @@
 import pytest
 
 from gpatch.engine.diff.blob import EXECUTABLE, SYMLINK, Blob
+from gpatch.rebase.merge.file import MergeOptions
 from gpatch.rebase.merge.result import MergeConflict
 from gpatch.rebase.merge.tree import merge_fix
 
@@ -28,14 +29,14 @@ def test_a_fix_that_is_all_there_is_upstreamed(port):
 
 def test_the_rest_is_kept_when_part_is_upstream(port):
     merged = port.gives(TEXT, BOTH, ONTO, BOTH, path="a.txt")
-    assert merged.notes == ["part is already upstream in a.txt"]
+    assert merged.already_there == ["a.txt"]
 
 
 def test_a_conflict_has_markers_and_the_new_releases_lines(port):
     merged = port.file(
         TEXT, TEXT.replace(b"four", b"4"), b"0\n" + TEXT.replace(b"four", b"iv"), "a"
     )
-    assert merged.conflicts == [MergeConflict("a", "both changed these lines", (5, 5))]
+    assert merged.conflicts == [MergeConflict("a", "both changed these lines", (5, 5), 5)]
     assert merged.files["a"].data == (
         b"0\none\ntwo\nthree\n<<<<<<< B\niv\n||||||| A\nfour\n=======\n4\n>>>>>>> fix\nfive\n"
     )
@@ -155,5 +156,5 @@ def test_other_files_are_not_read_for_an_ordinary_merge():
 
     base = Watched({"m.py": Blob(b"a = 1\nb = 1\n"), "n.py": Blob(b"")})
     onto = Watched({"m.py": Blob(b"a = 1\nb = 2\n"), "o.py": Blob(b"")})
-    merged = merge_fix(base, {"m.py": Blob(b"a = 2\nb = 1\n")}, onto, labels=("", "", ""))
+    merged = merge_fix(base, {"m.py": Blob(b"a = 2\nb = 1\n")}, onto, MergeOptions(("", "", "")))
     assert merged.files == {"m.py": Blob(b"a = 2\nb = 2\n")}

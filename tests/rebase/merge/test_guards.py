@@ -93,7 +93,7 @@ FIXED = BASE.replace("x.b()", "x.b(1)")
 
 def test_a_change_that_ends_up_in_another_function(port):
     onto = "def f(x):\n    return x\n\n\ndef g(x):\n" + STEPS
-    port.refuses(BASE, FIXED, onto, "a change to f landed in g")
+    port.refuses(BASE, FIXED, onto, "a change to f ended up in g")
 
 
 def test_a_function_that_upstream_renamed_is_the_same_function(port):

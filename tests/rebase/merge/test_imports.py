@@ -68,7 +68,7 @@ def test_an_import_that_upstream_added_elsewhere_is_not_repeated(port):
     assert merged.files["m.py"].data.decode() == lines(
         "import abc|import io|import re|import os||x = 2"
     )
-    assert merged.notes == ["part is already upstream in m.py"]
+    assert merged.already_there == ["m.py"]
 
 
 def test_two_sources_for_one_name_stay_a_conflict(port):

@@ -34,27 +34,6 @@ def body(text):
             "x.first(2)|x.n()|x.last(2)",
             "neighbours",
         ),
-        (
-            "x.a()|x.b(1)",
-            "x.a()|x.b(2)",
-            "with x:|>x.a()|>x.b(1)",
-            "with x:|>x.a()|>x.b(2)",
-            "reindented",
-        ),
-        (
-            "with x:|>x.a()|>x.b()",
-            "with x:|>x.a()|>x.n()|>x.b()",
-            "x.a()|x.b()",
-            "x.a()|x.n()|x.b()",
-            "reindented",
-        ),
-        (
-            "x.a()|x.b(1)|x.c()",
-            "with x:|>x.a()|>x.b(1)|>x.c()",
-            "x.a()|x.b(2)|x.c()",
-            "with x:|>x.a()|>x.b(2)|>x.c()",
-            "reindented",
-        ),
         ("x.a()", "x.a()|x.m = 1", "x.a()|x.n = 2", "x.a()|x.n = 2|x.m = 1", "both-added"),
         (
             "x = [|>1,|]",
@@ -81,6 +60,13 @@ def test_resolved(port, base, fixed, onto, result, rule):
     ("base", "fixed", "onto"),
     [
         pytest.param("return 1", "return 2", "return 3", id="one line"),
+        pytest.param("x.a()|x.b(1)", "x.a()|x.b(2)", "with x:|>x.a()|>x.b(1)", id="re-indented"),
+        pytest.param(
+            "x.a()|x.b(1)|x.c()",
+            "with x:|>x.a()|>x.b(1)|>x.c()",
+            "x.a()|x.b(2)|x.c()",
+            id="the fix re-indents it",
+        ),
         pytest.param("x.a()|x.b(1)", "x.a()", "x.a()|x.b(2)", id="deleted and changed"),
         pytest.param("x.a()", "x.a()|x.m()", "x.a()|x.n()", id="calls whose order matters"),
         pytest.param("x.a()", "x.a()|x.n = 1", "x.a()|x.n = 2", id="one target"),

@@ -1,4 +1,8 @@
+import pytest
+
+from gpatch.engine.diff.blob import Blob
 from gpatch.rebase.merge.rerere import resolutions
+from gpatch.rebase.resolutions import learn
 
 BASE, FIXED, ONTO = (f"a = 0\nb = {value}\nc = 0\n" for value in (1, 2, 3))
 
@@ -11,7 +15,7 @@ def test_a_resolution_is_reused_in_a_later_release(port):
     remembered = resolutions(conflicted(port, BASE, FIXED, ONTO), b"a = 0\nb = 6\nc = 0\n")
     merged = port.file(BASE, FIXED, "z = 0\n" + ONTO, remembered=remembered)
     assert merged.files["m.py"].data == b"z = 0\na = 0\nb = 6\nc = 0\n"
-    assert (merged.method, merged.rules) == ("resolved", [("remembered", "m.py")])
+    assert (merged.method, merged.rules) == ("resolved", [("remembered", "m.py", 3)])
 
 
 def test_another_conflict_is_not_resolved_by_it(port):
@@ -38,7 +42,23 @@ def test_deleting_the_lines_is_a_resolution(port):
     assert list(remembered.values()) == [b""]
 
 
-def test_nothing_is_remembered_of_an_open_conflict_or_an_edit_that_spills_over(port):
-    marked = conflicted(port, BASE, FIXED, ONTO)
-    assert resolutions(marked, marked) == {}
-    assert resolutions(marked, b"a = 9\nb = 6\nc = 0\n") == {}
+@pytest.mark.parametrize(
+    ("result", "other", "count"),
+    [
+        (b"a = 0\nb = 6\nc = 0\nd = 0\n", b"", 1),
+        (b"a = 9\nb = 6\nc = 0\nd = 0\n", b"", 0),
+        (b"a = 0\nb = 6\nc = 0\nd = 9\n", b"", 0),
+        (b"a = 0\nb = 6\nc = 0\nd = 0\n", b"edited\n", 0),
+    ],
+)
+def test_a_resolution_is_remembered_only_if_it_gives_the_whole_result(port, result, other, count):
+    marked = conflicted(port, BASE, FIXED, ONTO) + b"d = 0\n"
+    before = {"m.py": Blob(marked), "n.py": Blob(b"")}
+    assert len(learn(before, {"m.py": Blob(result), "n.py": Blob(other)})) == count
+    assert learn(before, before) == {}
+
+
+def test_a_resolution_stored_by_format_1_is_reused(port):
+    remembered = {"e955dee5e6c46ea062cc13461582c814643ab03cacfb6bcecd3f42d142cad841": b"b = 6\n"}
+    merged = port.file(BASE, FIXED, ONTO, remembered=remembered)
+    assert merged.files["m.py"].data == b"a = 0\nb = 6\nc = 0\n"

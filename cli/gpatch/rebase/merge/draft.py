@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
 
-from gpatch.engine.diff.lines import Edit, Lines, indent, patched
+from gpatch.engine.diff.lines import Edit, indent, patched
 from gpatch.rebase.merge.alignment import Alignment, FileVersion
 from gpatch.rebase.merge.diff3 import Region, Sides, plain, regions
 from gpatch.rebase.merge.outline import Outline
@@ -38,10 +38,6 @@ class MergeInputs:
     def alignment(self) -> Alignment:
         return Alignment(self.base, self.onto)
 
-    @cached_property
-    def own_alignment(self) -> Alignment:
-        return Alignment(self.base, self.fixed)
-
     @property
     def outlines(self) -> tuple[Outline, Outline, Outline] | None:
         onto, base, fixed = self.onto.outline, self.base.outline, self.fixed.outline
@@ -61,21 +57,22 @@ class Draft:
         self.inputs = inputs
         self.edits: list[Edit] = []
         self.conflicts: list[Region] = []
-        self.rules: list[str] = []
+        self.rules: list[tuple[str, int]] = []  # each with the index of the line where it acted
         self.notes: list[str] = []
         self.partly_upstream = False
 
     def resolve(
         self,
         rule: str,
+        at: Iterable[int],
         *,
         onto: Iterable[Edit] = (),
         base: Iterable[Edit] = (),
         fixed: Iterable[Edit] = (),
     ) -> None:
-        """Record edits of the new release, and remove them from what is left to merge."""
+        """Record what a rule did `at` these lines, and remove it from what is left to merge."""
         inputs = self.inputs
-        self.rules.append(rule)
+        self.rules += [(rule, index) for index in at]
         self.edits += onto
         self.inputs = MergeInputs(
             inputs.onto,
@@ -87,10 +84,6 @@ class Draft:
     def has_overlaps(self) -> bool:
         claims = in_order([*self.edits, *(region.edit([]) for region in self.conflicts)])
         return any(first.end > second.start for first, second in pairwise(claims))
-
-    def lines(self, marked: Callable[[Sides], Lines]) -> Lines:
-        conflicts = (region.edit(marked(region.sides)) for region in self.conflicts)
-        return patched(self.inputs.onto.lines, in_order([*self.edits, *conflicts]))
 
 
 def in_order(edits: Iterable[Edit]) -> list[Edit]:

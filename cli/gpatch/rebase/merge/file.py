@@ -7,20 +7,28 @@ from dataclasses import dataclass, field
 from posixpath import dirname
 from typing import NamedTuple
 
-from gpatch.engine.diff.lines import diff
+from gpatch.engine.diff.lines import Edit, diff, patched
 from gpatch.rebase.merge.alignment import FileVersion
 from gpatch.rebase.merge.diff3 import Labels, Region, marked
-from gpatch.rebase.merge.draft import Draft, MergeInputs
+from gpatch.rebase.merge.draft import Draft, MergeInputs, in_order
 from gpatch.rebase.merge.guards.blame import blame
 from gpatch.rebase.merge.guards.check import GuardFailure, check
 from gpatch.rebase.merge.guards.names import ReleaseNames
 from gpatch.rebase.merge.outline import is_python
 from gpatch.rebase.merge.rerere import lookup
-from gpatch.rebase.merge.result import MergeConflict
+from gpatch.rebase.merge.result import Guess, MergeConflict
 from gpatch.rebase.merge.rules.import_text import Binding
 from gpatch.rebase.merge.rules.imports import with_imports
-from gpatch.rebase.merge.rules.run import by_rules
+from gpatch.rebase.merge.rules.run import by_rules, three_way
 from gpatch.rebase.merge.text import lacks_newline, newline_of, whole_lines, with_newline
+
+
+class MergeOptions(NamedTuple):
+    """How to merge. With `strict`, no rule and no remembered resolution is used."""
+
+    labels: Labels  # of the conflict markers: the new release, the old one, the fix
+    remembered: Mapping[str, bytes] = {}  # what `rerere.resolutions` gave for earlier conflicts
+    strict: bool = False
 
 
 class MovedFrom(NamedTuple):
@@ -33,7 +41,7 @@ class MovedFrom(NamedTuple):
 @dataclass
 class MergedFile:
     data: bytes
-    rules: list[str]
+    guesses: list[Guess]
     notes: list[str]
     partly_upstream: bool
     conflicts: list[MergeConflict] = field(default_factory=list)
@@ -47,8 +55,7 @@ class TextMerge:
     base: bytes
     fixed: bytes
     onto: bytes
-    remembered: Mapping[str, bytes]
-    labels: Labels
+    options: MergeOptions
     releases: ReleaseNames
     origin: MovedFrom | None = None
 
@@ -58,13 +65,18 @@ class TextMerge:
             self.base = with_newline(self.base, self._newline)
             self.fixed = with_newline(self.fixed, self._newline)
         python = is_python(self.path, self.onto)
-        versions = [FileVersion(whole_lines(x), python) for x in (self.onto, self.base, self.fixed)]
-        draft = by_rules(MergeInputs(versions[0], versions[1], versions[2], all_regions=False))
+        onto, base, fixed = (
+            FileVersion(whole_lines(data), python) for data in (self.onto, self.base, self.fixed)
+        )
+        strict = self.options.strict
+        self._remembered = {} if strict else self.options.remembered
+        inputs = MergeInputs(onto, base, fixed, all_regions=False)
+        draft = three_way(inputs) if strict else by_rules(inputs)
         self._reuse_resolutions(draft)
         failures = self._guard(draft)
-        if any(failure.guard != "undefined-name" for failure in failures):
+        if not strict and any(failure.guard != "undefined-name" for failure in failures):
             # Lines that merged cleanly may be in the wrong place: let the rules place them too.
-            second = by_rules(MergeInputs(versions[0], versions[1], versions[2], all_regions=True))
+            second = by_rules(MergeInputs(onto, base, fixed, all_regions=True))
             if not second.conflicts and not self._guard(second):
                 draft, failures = second, []
         reasons = self._mark(draft, failures)
@@ -72,10 +84,10 @@ class TextMerge:
 
     def _reuse_resolutions(self, draft: Draft) -> None:
         for region in list(draft.conflicts):
-            if (lines := lookup(region.sides, self.remembered)) is not None:
+            if (lines := lookup(region.sides, self._remembered)) is not None:
                 draft.conflicts.remove(region)
                 draft.edits.append(region.edit(lines))
-                draft.rules.append("remembered")
+                draft.rules.append(("remembered", region.onto_at))
 
     def _guard(self, draft: Draft) -> list[GuardFailure]:
         """What the guards object to, once any imports that the draft lacks are in it."""
@@ -83,13 +95,16 @@ class TextMerge:
             return []
         failures = self._check(draft)
         names = {failure.name for failure in failures if failure.guard == "undefined-name"}
-        if names:
+        if names and not self.options.strict:
             result = self._text(draft)
             fixed = self.origin.data if self.origin else self.fixed
             completed = with_imports(result, names, onto=self.onto, fixed=fixed, works=self._works)
             if completed != result:
+                before = diff(draft.inputs.onto.lines, whole_lines(result))
                 draft.edits = diff(draft.inputs.onto.lines, whole_lines(completed))
-                draft.rules.append("needed-import")
+                changed = [edit for edit in draft.edits if edit not in before]
+                changed = changed or [edit for edit in before if edit not in draft.edits]
+                draft.rules += [("needed-import", edit.start) for edit in changed]
                 return self._check(draft)
         return failures
 
@@ -102,7 +117,7 @@ class TextMerge:
 
     def _check(self, draft: Draft) -> list[GuardFailure]:
         # A person may move a change to another definition.
-        base = None if "remembered" in draft.rules else self.base
+        base = None if any(rule == "remembered" for rule, _ in draft.rules) else self.base
         return check(
             self.path,
             self._text(draft),
@@ -118,13 +133,19 @@ class TextMerge:
         reasons = [("both changed these lines", region) for region in draft.conflicts]
         if failures:
             reasons = blame(draft, failures)
-            if all(lookup(x.sides, self.remembered) is not None for x in draft.conflicts):
+            if all(lookup(x.sides, self._remembered) is not None for x in draft.conflicts):
                 self._reuse_resolutions(draft)
                 reasons = blame(draft, self._guard(draft))
         return reasons
 
     def _text(self, draft: Draft) -> bytes:
-        return b"".join(draft.lines(lambda sides: marked(sides, self.labels, self._newline)))
+        return b"".join(patched(draft.inputs.onto.lines, self._edits(draft)))
+
+    def _edits(self, draft: Draft) -> list[Edit]:
+        """All that changes in the new release's file, with the conflicts between their markers."""
+        labels, newline = self.options.labels, self._newline
+        conflicts = (x.edit(marked(x.sides, labels, newline)) for x in draft.conflicts)
+        return in_order([*draft.edits, *conflicts])
 
     def _finish(self, draft: Draft, reasons: list[tuple[str, Region]]) -> MergedFile:
         data = self._text(draft)
@@ -132,8 +153,20 @@ class TextMerge:
         if lacks_newline(self.fixed if fix_decides else self.onto) and not reasons:
             data = data[: -2 if data.endswith(b"\r\n") else -1]
         size = len(draft.inputs.onto.lines)
-        conflicts = [MergeConflict(self.path, why, _range(region, size)) for why, region in reasons]
-        return MergedFile(data, draft.rules, draft.notes, draft.partly_upstream, conflicts)
+        edits = self._edits(draft)
+        conflicts = [
+            MergeConflict(self.path, why, _range(region, size), _line_after(edits, region.onto_at))
+            for why, region in reasons
+        ]
+        guesses = [Guess(rule, self.path, _line_after(edits, at)) for rule, at in draft.rules]
+        guesses.sort(key=lambda guess: guess.line)
+        return MergedFile(data, guesses, draft.notes, draft.partly_upstream, conflicts)
+
+
+def _line_after(edits: list[Edit], at: int) -> int:
+    """The number of the line at this index, once the edits above it are made."""
+    above = [edit for edit in edits if edit.start < at and edit.end <= at]
+    return 1 + at + sum(len(lines) - (end - start) for start, end, lines in above)
 
 
 def _range(region: Region, size: int) -> tuple[int, int] | None:

@@ -6,6 +6,7 @@ import ast
 import copy
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -77,6 +78,15 @@ class Outline:
         for name, start, end, _ in self.definitions:
             owners[start:end] = [name] * (end - start)
         return owners
+
+    @cached_property
+    def code(self) -> Counter[tuple[str, bytes]]:
+        """How often each definition has each line, without its indentation.
+
+        Comments do not count: one at the end of a function belongs to nothing.
+        """
+        lines = zip(self.owners, map(bytes.strip, self.lines), strict=True)
+        return Counter((owner, text) for owner, text in lines if is_code(text))
 
     @cached_property
     def heads(self) -> dict[int, Head]:

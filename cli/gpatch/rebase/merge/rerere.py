@@ -11,23 +11,30 @@ from gpatch.rebase.merge.text import whole_lines
 
 
 def resolutions(conflicted: bytes, resolved: bytes) -> dict[str, bytes]:
-    """What took the place of each conflict, by the conflict's key.
-
-    A conflict is left out if the lines beside it were edited too, since its own text then does
-    not tell the whole resolution, or if an identical conflict was resolved another way.
-    """
+    """What took the place of each conflict, by the conflict's key."""
     pieces = unmarked(whole_lines(conflicted))
     after = whole_lines(resolved)
     # No line is empty, so a conflict matches nothing.
     before = [b"" if isinstance(piece, Sides) else piece for piece in pieces]
     place = {-1: -1, len(before): len(after), **dict(matches(before, after))}
-    found: dict[str, set[bytes]] = {}
+    found = {}
     for at, piece in enumerate(pieces):
         if isinstance(piece, Sides) and at - 1 in place and at + 1 in place:
             lines = after[place[at - 1] + 1 : place[at + 1]]
             if not any(map(MARKER.match, lines)):
-                found.setdefault(_key(piece), set()).add(b"".join(lines))
-    return {key: texts.pop() for key, texts in found.items() if len(texts) == 1}
+                found[_key(piece)] = b"".join(lines)
+    return found
+
+
+def replayed(conflicted: bytes, remembered: Mapping[str, bytes]) -> Lines | None:
+    """A file with these resolutions in place of its conflicts, if there is one for each."""
+    result: Lines = []
+    for piece in unmarked(whole_lines(conflicted)):
+        lines = lookup(piece, remembered) if isinstance(piece, Sides) else [piece]
+        if lines is None:
+            return None
+        result += lines
+    return result
 
 
 def lookup(sides: Sides, remembered: Mapping[str, bytes]) -> Lines | None:

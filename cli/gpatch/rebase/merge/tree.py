@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from types import MappingProxyType
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.rebase.merge.diff3 import Labels
-from gpatch.rebase.merge.file import MovedFrom, TextMerge
+from gpatch.rebase.merge.file import MergeOptions, MovedFrom, TextMerge
 from gpatch.rebase.merge.guards.check import check
-from gpatch.rebase.merge.guards.names import ReleaseNames
+from gpatch.rebase.merge.guards.names import ReleaseNames, UpstreamNames
 from gpatch.rebase.merge.outline import is_python, outline
 from gpatch.rebase.merge.renames import Renames, renamed_by_fix
-from gpatch.rebase.merge.result import Guess, MergeConflict, MergeResult, Tree
+from gpatch.rebase.merge.result import Guess, MergeConflict, MergeResult, Stages, Tree
 from gpatch.rebase.merge.rules.moves import (
     ChangedDefinition,
     earlier_outline,
@@ -31,18 +29,18 @@ def merge_fix(
     base: Tree,
     changed: Changes,
     onto: Tree,
+    options: MergeOptions,
     *,
     exact: Changes | None = None,
-    remembered: Mapping[str, bytes] = MappingProxyType({}),
-    labels: Labels,
+    upstreams: UpstreamNames | None = None,
 ) -> MergeResult:
     """The result of making on `onto` the change that `changed` makes on `base`.
 
-    `exact` is what the patch gave if it applies to `onto` as it stands. `remembered` holds what
-    `rerere.resolutions` returned for earlier conflicts. `labels` name the sides of a conflict in
-    the order of its markers: the new release, the old one, the fix.
+    `exact` is what the patch gives if it applies to `onto` as it stands. `upstreams` is for the two
+    trees without any fix, and saves reading them again for each.
     """
-    merge = TreeMerge(base, changed, onto, remembered, labels)
+    names = ReleaseNames(base, changed, onto, upstreams or UpstreamNames(base, onto))
+    merge = TreeMerge(base, changed, onto, options, names)
     if exact is not None and merge.accepts(exact):
         return MergeResult("exact", dict(exact))
     return merge.run()
@@ -52,22 +50,15 @@ class TreeMerge:
     """The merge of one fix, which pairs its files with the new release's and merges each."""
 
     def __init__(
-        self,
-        base: Tree,
-        changed: Changes,
-        onto: Tree,
-        remembered: Mapping[str, bytes],
-        labels: Labels,
+        self, base: Tree, changed: Changes, onto: Tree, options: MergeOptions, names: ReleaseNames
     ) -> None:
         self.base = base
         self.changed = changed
         self.onto = onto
-        self.remembered = remembered
-        self.labels = labels
+        self.options = options
         self.renames = Renames(base, onto)
-        self.releases = ReleaseNames(base, changed, onto)
+        self.releases = names
         self.result = MergeResult()
-        self.upstream: list[str] = []
         self.moved: dict[tuple[str, str], list[ChangedDefinition]] = {}
 
     def accepts(self, exact: Changes) -> bool:
@@ -109,18 +100,15 @@ class TreeMerge:
         }
         result.rules = list(dict.fromkeys(result.rules))
         result.conflicts = list(dict.fromkeys(result.conflicts))
-        for name, path in result.rules:
+        for name, path, _ in result.rules:
             if name == LOST_COMMENT and not result.files:
-                self._conflict(path, "the fix changes only remarks on code that is gone")
+                self._conflict(path, "the fix changes only comments on code that is gone", path)
         if result.conflicts:
             result.method = "conflict"
         elif not result.files:
             result.method = "upstreamed"
-            return result
         elif result.rules:
             result.method = "resolved"
-        for path in dict.fromkeys(self.upstream):
-            result.notes.append(f"part is already upstream in {path}")
         return result
 
     def _follow(self, path: str) -> str | None:
@@ -143,21 +131,23 @@ class TreeMerge:
     def _delete(self, path: str) -> None:
         there = self._follow(path)
         if there is None:
-            self.upstream.append(path)
+            self.result.already_there.append(path)
         elif self.onto[there].data == self.base[path].data:
             self.result.files[there] = None
         else:
-            self._conflict(there, "the fix deletes this file, which upstream changed")
+            self._conflict(there, "the fix deletes this file, which upstream changed", path)
 
     def _edit(self, path: str, blob: Blob) -> None:
         there = self._follow(path)
         base = self.base[path]
-        rest, moves = moved_to_other_files(path, there, blob, self.base, self.onto)
+        rest, moves = blob, list[tuple[ChangedDefinition, str]]()
+        if not self.options.strict:
+            rest, moves = moved_to_other_files(path, there, blob, self.base, self.onto)
         if there:
             self._merge(there, base, rest, self.onto[there])
         elif not moves or not same_but_for_imports(base.data, rest.data):
             self.result.files[path] = blob
-            self._conflict(path, "upstream deleted this file, which the fix changes")
+            self._conflict(path, "upstream deleted this file, which the fix changes", path)
             return
         for changed, home in moves:
             self.moved.setdefault((path, home), []).append(changed)
@@ -169,9 +159,8 @@ class TreeMerge:
         file, earlier = outline(blob.data), earlier_outline(self.base, path)
         moves = [(x, home) for x in definitions if file and (home := moved_to(x, file, earlier))]
         if not file or len({home.start for _, home in moves}) < len(definitions):
-            self._conflict(
-                path, f"the fix's change to {names} of {origin} is still to be made here"
-            )
+            reason = f"the fix's change to {names} of {origin} is still to be made here"
+            self._conflict(path, reason, origin)
             return
         base, fixed = map(b"".join, staged(file, moves))
         count = len(self.result.conflicts)
@@ -180,7 +169,10 @@ class TreeMerge:
             # Their lines count the fix's other changes, which the new release does not have.
             conflicts = self.result.conflicts
             conflicts[count:] = [conflict._replace(lines=None) for conflict in conflicts[count:]]
-        self.result.rules.append(Guess("moved", path))
+        merged = outline((self.result.files[path] or blob).data)
+        for _, home in moves:
+            found = merged.named.get(home.name, [home]) if merged else [home]
+            self.result.rules.append(Guess("moved", path, found[0].start + 1))
         self.result.notes.append(f"followed {names}: {origin} -> {path}")
 
     def _rename(self, path: str, new_path: str, blob: Blob) -> None:
@@ -188,11 +180,10 @@ class TreeMerge:
         if there not in (path, new_path):
             self.result.files[new_path] = blob
             fate = f"renamed it to {there}" if there else "deleted it"
-            self._conflict(new_path, f"the fix renames {path}, but upstream {fate}")
+            self._conflict(new_path, f"the fix renames {path}, but upstream {fate}", new_path)
         elif there == path and new_path in self.onto:
-            self._conflict(
-                new_path, f"the fix renames {path} to this path, which upstream has taken"
-            )
+            reason = f"the fix renames {path} to this path, which upstream has taken"
+            self._conflict(new_path, reason, new_path)
         else:
             self.result.files[path] = None
             self._merge(new_path, self.base[path], blob, self.onto[there or path])
@@ -200,37 +191,44 @@ class TreeMerge:
     def _merge(self, path: str, base: Blob, fixed: Blob, onto: Blob) -> None:
         mode = onto.mode if fixed.git_mode in (base.git_mode, onto.git_mode) else fixed.mode
         if fixed.is_symlink != onto.is_symlink and base != onto:
-            self._conflict(path, "it is a symlink on one side and a file on the other")
+            reason = "it is a symlink on one side and a file on the other"
+            self._add_conflict(MergeConflict(path, reason), Stages(base, onto, fixed))
         elif fixed.data in (base.data, onto.data):
             self.result.files[path] = Blob(onto.data, mode)
             if fixed.data != base.data:
-                self.upstream.append(path)
+                self.result.already_there.append(path)
         elif all(map(is_text, (base, fixed, onto))):
             self._merge_text(path, base.data, fixed.data, Blob(onto.data, mode))
         elif base.data == onto.data:
             self.result.files[path] = Blob(fixed.data, mode)
         else:
-            self._conflict(
-                path, f"both changed this {'symlink' if onto.is_symlink else 'binary file'}"
-            )
+            reason = f"both changed this {'symlink' if onto.is_symlink else 'binary file'}"
+            self._add_conflict(MergeConflict(path, reason), Stages(base, onto, fixed))
 
     def _merge_text(
         self, path: str, base: bytes, fixed: bytes, onto: Blob, origin: MovedFrom | None = None
     ) -> None:
-        merged = TextMerge(
-            path, base, fixed, onto.data, self.remembered, self.labels, self.releases, origin
-        ).run()
+        merged = TextMerge(path, base, fixed, onto.data, self.options, self.releases, origin).run()
         self.result.files[path] = Blob(merged.data, onto.mode)
-        self.result.rules += [Guess(name, path) for name in merged.rules]
+        self.result.rules += merged.guesses
         self.result.notes += [f"{note} of {path}" for note in merged.notes]
         if is_python(path, fixed) and not (outline(onto.data) and outline(fixed)):
             self.result.notes.append(f"{path} was not checked, since this Python cannot parse it")
-        self.result.conflicts += merged.conflicts
+        for conflict in merged.conflicts:
+            ours = onto if path in self.onto or onto.data else None
+            stages = Stages(Blob(base, onto.mode) if base else None, ours, Blob(fixed, onto.mode))
+            self._add_conflict(conflict, stages)
         if merged.partly_upstream:
-            self.upstream.append(path)
+            self.result.already_there.append(path)
 
-    def _conflict(self, path: str, reason: str) -> None:
-        self.result.conflicts.append(MergeConflict(path, reason))
+    def _conflict(self, path: str, reason: str, old_path: str) -> None:
+        """Record a conflict about a whole file, which the fix knows as `old_path`."""
+        stages = Stages(self.base.get(old_path), self.onto.get(path), self.changed.get(old_path))
+        self._add_conflict(MergeConflict(path, reason), stages)
+
+    def _add_conflict(self, conflict: MergeConflict, stages: Stages) -> None:
+        self.result.conflicts.append(conflict)
+        self.result.stages.setdefault(conflict.path, stages)
 
 
 def _data(tree: Changes, path: str) -> bytes:

@@ -16,18 +16,23 @@ from pyflakes import checker, messages
 from gpatch.engine.diff.blob import split_lines
 from gpatch.rebase.merge.alignment import FileVersion
 from gpatch.rebase.merge.diff3 import MARKER
-from gpatch.rebase.merge.guards.names import ReleaseNames
+from gpatch.rebase.merge.guards.excerpts import excerpts
+from gpatch.rebase.merge.guards.names import ReleaseNames, missing_imports, missing_members
 from gpatch.rebase.merge.guards.placement import (
     not_removed,
     reintroduced,
     repeated,
-    unreachable,
     wrong_block,
     wrong_definition,
 )
+from gpatch.rebase.merge.guards.structure import (
+    changed_parent,
+    left_behind,
+    parted_comment,
+    parted_docstring,
+    unreachable,
+)
 from gpatch.rebase.merge.outline import DEFINITIONS, UNPARSABLE, Outline, is_python, outline
-from gpatch.rebase.merge.rules.import_text import bindings
-from gpatch.rebase.merge.rules.imports import runs
 from gpatch.rebase.merge.text import whole_lines
 
 NOT_REMOVED = "not-removed"
@@ -40,6 +45,10 @@ _COMPARISONS = {
     NOT_REMOVED: not_removed,
     "brought-back": reintroduced,
     "unreachable": unreachable,
+    "changed-parent": changed_parent,
+    "left-behind": left_behind,
+    "parted-docstring": parted_docstring,
+    "parted-comment": parted_comment,
 }
 _WORD = re.compile(rb"\w+")
 
@@ -69,6 +78,44 @@ def check(
     checks that each change kept to its definition. `origin` is the fixed file that a moved
     definition came from, and `releases` lets it check what the file takes from other files.
     """
+    python = is_python(path, result)
+    failures = []
+    if not _is_surely_sound(path, result, onto, fixed, base, origin):
+        failures = _check_file(path, result, onto, fixed, base, origin)
+    is_readable = all(failure.guard not in ("markers", "syntax") for failure in failures)
+    if releases and python and is_readable:
+        found = missing_imports(path, result, onto, releases)
+        failures += [GuardFailure("missing-import", *each) for each in found]
+        if base is not None:
+            found = missing_members(result, base, onto, releases)
+            failures += [GuardFailure("missing-member", *each) for each in found]
+    return failures
+
+
+def _is_surely_sound(
+    path: str, result: bytes, onto: bytes, fixed: bytes, base: bytes | None, origin: bytes | None
+) -> bool:
+    """Whether the file passes without being parsed whole, which is most of a rebase's time."""
+    if base is None or origin:
+        return False
+    if (base, fixed) == (onto, result):
+        return True
+    if not is_python(path, result):
+        return False
+    parts = result, onto, fixed, base = excerpts(result, onto, fixed, base)
+    if not all(map(outline, parts)) or _compile_failure(result):
+        return False
+    return not _check_file(path, result, onto, fixed, base)
+
+
+def _check_file(
+    path: str,
+    result: bytes,
+    onto: bytes,
+    fixed: bytes,
+    base: bytes | None = None,
+    origin: bytes | None = None,
+) -> list[GuardFailure]:
     failures = _markers(result, onto, fixed)
     python = is_python(path, result)
     if base is not None and not failures:
@@ -88,16 +135,12 @@ def check(
             known = {failure.reason for failure in find(parent)} if found else set()
             found = [failure for failure in found if failure.reason not in known]
         failures += found
-    if releases:
-        failures += _missing_imports(path, merged, theirs, releases)
     if base is not None and (old := outline(base)):
         for guard, compare in _COMPARISONS.items():
             failures += [
                 GuardFailure(guard, *found) for found in compare(old, ours, theirs, merged)
             ]
         failures += _removed_methods(merged, old, ours)
-        if releases:
-            failures += _missing_members(merged, base, onto, releases)
     return failures
 
 
@@ -116,42 +159,6 @@ def _removed_methods(result: Outline, base: Outline, fixed: Outline) -> Iterator
                 yield GuardFailure("missing-member", reason, node.lineno, name)
 
 
-def _missing_members(
-    result: Outline, base: bytes, onto: bytes, releases: ReleaseNames
-) -> Iterator[GuardFailure]:
-    """Attributes and keywords that this file used in the old release, and the new one lacks."""
-    was, now, merged = (set(_WORD.findall(x)) for x in (base, onto, b"".join(result.lines)))
-    suspects = {word.decode() for word in (was - now) & merged}
-    used: dict[str, int] = {}
-    if not suspects:
-        return
-    for node in ast.walk(result.tree):
-        match node:
-            case ast.Attribute(attr=name, ctx=ast.Load()) | ast.keyword(arg=str(name)):
-                used.setdefault(name, node.lineno)
-            case ast.Attribute(attr=name) | ast.arg(arg=name) | ast.Name(id=name, ctx=ast.Store()):
-                suspects.discard(name)
-            case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
-                suspects.discard(name)
-    for name in sorted(suspects & used.keys()):
-        if releases.lost_member(name):
-            yield GuardFailure(
-                "missing-member", f"nothing in this release has '{name}'", used[name], name
-            )
-
-
-def _missing_imports(
-    path: str, result: Outline, onto: Outline, releases: ReleaseNames
-) -> Iterator[GuardFailure]:
-    known = {binding for run in runs(onto) for binding in run.bindings}
-    for node in (node for run in runs(result) for node in run.statements):
-        for binding in bindings(node):
-            if binding not in known and releases.lost_import(path, binding):
-                source = f" from {binding.module}" if binding.module else ""
-                reason = f"this release has no '{binding.name}' to import{source}"
-                yield GuardFailure("missing-import", reason, node.lineno, binding.name)
-
-
 def _markers(result: bytes, *parents: bytes) -> list[GuardFailure]:
     found = [(n, line) for n, line in enumerate(split_lines(result), 1) if MARKER.match(line)]
     known = {line for parent in parents for line in split_lines(parent)} if found else set()
@@ -162,6 +169,7 @@ def _markers(result: bytes, *parents: bytes) -> list[GuardFailure]:
     ][:1]
 
 
+@lru_cache(maxsize=1)
 def _compile_failure(data: bytes) -> GuardFailure | None:
     try:
         with warnings.catch_warnings():

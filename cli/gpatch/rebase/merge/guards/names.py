@@ -1,25 +1,108 @@
-"""The names that each release defines: modules, their members, attributes and parameters."""
+"""The guards for what a file takes from other files, and the names that each release defines."""
 
 from __future__ import annotations
 
+import ast
 import re
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from posixpath import dirname, join, normpath
 
 from gpatch.engine.diff.blob import Blob
+from gpatch.rebase.merge.outline import outline
 from gpatch.rebase.merge.result import Tree
-from gpatch.rebase.merge.rules.import_text import Binding
+from gpatch.rebase.merge.rules.import_text import Binding, bindings
+from gpatch.rebase.merge.rules.imports import runs
 
 _ENDINGS = (".py", "/__init__.py", ".pyi", ".pyx")
+_IMPORT = re.compile(rb"^[ \t]*((?:from \S+ )?import (?:\([^)]*\)|(?:.*\\\r?\n)*.*))", re.M)
+_ATTRIBUTE = re.compile(rb"\.([A-Za-z_]\w*)")
+_KEYWORD = re.compile(rb"\b([A-Za-z_]\w*) *=(?!=)")
+_WORD_CHARACTER = re.compile(rb"\w")
 _OPEN_ENDED = re.compile(rb"import\s+\*|def __getattr__|globals\(\)|locals\(\)|sys\.modules")
+
+
+def missing_imports(
+    path: str, result: bytes, onto: bytes, names: ReleaseNames
+) -> Iterator[tuple[str, int, str]]:
+    """A reason, a line and a name for each new import of what only the old release has."""
+    for statement in sorted(set(_IMPORT.findall(result)) - set(_IMPORT.findall(onto))):
+        lost = [each for each in _imports(statement) if names.lost_import(path, each)]
+        for binding in lost:
+            if binding not in _imports(onto) and (line := _imports(result).get(binding)):
+                source = f" from {binding.module}" if binding.module else ""
+                yield f"this release has no '{binding.name}' to import{source}", line, binding.name
+
+
+def _imports(data: bytes) -> dict[Binding, int]:
+    file = outline(data)
+    nodes = [node for run in runs(file) for node in run.statements] if file else []
+    return {binding: node.lineno for node in nodes for binding in bindings(node)}
+
+
+def missing_members(
+    result: bytes, base: bytes, onto: bytes, names: ReleaseNames
+) -> Iterator[tuple[str, int, str]]:
+    """Likewise for the attributes and keywords that the added lines use, and upstream removed."""
+    added = b"\n".join(set(result.split(b"\n")) - set(onto.split(b"\n")))
+    # A keyword that is new to the file is as likely to be another project's.
+    keywords = {word for word in set(_KEYWORD.findall(added)) if mentions(base, word)}
+    words = sorted(x for x in keywords.union(_ATTRIBUTE.findall(added)) if not mentions(onto, x))
+    lost = {word.decode() for word in words if names.lost_member(word.decode())}
+    if not lost or not (file := outline(result)):
+        return
+    used: dict[str, int] = {}
+    for node in ast.walk(file.tree):
+        match node:
+            case ast.Attribute(attr=name, ctx=ast.Load()) | ast.keyword(arg=str(name)):
+                used.setdefault(name, node.lineno)
+            case ast.Attribute(attr=name) | ast.arg(arg=name) | ast.Name(id=name, ctx=ast.Store()):
+                lost.discard(name)
+            case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
+                lost.discard(name)
+    for name in sorted(lost & used.keys()):
+        yield f"nothing in this release has '{name}'", used[name], name
+
+
+class UpstreamNames:
+    """What the old upstream defines and the new one lacks. All fixes of a rebase share it."""
+
+    def __init__(self, old: Tree, new: Tree) -> None:
+        self.old = old
+        self._new = new
+
+    def is_lost(self, name: str) -> bool:
+        """Whether only the old upstream mentions this attribute or parameter, and defines it."""
+        text = name.encode()
+        defined = rb"(?:def|class) %s\b|(?:^|[(,]|self\.)\s*%s\s*(?::|=[^=])" % (text, text)
+        having = [data for data in self._changed_files if text in data]
+        if not having or any(mentions(data, text) for data in self._new_files.values()):
+            return False
+        return any(re.search(defined, data, re.M) for data in having)
+
+    @cached_property
+    def _new_files(self) -> dict[str, bytes]:
+        return {path: self._new[path].data for path in self._new if path.endswith(_ENDINGS)}
+
+    @cached_property
+    def _changed_files(self) -> list[bytes]:
+        """The old versions of the Python files that upstream has changed or deleted."""
+        old = {path: self.old[path].data for path in self.old if path.endswith(_ENDINGS)}
+        return [data for path, data in old.items() if data != self._new_file(path)]
+
+    def _new_file(self, path: str) -> bytes | None:
+        # Asking the tree first makes it list an additional upstream, if the path is in one.
+        return self._new[path].data if path in self._new else None
 
 
 class ReleaseNames:
     """What the old release, the fixed one and the new release each define."""
 
-    def __init__(self, base: Tree, changed: Mapping[str, Blob | None], onto: Tree) -> None:
+    def __init__(
+        self, base: Tree, changed: Mapping[str, Blob | None], onto: Tree, upstreams: UpstreamNames
+    ) -> None:
+        self._upstreams = upstreams
         written = {path: blob for path, blob in changed.items() if blob}
         self._base = _Modules(base)
         self._fixed = _Modules(ChainMap(written, base))  # type: ignore[arg-type]  # Only read.
@@ -41,13 +124,15 @@ class ReleaseNames:
         return self._base.provides(importer, binding) and not self._onto.provides(importer, binding)
 
     def lost_member(self, name: str) -> bool:
-        """Whether the old release defines this attribute or parameter, and the new never names it.
+        """Whether upstream removed this attribute or parameter, and no earlier fix adds it."""
+        pattern = rb"\b%s\b" % re.escape(name.encode())
+        return self._upstreams.is_lost(name) and not self._onto.search(name, pattern)
 
-        This may read every Python file.
-        """
-        word = re.escape(name.encode())
-        defined = rb"(?:def|class) %s\b|(?:^|[(,]|self\.)\s*%s\s*(?::|=[^=])" % (word, word)
-        return not self._onto.search(name, rb"\b%s\b" % word) and self._base.search(name, defined)
+
+def mentions(data: bytes, word: bytes) -> bool:
+    # Without a boundary at its start, the pattern is many times faster.
+    found = re.finditer(re.escape(word) + rb"\b", data) if word in data else ()
+    return any(not _WORD_CHARACTER.match(data[each.start() - 1 : each.start()]) for each in found)
 
 
 class _Modules:
@@ -74,8 +159,7 @@ class _Modules:
         module = self._find(importer, binding.module)
         if not module or binding.name == "*":
             return bool(module)
-        word = rb"\b%s\b" % re.escape(binding.name.encode())
-        return bool(re.search(word, module.data) or _OPEN_ENDED.search(module.data))
+        return mentions(module.data, binding.name.encode()) or bool(_OPEN_ENDED.search(module.data))
 
     def _find(self, importer: str, module: str) -> Blob | None:
         name = module.lstrip(".")

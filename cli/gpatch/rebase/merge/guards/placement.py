@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import ast
-from collections import Counter
 from collections.abc import Iterator
-from itertools import dropwhile
 
 from gpatch.engine.diff.lines import Edit, diff, indent
 from gpatch.rebase.merge.alignment import FileVersion
-from gpatch.rebase.merge.outline import Outline, header, span
+from gpatch.rebase.merge.outline import Outline, span
 from gpatch.rebase.merge.text import is_code, is_trivial, squeezed
 
 # For a line's text, the definitions that gained or lost it.
 Owners = dict[bytes, set[str]]
 _IMPORTS = (b"import ", b"from ")
-_JUMPS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 _Text = tuple[tuple[bytes, ...], tuple[bytes, ...]]
 
 
@@ -42,7 +38,7 @@ def wrong_definition(
                 if wanted and not any(same(name, found) for name in wanted):
                     if any(same(name, found) for name in touched) and is_trivial(text):
                         continue
-                    reason = f"a change to {_label(min(wanted))} landed in {_label(found)}"
+                    reason = f"a change to {_label(min(wanted))} ended up in {_label(found)}"
                 elif (
                     not wanted and actual is gains and (loser := _taken_from(text, losses, result))
                 ):
@@ -59,9 +55,9 @@ def repeated(
     base: Outline, fixed: Outline, onto: Outline, result: Outline
 ) -> Iterator[tuple[str, int]]:
     """Definitions that had all the fix's new lines from upstream, and got them again."""
-    old, theirs = _line_counts(base), _line_counts(onto)
-    added = _line_counts(fixed) - old
-    again = (theirs - old) & (_line_counts(result) - theirs)
+    old, theirs = base.code, onto.code
+    added = fixed.code - old
+    again = (theirs - old) & (result.code - theirs)
     for name in sorted({name for name, _ in added if name in base.named}):
         texts = [text for owner, text in added if owner == name and not is_trivial(text)]
         if texts and all((name, text) in again for text in texts):
@@ -72,7 +68,7 @@ def not_removed(
     base: Outline, fixed: Outline, onto: Outline, result: Outline
 ) -> Iterator[tuple[str, int]]:
     """Definitions that still have a line which the fix removes, because upstream moved it."""
-    old, ours, theirs, merged = map(_line_counts, (base, fixed, onto, result))
+    old, ours, theirs, merged = base.code, fixed.code, onto.code, result.code
     added = {text: name for name, text in theirs if name and name not in base.named}
     gone = {text for _, text in old} - {text for _, text in ours}
     reported = set()
@@ -95,8 +91,8 @@ def reintroduced(
     base: Outline, fixed: Outline, onto: Outline, result: Outline
 ) -> Iterator[tuple[str, int]]:
     """Statements that the fix only moves, and that upstream removed or moved elsewhere."""
-    old, ours = _line_counts(base), _line_counts(fixed)
-    for name, text in _line_counts(result) - _line_counts(onto):
+    old, ours = base.code, fixed.code
+    for name, text in result.code - onto.code:
         if 0 < ours[name, text] <= old[name, text] and name in onto.named and not is_trivial(text):
             line = _line_of(text, name, result)
             head = result.heads.get(line - 1)
@@ -104,38 +100,14 @@ def reintroduced(
                 yield f"upstream moved or removed a line that the fix moves in {name}", line
 
 
-def unreachable(
-    base: Outline, fixed: Outline, onto: Outline, result: Outline
-) -> Iterator[tuple[str, int]]:
-    """Statements that only the merge put after a `return`, `raise`, `break` or `continue`."""
-    if dead := _dead(result):
-        known = {*_dead(fixed), *_dead(onto)}
-        for (name, _), line in [item for item in dead.items() if item[0] not in known][:1]:
-            yield f"a line of {_label(name)} can no longer be reached", line
-
-
-def _dead(file: Outline) -> dict[tuple[str, str], int]:
-    return {
-        (owner, ast.dump(header(node))): node.lineno
-        for owner, block in file.blocks
-        for node in list(dropwhile(lambda each: not isinstance(each, _JUMPS), block))[1:]
-    }
-
-
 def _changes(before: Outline, after: Outline) -> tuple[Owners, Owners]:
-    old, new = _line_counts(before), _line_counts(after)
+    old, new = before.code, after.code
     gains: Owners = {}
     losses: Owners = {}
     for owners, counts in ((gains, new - old), (losses, old - new)):
         for owner, text in counts:
             owners.setdefault(text, set()).add(owner)
     return gains, losses
-
-
-def _line_counts(file: Outline) -> Counter[tuple[str, bytes]]:
-    """Comments do not count: one at the end of a function belongs to nothing."""
-    lines = zip(file.owners, map(bytes.strip, file.lines), strict=True)
-    return Counter((owner, text) for owner, text in lines if is_code(text))
 
 
 def _taken_from(text: bytes, losses: Owners, result: Outline) -> str | None:
@@ -172,7 +144,7 @@ def wrong_block(
                 header
             )
             if is_unique and header not in now and not _defines(base, at):
-                yield f"a change under '{header.decode(errors='replace')}' landed elsewhere", line
+                yield f"a change under '{header.decode(errors='replace')}' ended up elsewhere", line
                 break
 
 

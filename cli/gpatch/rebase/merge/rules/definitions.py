@@ -22,6 +22,7 @@ def place_additions(draft: Draft) -> None:
     onto, base, fixed = inputs.outlines
     placed: list[Edit] = []
     taken: list[Edit] = []
+    places: list[int] = []
     for owner, block in fixed.blocks:
         if fixed.in_function(owner) or not inputs.conflicts_in_fixed(*_extent(block)):
             continue
@@ -44,9 +45,11 @@ def place_additions(draft: Draft) -> None:
             if edits is not None:
                 draft.partly_upstream |= len(missing) < len(run)
                 placed += edits
+                found = (span(node)[0] for node in there if _identity(node) in names)
+                places.append(edits[0].start if edits else next(found))
                 taken.append(_removal(inputs, start, end, is_first=not first))
     if taken:
-        draft.resolve("definitions", onto=placed, fixed=taken)
+        draft.resolve("definitions", places, onto=placed, fixed=taken)
 
 
 def _extent(block: Block) -> tuple[int, int]:

@@ -12,7 +12,6 @@ from gpatch.rebase.merge.text import is_code, squeezed
 
 _CONDITIONS = (ast.BoolOp, ast.Compare, ast.IfExp)
 _CLAUSE = re.compile(rb"\s*(else|elif|except|finally)\b")
-_LOOP_JUMP = re.compile(rb"(^|:)\s*(break|continue)\b")
 _KEYWORD = re.compile(rb"\s*(\w+\s*=(?!=)|\*\*)")
 _NEGATION = re.compile(rb"\bnot\b|!=")
 _SHAPE = re.compile(rb"(\s*\W*\w*).*?([,;:\\{(\[]?)\s*", re.DOTALL)
@@ -29,7 +28,6 @@ def is_hazardous(alignment: Alignment, edit: Edit, moved: Edit) -> bool:
         any(_shares_condition(alignment, edit, node) for node in nodes)
         or any(_shifts_argument(alignment, edit, node) for node in nodes)
         or _joins_another_statement(alignment, edit, moved)
-        or _leaves_another_loop(alignment, edit, moved)
     )
 
 
@@ -98,17 +96,3 @@ def _joins_another_statement(alignment: Alignment, edit: Edit, moved: Edit) -> b
     was = alignment.old.parent(edit.start, len(indent(first)) + 1)
     now = alignment.new.parent(moved.start, len(indent(placed)) + 1)
     return edit.start == edit.end and alignment.image.get(was) != now
-
-
-def _leaves_another_loop(alignment: Alignment, edit: Edit, moved: Edit) -> bool:
-    """Whether a `break` or `continue` would be in a loop that upstream put around it."""
-    new = alignment.new
-    jumps = [line for line in moved.lines if _LOOP_JUMP.search(line)]
-    if not jumps or moved.lines == edit.lines:
-        return False
-    at = new.parent(moved.start, len(indent(next(filter(is_code, moved.lines), jumps[0]))))
-    while at not in alignment.images:
-        if new.texts[at].startswith((b"for ", b"async for ", b"while ")):
-            return True
-        at = new.parent(at, new.depth(at))
-    return False

@@ -86,6 +86,7 @@ def merge_imports(draft: Draft) -> None:
     in_onto, in_base, in_fixed = map(runs, inputs.outlines)
     merged: list[Edit] = []
     undone: list[Edit] = []
+    places: list[int] = []
     for ours in in_fixed:
         base = counterpart(ours, in_base)
         if not base or counterpart(base, in_fixed) is not ours:
@@ -112,9 +113,10 @@ def merge_imports(draft: Draft) -> None:
         if comments(ours.lines) <= comments(base.lines + written):
             draft.partly_upstream |= missing != added
             merged += edits
+            places += [edit.start for edit in edits] or [theirs.extent[0]]
             undone.append(Edit(*ours.extent, base.lines))
     if undone:
-        draft.resolve("imports", onto=merged, fixed=undone)
+        draft.resolve("imports", places, onto=merged, fixed=undone)
 
 
 def _is_reordered(base: ImportRun, fixed: ImportRun) -> bool:

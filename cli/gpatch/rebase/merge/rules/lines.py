@@ -11,10 +11,9 @@ from gpatch.engine.diff.lines import Edit, Lines, indent
 from gpatch.rebase.merge.alignment import Alignment, FileVersion
 from gpatch.rebase.merge.outline import bound_names, header, outline
 from gpatch.rebase.merge.rules.hazards import is_hazardous, is_reworded
-from gpatch.rebase.merge.text import is_code, is_trivial, reindented, squeezed
+from gpatch.rebase.merge.text import is_code, is_trivial, squeezed
 
 ALREADY_THERE = "already-there"
-REINDENTED = "reindented"
 _JUMPS = (b"return", b"raise", b"continue", b"break")
 _SIMILAR = 0.6
 _WIDEST_GAP = 60
@@ -37,8 +36,7 @@ class Placer:
         self.new = alignment.new
         self.edited = edited
 
-    def place(self, edit: Edit, edited_at: int) -> Placed | None:
-        """`edited_at` is where the edit's lines start in the edited file."""
+    def place(self, edit: Edit) -> Placed | None:
         removed = [at for at in range(edit.start, edit.end) if self.old.texts[at]]
         if not removed and not squeezed(edit.lines):
             # Blank lines mean nothing to Python, except within a string.
@@ -46,12 +44,7 @@ class Placer:
             return Placed("neighbours") if file and edit.start not in file.verbatim else None
         if self._is_there(edit, removed):
             return Placed(ALREADY_THERE)
-        placed = self._replace(edit, removed) if removed else self._insert(edit)
-        if placed and placed.rule == REINDENTED:
-            own = range(edited_at, edited_at + len(edit.lines))
-            if not self.edited.outline or not self.edited.outline.verbatim.isdisjoint(own):
-                return None
-        return placed
+        return self._replace(edit, removed) if removed else self._insert(edit)
 
     def _is_there(self, edit: Edit, removed: list[int]) -> bool:
         """Whether what the edit removes is gone, and what it adds stands in that place."""
@@ -126,7 +119,7 @@ class Placer:
             return None
         start = max(start - (removed[0] - edit.start), self.new.above(start) + 1)
         end = min(end + (edit.end - removed[-1] - 1), self.new.below(end))
-        return self._indented(edit, start, end, kept[0], "neighbours")
+        return self._checked(edit, start, end, kept[0], "neighbours")
 
     def _insert(self, edit: Edit) -> Placed | None:
         above, below = self.old.above(edit.start), self.old.below(edit.end)
@@ -144,19 +137,26 @@ class Placer:
             return None
         if not anchors:
             at = self._between_similar_lines(above, below, low, high)
-            return None if at is None else self._indented(edit, at, at, -1, rule)
+            return None if at is None else self._checked(edit, at, at, -1, rule)
         if not any(map(self.alignment.is_sure, anchors)):
             return None
         if anchors[0] == above:
             at = min(low + edit.start - above - 1, self.new.below(low))
         else:
             at = max(high - (below - edit.end), self.new.above(high) + 1)
+            at = self._above_new_comment(at, low) if any(map(is_code, edit.lines)) else at
         # The edge of a block that was re-indented gives two answers.
         depth = _least_depth(edit.lines)
         level = [n for n in anchors if self.old.depth(n) == depth] or anchors
         if len({self._shift(n) for n in level}) > 1:
             return None
-        return self._indented(edit, at, at, level[0], rule)
+        return self._checked(edit, at, at, level[0], rule)
+
+    def _above_new_comment(self, at: int, low: int) -> int:
+        """The gap above a comment that upstream added there, which is about the line below it."""
+        while at > low and self.new.texts[at - 1].startswith(b"#"):
+            at -= 1
+        return at
 
     def _between_similar_lines(self, above: int, below: int, low: int, high: int) -> int | None:
         """The one gap between two lines that resemble the lines around an insertion."""
@@ -174,18 +174,15 @@ class Placer:
     def _shift(self, at: int) -> int:
         return self.new.depth(self.image[at]) - self.old.depth(at)
 
-    def _indented(self, edit: Edit, start: int, end: int, anchor: int, rule: str) -> Placed | None:
-        """The edit at its new place, indented as the anchor is, if the blocks around it agree."""
-        shift = self._shift(anchor)
+    def _checked(self, edit: Edit, start: int, end: int, anchor: int, rule: str) -> Placed | None:
+        """The edit at its new place, if the blocks around it agree.
+
+        Where upstream indented the code differently, only a person can tell which block is meant.
+        """
+        if self._shift(anchor):
+            return None
         lines = edit.lines
         depth = _least_depth(self.old.lines[edit.start : edit.end] + lines)
-        if shift:
-            was, now = indent(self.old.lines[anchor]), indent(self.new.lines[self.image[anchor]])
-            if depth + shift < 0 or len(set(was + now)) > 1:
-                return None
-            unit = (was + now)[:1]
-            lines = [reindented(line, unit * depth, unit * (depth + shift)) for line in lines]
-            rule = REINDENTED
         edges = ((edit.start, start), (edit.end, end))
         if any(self.old.splits_statement(a) != self.new.splits_statement(b) for a, b in edges):
             return None
@@ -193,8 +190,7 @@ class Placer:
         if is_hazardous(self.alignment, edit, moved):
             return None
         if any(map(is_code, self.old.lines[edit.start : edit.end] + lines)) and not (
-            self._same_block(edit, moved, depth, shift)
-            and self._same_tail(edit, moved, depth, shift)
+            self._same_block(edit, moved, depth, 0) and self._same_tail(edit, moved, depth)
         ):
             return None
         return Placed(rule, moved)
@@ -222,7 +218,7 @@ class Placer:
             at = self.new.parent(at, self.new.depth(at))
         return False
 
-    def _same_tail(self, edit: Edit, moved: Edit, depth: int, shift: int) -> bool:
+    def _same_tail(self, edit: Edit, moved: Edit, depth: int) -> bool:
         """Whether the code that follows is neither drawn into another block nor cut off."""
         was, now = self.old.below(edit.end, is_code), self.new.below(moved.end, is_code)
         if self.image.get(was) == now or self.old.splits_statement(edit.end):
@@ -230,7 +226,7 @@ class Placer:
         last = next(filter(is_code, reversed(moved.lines)), b"")
         if last and last.split()[0] in _JUMPS and len(indent(last)) == self.new.depth(now):
             return False
-        return self.new.depth(now) <= max(depth, self.old.depth(was)) + shift
+        return self.new.depth(now) <= max(depth, self.old.depth(was))
 
 
 def _least_depth(lines: Lines) -> int:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from gpatch.engine.diff.lines import Edit, Lines, diff, patched
+from gpatch.engine.diff.lines import Edit, diff
 from gpatch.rebase.merge.alignment import FileVersion
 from gpatch.rebase.merge.diff3 import Region, plain
-from gpatch.rebase.merge.draft import Draft, MergeInputs, in_order
+from gpatch.rebase.merge.draft import Draft, MergeInputs
 from gpatch.rebase.merge.rules.definitions import place_additions
 from gpatch.rebase.merge.rules.imports import merge_imports
-from gpatch.rebase.merge.rules.lines import ALREADY_THERE, REINDENTED, Placed, Placer
+from gpatch.rebase.merge.rules.lines import ALREADY_THERE, Placed, Placer
 from gpatch.rebase.merge.rules.moves import moved_within, staged
 from gpatch.rebase.merge.rules.statements import (
     LOST_COMMENT,
@@ -62,7 +62,8 @@ def _follow_moves(draft: Draft, scopes: tuple[str, ...]) -> None:
     draft.partly_upstream |= inner.partly_upstream
     draft.notes += [f"followed {x.before.name} to line {home.start + 1}" for x, home in moves]
     draft.notes += inner.notes
-    draft.resolve("moved", onto=inner.edits, fixed=[changed.undo for changed, _ in moves])
+    places = [edit.start for edit in inner.edits] or [home.start for _, home in moves]
+    draft.resolve("moved", places, onto=inner.edits, fixed=[changed.undo for changed, _ in moves])
 
 
 def _place_lines(draft: Draft) -> None:
@@ -70,12 +71,9 @@ def _place_lines(draft: Draft) -> None:
     for region in inputs.regions:
         if _take_plain(draft, region):
             continue
-        _, base, fixed = region.sides
-        placer = Placer(inputs.alignment, inputs.fixed)
-        placed = _place_all(placer, base, fixed, region.base_at, region.fixed_at)
-        placed = placed or _place_upstreams(inputs, region)
+        placed = _place_all(Placer(inputs.alignment, inputs.fixed), region)
         if not placed and is_lost_comment(inputs, region):
-            draft.rules.append(LOST_COMMENT)
+            draft.rules.append((LOST_COMMENT, region.onto_at))
             draft.notes.append(
                 f"left out a comment on code that is gone, at line {region.onto_at + 1}"
             )
@@ -83,30 +81,17 @@ def _place_lines(draft: Draft) -> None:
             draft.conflicts.append(region)
         for rule, edit in placed:
             draft.partly_upstream |= rule == ALREADY_THERE
-            draft.rules.append(rule)
-            draft.edits += [edit] if edit else []
+            draft.rules.append((rule, edit.start if edit else region.onto_at))
+            if edit:
+                draft.edits.append(edit)
 
 
-def _place_all(placer: Placer, old: Lines, new: Lines, old_at: int, new_at: int) -> list[Placed]:
-    """A place for every edit from `old` to `new`, or for none."""
+def _place_all(placer: Placer, region: Region) -> list[Placed]:
+    """A place for every edit that the fix makes in a region, or for none."""
     placed = []
-    for start, end, lines in diff(old, new):
-        found = placer.place(Edit(old_at + start, old_at + end, lines), new_at + start)
+    for start, end, lines in diff(region.sides.base, region.sides.fixed):
+        found = placer.place(Edit(region.base_at + start, region.base_at + end, lines))
         if found is None:
             return []
         placed.append(found)
-        new_at += len(lines) - (end - start)
     return placed
-
-
-def _place_upstreams(inputs: MergeInputs, region: Region) -> list[Placed]:
-    """Where the fix re-indents lines that upstream changed, move upstream's change instead."""
-    onto, base, _ = region.sides
-    placer = Placer(inputs.own_alignment, inputs.onto)
-    placed = _place_all(placer, base, onto, region.base_at, region.onto_at)
-    edits = in_order(edit for _, edit in placed if edit)
-    inside = all(region.fixed_at <= edit.start and edit.end <= region.fixed_end for edit in edits)
-    if not inside or all(rule != REINDENTED for rule, _ in placed):
-        return []
-    lines = patched(inputs.fixed.lines, edits, region.fixed_at, region.fixed_end)
-    return [Placed(REINDENTED, region.edit(lines))]

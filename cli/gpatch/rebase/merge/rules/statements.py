@@ -64,6 +64,7 @@ def adopt_formatting(draft: Draft) -> None:
     """
     in_base: dict[int, Edit] = {}
     in_fixed: dict[int, Edit] = {}
+    places = []
     for theirs, old, ours in _conflicting(draft):
         meanings = [each.meaning for each in old]
         kept = dict(matches(meanings, [each.meaning for each in ours]))
@@ -80,14 +81,16 @@ def adopt_formatting(draft: Draft) -> None:
                 # The statement lives on, and would lose what upstream said of it.
                 continue
             in_base[was.head.start] = was.becomes(now.at_margin_of(was))
+            places.append(now.head.start)
     if in_base:
-        draft.resolve("reformatted", base=in_base.values(), fixed=in_fixed.values())
+        draft.resolve("reformatted", places, base=in_base.values(), fixed=in_fixed.values())
 
 
 def merge_lists(draft: Draft) -> None:
     """Merge the brackets of a statement that is once in each side of a conflict."""
     in_base: dict[int, Edit] = {}
     in_fixed: dict[int, Edit] = {}
+    places = []
     for sides in _conflicting(draft):
         subjects = [[each.subject for each in side] for side in sides]
         for subject in dict.fromkeys(subjects[1]):
@@ -100,8 +103,9 @@ def merge_lists(draft: Draft) -> None:
             if merged := merge_entries(*texts):
                 in_base[was.head.start] = was.becomes(now.at_margin_of(was))
                 in_fixed[mine.head.start] = mine.becomes(whole_lines(merged))
+                places.append(now.head.start)
     if in_base:
-        draft.resolve("entries", base=in_base.values(), fixed=in_fixed.values())
+        draft.resolve("entries", places, base=in_base.values(), fixed=in_fixed.values())
 
 
 def _conflicting(draft: Draft) -> list[tuple[list[Statement], ...]]:
@@ -130,13 +134,24 @@ class Brackets(NamedTuple):
     before: bytes
     entries: list[bytes]
     after: bytes
-    lead: bytes
-    separator: bytes
+    gaps: list[bytes]  # the space before each entry
     tail: bytes
 
     @property
     def keys(self) -> list[bytes]:
         return list(map(_tokens, self.entries))
+
+    def with_entries(self, entries: list[bytes]) -> bytes:
+        """What stands between the brackets. Each entry that they have keeps the space before it."""
+        lead, *gaps = self.gaps or [b""]
+        own = dict(zip(self.keys[1:], gaps, strict=True))
+        usual = gaps[-1] if gaps else lead or b" "
+        spaced = [own.get(_tokens(entry), usual) + entry for entry in entries[1:]]
+        return lead + b",".join(entries[:1] + spaced) + self.tail
+
+    @property
+    def height(self) -> int:
+        return b"".join(self.gaps).count(b"\n")
 
     @property
     def frame(self) -> tuple[bytes, bytes]:
@@ -155,9 +170,8 @@ def merge_entries(onto: bytes, base: bytes, fixed: bytes) -> bytes | None:
             next((x for x in side if x.frame == was.frame), None) for side in (ours, theirs)
         )
         if mine and now and (entries := _merged(now, was, mine)):
-            layout = max(now, mine, key=lambda side: len(side.entries))
-            inside = layout.lead + layout.separator.join(entries) + layout.tail
-            return now.before + inside + now.after
+            layout = max(now, mine, key=lambda side: (side.height, len(side.entries)))
+            return now.before + layout.with_entries(entries) + now.after
     return None
 
 
@@ -224,18 +238,10 @@ def _cut(text: bytes, cuts: list[int]) -> Brackets | None:
     entries = [piece for piece in pieces if piece.strip()]
     if re.search(rb"#|\b(?:lambda|for)\b", inside):
         return None
-    lead = inside[: len(inside) - len(inside.lstrip())]
-    last = entries[-1] if len(entries) > 1 else b" "
-    separator = b"," + last[: len(last) - len(last.lstrip())]
+    gaps = [entry.removesuffix(entry.lstrip()) for entry in entries]
     tail = inside[len(inside.rstrip().rstrip(b",")) :]
-    return Brackets(
-        text[: cuts[0]],
-        list(map(bytes.strip, entries)),
-        text[cuts[-1] - 1 :],
-        lead,
-        separator,
-        tail,
-    )
+    texts = list(map(bytes.strip, entries))
+    return Brackets(text[: cuts[0]], texts, text[cuts[-1] - 1 :], gaps, tail)
 
 
 def _tokens(text: bytes) -> bytes:

@@ -1,0 +1,138 @@
+"""The guards for structure, and the excerpts that spare them most of a file."""
+
+import pytest
+
+from gpatch.rebase.merge.guards.check import check
+from gpatch.rebase.merge.guards.excerpts import excerpts
+from gpatch.rebase.merge.rules.statements import merge_entries
+
+
+def guards(base, fixed, onto, result):
+    sides = {"base": base.encode(), "fixed": fixed.encode(), "onto": onto.encode()}
+    return {failure.guard for failure in check("m.py", result.encode(), **sides)}
+
+
+def test_a_new_method_stays_a_method():
+    base = "class Shop:\n    def buy(self):\n        self.pay()\n"
+    onto = base.replace("Shop", "Store")
+    method, nested = "    def undo(self): ...\n", "        def undo(self): ...\n"
+    assert guards(base, base + method, onto, onto + method) == set()
+    assert "changed-parent" in guards(base, base + method, onto, onto + nested)
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_reached"),
+    [
+        ("if x:\n        return 1\n    else:\n        raise x", False),
+        ("with x:\n        return 1", False),
+        ("try:\n        return x()\n    except OSError:\n        return 0", False),
+        ("while True:\n        x()", False),
+        ("while True:\n        break", True),
+        ("if x:\n        return 1", True),
+        ("try:\n        return x()\n    except OSError:\n        pass", True),
+    ],
+)
+def test_a_new_line_must_be_reachable(ending, is_reached):
+    base, line = "def f(x):\n    x.a()\n", "    x.n()\n"
+    onto = f"{base}    {ending}\n"
+    assert guards(base, base + line, onto, onto + line) == (
+        set() if is_reached else {"unreachable"}
+    )
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "guard"),
+    [
+        ("def f(x):\n", '    """Text."""\n', "parted-docstring"),
+        ("class K:\n    size = 1\n", '    """In bytes."""\n', "parted-docstring"),
+    ],
+)
+def test_a_docstring_stays_with_its_statement(above, below, guard):
+    line, rest = "    new = 1\n", "    last = 2\n"
+    sides = above + rest, above + line + rest, above + below + rest
+    assert guards(*sides, above + line + below + rest) == {guard}
+    assert guards(*sides, above + below + line + rest) == set()
+
+
+def test_a_comment_stays_with_its_statement(port):
+    top, comment, line, last = (
+        "def f(x):\n    x.a()\n",
+        "    # On b\n",
+        "    x.n()\n",
+        "    x.b()\n",
+    )
+    sides = top + last, top + line + last, top + comment + last
+    assert guards(*sides, top + comment + line + last) == {"parted-comment"}
+    port.gives(*sides, top + line + comment + last, "both-added")
+    assert guards(top + last, top + line, top + comment + last, top + comment + line) == set()
+
+
+def test_a_line_added_to_a_body_does_not_stay_behind_when_that_moves_to_a_helper(port):
+    body = "    x.a()\n    x.b()\n    x.c()\n    return x.size\n"
+    base = f"def f(x):\n    x.free()\n{body}"
+    onto = f"def helper(x):\n{body}\n\ndef f(x):\n    helper(x)\n    x.free()\n    return x.size\n"
+    fixed = base.replace("x.c()", "x.c()\n    x.n()")
+    stayed = onto.replace("x.free()", "x.free()\n    x.n()")
+    assert guards(base, fixed, onto, stayed) == {"left-behind"}
+    assert port.file(base, fixed, onto).method == "conflict"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "method"),
+    [
+        ("is_fragile = True", "needs_care = True", "conflict"),
+        ("is_fragile = True", "is_fragile = False", "merged"),
+        ("other = 1", "other = 2", "merged"),
+    ],
+)
+def test_an_attribute_that_is_new_to_the_file_must_still_exist(port, old, new, method):
+    post = "def price(parcel):\n    return 5\n"
+    merged = port.trees(
+        {"post.py": post, "parcel.py": f"class Parcel:\n    {old}\n"},
+        {"post.py": post.replace("5", "5 + parcel.is_fragile")},
+        {"post.py": post, "parcel.py": f"class Parcel:\n    {new}\n"},
+    )
+    assert merged.method == method
+
+
+@pytest.mark.parametrize(
+    ("fixed", "onto", "result"),
+    [
+        ("1, 2,|3, 4,|5, 6, 7", "0, 2,|3, 4,|5, 6", "0, 2,|3, 4,|5, 6, 7"),
+        ("1, 2,|3, 4,|5, 9", "0, 1, 2, 3, 4, 5, 6", "0, 1, 2,|3, 4,|5, 9"),
+    ],
+)
+def test_merged_entries_keep_their_lines(fixed, onto, result):
+    def text(entries):
+        return f"x = [{entries}]\n".replace("|", "\n     ").encode()
+
+    assert merge_entries(text(onto), text("1, 2,|3, 4,|5, 6"), text(fixed)) == text(result)
+
+
+def test_each_guess_has_its_line_in_the_merged_file(port):
+    base = "a = 1\nb = 1\nk = 0\nj = 0\nc = 1\nd = 1\n"
+    fixed = base.replace("a = 1", "a = 2\nz = 2").replace("d = 1", "d = 2")
+    onto = "top = 0\nk0 = 0\n" + base.replace("b = 1", "b = 3").replace("c = 1", "c = 3")
+    merged = port.file(base, fixed, onto)
+    lines = merged.files["m.py"].data.splitlines()
+    assert {lines[guess.line - 1] for guess in merged.rules} >= {b"a = 2", b"d = 2"}
+    assert port.file(base, fixed, onto, strict=True).rules == []
+
+
+METHODS = "".join(f"    @id\n    def m{n}(self):\n        return {n}\n\n" for n in range(9))
+LONG = f'import os\nTEXT = """\ndef not_code():\n"""\n\n\nclass K:\n{METHODS}END = 1\n'
+
+
+def test_an_excerpt_has_what_differs_with_its_neighbours_and_its_class():
+    old, new = excerpts(LONG.encode(), LONG.replace("return 5", "return os").encode())
+    assert [n for n in range(9) if b"def m%d" % n in old] == [0, 4, 5, 6]
+    assert new == old.replace(b"return 5", b"return os")
+    compile(new, "excerpt", "exec")
+
+
+def test_a_flaw_is_found_at_its_line_in_the_whole_file():
+    fixed = LONG.replace("return 5", "return os")
+    onto, result = (text.replace("import os", "import re") for text in (LONG, fixed))
+    sides = {"base": LONG.encode(), "fixed": fixed.encode(), "onto": onto.encode()}
+    (failure,) = check("m.py", result.encode(), **sides)
+    assert result.splitlines()[failure.line - 1] == "        return os"
