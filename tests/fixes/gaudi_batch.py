@@ -4,12 +4,12 @@ from itertools import accumulate
 from types import SimpleNamespace
 
 import torch
-import vllm_gaudi.v1.sample.hpu_rejection_sampler  # noqa: F401 (installs the HPU's verify step)
 from vllm.sampling_params import SamplingParams
 from vllm.v1.sample.logits_processor import build_logitsprocs
 from vllm.v1.sample.rejection_sampler import RejectionSampler
 from vllm.v1.sample.sampler import Sampler
 from vllm.v1.spec_decode.metadata import SpecDecodeMetadata
+from vllm_gaudi.utils import async_h2d_copy, async_h2d_update
 from vllm_gaudi.v1.worker.hpu_input_batch import CachedRequestState, InputBatch
 
 CPU = torch.device("cpu")
@@ -17,6 +17,10 @@ VOCAB = 32
 MAX_REQUESTS = 8
 PROMPT = (30, 30, 30)
 BEST, SECOND, THIRD = 5, 6, 7
+
+# These tests do without CpuAsDevice, so that torch.compile can trace the sampler.
+for helper in (async_h2d_copy, async_h2d_update):
+    helper.__defaults__ = tuple("cpu" if d == "hpu" else d for d in helper.__defaults__)
 
 
 def ranked(*tokens, rows=1, step=1.0):

@@ -2,6 +2,8 @@
 
 import pytest
 import torch
+import gaudi_engine
+from gaudi_engine import answers, letters
 from transformers import LlamaConfig
 from vllm import ModelRegistry
 from vllm.config import CacheConfig, DeviceConfig, ModelConfig, SchedulerConfig, VllmConfig
@@ -98,3 +100,15 @@ def test_a_token_in_flight_is_dropped_after_its_request_has_resumed(scheduler):
     resumed = scheduler.schedule()
     assert deliver(scheduler, stale, UNWANTED) == []
     assert deliver(scheduler, resumed, 10) == [10]
+
+
+def test_on_the_engine_a_reset_is_followed_by_a_chunked_prefill():
+    # The length only: v0.30.0 runs this test unpatched, and there the text needs reset-running.
+    request = gaudi_engine.Request(letters(200), max_tokens=12)
+    [got] = answers([request], reset_at=4, max_num_batched_tokens=128)
+    assert len(got.tokens) == 12
+
+
+def test_on_the_engine_a_reset_drops_prompt_logprobs_with_their_token():
+    [got] = answers([gaudi_engine.Request(letters(9), prompt_logprobs=0)], reset_at=1)
+    assert len(got.tokens) == 8

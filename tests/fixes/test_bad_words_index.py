@@ -4,6 +4,8 @@ from itertools import permutations
 
 import pytest
 from gaudi_batch import BEST, SECOND, THIRD, Batch, ranked
+from gaudi_engine import Request, answers
+from reference import answer, expected
 
 
 @pytest.fixture
@@ -55,3 +57,9 @@ def test_a_speculative_step_whose_selection_is_longer_than_its_logits():
     batch.add("free")
     drafts = {"no-best": [SECOND, SECOND], "free": [BEST, BEST]}
     assert batch.verify(drafts, ranked(), pad_to=4) == [[SECOND] * 3, [BEST] * 3]
+
+
+def test_on_the_engine_a_ban_arrives_beside_a_running_request():
+    first_letter = answer(Request("second")).text[0]
+    batch = [Request("first"), Request("second", at=3, bad_words=[first_letter])]
+    assert answers(batch) == expected(batch)

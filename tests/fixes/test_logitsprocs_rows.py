@@ -6,6 +6,8 @@ from itertools import permutations
 import pytest
 import torch
 from gaudi_batch import BEST, PROMPT, SECOND, VOCAB, Batch, ranked, vllm_processors
+from gaudi_engine import Request, answers
+from reference import answer, expected
 from vllm.sampling_params import StructuredOutputsParams
 from vllm.v1.sample.logits_processor import BatchUpdate, LogitBiasLogitsProcessor
 
@@ -151,7 +153,8 @@ def test_a_view_covers_all_the_rows_of_its_request():
     assert tokens == [20, 20, END, END, BEST, BEST]
 
 
-def test_a_compiled_sampler_needs_one_graph_for_any_values():
+def test_a_compiled_sampler_needs_one_graph_for_any_values(monkeypatch):
+    monkeypatch.delenv("TORCHDYNAMO_DISABLE")
     graphs = []
 
     def count_graphs(graph, _inputs):
@@ -236,3 +239,15 @@ def test_verify_rows_equal_vllms_own(padded):
         expected = logits.clone()
         expected[drafted] = own.apply_with_spec_decode(logits[drafted], counts)
         assert torch.equal(view.apply_with_spec_decode(logits, counts), expected)
+
+
+@pytest.mark.parametrize("async_scheduling", [False, True], ids=["sync", "async"])
+def test_on_the_engine_each_of_the_three_takes_effect(async_scheduling):
+    first_token = answer(Request("prompt")).tokens[0]
+    batch = [
+        Request("prompt", logit_bias={first_token: -100}),
+        Request("prompt", logit_bias={200: 100}),
+        Request("prompt", stop_token_ids=[first_token], min_tokens=4),
+        Request("prompt", temperature=2.0, seed=1, min_p=0.99, at=20),
+    ]
+    assert answers(batch, async_scheduling=async_scheduling) == expected(batch)

@@ -4,6 +4,9 @@ import random
 
 import pytest
 from gaudi_batch import BEST, Batch
+from gaudi_engine import Request, answers
+from reference import expected
+from tiny_model import tokens
 
 
 @pytest.mark.parametrize("skip_copy", [False, True])
@@ -42,3 +45,12 @@ def test_a_row_vacated_by_condensing_keeps_no_restriction():
     batch.remove("finished")
     batch.add("free")
     assert batch.sample("restricted", "free") == [10, BEST]
+
+
+def test_on_the_engine_a_prompt_takes_the_row_ahead_of_a_decode():
+    batch = [
+        Request("leaves", max_tokens=2),
+        Request("stays", allowed_token_ids=tokens("abc")),
+        Request("arrives", at=2, allowed_token_ids=tokens("xyz")),
+    ]
+    assert answers(batch, async_scheduling=False) == expected(batch)

@@ -2,6 +2,8 @@
 
 import pytest
 from gaudi_batch import BEST, SECOND, Batch, ranked
+from gaudi_engine import Request, answers, letters
+from reference import answer
 
 # Close enough to a tie that a random request seldom draws BEST, and a penalty dethrones it.
 CLOSE = ranked(BEST, SECOND, step=0.1)
@@ -49,3 +51,10 @@ def test_a_request_that_sat_out_the_step_of_the_swap():
     batch = swapped({"temperature": 0.0}, {"temperature": 1.0})
     batch.sample("second", skip_copy=False)
     assert {batch.sample("first", logits=CLOSE, skip_copy=True)[0] for _ in range(20)} == {BEST}
+
+
+def test_on_the_engine_a_short_prompt_overtakes_a_chunked_one():
+    greedy = Request("short")
+    batch = [Request(letters(200), temperature=2.0), greedy]
+    got = answers(batch, async_scheduling=False, long_prefill_token_threshold=16)
+    assert got[1] == answer(greedy)

@@ -1,0 +1,64 @@
+"""The server under test, named with --url."""
+
+import json
+import os
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
+
+# Greedy, whatever defaults the model's generation_config.json brings.
+PLAIN = {
+    "prompt": "The capital of France is",
+    "max_tokens": 12,
+    "temperature": 0,
+    "top_k": -1,
+    "top_p": 1,
+    "repetition_penalty": 1,
+    "return_token_ids": True,
+    "return_tokens_as_token_ids": True,
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--url", help="a running vLLM server, such as http://127.0.0.1:8000")
+
+
+class Server:
+    def __init__(self, url):
+        self.url = url.rstrip("/").removesuffix("/v1")
+        self.model = self.call("/v1/models")["data"][0]["id"]
+
+    def call(self, path, **body):
+        data = json.dumps({"model": self.model, **body}).encode() if body else None
+        request = Request(self.url + path, data, {"Content-Type": "application/json"})
+        if key := os.environ.get("VLLM_API_KEY"):
+            request.add_header("Authorization", f"Bearer {key}")
+        try:
+            with build_opener(ProxyHandler({})).open(request, timeout=600) as response:
+                return json.load(response)
+        except HTTPError as error:
+            raise OSError(f"{path} answered {error.code}: {error.read().decode()}") from None
+
+    def complete(self, **options):
+        return self.call("/v1/completions", **PLAIN | options)["choices"][0]
+
+    def generate(self, **options):
+        return self.complete(**options)["token_ids"]
+
+    def tokenize(self, text):
+        return self.call("/tokenize", prompt=text, add_special_tokens=False)["tokens"]
+
+    def detokenize(self, tokens):
+        return self.call("/detokenize", tokens=tokens)["prompt"]
+
+
+@pytest.fixture(scope="session")
+def server(pytestconfig):
+    url = pytestconfig.getoption("--url", None)
+    if not url:
+        pytest.skip("needs a running server: run `pytest tests/live --url URL`")
+    try:
+        return Server(url)
+    except (OSError, ValueError) as error:
+        pytest.exit(f"no vLLM server answers at {url}: {error}", returncode=2)
