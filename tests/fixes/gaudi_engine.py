@@ -1,7 +1,7 @@
 """Run requests on the real engine, step by step.
 
 Importing vLLM is slow, so the test process does it once. Each engine starts in a fork of that
-process, and each batch runs in a fork of its engine, where it can crash without harm.
+process. A batch can run in a fork of its engine, where it can crash without harm.
 """
 
 import gc
@@ -37,7 +37,7 @@ DEFAULTS = {
     "num_gpu_blocks_override": 64,  # of 128 tokens each
 }
 MAX_STEPS = 1000
-MAX_SECONDS = 300  # for one batch, so that a deadlock fails its test
+MAX_SECONDS = 120  # for one batch, so that a deadlock fails its test
 
 
 class Request:
@@ -147,7 +147,7 @@ def with_engine(job, *, model=None, env=None, placeholders=None, **options):
 
 def answers(requests, *, reset_at=None, preempts=False, **options):
     """The answers to one batch. `preempts` makes sure that the batch causes a preemption."""
-    outcome = with_engine(lambda engine: engine.run(requests, reset_at), **options)
+    outcome = with_engine(lambda engine: engine.run_here(requests, reset_at), **options)
     assert outcome.preemptions or not preempts, "the test needs a preemption, and none happened"
     return outcome.answers
 

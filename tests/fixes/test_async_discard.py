@@ -31,9 +31,9 @@ class NeverRunForCausalLM(torch.nn.Module):
 
 @pytest.fixture(scope="module")
 def config(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("model")
+    directory = tmp_path_factory.mktemp("model")
     ModelRegistry.register_model(NeverRunForCausalLM.__name__, NeverRunForCausalLM)
-    LlamaConfig(architectures=[NeverRunForCausalLM.__name__]).save_pretrained(folder)
+    LlamaConfig(architectures=[NeverRunForCausalLM.__name__]).save_pretrained(directory)
     config = VllmConfig(
         device_config=DeviceConfig("cpu"),
         cache_config=CacheConfig(block_size=CHUNK, enable_prefix_caching=False),
@@ -45,7 +45,7 @@ def config(tmp_path_factory):
             async_scheduling=True,
         ),
         model_config=ModelConfig(
-            str(folder), skip_tokenizer_init=True, dtype="float32", max_model_len=MAX_LEN
+            str(directory), skip_tokenizer_init=True, dtype="float32", max_model_len=MAX_LEN
         ),
     )
     config.cache_config.num_gpu_blocks = BLOCKS

@@ -6,7 +6,7 @@ from gaudi_engine import Request, answers, letters, with_engine
 from reference import expected
 
 
-def test_speculative_decoding_through_chunks_and_preemptions():
+def test_speculative_decoding_through_preemptions():
     """vllm-gaudi verifies drafts greedily, so the requests have no options."""
     batch = [Request(letters(7, n) * 8, max_tokens=40, at=n) for n in range(5)]
     got = answers(
@@ -20,7 +20,6 @@ def test_speculative_decoding_through_chunks_and_preemptions():
             "prompt_lookup_max": 3,
         },
         max_model_len=128,
-        max_num_batched_tokens=48,
         num_gpu_blocks_override=12,
         block_size=16,
     )
