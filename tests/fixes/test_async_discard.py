@@ -1,8 +1,8 @@
 """The async scheduler drops the tokens that it did not ask for, and no others."""
 
+import gaudi_engine
 import pytest
 import torch
-import gaudi_engine
 from gaudi_engine import answers, letters
 from transformers import LlamaConfig
 from vllm import ModelRegistry

@@ -5,6 +5,7 @@ from itertools import combinations
 from pathlib import Path
 
 import pytest
+import tomlkit
 
 from gpatch.upstream.locations import user_source
 from support.project import git, gpatch, write
@@ -13,8 +14,15 @@ ROOT = Path(__file__).parents[2]
 SOURCE = user_source("vllm-gaudi")  # read before the user's settings are hidden from each test
 REVISIONS = {"v0.26.0": "v0.26.0", "v0.30.0": "091bbadda10bee4fd3f6d0efc1844d2610dd2707"}
 BATCH = "vllm_gaudi/v1/worker/hpu_input_batch.py"
+RUNNER = "vllm_gaudi/v1/worker/hpu_model_runner.py"
 SCHEDULER = "vllm_gaudi/v1/core/sched/hpu_async_scheduler.py"
-IN_BATCH = ["bad-words-index", "logitsprocs-rows", "swap-allowed-ids", "swap-sampling-rows"]
+FIXES = tomlkit.parse((ROOT / "series.toml").read_text()).unwrap()["fix"]
+# These edit neighbouring lines of one method.
+NEIGHBOURS = ["bad-words-index", "logitsprocs-rows", "seed-padding"]
+
+# Where code later than 091bbadd is known to differ from it, or has not been compared.
+CHANGED_LINES = {RUNNER: [15, 60, *range(2883, 3011), 3043, 4769], BATCH: []}
+INSERTIONS_AFTER = {RUNNER: [31, 32, 39, 1763, 3025, 4018, 4661, 4774], BATCH: [233, 700]}
 
 pytestmark = pytest.mark.skipif(
     not SOURCE or not Path(SOURCE).is_dir(),
@@ -22,67 +30,81 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-class TargetFiles:
-    def __init__(self, folder, release):
-        self.folder, self.release = folder, release
-        for path in (BATCH, SCHEDULER):
-            write(folder, {path: git(SOURCE, "show", f"{REVISIONS[release]}:{path}")})
+class Target:
+    def __init__(self, directory, release):
+        self.directory, self.release = directory, release
+        for path in (BATCH, RUNNER, SCHEDULER):
+            write(directory, {path: git(SOURCE, "show", f"{REVISIONS[release]}:{path}")})
 
     def run(self, *args, code=0):
-        return gpatch(*args, "-r", self.release, "--target", self.folder, cwd=ROOT, code=code)
+        return gpatch(*args, "-r", self.release, "--target", self.directory, cwd=ROOT, code=code)
 
     @property
-    def text(self):
-        return (self.folder / BATCH).read_text()
+    def files(self):
+        return {path: (self.directory / path).read_text() for path in (BATCH, RUNNER, SCHEDULER)}
 
-    def change(self, pattern, replacement):
-        text, count = re.subn(pattern, replacement, self.text)
-        assert count
-        write(self.folder, {BATCH: text})
+    def applied(self):
+        states = self.run("check", "--json", code=None).by_fix()
+        return {name for name, state in states.items() if state == "applied"}
 
     def method(self, name):
-        return re.search(rf"(?s)    def {name}\(.*?(?=\n    def )", self.text)[0]
+        return re.search(rf"(?s)    def {name}\(.*?(?=\n    def )", self.files[BATCH])[0]
 
 
 @pytest.fixture
 def like_the_branch(tmp_path):
-    """The stand-in, changed wherever releases/v0.30.0 is known to differ from it."""
-    target = TargetFiles(tmp_path, "v0.30.0")
-    methods = "".join(
-        f"    def {name}(self):\n        pass\n\n"
-        for name in ("set_async_sampled_token_ids", "other")
-    )
-    target.change(r"(?=    def get_pooling_params)", methods)
-    target.change(r"(self.prev_req_id_to_index: .*\n)", r"\1        self.one = self.two = None\n")
-    target.change(r"(?m)^(.*reempt.*|from typing import .*)$", r"\1  # changed")
-    target.change(r"request.num_computed_tokens == 0", "not request.num_computed_tokens")
+    """The base of v0.30.0, changed wherever releases/v0.30.0 is known to differ from it."""
+    target = Target(tmp_path, "v0.30.0")
+    for path in (BATCH, RUNNER):
+        lines = ["", *target.files[path].split("\n")]
+        for number in CHANGED_LINES[path]:
+            lines[number] += "  # changed"
+        for number in INSERTIONS_AFTER[path]:
+            lines[number] += "\n        # inserted"
+        write(tmp_path, {path: "\n".join(lines[1:])})
     return target
 
 
-def check_every_selection(target):
-    stock = target.text
-    for size in range(1, len(IN_BATCH) + 1):
-        for names in combinations(IN_BATCH, size):
-            target.run("apply", *names)
-            at_once = target.text
-            states = target.run("check", "--json", code=None).by_fix()
-            assert [name for name in IN_BATCH if states[name] == "applied"] == list(names)
-            for name in names:
-                target.run("revert", name)
-            assert target.text == stock
-            for name in reversed(names):
-                target.run("apply", name)
-            assert target.text == at_once
-            target.run("revert")
+def default_fixes(release):
+    return [
+        fix for fix in FIXES if not fix.get("optional") and release not in fix.get("not_needed", {})
+    ]
 
 
-@pytest.mark.parametrize("release", REVISIONS)
-def test_every_selection_applies_in_either_order_and_reverts(tmp_path, release):
-    check_every_selection(TargetFiles(tmp_path, release))
+@pytest.fixture(params=[*REVISIONS, "like the branch"])
+def target(request, tmp_path):
+    if request.param in REVISIONS:
+        return Target(tmp_path, request.param)
+    return request.getfixturevalue("like_the_branch")
 
 
-def test_every_selection_fits_what_is_known_of_the_real_branch(like_the_branch):
-    check_every_selection(like_the_branch)
+def test_a_plain_apply_needs_no_vllm_and_reverts(target):
+    unpatched = target.files
+    target.run("apply")
+    assert target.applied() == {fix["name"] for fix in default_fixes(target.release)}
+    target.run("revert")
+    assert target.files == unpatched
+
+
+def test_each_fix_applies_with_only_those_that_it_requires(target):
+    for fix in default_fixes(target.release):
+        target.run("apply", fix["name"])
+        assert target.applied() == {fix["name"], *fix.get("requires", ())}
+        target.run("revert")
+
+
+def test_the_order_of_applying_does_not_matter(target):
+    unpatched = target.files
+    everything = [fix["name"] for fix in default_fixes(target.release)]
+    for names in [*combinations(NEIGHBOURS, 2), everything]:
+        target.run("apply", *names)
+        at_once = target.files
+        target.run("revert")
+        assert target.files == unpatched
+        for name in reversed(names):
+            target.run("apply", name)
+        assert target.files == at_once
+        target.run("revert")
 
 
 def test_the_method_that_ends_alike_is_never_patched(like_the_branch):
@@ -97,10 +119,10 @@ def test_the_method_that_ends_alike_is_never_patched(like_the_branch):
 def test_nor_when_it_is_the_only_match_left(like_the_branch, field):
     real = like_the_branch.method("make_selective_sampling_metadata")
     write(
-        like_the_branch.folder,
+        like_the_branch.directory,
         {BATCH: (real, real.replace(f"{field}=self.{field}", f"{field}=None"))},
     )
-    edited = like_the_branch.text
-    for name in IN_BATCH[:2]:
+    edited = like_the_branch.files
+    for name in NEIGHBOURS[:2]:
         like_the_branch.run("apply", name, code=2)
-    assert like_the_branch.text == edited
+    assert like_the_branch.files == edited
