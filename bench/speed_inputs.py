@@ -12,7 +12,6 @@ from timing import run
 from gpatch.engine.diff.blob import blob_hash, split_lines
 from gpatch.series.find import find_series
 from gpatch.series.patches import load_stack
-from gpatch.series.transaction import transaction
 
 LAST_COMMIT = "091bbadda10bee4fd3f6d0efc1844d2610dd2707"
 
@@ -62,19 +61,8 @@ def history(clone: Path, count: int, directory: Path, gpatch: Path) -> History:
     series = directory / "series"
     series.mkdir()
     run([gpatch, "import", directory / "mails", "--git", clone, "-r", base], series)
-    _widen_twins(series, gpatch)
     final, mails = unpack(clone, LAST_COMMIT, directory / "final"), (directory / "mails").iterdir()
     return History(base, stock, final, repository, sorted(mails), texts, sorted(binaries), series)
-
-
-def _widen_twins(directory: Path, gpatch: Path) -> None:
-    """A twin lands only by hash. Do as refresh advises, so that the shifted files can be read."""
-    series = find_series(str(directory))
-    with transaction(series) as change:
-        for patch in load_stack(series, *series.releases).patches:
-            if any(hunk.twin for each in patch.changes for hunk in each.hunks):
-                change.editor.set(patch.name, "context", 8)
-    run([gpatch, "refresh"], directory)
 
 
 def shifted(given: History, directory: Path) -> tuple[Path, Path, str]:

@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+import tomlkit
 
 from support.project import Project, write
 
@@ -55,6 +56,16 @@ def test_an_undeclared_dependency_until_refresh_declares_it(project):
     assert project.toml.read_text().splitlines()[found["line"] - 1] == 'name = "tau"'
     project.run("refresh")
     project.run("lint")
+
+
+def test_neighbouring_fixes_swapped_by_hand(project):
+    assert findings(project, "out-of-order", code=0) == []
+    config = project.config
+    config["fix"][:2] = config["fix"][1::-1]
+    project.toml.write_text(tomlkit.dumps(config))
+    [found] = findings(project, "out-of-order", code=1)
+    assert "label was written on top of the change that plus makes" in found["message"]
+    assert "gpatch move label --before plus" in found["hint"]
 
 
 def test_a_twin(tmp_path):

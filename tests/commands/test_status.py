@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support.project import gpatch, write
+from support.project import git, gpatch, write
 from support.proving import PI, PLUS, add_pi, row, standing, verify, with_a_tested_fix
 
 GREP = ["sh", "{series}/tests/plus.sh"]
@@ -93,6 +93,25 @@ def test_work_trees_and_a_target(project):
     states = project.run("status", "--target", target, "--json").by_fix()
     assert states == {"plus": "applied", "label": "unapplied", "pi": "drifted"}
     assert project.run("status", "--target", target).out.endswith("  pi     drifted\n")
+
+
+@pytest.mark.parametrize("how", ["edited", "staged", "committed", "untracked"])
+def test_unexported_changes(project, how):
+    def unexported():
+        [tree] = project.run("status", "--json").json["work_trees"]
+        return tree["unexported"]
+
+    project.run("apply")
+    assert not unexported()
+    write(project.work(), {"NEWS" if how == "untracked" else "README": "Sums.\n"})
+    if how == "staged":
+        git(project.work(), "add", "README")
+    if how == "committed":
+        git(project.work(), "commit", "-qam", "Describe the package")
+    assert unexported()
+    assert "has unexported changes" in project.run("status").out
+    project.run("refresh", *([] if how == "committed" else ["pi"]))
+    assert not unexported()
 
 
 def test_a_damaged_lock_is_only_a_warning(project):

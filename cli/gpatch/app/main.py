@@ -32,13 +32,7 @@ SECTIONS = {
     "Follow upstream": ("rebase", "forecast", "bisect", "retire", "release", "lock"),
     "Exchange and maintain": ("import", "export", "docs", "fetch", "cache", "completion"),
 }
-_MODULES = os.listdir(os.path.join(os.path.dirname(__file__), "..", "commands"))
-COMMANDS = [
-    name
-    for names in SECTIONS.values()
-    for name in names
-    if f"{name}.py" in _MODULES or name == "import"
-]
+COMMANDS = [name for names in SECTIONS.values() for name in names]
 # In a project's directory, these cover every series under patched/.
 _FOR_EVERY_SERIES = ("refresh", "status", "verify", "check")
 _FOR_ONE_SERIES = ("junit", "matrix")  # their options that give one series' file or line
@@ -62,10 +56,10 @@ class _LazyGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():
-            commands = ((name, self.get_command(ctx, name)) for name in names if name in COMMANDS)
+            commands = ((name, self.get_command(ctx, name)) for name in names)
             rows = [(f"{n:10}", each.get_short_help_str(66)) for n, each in commands if each]
             with formatter.section(title):
-                formatter.write_dl(rows or [("", "")])
+                formatter.write_dl(rows)
 
 
 @click.group(

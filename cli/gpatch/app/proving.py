@@ -63,7 +63,7 @@ def advise_on_no_effect(session: Session, results: Sequence[Verification]) -> No
     if not without_effect:
         return
     verdicts = {
-        (name, release): status.word
+        (name, release): status.status
         for release, statuses in proof_statuses(session.series, session.lock).items()
         for name, status in statuses.items()
     }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from gpatch.app.session import Session
-from gpatch.engine.diff.parser import MAX_PATCH_BYTES
 from gpatch.engine.plan import NOT_NEEDED
 from gpatch.errors import GpatchError, InputError
 from gpatch.series import sync
@@ -11,6 +10,7 @@ from gpatch.series.find import project_of
 from gpatch.series.lock import Lock
 from gpatch.series.model import Release, Series
 from gpatch.series.proof_status import ProofInputs, proof_statuses_in
+from gpatch.series.size import read_limited
 from gpatch.ui.status import ReleaseStatus, SeriesStatus, TargetStatus, WorkTreeStatus
 from gpatch.ui.terminal import hint, warn
 from gpatch.worktree.state import State, read_state
@@ -59,12 +59,14 @@ def _work_tree(series: Series, release: str) -> WorkTreeStatus | None:
             return None
         # These load git, which a series without work trees must not wait for.
         from gpatch.rebase.unresolved import files_in_conflict
+        from gpatch.worktree.snapshot import has_unexported
 
         return WorkTreeStatus(
             directory=directory,
             state=state,
             is_current=not state.is_switching and _is_built_from_patches(series, release, state),
-            has_unexported=False,
+            has_unexported=not (state.rebase or state.is_switching)
+            and has_unexported(directory, state),
             conflicts=files_in_conflict(directory, state) if state.rebase else {},
         )
     except GpatchError as error:
@@ -77,9 +79,7 @@ def _is_built_from_patches(series: Series, release: str, state: State) -> bool:
     for name, fix in series.fixes.items():
         file = series.patch_path(release, name)
         if fix.has_patch_for(release) and file.is_file():
-            if file.stat().st_size > MAX_PATCH_BYTES:
-                return False
-            texts.append([name, file.read_bytes().decode("latin-1")])
+            texts.append([name, read_limited(file).decode("latin-1")])
     return texts == state.patches
 
 

@@ -1,12 +1,11 @@
 from __future__ import annotations
 
-import os
-
 from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.errors import plural
-from gpatch.series.lint import Diagnostic, lint
-from gpatch.ui.terminal import err, out, out_json, short_path, styled
+from gpatch.series.lint import lint
+from gpatch.ui.ci import annotate
+from gpatch.ui.terminal import out, out_json, short_path, styled
 
 _STYLES = {"error": "red", "warning": "yellow"}
 
@@ -17,9 +16,9 @@ _STYLES = {"error": "red", "warning": "yellow"}
 def command(session: Session) -> int:
     """Look for faults in the series, offline.
 
-    Errors exit 1: stray, missing and broken patches, undeclared dependencies, and hunks with
-    twins. It only warns of fixes that have no test, cancel or need review, of missing and stale
-    proofs, and of unpinned releases.
+    Errors exit 1: stray, missing and broken patches, undeclared dependencies, patches written for
+    another order, and hunks that match twice. It only warns of fixes that have no test, cancel or
+    need review, of missing and stale proofs, and of unpinned releases.
     """
     diagnostics = lint(session.series, session.lock, session.releases())
     errors = sum(diagnostic.level == "error" for diagnostic in diagnostics)
@@ -34,17 +33,7 @@ def command(session: Session) -> int:
             if not following or following.hint != diagnostic.hint:
                 out(styled(f"  {diagnostic.hint}", "dim"))
         out(f"{plural(errors, 'error')}, {plural(len(diagnostics) - errors, 'warning')}")
-    if os.environ.get("GITHUB_ACTIONS"):
-        for diagnostic in diagnostics:
-            err(_annotation(diagnostic))
+    for each in diagnostics:
+        message = f"{each.message}\n{each.hint}"
+        annotate(each.level, each.file, f"gpatch {each.rule}", message, each.line)
     return int(bool(errors))
-
-
-def _annotation(diagnostic: Diagnostic) -> str:
-    def escaped(text: str, more: str = "") -> str:
-        return "".join(f"%{ord(c):02X}" if c in "%\r\n" + more else c for c in text)
-
-    file = os.path.relpath(diagnostic.file, os.environ.get("GITHUB_WORKSPACE") or ".")
-    place = f"file={escaped(file, ':,')}" + (f",line={diagnostic.line}" if diagnostic.line else "")
-    text = escaped(f"{diagnostic.message}\n{diagnostic.hint}")
-    return f"::{diagnostic.level} {place},title=gpatch {diagnostic.rule}::{text}"

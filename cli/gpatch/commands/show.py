@@ -37,7 +37,7 @@ def command(session: Session, name: str) -> None:
             {
                 "name": name,
                 "release": release,
-                "proof": proof_status.word,
+                "proof": proof_status.status,
                 "hunks": [hunk.to_json() for hunk in hunks.get(release, ())],
                 "files": [stat.to_json() for stat in stats.get(release, ())],
             }
@@ -67,7 +67,7 @@ def _show_facts(facts: Facts) -> None:
 
 
 def _show_release(release: str, proof_status: ProofStatus, stats: list[FileStat]) -> None:
-    word = styled(proof_status.word, style_of(proof_status.word))
+    word = styled(proof_status.status, style_of(proof_status.status))
     at = f" at {format_overrides(proof_status.at)}" if proof_status.at else ""
     out("\n", styled(release, "bold"), "  ", word, at)
     rows = (

@@ -14,6 +14,7 @@ from gpatch.exchange import markdown
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import load_patch
 from gpatch.series.scaffold import index_page
+from gpatch.series.size import read_limited
 
 _FACTS, _INDEX = "facts", "index"
 
@@ -116,7 +117,7 @@ def page_of(series: Series, fix: Fix) -> Path:
 
 
 def _read(file: Path) -> str:
-    return file.read_bytes().decode(errors="surrogateescape") if file.exists() else ""
+    return read_limited(file).decode(errors="surrogateescape") if file.exists() else ""
 
 
 def _facts_table(facts: Facts) -> list[str]:

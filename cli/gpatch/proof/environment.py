@@ -17,9 +17,10 @@ from gpatch.proof.process import run_logged
 from gpatch.series.model import Release, Series
 from gpatch.series.proof_status import digest
 from gpatch.series.suite import Suite, included_by
+from gpatch.target.files import remove
 from gpatch.target.interpreter import Interpreter, run_module
 from gpatch.upstream import cache
-from gpatch.upstream.files import remove, sha256_of
+from gpatch.upstream.files import sha256_of
 from gpatch.upstream.locations import without_credentials
 from gpatch.upstream.snapshot import Progress
 

@@ -16,8 +16,7 @@ from gpatch.engine.stack import Stack
 from gpatch.engine.state import DoesNotApply, Edits
 from gpatch.proof.outcome import FULL, UNPATCHED, WITH, WITHOUT
 from gpatch.series.model import Series
-from gpatch.target.files import TargetFiles
-from gpatch.upstream.files import remove
+from gpatch.target.files import TargetFiles, remove
 from gpatch.worktree.layers import Tree, files_of
 
 _Signature = tuple[int, ...]

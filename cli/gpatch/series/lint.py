@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gpatch.engine.cancelling import cancelling
+from gpatch.engine.order import out_of_order
 from gpatch.engine.stack import Stack
 from gpatch.errors import InputError
 from gpatch.series import proof_status
@@ -17,7 +18,14 @@ from gpatch.series.patches import load_patch, missing_patch, stack_of
 from gpatch.series.reviews import needing_review
 from gpatch.series.suite import named_paths
 
-_ERRORS = ("stray-patch", "missing-patch", "broken-patch", "undeclared-dependency", "twin")
+_ERRORS = (
+    "stray-patch",
+    "missing-patch",
+    "broken-patch",
+    "undeclared-dependency",
+    "out-of-order",
+    "twin",
+)
 
 
 class Diagnostic(NamedTuple):
@@ -132,6 +140,9 @@ class _Linter:
                 f"in {release}, {name} builds on {', '.join(needed)}, which `requires` lacks",
                 f"Run 'gpatch refresh -r {release}', which writes it in.",
             )
+        for pair in out_of_order(stack):
+            message = f"in {release}, {pair.message}"
+            yield self._of_fix("out-of-order", pair.earlier, message, pair.hint(release))
         for patch in stack.patches:
             for change in patch.changes:
                 for hunk in (hunk for hunk in change.hunks if hunk.twin):
@@ -158,11 +169,11 @@ class _Linter:
         for name, each in proof_status.proof_statuses_in(self._inputs, self._lock, release).items():
             fix, subject = self._series.fixes[name], f"the proof of {name} on {release.name}"
             hint = f"Run 'gpatch verify -r {release.name}'."
-            if each.word == proof_status.STALE:
+            if each.status == proof_status.STALE:
                 yield self._of_fix("stale-proof", name, f"{subject} is stale ({each.reason})", hint)
-            elif each.proof and each.word not in proof_status.GOOD_VERDICTS:
-                yield self._of_fix("unproven", name, f"{subject} says {each.word}", hint)
-            elif each.word == proof_status.UNPROVEN and fix.has_test:
+            elif each.proof and each.status not in proof_status.GOOD_VERDICTS:
+                yield self._of_fix("unproven", name, f"{subject} says {each.status}", hint)
+            elif each.status == proof_status.UNPROVEN and fix.has_test:
                 yield self._of_fix("unproven", name, f"{name} has no proof on {release.name}", hint)
 
     def _of_fix(self, rule: str, name: str, message: str, hint: str) -> Diagnostic:

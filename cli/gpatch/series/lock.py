@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from gpatch.series.model import Release, Series
 from gpatch.series.patches import revision_of
+from gpatch.series.size import read_limited
 from gpatch.series.toml import FORMAT, Table
 
 _HINT = "Restore it from version control, or delete it and run 'gpatch lock' and 'gpatch verify'."
@@ -172,7 +173,7 @@ class Lock:
 def read_lock(series: Series) -> Lock:
     """Read series.lock. If git left conflict markers in it, both sides are merged."""
     try:
-        data = series.lock_path.read_bytes()
+        data = read_limited(series.lock_path)
     except FileNotFoundError:
         return Lock()
     if not _CONFLICT.search(data):

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 
 from gpatch.engine.diff.model import Patch
-from gpatch.engine.diff.parser import MAX_PATCH_BYTES, read_patch, too_large
+from gpatch.engine.diff.parser import read_patch
 from gpatch.engine.graph import with_required
 from gpatch.engine.selection import Catalog, CatalogEntry
 from gpatch.engine.stack import Stack
 from gpatch.errors import InputError
 from gpatch.series.model import Fix, Series
+from gpatch.series.size import read_limited
 from gpatch.target.patch_set import PatchSet, UpstreamPackages
 from gpatch.target.paths import unsafe_because
 
@@ -20,10 +20,7 @@ def load_patch(series: Series, release: str, fix: str) -> Patch | None:
     """A fix's patch for a release. None if the file is missing."""
     file = series.patch_path(release, fix)
     try:
-        with open(file, "rb", buffering=0) as stream:
-            if os.fstat(stream.fileno()).st_size > MAX_PATCH_BYTES:
-                raise too_large(str(file))
-            patch = read_patch(fix, stream.read(), str(file))
+        patch = read_patch(fix, read_limited(file), str(file))
     except FileNotFoundError:
         return None
     check_paths(patch)

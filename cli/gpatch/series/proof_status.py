@@ -40,9 +40,9 @@ class ProofStatus:
     """
 
     def __init__(
-        self, word: str, proof: Proof | None = None, reason: str = "", changed: Sequence[str] = ()
+        self, status: str, proof: Proof | None = None, reason: str = "", changed: Sequence[str] = ()
     ) -> None:
-        self.word = word
+        self.status = status
         self.proof = proof
         self.reason = f"changed: {', '.join(changed)}" if changed else reason
         self.changed = changed

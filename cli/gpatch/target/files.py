@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import stat
 
 from gpatch.engine.diff.blob import MAX_FILE_BYTES, SYMLINK, Blob
@@ -141,3 +142,11 @@ def _leads_out(link: str, real: str) -> InputError:
         f"{link} leads out of the target through a symlink, to {real}",
         "Name the real directory as the target, or patch copies with --installed --overlay DIR.",
     )
+
+
+def remove(path: str | os.PathLike[str]) -> None:
+    """Delete a file, a symlink or a whole directory, if it exists."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        os.unlink(path)

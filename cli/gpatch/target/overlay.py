@@ -10,7 +10,7 @@ from gpatch.engine.diff.blob import Blob, blob_hash
 from gpatch.engine.selection import Selection
 from gpatch.errors import UsageError
 from gpatch.target.base import Result, Target
-from gpatch.target.files import TargetFiles, is_within, read_file
+from gpatch.target.files import TargetFiles, is_within, read_file, remove
 from gpatch.target.locking import DirectoryLock
 from gpatch.target.patch_set import PatchSet
 from gpatch.target.patcher import Patcher
@@ -130,10 +130,10 @@ class Overlay:
                 _fingerprint(places),
             )
             write_like(stamp, Blob(b""), self.directory)
-            _remove(draft)
+            remove(draft)
             for place in reversed(places):
                 _copy(place, draft)
-            _remove(copy)
+            remove(copy)
             os.makedirs(os.path.dirname(copy), exist_ok=True)
             os.rename(draft, copy)
             write_like(draft, Blob(fingerprint), self.directory)
@@ -188,10 +188,3 @@ def _copy(place: str, copy: str) -> None:
     )
     for directory, _, _ in os.walk(copy):
         os.chmod(directory, os.stat(directory).st_mode | 0o700)
-
-
-def _remove(path: str) -> None:
-    if os.path.isdir(path) and not os.path.islink(path):
-        shutil.rmtree(path)
-    elif os.path.lexists(path):
-        os.unlink(path)

@@ -123,24 +123,24 @@ class Patcher:
         """Remove from the receipt, and return, the fixes that may be another series'."""
         if self._patch_set.is_named:
             return []
-        foreign = [name for name in receipt.placed if name not in self._patch_set.catalog.fixes]
-        receipt.placed = [name for name in receipt.placed if name not in foreign]
+        foreign = [name for name in receipt.applied if name not in self._patch_set.catalog.fixes]
+        receipt.applied = [name for name in receipt.applied if name not in foreign]
         return foreign
 
     def _prior(self, receipt: Receipt, files: dict[str, Blob | None]) -> PriorState:
         """What the receipt says. It adds to `files` the paths that only older patches have."""
         patch_set = self._patch_set
         is_same = (receipt.release, receipt.version) == (patch_set.release, self.target.version)
-        if receipt.placed and not is_same and not self._is_intact(receipt):
+        if receipt.applied and not is_same and not self._is_intact(receipt):
             # The package was upgraded. Lines that look like an old fix's are upstream's own.
-            receipt.placed, receipt.modes, receipt.record_rows = [], {}, {}
+            receipt.applied, receipt.modes, receipt.record_rows = [], {}, {}
         older = None
         if not receipt.is_current(patch_set.stack.patches) and (kept := receipt.patches()):
             older = self._within_packages(Stack(*kept))
             files.update(self._read(older))
         if receipt.is_damaged:
             self._notes.append(f"ignored a damaged receipt in {self.target.state_directory}")
-        return PriorState(receipt.placed, older)
+        return PriorState(receipt.applied, older)
 
     def _is_intact(self, receipt: Receipt) -> bool:
         blobs = {path: self.target.read(path, as_link=True) for path in receipt.files}

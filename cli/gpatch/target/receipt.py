@@ -25,7 +25,7 @@ class Receipt:
         self._file, self._patches_file = (stem + ending for ending in ENDINGS)
         self.release = ""
         self.version = ""
-        self.placed: list[str] = []
+        self.applied: list[str] = []
         self.digests: dict[str, str] = {}  # of the patch files, by fix
         self.files: dict[str, str] = {}  # the hash that each path was left with
         self.modes: dict[str, int] = {}  # permissions from before a deletion or a change of mode
@@ -45,14 +45,14 @@ class Receipt:
             self.record_rows = {str(path): int(row) for path, row in content["record_rows"].items()}
             self.release = str(content["release"])
             self.version = str(content.get("version", ""))
-            self.placed = [str(name) for name in content["applied"]]
+            self.applied = [str(name) for name in content["applied"]]
 
     def is_current(self, patches: list[Patch]) -> bool:
         """Whether every fix that it lists still has the same patch file."""
         texts = {patch.name: patch.text for patch in patches}
         return all(
             name in texts and blob_hash(texts[name]) == self.digests.get(name)
-            for name in self.placed
+            for name in self.applied
         )
 
     def patches(self) -> tuple[list[Patch], dict[str, list[str]]] | None:
@@ -82,7 +82,7 @@ class Receipt:
         self, patches: list[Patch], requires: Mapping[str, Iterable[str]]
     ) -> dict[str, Blob | None]:
         """The receipt's own files. They keep every patch, since each builds on those before it."""
-        if not self.placed:
+        if not self.applied:
             return {
                 file: None for file in (self._file, self._patches_file) if os.path.lexists(file)
             }
@@ -91,7 +91,7 @@ class Receipt:
             "format": _FORMAT,
             "release": self.release,
             "version": self.version,
-            "applied": self.placed,
+            "applied": self.applied,
             "patches": digests,
             "files": self.files,
             "modes": self.modes,

@@ -70,7 +70,7 @@ def show_json(status: SeriesStatus) -> None:
         (name, release.name): {
             "name": name,
             "release": release.name,
-            "standing": proof.word,
+            "standing": proof.status,
             "verdict": proof.proof.verdict if proof.proof else None,
             "at": proof.at,
             "reason": proof.reason,
@@ -143,7 +143,7 @@ def _cell(release: ReleaseStatus, fix: str) -> str:
     proof = release.proofs.get(fix)
     if not proof:
         return styled("-", "dim")
-    words = ["not needed" if proof.word == NOT_NEEDED else proof.word]
+    words = ["not needed" if proof.status == NOT_NEEDED else proof.status]
     if proof.at:
         words[0] += "*"
     if _is_unconfirmed(proof):
@@ -152,12 +152,12 @@ def _cell(release: ReleaseStatus, fix: str) -> str:
         words.append("needs review")
     if fix in release.behind:
         words.append("behind")
-    style = style_of(proof.word)
+    style = style_of(proof.status)
     return styled(", ".join(words), "yellow" if len(words) > 1 and style != "red" else style)
 
 
 def _is_unconfirmed(proof: ProofStatus) -> bool:
-    return proof.word == NOT_NEEDED and not proof.proof
+    return proof.status == NOT_NEEDED and not proof.proof
 
 
 def _blocks(columns: list[list[str]], room: int) -> Iterator[list[list[str]]]:
@@ -205,11 +205,11 @@ def _to_do(series: Series, release: ReleaseStatus) -> Iterator[str]:
         yield line
     lacking: dict[str, list[str]] = {}
     for fix, proof in proofs.items():
-        if proof.word == BROKEN:
+        if proof.status == BROKEN:
             yield f"correct {short_path(proof.reason)}"
-        elif proof.word == MISSING and (having := releases_with(series, fix, series.releases)):
+        elif proof.status == MISSING and (having := releases_with(series, fix, series.releases)):
             lacking.setdefault(having[-1], []).append(fix)
-        elif proof.word == MISSING:
+        elif proof.status == MISSING:
             yield f"gpatch refresh {fix} -r {name}, once its edits are in the work tree"
     for source, fixes in lacking.items():
         yield f"gpatch rebase --from {source} --to {name}, which lacks {', '.join(fixes)}"
@@ -231,7 +231,7 @@ def _about_work_tree(series: Series, release: ReleaseStatus) -> Iterator[str]:
     if tree.state.at:
         facts.append(f"at {format_overrides(tree.state.at)}")
     if tree.state.rebase:
-        facts.append("waiting for 'gpatch rebase --continue'")
+        facts.append("has a rebase in progress: run 'gpatch rebase --continue'")
     elif not tree.is_current:
         facts.append("older than the patch files")
     if tree.has_unexported:

@@ -20,7 +20,8 @@ from platformdirs import user_cache_path
 
 from gpatch.errors import FileError
 from gpatch.series.files import locked, write_atomically
-from gpatch.upstream.files import git_mode, read_chunks, remove, walk
+from gpatch.target.files import remove
+from gpatch.upstream.files import git_mode, read_chunks, walk
 
 _MARKED_AS_A_WHOLE = ("environments", "logs")
 _MARKED_BY_ITEM = ("downloads", "trees", "repositories", "histories", "revisions", "backend")
