@@ -139,7 +139,7 @@ class Selection:
                     plan.mark_not_needed(name, is_selected=name in names)
         self.require_not_excluded(name for name in plan.fixes if name in stack.closure(names))
         if self._is_whole:
-            # A fix that gpatch applied and that has been damaged since is never passed over.
+            # A fix that gpatch applied and that has been damaged since is never skipped.
             damaged = [name for name in plan.placed if plan.states[name] == DRIFTED]
             plan.include(name for name in damaged if name not in self._excluded)
         return plan

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from base64 import urlsafe_b64encode
+from hashlib import sha256
 from itertools import pairwise
 
 from gpatch.engine.diff.blob import Blob, split_lines
@@ -88,7 +90,7 @@ def _check_compiles(target: TargetFiles, plan: Plan, patched: dict[str, Blob]) -
             fixes = [p.name for p in plan.stack.patches if p.name in plan.goal and path in p.paths]
             raise InputError(
                 f"{path}:{error}: the file would not compile, so nothing was written",
-                f"Mend the patch of {' or '.join(fixes)}, or add to its `requires`.",
+                f"Correct the patch of {' or '.join(fixes)}, or add to its `requires`.",
             )
 
 
@@ -167,9 +169,6 @@ def _field(path: str) -> bytes:
 
 
 def _row(path: str, blob: Blob) -> bytes:
-    from base64 import urlsafe_b64encode
-    from hashlib import sha256
-
     if blob.is_symlink:
         return _field(path) + b",,"
     digest = urlsafe_b64encode(sha256(blob.data).digest()).rstrip(b"=")
