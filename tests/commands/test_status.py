@@ -38,7 +38,7 @@ def test_the_table_needs_no_upstream_and_no_cache(project, isolated):
     out = project.run("status").out
     assert out.startswith("#  fix    v1\n1  plus   unproven\n2  label  missing\n3  pi     broken\n")
     assert "v1 is unpinned" in out
-    assert "correct patches/v1/pi.patch:4" in out
+    assert "Correct patches/v1/pi.patch:4" in out
     assert not (isolated / "cache").exists()
 
 
@@ -62,7 +62,7 @@ def test_a_proof_goes_stale(proven, edit, changed):
     write(proven.root, edit)
     found = row(proven.run("status", "--json"))
     assert (found["standing"], found["reason"]) == ("stale", f"changed: {changed}")
-    assert f"gpatch verify -r v1, as this has changed: {changed}" in proven.run("status").out
+    assert f"as this has changed: {changed}\n    gpatch verify -r v1\n" in proven.run("status").out
 
 
 def test_a_proof_outlasts_what_it_does_not_depend_on(proven, tmp_path):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from gpatch.series.patches import releases_with
 from gpatch.series.proof_status import BROKEN, MISSING, NOT_NEEDED, ProofStatus
 from gpatch.ui.states import styled_state
 from gpatch.ui.terminal import out, out_json, short_path, styled, table, terminal_width, wrapped
-from gpatch.ui.verdicts import format_overrides, series_change, style_of
+from gpatch.ui.verdicts import format_overrides, style_of
 from gpatch.worktree.state import State
 
 _GAP = 2  # between the columns of a table
@@ -48,16 +48,17 @@ class SeriesStatus(NamedTuple):
     target: TargetStatus | None
 
 
-def show_status(status: SeriesStatus) -> None:
+def show_status(status: SeriesStatus, command_line: Callable[..., str]) -> None:
     series, releases, target = status
     _show_table(series, releases)
     _section(
         "Order", [f"{fix.name} {text}" for fix in series.fixes.values() if (text := _order(fix))]
     )
     _section("Releases", list(_about_releases(releases)))
-    _section("To do", [line for release in releases for line in _to_do(series, release)])
+    _show_to_do(status, command_line)
     trees = [line for release in releases for line in _about_work_tree(series, release)]
-    _section("Work trees", trees or ["none yet: 'gpatch apply' makes one"])
+    apply = command_line("apply", "-r", releases[-1].name)
+    _section("Work trees", trees or [f"none yet: '{apply}' makes one"])
     if target:
         out()
         out(styled(target.release, "bold"), f" in {target.label}")
@@ -197,28 +198,53 @@ def _about_releases(releases: list[ReleaseStatus]) -> Iterator[str]:
             yield f"{release.name} was tested on {used}"
 
 
-def _to_do(series: Series, release: ReleaseStatus) -> Iterator[str]:
-    name, proofs = release.name, release.proofs
+def _to_do(series: Series, release: ReleaseStatus) -> Iterator[tuple[str, list[str]]]:
+    """Each thing that needs doing, with the arguments of the command that does it."""
+    name, proofs, tree = release.name, release.proofs, release.work_tree
+    is_rebasing = bool(tree and tree.state.rebase)
+    if tree and is_rebasing:
+        task = f"Resolve the conflicts in {short_path(tree.directory)}, and continue the rebase"
+        yield task, ["rebase", "--continue", "--to", name]
+    if tree and tree.has_unexported:
+        yield f"Write your changes in {short_path(tree.directory)}", ["refresh", "-r", name]
     if changed := sorted({each for proof in proofs.values() for each in proof.changed}):
-        yield f"gpatch verify -r {name}, as this has changed: {', '.join(changed)}"
-    if line := series_change(name, proofs):
-        yield line
+        yield f"Verify {name}, as this has changed: {', '.join(changed)}", ["verify", "-r", name]
+    elif any(proof.series_changed for proof in proofs.values()):
+        task = f"Verify {name}, as the series has changed since it was last verified as a whole"
+        yield task, ["verify", "-r", name]
     lacking: dict[str, list[str]] = {}
     for fix, proof in proofs.items():
         if proof.status == BROKEN:
-            yield f"correct {short_path(proof.reason)}"
-        elif proof.status == MISSING and (having := releases_with(series, fix, series.releases)):
+            yield f"Correct {short_path(proof.reason)}", []
+        elif proof.status != MISSING or is_rebasing:
+            continue
+        elif having := releases_with(series, fix, series.releases):
             lacking.setdefault(having[-1], []).append(fix)
-        elif proof.status == MISSING:
-            yield f"gpatch refresh {fix} -r {name}, once its edits are in the work tree"
+        else:
+            task = f"Make the edits of {fix} in the work tree, and write its patch"
+            yield task, ["refresh", fix, "-r", name]
     for source, fixes in lacking.items():
-        yield f"gpatch rebase --from {source} --to {name}, which lacks {', '.join(fixes)}"
+        task = f"Rebase onto {name}, which lacks {', '.join(fixes)}"
+        yield task, ["rebase", "--from", source, "--to", name]
     for source in series.releases:
         if fixes := [fix for fix, sources in release.behind.items() if source in sources]:
-            command = f"gpatch refresh --propagate -r {source}"
-            yield f"{command}, as {name} is behind on {', '.join(fixes)}"
+            task = f"Merge the edits from {source}, as {name} is behind on {', '.join(fixes)}"
+            yield task, ["refresh", "--propagate", "-r", source]
     for fix, guesses in release.reviews.items():
-        yield f"gpatch rebase --accept {fix} --to {name}, after reviewing {'; '.join(guesses)}"
+        task = f"Review {fix} in {name} ({'; '.join(guesses)}), and accept it"
+        yield task, ["rebase", "--accept", fix, "--to", name]
+
+
+def _show_to_do(status: SeriesStatus, command_line: Callable[..., str]) -> None:
+    tasks = [task for release in status.releases for task in _to_do(status.series, release)]
+    if tasks:
+        out()
+        out(styled("To do", "bold"))
+    for task, arguments in tasks:
+        for line in wrapped(task, "  ", "  "):
+            out(line)
+        if arguments:  # never wrapped, so that it can be pasted
+            out("    ", styled(command_line(*arguments), "bold"))
 
 
 def _about_work_tree(series: Series, release: ReleaseStatus) -> Iterator[str]:
@@ -231,11 +257,11 @@ def _about_work_tree(series: Series, release: ReleaseStatus) -> Iterator[str]:
     if tree.state.at:
         facts.append(f"at {format_overrides(tree.state.at)}")
     if tree.state.rebase:
-        facts.append("has a rebase in progress: run 'gpatch rebase --continue'")
+        facts.append("has a rebase in progress")
     elif not tree.is_current:
         facts.append("older than the patch files")
     if tree.has_unexported:
-        facts.append(f"has unexported changes: run 'gpatch refresh -r {release.name}'")
+        facts.append("has unexported changes")
     yield f"{place}: {', '.join(facts)}"
     for path, lines in tree.conflicts.items():
         for position in [f"{path}:{line}" for line in lines] or [path]:

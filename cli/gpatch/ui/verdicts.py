@@ -12,7 +12,6 @@ from gpatch.series.proof_status import (
     STALE,
     UNPROVEN,
     UNTESTED,
-    ProofStatus,
 )
 
 _GOOD = (PROVEN, PASSING, NOT_NEEDED)
@@ -29,16 +28,6 @@ def style_of(verdict: str) -> str:
     if verdict in _GOOD:
         return "green"
     return "yellow" if verdict in _DOUBTFUL else "red"
-
-
-def series_change(release: str, statuses: Mapping[str, ProofStatus]) -> str | None:
-    """The line of `status` for a release whose proofs were made beside other patches."""
-    if not any(each.series_changed for each in statuses.values()):
-        return None
-    return (
-        f"gpatch verify -r {release}, as the series has changed since it was last verified "
-        "as a whole"
-    )
 
 
 def format_overrides(at: Mapping[str, str]) -> str:
