@@ -218,7 +218,8 @@ def _rebuild(state: RebaseState, tree: WorkTree, *, refetch: bool) -> str | None
     stack = load_stack(series, tree.release, allow_missing=True)
     usual = [name for name in stack.names if name in state.done or not series.fixes[name].optional]
     # A patch that was being replaced may not apply at all.
-    return rebuild(tree, series, [n for n in usual if n not in state.moving], refetch=refetch)
+    doubtful = [] if "propagate" in state.source else state.moving
+    return rebuild(tree, series, [n for n in usual if n not in doubtful], refetch=refetch)
 
 
 def _record(

@@ -115,7 +115,8 @@ def show_next_step(result: RebaseResult, tree: WorkTree, command_line: CommandLi
 def ask_for_review(
     result: RebaseResult, unreviewed: Collection[str], release: str, command_line: CommandLine
 ) -> None:
-    if names := [name for name in result.state.done if name in unreviewed]:
+    written = dict.fromkeys([*result.state.done, *result.patches])  # restacked ones too
+    if names := [name for name in written if name in unreviewed]:
         accept = command_line("rebase", "--accept", *names, "--to", release)
         warn(f"needs review in {release}, where a rule placed hunks: {', '.join(names)}")
         hint(f"Read each hunk that is named, and then run '{accept}'.")
