@@ -1,5 +1,6 @@
 """Patches whose lines are unchanged are not rewritten, and everything works with their numbers."""
 
+import re
 import subprocess
 import sys
 
@@ -164,6 +165,26 @@ def test_a_twin_is_renumbered_when_its_file_changes(tmp_path):
     target = project.stock()
     project.run("apply", "--target", target, "twin")
     assert (target / "data").read_text() == f"top\n{half}{half.replace('old', 'new')}"
+
+
+def test_refresh_removes_a_twin_mark_that_is_not_needed(project):
+    path = project.patch("first")
+    text = path.read_text()
+    path.write_text(re.sub(r"(?m)^(@@ .* @@).*", r"\1 [twin]", text))
+    project.run("lint", code=1)
+    project.run("refresh")
+    assert path.read_text() == text
+
+
+def test_refresh_widens_a_stored_twin_as_lint_says(tmp_path):
+    half = "same\n" * 300 + "old\n" + "same\n" * 300
+    project = Project(tmp_path, {"data": f"top\n{half}{half}"})
+    project.add_fix("twin", {"data": f"top\n{half}{half.replace('old', 'new')}"})
+    project.run("refresh")
+    assert "Run 'gpatch refresh -r v1'" in project.run("lint", code=1).out
+    write(project.root, {"series.toml": ('name = "twin"', 'name = "twin"\ncontext = 700')})
+    project.run("refresh")
+    project.run("lint")
 
 
 def swap(project, one, other):

@@ -149,7 +149,8 @@ class _Linter:
                     yield Diagnostic(
                         "twin",
                         f"this hunk matches twice in {change.path}, so it needs that exact file",
-                        f"Run 'gpatch refresh --renumber -r {release}' to widen its context.",
+                        f"Run 'gpatch refresh -r {release}' to widen its context. If the mark "
+                        f"stays, give {patch.name} a `context` that reaches a line which differs.",
                         self._series.patch_path(release, patch.name),
                         hunk.line,
                         patch.name,
