@@ -127,6 +127,16 @@ def test_reject_leaves_the_rest_to_finish_by_hand(two):
     assert "+    return math.pi" in text
 
 
+def test_finishing_a_partial_import_puts_no_other_release_behind(two):
+    files = {"team.patch": diff("A package.\n", "A good package.\n", "README") + diff(CALC, PI)}
+    imported(two, files, "", "-r", "v1")
+    imported(two, files, "", "-r", "v2", "--reject", code=2)
+    write(two.work("v2"), {"pkg/calc.py": ("math.tau", "math.pi")})
+    assert "--propagate" not in two.run("refresh", "team", "-r", "v2").err
+    write(two.work("v2"), {"pkg/calc.py": ("math.pi", "3")})
+    assert "--propagate" in two.run("refresh", "team", "-r", "v2").err
+
+
 def test_reject_starts_a_fix_of_which_nothing_applies(two):
     imported(two, {"pi.patch": diff(CALC, PI)}, "", "-r", "v2", "--reject", code=2)
     assert not two.patch("pi", "v2").exists()

@@ -17,6 +17,7 @@ from gpatch.exchange.subdir import from_subdir, into_wheel
 from gpatch.series.model import Series
 from gpatch.series.names import fix_name, require_free, taken_names
 from gpatch.series.patches import check_paths, load_stack
+from gpatch.series.sync import record_partial
 from gpatch.series.transaction import Transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.base import BaseTree
@@ -138,6 +139,8 @@ class PatchedRelease:
         new = [Layer(each.name, each.edits) for each in fixes if each.edits]
         layers = self._in_series_order(series, self._layers + new)
         export(change, BaseTree.of(self._upstream), layers, {e.name: e.header for e in fixes})
+        for each in (each for each in fixes if each.rejects):
+            record_partial(series, change.lock, self._release, each.name)
         # The patches ahead of the new ones are left for refresh to rewrite.
         for fix, _ in takewhile(lambda layer: layer.fix in self._stack, layers):
             change.write(series.patch_path(self._release, fix), self._stack[fix].text)

@@ -12,6 +12,8 @@ from gpatch.series.lock import Lock
 from gpatch.series.model import Series
 from gpatch.series.patches import releases_with, revision_of
 
+_PARTIAL = "partial"  # in place of the revision of a patch that `import --reject` left incomplete
+
 
 def behind(series: Series, lock: Lock, release: str) -> dict[str, list[str]]:
     """By fix, the other releases in which it has been edited since."""
@@ -21,7 +23,7 @@ def behind(series: Series, lock: Lock, release: str) -> dict[str, list[str]]:
         edited = [
             other
             for other in having
-            if other in revisions
+            if revisions.get(other, _PARTIAL) != _PARTIAL
             and revision_of(series, other, fix) not in (revisions[other], None)
         ]
         if edited and release in having:
@@ -36,9 +38,17 @@ def record_writes(series: Series, lock: Lock, release: str, revisions: Mapping[s
     for fix, revision in revisions.items():
         for other in _others(series, release, fix):
             before = revision_of(series, release, fix) or revision
-            _entry(lock, other, fix).setdefault(release, before)
+            entry = _entry(lock, other, fix)
+            if entry.setdefault(release, before) == _PARTIAL:
+                entry[release] = revision
             if theirs := revision_of(series, other, fix):
                 _entry(lock, release, fix).setdefault(other, theirs)
+
+
+def record_partial(series: Series, lock: Lock, release: str, fix: str) -> None:
+    """A patch is incomplete, so its next revision is no edit that other releases lack."""
+    for other in _others(series, release, fix):
+        _entry(lock, other, fix)[release] = _PARTIAL
 
 
 def record_rewrite(series: Series, lock: Lock, release: str, fix: str, revision: str) -> None:

@@ -9,13 +9,14 @@ from typing import Literal, NamedTuple
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.diff.prose import as_message
 from gpatch.engine.diff.writer import write_changes
-from gpatch.errors import InputError, UsageError
+from gpatch.engine.stack import Stack
+from gpatch.errors import Conflict, InputError, UsageError
 from gpatch.series.model import Series
 from gpatch.series.patches import check_paths, load_patch, stack_of
-from gpatch.series.sync import record_writes
+from gpatch.series.sync import record_rewrite, record_writes
 from gpatch.series.transaction import Transaction
 from gpatch.worktree.base import BaseTree
-from gpatch.worktree.layers import Layer
+from gpatch.worktree.layers import Layer, Layered, Tree, layers_of
 from gpatch.worktree.render import render
 from gpatch.worktree.unchanged import unchanged_patches
 
@@ -59,7 +60,7 @@ def export(
         old = stored.get(patch.name)
         header = (headers or {}).get(patch.name) or (old.header if old else b"")
         patch.origin = str(series.patch_path(release, patch.name))
-        patch.header = as_message(header) or _subject(series, patch.name)
+        patch.header = as_message(header) or subject_of(series, patch.name)
         patch.trailer = old.trailer if old else b""
         patch.text = patch.header + write_changes(patch.changes) + patch.trailer
         check_paths(patch)
@@ -70,14 +71,40 @@ def export(
         change.write(series.patch_path(release, patch.name), patch.text)
         outcome = _outcome(stored.get(patch.name), patch)
         exported.append(Exported(patch, outcome, lacking.get(patch.name, [])))
-    edited = [each.patch for each in exported if each.outcome in ("created", "changed")]
-    if edited:
-        record_writes(series, change.lock, release, {each.name: each.revision for each in edited})
+    _record_edits(change, base, layers, exported, stored)
     if _moves_base(series, release, exported):
         record_base(change, base, layers)
     for name, needed in lacking.items():
         change.editor.add_to(name, "requires", needed)
     return exported
+
+
+def _record_edits(
+    change: Transaction,
+    base: BaseTree,
+    layers: list[Layer],
+    exported: list[Exported],
+    stored: Mapping[str, Patch],
+) -> None:
+    """Other releases fall behind only if a patch now does something else."""
+    series, release = change.result(), base.upstream.release.name
+    before, edited = Layered(base.files), {}
+    for layer, (patch, outcome, _) in zip(layers, exported, strict=True):
+        if outcome == "changed" and _has_effect(stored[patch.name], before, layer):
+            record_rewrite(series, change.lock, release, patch.name, patch.revision)
+        elif outcome in ("created", "changed"):
+            edited[patch.name] = patch.revision
+        before = before.plus(layer.edits)
+    if edited:
+        record_writes(series, change.lock, release, edited)
+
+
+def _has_effect(patch: Patch, before: Tree, layer: Layer) -> bool:
+    """Whether a patch gives this layer, as one does that another tool wrote differently."""
+    try:
+        return layers_of(Stack([patch]), before) == [layer]
+    except (Conflict, InputError):
+        return False
 
 
 def _moves_base(series: Series, release: str, exported: list[Exported]) -> bool:
@@ -123,5 +150,6 @@ def _outcome(old: Patch | None, new: Patch) -> Outcome:
     return "restacked" if old.revision == new.revision else "changed"
 
 
-def _subject(series: Series, fix: str) -> bytes:
+def subject_of(series: Series, fix: str) -> bytes:
+    """The header of a patch that has none of its own."""
     return f"Subject: {' '.join(series.fixes[fix].summary.split()) or fix}\n\n".encode()
