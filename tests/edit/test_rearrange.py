@@ -33,7 +33,7 @@ def team(tmp_path):
         project.write_patch("wide", wide, release)
         project.write_patch("pi", {CALC: ("math.e", "math.pi")}, release)
         project.write_patch("more", {CALC: ("a + b", "a + b + 0")}, release)
-    project.run("refresh")
+    assert "--propagate" not in project.run("refresh").err  # it only adds the definitions
     return project
 
 
@@ -115,6 +115,7 @@ def test_split_by_file(team):
     assert list(fixes(team)) == ["wide-pkg", "wide-calc", "pi", "more"]
     assert team.config["profile"]["few"] == ["wide-pkg", "wide-calc"]
     assert "wide-calc" in fixes(team)["more"]["requires"]
+    assert team.patch("wide-pkg").read_text().startswith("Subject: wide: pkg/__init__.py\n")
 
 
 def test_split_asks_on_a_terminal(team):
@@ -146,7 +147,8 @@ def test_a_bad_split_changes_nothing(team, arguments):
 
 def test_squash(team):
     team.run("apply", "-r", "v2")
-    rearrange(team, "squash", "wide", "--into", "pi")
+    error = rearrange(team, "squash", "wide", "--into", "pi").err
+    assert "the earlier patches are kept in work/.gpatch/undo/" in error
     assert list(fixes(team)) == ["pi", "more"]
     assert fixes(team)["pi"]["test"] == ["test_pi.py", "test_wide.py"]
     assert fixes(team)["more"]["requires"] == ["pi"]
@@ -188,6 +190,7 @@ def test_a_fix_cannot_move_ahead_of_one_that_it_needs(team):
 
 def test_a_release_that_cannot_be_rewritten_holds_back_the_others(team):
     write(team.root, {team.patch("pi", "v2"): ("-    return math.e", "-    return math.tau")})
+    team.run("rebase", "--accept", "pi")
     refused(team, "squash", "pi", "--into", "wide", code=2)
 
 

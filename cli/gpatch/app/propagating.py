@@ -11,6 +11,7 @@ from gpatch.rebase.propagate import EditSource, PatchTexts, find_earlier
 from gpatch.rebase.resume import release_source
 from gpatch.rebase.run import RebaseState
 from gpatch.series import sync
+from gpatch.series.lock import read_lock
 from gpatch.ui import rebase as rebase_ui
 from gpatch.ui.errors import report
 from gpatch.ui.terminal import hint, note, out, warn
@@ -52,7 +53,7 @@ def _propagate_to(
         if texts := find_earlier(series, source, fix, revision, recent):
             earlier[fix] = texts
         else:
-            warn(f"{fix} is still behind in {release}, since git has no patch from before the edit")
+            warn(f"{fix} is still behind in {release}, as its patch from before the edit is gone")
             rebase = session.command_line("rebase", fix, "--from", source, "--to", release)
             hint(f"To replace its patch in {release}, run '{rebase}'.")
     code = int(len(earlier) < len(fixes))
@@ -67,6 +68,10 @@ def _propagate_to(
     if not session.as_json:
         out()
         rebase_ui.show(result, edits, tree)
-    if result.conflict:
-        rebase_ui.show_next_step(result, tree, session.command_line)
+    if result.conflict:  # other releases may have one too, so the hint names this one
+        rebase_ui.show_next_step(
+            result, tree, lambda *words: session.command_line(*words, "--to", release)
+        )
+    unreviewed = read_lock(series).reviews.get(release, {})
+    rebase_ui.ask_for_review(result, unreviewed, release, session.command_line)
     return 2 if result.conflict else code, rows

@@ -6,7 +6,7 @@ from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.edit.rearrange import move
 from gpatch.errors import UsageError
-from gpatch.ui.series import report
+from gpatch.ui.series import report, tell_of_backup
 
 _fixes = options.completing("fixes")
 
@@ -19,6 +19,7 @@ _fixes = options.completing("fixes")
 @click.option("--after", metavar="OTHER", shell_complete=_fixes, help="Put it just after this fix.")
 @options.upstream
 @options.json
+@options.exclusive
 def command(session: Session, name: str, before: str | None, after: str | None) -> None:
     """Move a fix to another place in the series, in every release.
 
@@ -30,3 +31,4 @@ def command(session: Session, name: str, before: str | None, after: str | None) 
     result = move(session.every_tree(), name, other, is_after=bool(after))
     done = f"Moved {name} {'after' if after else 'before'} {other}"
     report(done, result, as_json=session.as_json, name=name)
+    tell_of_backup()

@@ -14,7 +14,7 @@ from gpatch.engine.diff.writer import write_changes
 from gpatch.errors import UsageError, plural
 from gpatch.series.hunks import numbered_hunks
 from gpatch.series.names import require_free, taken_names
-from gpatch.ui.series import tell_of_trees
+from gpatch.ui.series import tell_of_backup, tell_of_trees
 from gpatch.ui.terminal import err, hint, out, out_json, styled, table
 
 
@@ -40,6 +40,7 @@ from gpatch.ui.terminal import err, hint, out, out_json, styled, table
 @options.release
 @options.upstream
 @options.json
+@options.exclusive
 def command(
     session: Session,
     name: str,
@@ -78,6 +79,7 @@ def command(
     result = split.split(releases, name, assignment, summaries)
     _report(session, name, assignment, list(summaries))
     tell_of_trees(result.left)
+    tell_of_backup()
     if fix.has_test:
         heir = next(iter(summaries))
         hint(

@@ -5,7 +5,7 @@ import click
 from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.edit.rearrange import squash
-from gpatch.ui.series import report
+from gpatch.ui.series import report, tell_of_backup
 from gpatch.ui.terminal import hint, note
 
 _fixes = options.completing("fixes")
@@ -18,6 +18,7 @@ _fixes = options.completing("fixes")
 )
 @options.upstream
 @options.json
+@options.exclusive
 def command(session: Session, name: str, into: str) -> None:
     """Make one fix of two, in every release.
 
@@ -27,6 +28,7 @@ def command(session: Session, name: str, into: str) -> None:
     fix, other = session.series.fix(name), session.series.fix(into)
     result = squash(session.every_tree(), name, into)
     report(f"Squashed {name} into {into}", result, as_json=session.as_json, name=into, was=name)
+    tell_of_backup()
     if fix.optional != other.optional:
         note(f"{into} is applied by default, since only one of the two was optional")
     if fix.not_needed_if != other.not_needed_if:

@@ -78,6 +78,20 @@ def open_releases(trees: Sequence[WorkTree], *involved: str) -> list[ReleasePatc
     return releases
 
 
+def require_in_step(change: Transaction, *names: str) -> None:
+    """Once a fix's hunks are regrouped, an edit to it can no longer be told from the rest."""
+    series = change.result()
+    for release in series.releases:
+        behind = sync.behind(series, change.lock, release)
+        for name in (each for each in names if each in behind):
+            source = behind[name][0]
+            raise UsageError(
+                f"{name} was edited in {source}, and {release} is behind; nothing was written",
+                f"First run 'gpatch refresh --propagate -r {source}', or, if {release} does not "
+                f"need the edit, 'gpatch rebase --accept {name} --to {release}'.",
+            )
+
+
 def pass_on_review(change: Transaction, release: str, name: str, heirs: Sequence[str]) -> None:
     """Hunks that need review still need it in the fixes that they go to."""
     reviews = change.lock.reviews.get(release, {})
@@ -118,19 +132,16 @@ def squash(trees: Sequence[WorkTree], name: str, into: str) -> EditResult:
         raise UsageError(f"{name} cannot be squashed into itself", "Name another fix.")
     order = _order_for_squash(series, releases, name, into)
     with transaction(series) as change:
+        require_in_step(change, name, into)
         _merge_tables(change, series, series.fixes[name], series.fixes[into])
         change.editor.reorder([each for each in order if each != name])
         _link_notes(change, series, series.fixes[name], series.fixes[into])
         restacked = []
         for release in releases:
-            lagging = sync.behind(series, change.lock, release.name).get(name, [])
             if name in release.stack or _is_reordered(release.stack, order):
                 layers = _folded(release.layers(order), name, into)
                 restacked += release.rewrite(change, layers, _header(release.stack, name, into))
             pass_on_review(change, release.name, name, [into])
-            for other in lagging:  # the combined fix lacks that edit too
-                seen = change.lock.synced[release.name]
-                seen.setdefault(into, {})[other] = seen[name][other]
             change.write(series.patch_path(release.name, name), None)
         for release in releases:
             change.lock.forget_fix(release.name, name)

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from gpatch.edit.fixes import EditResult, follow
-from gpatch.edit.rearrange import ReleasePatches, pass_on_review
+from gpatch.edit.rearrange import ReleasePatches, pass_on_review, require_in_step
 from gpatch.engine.diff.model import FileDiff, Patch
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
@@ -16,6 +16,7 @@ from gpatch.series.hunks import is_counterpart, numbered_hunks
 from gpatch.series.model import Fix, Series
 from gpatch.series.names import fix_name, require_free, taken_names
 from gpatch.series.transaction import Transaction, transaction
+from gpatch.worktree.export import subject_of
 from gpatch.worktree.layers import Layer, Layered, Tree, files_of, layers_of
 
 # By release, and then by hunk number: the fix that the hunk goes to.
@@ -106,13 +107,16 @@ def split(
     for new in summaries.keys() - {name}:
         require_free("fix", new, taken_names(series))
     with transaction(series) as change:
+        require_in_step(change, name)
         _add_tables(change, series, fix, assignment, summaries)
         restacked = []
         for release in (each for each in releases if each.name in assignment):
             patch, hunks = release.stack[name], assignment[release.name]
             layers = _split_layers(release, patch, hunks, list(summaries))
             heir = next(each for each in summaries if each in hunks.values())
-            headers = {} if heir == name else {heir: patch.header + patch.trailer}
+            # A header that only repeats the old summary is replaced by one with the new summary.
+            text = patch.header + patch.trailer
+            headers = {} if heir == name or text == subject_of(series, name) else {heir: text}
             restacked += release.rewrite(change, layers, headers)
             pass_on_review(change, release.name, name, list(dict.fromkeys(hunks.values())))
             if heir != name:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from gpatch.engine.diff.parser import read_patch
@@ -17,6 +18,7 @@ from gpatch.series.patches import load_stack
 from gpatch.series.transaction import Transaction
 from gpatch.upstream import git
 from gpatch.worktree.layers import Layered, files_of, layers_of
+from gpatch.worktree.origins import earlier_builds
 
 PatchTexts = dict[str, str]  # a release's patch files as Latin-1, by fix, in the series' order
 _MOST_COMMITS = 50
@@ -77,9 +79,16 @@ def patch_texts(series: Series, release: str) -> PatchTexts:
 def find_earlier(
     series: Series, release: str, fix: str, revision: str, recent: PatchTexts
 ) -> PatchTexts | None:
-    """A release's patches from when a fix had this revision: `recent`, or as git has them."""
-    if _has_revision(recent.get(fix, ""), revision):
-        return recent
+    """A release's patches from when a fix had this revision.
+
+    They are `recent`, or those of an earlier build of its work tree, or those of a git commit.
+    """
+    builds = earlier_builds(series.work_root / release)
+    for texts in chain([recent], ({pair[0]: pair[1] for pair in build} for build in builds)):
+        # The fix may have been renamed since.
+        for old in [fix] if fix in texts else texts.keys() - series.fixes.keys():
+            if _has_revision(texts[old], revision):
+                return {fix if name == old else name: text for name, text in texts.items()}
     with suppress(GpatchError):  # the history is a help, and may not be there
         return next(_committed(series, release, fix, revision), None)
     return None
