@@ -110,6 +110,25 @@ def test_a_fresh_clone_finds_the_earlier_patch_in_git(team):
     assert added(team, "plus", "v2") == ["total = b + a", "raise ArithmeticError(value)"]
 
 
+def test_a_merge_that_takes_their_patches_leaves_no_release_behind(team):
+    commit(team)
+    git(team.root, "branch", "ours")
+    edit(team, "v1", "math.pi", "3")
+    team.run("refresh", "--propagate")
+    commit(team)
+    git(team.root, "switch", "-q", "ours")
+    team.run("refresh")
+    edit(team, "v1", "math.pi", "4")
+    team.run("refresh", "--propagate")
+    commit(team)
+    with pytest.raises(AssertionError):
+        git(team.root, "merge", "main")
+    git(team.root, "checkout", "--theirs", "patches")
+    team.run("refresh")
+    assert added(team, "pi", "v2") == ["return 3 * squared"]
+    assert not behind(team)
+
+
 def test_without_the_earlier_patch_the_hint_replaces_the_other(team):
     edit(team, "v1", "a + b", "b + a")
     team.run("refresh")

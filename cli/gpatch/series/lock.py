@@ -213,7 +213,11 @@ def _merge(series: Series, ours: Lock, theirs: Lock) -> None:
                 own = tables[key].setdefault(release, {}).setdefault(name, entry)
                 if own == entry:
                     continue
-                if not _is_current(series, release, name, own):
+                if key == "synced":  # of two revisions of another release's patch, keep today's
+                    for other in entry.keys() & series.releases.keys():
+                        if other not in own or entry[other] == revision_of(series, other, name):
+                            own[other] = entry[other]
+                elif not _is_current(series, release, name, own):
                     tables[key][release][name] = entry
                 elif key == "pin" and _is_current(series, release, name, entry):
                     ours.warnings.append(
