@@ -118,6 +118,14 @@ def test_split_by_file(team):
     assert team.patch("wide-pkg").read_text().startswith("Subject: wide: pkg/__init__.py\n")
 
 
+def test_both_parts_keep_the_keys_that_choose_a_fix(team):
+    keys = 'optional = true\naffects = "All"\nnot_needed_if = { path = "README", contains = "x" }'
+    write(team.root, {"series.toml": ('name = "wide"', f'name = "wide"\n{keys}')})
+    rearrange(team, "split", "wide", "--into", "version", "--path", "pkg/__init__.py")
+    for key in ("optional", "affects", "not_needed_if", "notes"):
+        assert fixes(team)["version"][key] == fixes(team)["wide"][key]
+
+
 def test_split_asks_on_a_terminal(team):
     ours, theirs = pty.openpty()
     os.write(ours, b"n\nn\ny\n")

@@ -49,6 +49,8 @@ GPATCH_COMMANDS = [
     "new NAME --no-test",
     "drop FIX",
     "rename FIX NAME",
+    "split FIX --by-file",
+    "split FIX --into NAME --hunk 1",
     "squash FIX --into OTHER",
     "move FIX --before OTHER",
 ]

@@ -1,7 +1,8 @@
 from __future__ import annotations
 
 import os
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -90,8 +91,7 @@ def command(
     is_new = any(value is not None for value in flags.values())
     if flags["subdir"] is None and not _keeps_to_sources(incoming):
         flags["subdir"] = ""
-    with start_series(session, **flags) if is_new else nullcontext(_existing(session)) as series:
-        series.require_writable()
+    with start_series(session, **flags) if is_new else _existing(session) as series:
         tree = session.work_tree(session.release())
         tree.upstream.require_own_revisions()
         if base is None:
@@ -120,12 +120,16 @@ def _keeps_to_sources(incoming: list[Incoming]) -> bool:
     return {path.partition("/")[0] for path in paths} in ({"src"}, {"python"})
 
 
-def _existing(session: Session) -> Series:
+@contextmanager
+def _existing(session: Session) -> Iterator[Series]:
     try:
-        return session.series
+        series = session.series
     except UsageError as error:
         how = "To start a series from these patches, add --pypi, --git or --archive."
         raise UsageError(error.cause, *error.hints, how) from None
+    series.require_writable()
+    with options.locked_series(session):
+        yield session.series
 
 
 def _import(

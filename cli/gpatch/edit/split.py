@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+import tomlkit
+
 from gpatch.edit.fixes import EditResult, follow
 from gpatch.edit.rearrange import ReleasePatches, pass_on_review, require_in_step
 from gpatch.engine.diff.model import FileDiff, Patch
@@ -158,6 +160,7 @@ def _add_tables(
         editor.add_fix(
             name,
             summary=summaries[name],
+            affects=fix.affects,
             notes=fix.notes,
             links=list(fix.links),
             upstream_status=fix.upstream_status,
@@ -169,6 +172,10 @@ def _add_tables(
         )
         if fix.context != 3:
             editor.set(name, "context", fix.context)
+        if fix.not_needed_if:
+            condition = tomlkit.inline_table()
+            condition.update(fix.not_needed_if.to_json())
+            editor.set(name, "not_needed_if", condition)
         for release, reason in fix.not_needed.items():
             editor.set_not_needed(name, release, reason)
     for name in reversed(rest):
