@@ -1,10 +1,10 @@
-"""Time gpatch against git, patch and quilt.
+"""Time gpatch against git, patch, quilt and StGit.
 
     python bench/speed.py VLLM_GAUDI_CLONE
 
 Each figure is the median CPU time of whole processes, which take turns on fresh trees. gpatch is
 installed into a clean virtual environment, and every tool's resulting tree is compared. It needs
-quilt, GNU patch and GNU time.
+quilt, StGit, GNU patch and GNU time.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from functools import partial
 from pathlib import Path
 
 import speed_inputs as inputs
+from speed_rebase import time_rebases
 from timing import Command, Contender, judge, race, run, same_as
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -175,7 +176,7 @@ class Bench:
 
 
 def main() -> None:
-    parts = ("50", "500", "start-up", "bundle", "growth")
+    parts = ("50", "500", "start-up", "bundle", "growth", "rebase")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clone", type=Path, help="a local clone of vllm-gaudi")
     parser.add_argument("--rounds", type=int, default=5)
@@ -194,6 +195,7 @@ def main() -> None:
             bench.start_up,
             bench.bundle,
             bench.growth,
+            partial(time_rebases, bench.gpatch, bench.clone, directory, bench.rounds),
         )
         for part, step in zip(parts, steps, strict=True):
             if part in (arguments.only or parts):

@@ -153,3 +153,11 @@ def test_a_series_with_no_base_needs_its_branch(cloned):
 def test_an_unreachable_upstream_asks_for_a_local_clone(cloned):
     shutil.rmtree(cloned.upstream)
     assert "a local clone or a mirror, add --source lib=PATH" in cloned.run("apply", code=69).err
+
+
+def test_a_base_that_upstream_has_lost_gives_way_to_the_branch(cloned):
+    write(cloned.root, {"series.lock": (cloned.base, "1" * 40)})
+    cloned.add_release("v2", {"README": "Two.\n"})
+    cloned.run("refresh", "-r", "v1")
+    result = cloned.run("rebase", "--from", "v1", "--to", "v2", "--no-verify", "--json")
+    assert result.by_fix("method") == {"plus": "exact"}

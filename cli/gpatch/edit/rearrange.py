@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from urllib.parse import quote
 
 from gpatch.edit.fixes import EditResult, follow
 from gpatch.engine.diff.blob import Blob
 from gpatch.engine.stack import Stack
-from gpatch.errors import Conflict, UnavailableError, UsageError
+from gpatch.errors import Conflict, UsageError
 from gpatch.series import sync
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import load_stack, missing_patch
@@ -36,10 +35,8 @@ class ReleasePatches:
     @cached_property
     def base(self) -> BaseTree:
         """What the patches were written on, so that a branch that has moved changes nothing."""
-        if on_base := self.tree.upstream.on_base():
-            with suppress(UnavailableError):
-                files_of(on_base, self.stack.paths)
-                return BaseTree.of(on_base)
+        if recorded := BaseTree.recorded(self.tree.upstream, self.stack.paths):
+            return recorded
         self.tree.upstream.require_own_revisions()
         return self.tree.base_tree(self.stack)
 

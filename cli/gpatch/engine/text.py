@@ -91,6 +91,7 @@ def is_python(path: str) -> bool:
     return path.endswith((".py", ".pyi"))
 
 
+@lru_cache(maxsize=4)  # a file is searched before and after each patch
 def find_definitions(data: bytes) -> Spans:
     """Byte spans by qualified name, each from its first decorator up to the code after it."""
     spans: Spans = {}
@@ -148,8 +149,7 @@ def _scan(piece: bytes) -> tuple[list[_Statement], bool]:
         indent, name = len(token["indent"]), (token["name"] or b"").decode(errors="replace")
         if name or token["decorator"] or body_indent is None or indent <= body_indent:
             statements.append(_Statement(token.start(), indent, bool(token["decorator"]), name))
-            if name or token["decorator"]:
-                body_indent = indent
+            body_indent = indent if name or token["decorator"] else indent - 1
     return statements, False
 
 
@@ -158,5 +158,6 @@ def enclosing_names(spans: Spans, start: int, end: int) -> set[str]:
     return {
         name
         for name, extents in spans.items()
-        if any(opened <= start and end <= closed for opened, closed in extents)
+        for opened, closed in extents
+        if opened <= start and end <= closed
     }

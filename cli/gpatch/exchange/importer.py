@@ -133,8 +133,9 @@ class PatchedRelease:
 
     def add(self, change: Transaction, fixes: list[ImportedFix]) -> None:
         """Write the fixes' patches, and their entries in series.toml."""
+        before = change.result()
         for each in fixes:
-            add_to_release(change, each.name, self._release, each.message)
+            add_to_release(change, before, each.name, self._release, each.message)
         series = change.result()
         new = [Layer(each.name, each.edits) for each in fixes if each.edits]
         layers = self._in_series_order(series, self._layers + new)
@@ -162,9 +163,11 @@ class PatchedRelease:
         return layers_of(stack, self._upstream, order)
 
 
-def add_to_release(change: Transaction, name: str, release: str, message: Message) -> None:
+def add_to_release(
+    change: Transaction, series: Series, name: str, release: str, message: Message
+) -> None:
     """Make series.toml say that a fix, new or not, has a patch for the release."""
-    fix = change.result().fixes.get(name)
+    fix = series.fixes.get(name)
     if not fix:
         change.editor.add_fix(
             name,

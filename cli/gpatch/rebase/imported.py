@@ -12,6 +12,7 @@ from gpatch.exchange.importer import ImportedFix, add_to_release
 from gpatch.exchange.message import read_message
 from gpatch.rebase.sources import ReleaseSource
 from gpatch.series.lock import Lock
+from gpatch.series.model import Series
 from gpatch.series.transaction import Transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.layers import Layer
@@ -21,19 +22,21 @@ from gpatch.worktree.render import render
 class ImportSource(ReleaseSource):
     """Imported patches over the revision that they were made for. Their fixes may be new."""
 
-    def record(self, change: Transaction, fix: str, release: str, revision: str) -> None:
+    def record(self, series: Series, lock: Lock, fix: str, release: str, revision: str) -> None:
         """These are not a release's patches, even if they were made for one."""
 
     def unreviewed(self, lock: Lock, fix: str) -> tuple[str, ...]:
         return ()
 
-    def add_release(self, change: Transaction, fix: str, release: str) -> None:
-        add_to_release(change, fix, release, read_message(self.header(fix)))
+    def add_release(self, change: Transaction, series: Series, fix: str, release: str) -> None:
+        add_to_release(change, series, fix, release, read_message(self.header(fix)))
 
-    def mark_not_needed(self, change: Transaction, fix: str, release: str, reason: str) -> None:
+    def mark_not_needed(
+        self, change: Transaction, series: Series, fix: str, release: str, reason: str
+    ) -> None:
         """A new patch that the release has already does not become a fix."""
-        if fix in change.result().fixes:
-            super().mark_not_needed(change, fix, release, reason)
+        if fix in series.fixes:
+            super().mark_not_needed(change, series, fix, release, reason)
 
 
 def base_tree(onto: ReleaseTree, base: str) -> ReleaseTree:

@@ -88,14 +88,16 @@ class PickSource(FixSource):
         parent = self.commits[fix].parent if fix in self.commits else ""
         return {self._upstream.name: parent} if parent and not self.state.repo else {}
 
-    def add_release(self, change: Transaction, fix: str, release: str) -> None:
-        if fix in change.result().fixes:
-            super().add_release(change, fix, release)
+    def add_release(self, change: Transaction, series: Series, fix: str, release: str) -> None:
+        if fix in series.fixes:
+            super().add_release(change, series, fix, release)
         else:
             summary = self.commits[fix].message.subject
             change.editor.add_fix(fix, summary=summary, links=self._links(fix), releases=[release])
 
-    def mark_not_needed(self, change: Transaction, fix: str, release: str, reason: str) -> None:
+    def mark_not_needed(
+        self, change: Transaction, series: Series, fix: str, release: str, reason: str
+    ) -> None:
         """A commit that the release has already leaves no trace."""
 
     @cached_property

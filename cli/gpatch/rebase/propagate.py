@@ -13,9 +13,9 @@ from gpatch.engine.stack import Stack
 from gpatch.errors import GpatchError, InputError
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.series import sync
+from gpatch.series.lock import Lock
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
-from gpatch.series.transaction import Transaction
 from gpatch.upstream import git
 from gpatch.worktree.layers import Layered, files_of, layers_of
 from gpatch.worktree.origins import earlier_builds
@@ -59,10 +59,9 @@ class EditSource(FixSource):
     def revisions_of(self, fix: str) -> dict[str, str]:
         return self._release.revisions_of(fix)
 
-    def record(self, change: Transaction, fix: str, release: str, revision: str) -> None:
-        series = change.result()
-        sync.record_rewrite(series, change.lock, release, fix, revision)
-        sync.mark_up_to_date(series, change.lock, release, fix, self.label)
+    def record(self, series: Series, lock: Lock, fix: str, release: str, revision: str) -> None:
+        sync.record_rewrite(series, lock, release, fix, revision)
+        sync.mark_up_to_date(series, lock, release, fix, self.label)
 
     def _tree_with(self, stack: Stack, names: Collection[str]) -> Layered:
         tree = Layered(self._release.base)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from gpatch.engine.stack import Stack
@@ -38,29 +37,15 @@ def release_source(beside: ReleaseTree, name: str) -> ReleaseSource:
     an override that its proofs name will do.
     """
     upstream = beside.derive(release=beside.series.release(name))
-    if source := _on_recorded_base(upstream):
-        return source
+    stack = load_stack(upstream.series, upstream.release.name, allow_missing=True)
     try:
-        return _on_work_tree(upstream)
+        base = BaseTree.recorded(upstream, stack.paths) or WorkTree(upstream).base_tree(stack)
+        return _source(base, stack)
     except UnavailableError:
         proofs = beside.lock.proofs.get(upstream.release.name, {})
         if at := next((proof.at for proof in proofs.values() if proof.at), None):
-            return _on_work_tree(upstream.derive(at=at))
+            return _source(WorkTree(upstream.derive(at=at)).base_tree(stack), stack)
         raise
-
-
-def _on_recorded_base(upstream: ReleaseTree) -> ReleaseSource | None:
-    if on_base := upstream.on_base():
-        stack = load_stack(upstream.series, upstream.release.name, allow_missing=True)
-        on_base.include(paths=stack.paths)
-        with suppress(UnavailableError):
-            return _source(BaseTree.of(on_base), stack)
-    return None
-
-
-def _on_work_tree(upstream: ReleaseTree) -> ReleaseSource:
-    stack = load_stack(upstream.series, upstream.release.name, allow_missing=True)
-    return _source(WorkTree(upstream).base_tree(stack), stack)
 
 
 def _source(base: BaseTree, stack: Stack) -> ReleaseSource:
@@ -81,8 +66,8 @@ def open_source(tree: WorkTree, facts: dict[str, Any]) -> ReleaseSource:
         return release_source(tree.upstream, facts["release"])
     # The release's branch or pin has moved since its patches were written.
     stack = load_stack(tree.series, tree.release)
-    if source := _on_recorded_base(tree.upstream):
-        return source
+    if recorded := BaseTree.recorded(tree.upstream, stack.paths):
+        return _source(recorded, stack)
     if not facts["former"]:
         name = tree.series.first_upstream.name
         raise UsageError(

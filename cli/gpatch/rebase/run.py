@@ -226,19 +226,21 @@ def _record(
     change: Transaction, replay: Replay, finished: list[FixOutcome], base: BaseTree
 ) -> dict[str, Patch]:
     source, release, headers = replay.source, replay.onto.label, {}
+    series = change.result()  # not for each fix, since it parses all of series.toml
     for outcome in finished:
         if outcome.method == "upstreamed" and not source.amends:
-            source.mark_not_needed(change, outcome.fix, release, _why_not_needed(outcome))
+            source.mark_not_needed(change, series, outcome.fix, release, _why_not_needed(outcome))
             clear_review(change.lock, release, outcome.fix)
             continue
-        source.add_release(change, outcome.fix, release)
+        source.add_release(change, series, outcome.fix, release)
         if outcome.fix not in replay.onto.stack:
             headers[outcome.fix] = source.header(outcome.fix)
     patches = {each.patch.name: each.patch for each in export(change, base, replay.layers, headers)}
     record_base(change, base, replay.layers)
+    series = change.result()
     for outcome in finished:
         if patch := patches.get(outcome.fix):
-            source.record(change, outcome.fix, release, patch.revision)
+            source.record(series, change.lock, outcome.fix, release, patch.revision)
     return patches
 
 

@@ -12,6 +12,7 @@ from gpatch.engine.state import Edits
 from gpatch.errors import Conflict
 from gpatch.series import sync
 from gpatch.series.lock import Lock
+from gpatch.series.model import Series
 from gpatch.series.transaction import Transaction
 from gpatch.worktree.layers import Layered, Tree, layers_of
 
@@ -47,26 +48,28 @@ class FixSource(ABC):
     def revisions_of(self, fix: str) -> dict[str, str]:
         """By upstream: what the fix was written against, where that is known."""
 
-    def add_release(self, change: Transaction, fix: str, release: str) -> None:
-        """Make series.toml say that the fix is for this release."""
-        listed = change.result().fixes[fix]
+    def add_release(self, change: Transaction, series: Series, fix: str, release: str) -> None:
+        """Make series.toml say that the fix is for this release. `series` is from before that."""
+        listed = series.fixes[fix]
         if listed.releases is not None and release not in listed.releases:
             change.editor.add_to(fix, "releases", [release])
         if release in listed.not_needed:
             change.editor.set_not_needed(fix, release, None)
 
-    def record(self, change: Transaction, fix: str, release: str, revision: str) -> None:  # noqa: B027
+    def record(self, series: Series, lock: Lock, fix: str, release: str, revision: str) -> None:  # noqa: B027
         """Note in series.lock that the fix's patch is about to get this revision."""
 
     def unreviewed(self, lock: Lock, fix: str) -> tuple[str, ...]:
         """The guesses in the source's own patch that still need review."""
         return ()
 
-    def mark_not_needed(self, change: Transaction, fix: str, release: str, reason: str) -> None:
+    def mark_not_needed(
+        self, change: Transaction, series: Series, fix: str, release: str, reason: str
+    ) -> None:
         """Record that the release does not need the fix."""
-        self.add_release(change, fix, release)
+        self.add_release(change, series, fix, release)
         change.editor.set_not_needed(fix, release, reason)
-        change.write(change.result().patch_path(release, fix), None)
+        change.write(series.patch_path(release, fix), None)
 
 
 class ReleaseSource(FixSource):
@@ -112,10 +115,9 @@ class ReleaseSource(FixSource):
     def revisions_of(self, fix: str) -> dict[str, str]:
         return self._revisions
 
-    def record(self, change: Transaction, fix: str, release: str, revision: str) -> None:
-        series = change.result()
+    def record(self, series: Series, lock: Lock, fix: str, release: str, revision: str) -> None:
         if self.label in series.releases:
-            sync.record_rebase(series, change.lock, self.label, release, fix, revision)
+            sync.record_rebase(series, lock, self.label, release, fix, revision)
 
     def unreviewed(self, lock: Lock, fix: str) -> tuple[str, ...]:
         review = lock.reviews.get(self.label, {}).get(fix)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from gpatch.errors import UnavailableError
 from gpatch.series.lock import Pin
 from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
@@ -37,6 +39,20 @@ class BaseTree(NamedTuple):
     @classmethod
     def of(cls, upstream: ReleaseTree) -> BaseTree:
         return cls(upstream, upstream)
+
+    @classmethod
+    def recorded(cls, upstream: ReleaseTree, paths: Iterable[str]) -> BaseTree | None:
+        """What the patches to these paths were written on, if that is recorded and reachable."""
+        on_base = upstream.on_base()
+        if on_base is None:
+            return None
+        on_base.include(paths=paths)
+        try:
+            for name in on_base.included:
+                on_base.snapshot(name)
+        except UnavailableError:
+            return None
+        return cls.of(on_base)
 
     def identity(self, name: str) -> str:
         """The commit or hash that an upstream's files come from."""

@@ -99,7 +99,7 @@ def _recorded_base(tree: WorkTree) -> BaseTree | None:
     """
     upstream, lock = tree.upstream, tree.upstream.lock
     on_base = upstream.on_base()
-    if not on_base or not on_base.at or upstream.at or tree.has_unexported():
+    if on_base is None or not on_base.at or upstream.at or tree.has_unexported():
         return None
     for name in on_base.at:
         base = lock.bases[tree.release][name]

@@ -136,3 +136,18 @@ def test_a_flaw_is_found_at_its_line_in_the_whole_file():
     sides = {"base": LONG.encode(), "fixed": fixed.encode(), "onto": onto.encode()}
     (failure,) = check("m.py", result.encode(), **sides)
     assert result.splitlines()[failure.line - 1] == "        return os"
+
+
+def test_an_excerpt_of_a_long_file_has_each_change_and_no_part_of_a_string():
+    def functions(numbers):
+        return "".join(f"@id\ndef f{n}():\n    return {n}\n" for n in numbers)
+
+    text = f'TEXT = """\n{functions(range(1000, 1300))}"""\n'
+    base = functions(range(1000)) + text + functions(range(1300, 3000))
+    fixed = base.replace("return 500\n", "return os\n").replace("return 2000\n", "return re\n")
+    moved = base.replace(functions([2500]), "") + functions([2500])
+    old, new, other = excerpts(base.encode(), fixed.encode(), moved.encode())
+    around = [499, 500, 501, 1999, 2000, 2001, 2499, 2500, 2501, 2999]
+    assert old.decode() == functions(around)
+    assert new == old.replace(b"return 500", b"return os").replace(b"return 2000", b"return re")
+    assert other.decode() == functions([n for n in around if n != 2500] + [2500])

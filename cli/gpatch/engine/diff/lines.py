@@ -6,7 +6,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
-from itertools import pairwise
+from itertools import compress, pairwise
+from operator import ne
 from typing import NamedTuple
 
 Lines = list[bytes]
@@ -27,9 +28,11 @@ class Edit(NamedTuple):
 
 def diff(old: Lines, new: Lines) -> list[Edit]:
     """The edits that turn `old` into `new`. No two of them touch."""
-    pairs = [(-1, -1), *matches(old, new), (len(old), len(new))]
+    head, tail = _common_ends(old, new)
+    was, now = old[head : len(old) - tail], new[head : len(new) - tail]
+    pairs = [(-1, -1), *_middle(was, now, 0), (len(was), len(now))]
     edits = [
-        Edit(i + 1, next_i, new[j + 1 : next_j])
+        Edit(head + i + 1, head + next_i, now[j + 1 : next_j])
         for (i, j), (next_i, next_j) in pairwise(pairs)
         if next_i > i + 1 or next_j > j + 1
     ]
@@ -54,15 +57,21 @@ def likeness(one: Iterable[bytes], other: Iterable[bytes]) -> float:
 
 def matches(old: Sequence[bytes], new: Sequence[bytes], depth: int = 0) -> list[tuple[int, int]]:
     """Increasing pairs of indexes at which the two sequences agree."""
-    most = min(len(old), len(new))
-    head = next((n for n in range(most) if old[n] != new[n]), most)
-    tail = next((n for n in range(most - head) if old[-1 - n] != new[-1 - n]), most - head)
+    head, tail = _common_ends(old, new)
     middle = _middle(old[head : len(old) - tail], new[head : len(new) - tail], depth)
     return [
         *((n, n) for n in range(head)),
         *((head + i, head + j) for i, j in middle),
         *((len(old) - n, len(new) - n) for n in range(tail, 0, -1)),
     ]
+
+
+def _common_ends(old: Sequence[bytes], new: Sequence[bytes]) -> tuple[int, int]:
+    """How many lines both start with, and how many of the rest both end with."""
+    most = min(len(old), len(new))
+    head = next(compress(range(most), map(ne, old, new)), most)
+    rest = most - head
+    return head, next(compress(range(rest), map(ne, reversed(old), reversed(new))), rest)
 
 
 def _middle(old: Sequence[bytes], new: Sequence[bytes], depth: int) -> list[tuple[int, int]]:

@@ -6,7 +6,7 @@ import ast
 import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from posixpath import dirname, join, normpath
 
 from gpatch.engine.diff.blob import Blob
@@ -16,7 +16,7 @@ from gpatch.rebase.merge.rules.import_text import Binding, bindings
 from gpatch.rebase.merge.rules.imports import runs
 
 _ENDINGS = (".py", "/__init__.py", ".pyi", ".pyx")
-_IMPORT = re.compile(rb"^[ \t]*((?:from \S+ )?import (?:\([^)]*\)|(?:.*\\\r?\n)*.*))", re.M)
+_IMPORT = re.compile(rb"\n[ \t]*((?:from \S+ )?import (?:\([^)]*\)|(?:.*\\\r?\n)*.*))")
 _ATTRIBUTE = re.compile(rb"\.([A-Za-z_]\w*)")
 _KEYWORD = re.compile(rb"\b([A-Za-z_]\w*) *=(?!=)")
 _WORD_CHARACTER = re.compile(rb"\w")
@@ -27,12 +27,17 @@ def missing_imports(
     path: str, result: bytes, onto: bytes, names: ReleaseNames
 ) -> Iterator[tuple[str, int, str]]:
     """A reason, a line and a name for each new import of what only the old release has."""
-    for statement in sorted(set(_IMPORT.findall(result)) - set(_IMPORT.findall(onto))):
+    for statement in sorted(_import_statements(result) - _import_statements(onto)):
         lost = [each for each in _imports(statement) if names.lost_import(path, each)]
         for binding in lost:
             if binding not in _imports(onto) and (line := _imports(result).get(binding)):
                 source = f" from {binding.module}" if binding.module else ""
                 yield f"this release has no '{binding.name}' to import{source}", line, binding.name
+
+
+@lru_cache(maxsize=4)  # a fix's result is where the next fix to that file starts
+def _import_statements(data: bytes) -> frozenset[bytes]:
+    return frozenset(_IMPORT.findall(b"\n" + data))
 
 
 def _imports(data: bytes) -> dict[Binding, int]:
@@ -45,7 +50,7 @@ def missing_members(
     result: bytes, base: bytes, onto: bytes, names: ReleaseNames
 ) -> Iterator[tuple[str, int, str]]:
     """Likewise for the attributes and keywords that the added lines use, and upstream removed."""
-    added = b"\n".join(set(result.split(b"\n")) - set(onto.split(b"\n")))
+    added = b"\n".join(set(result.split(b"\n")).difference(onto.split(b"\n")))
     # A keyword that is new to the file is as likely to be another project's.
     keywords = {word for word in set(_KEYWORD.findall(added)) if mentions(base, word)}
     words = sorted(x for x in keywords.union(_ATTRIBUTE.findall(added)) if not mentions(onto, x))
