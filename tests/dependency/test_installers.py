@@ -98,13 +98,35 @@ def test_patch_edit_upgrade_and_unpatch(tmp_path, index, tool, monkeypatch):
     assert "patched" not in app.read(wired if tool == "pip" else f"{tool}.lock")
 
 
-def test_pip_builds_a_package_that_has_only_a_source_distribution(tmp_path, index):
-    index.sdist("old", "1", {"old/__init__.py": BUGGY})
-    app = App(tmp_path / "app", {"requirements.txt": f"-i {index.url}\nold==1\n"})
+@pytest.mark.parametrize("tool", INSTALL)
+def test_a_source_distribution_is_patched_before_its_build_runs(tmp_path, index, tool):
+    fails_unpatched = 'assert "fixed" in open("src/old/__init__.py").read()'
+    index.sdist("old", "1", {"old/__init__.py": BUGGY}, build_runs=fails_unpatched)
+    if tool == "pip":
+        app = App(tmp_path / "app", {"requirements.txt": f"-i {index.url}\nold==1\n"})
+    else:
+        text = PYPROJECT.partition("dependencies")[0] + 'dependencies = ["old==1"]\n'
+        text += (UV if tool == "uv" else POETRY).replace("URL", index.url)
+        app = App(tmp_path / "app", {"pyproject.toml": text})
     app.fix("old", "old/__init__.py")
+    if tool != "pip":
+        app.tool(tool, "lock")
+    clone = app.clone()
+    clone.tool(tool, *INSTALL[tool])
+    assert (clone.version("old"), clone.answer("old")) == ("1+gpatch", "fixed")
+
+
+@pytest.mark.parametrize("line", ["", "--extra-index-url URL/empty\n"])
+def test_the_index_may_be_in_the_install_section_of_pip_conf(tmp_path, index, monkeypatch, line):
+    settings = f"index-url = {index.url}/empty\nextra-index-url = {index.url}\n"
+    write(tmp_path, {"pip.conf": f"[install]\n{settings}"})
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    monkeypatch.setenv("GPATCH_CONFIG", str(tmp_path / "none"))
+    app = App(tmp_path / "app", {"requirements.txt": f"{line}lib==1.0\n".replace("URL", index.url)})
+    app.fix("lib", "lib/__init__.py")
     clone = app.clone()
     clone.tool("pip", *INSTALL["pip"])
-    assert (clone.version("old"), clone.answer("old")) == ("1+gpatch", "fixed")
+    assert clone.answer("lib") == "fixed"
 
 
 def test_uv_builds_the_source_if_the_wheel_has_a_patched_file_compiled(tmp_path, index):
@@ -155,3 +177,11 @@ def test_a_fix_to_the_dependencies_takes_effect_once_it_is_rewired(app, index):
     clone = app.clone()
     clone.tool(*install)
     assert (clone.version("strict"), clone.version("lib")) == ("1+gpatch", "1.0")
+
+
+def test_a_changed_source_distribution_fails_the_install(app, index):
+    index.sdist("old", "1", {"old/__init__.py": BUGGY})
+    app.fix("old==1", "old/__init__.py")
+    index.sdist("old", "1", {"old/__init__.py": BUGGY, "old/extra.py": ""})
+    output = app.clone().tool("uv", "pip", "install", "./patched/old", succeeds=False)
+    assert "gpatch: error: old-1.tar.gz does not have the sha256 that series.lock gives" in output

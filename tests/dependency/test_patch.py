@@ -1,5 +1,6 @@
 """`gpatch patch` and `unpatch`, and the commands that cover every series under patched/."""
 
+import os
 import subprocess
 import sys
 
@@ -154,6 +155,59 @@ def test_status_tells_of_an_old_backend_and_rewire_replaces_it(app):
     assert contents(app.root) == before
 
 
+@pytest.mark.parametrize("command", [("patch", "lib==2.0"), ("unpatch", "lib")])
+def test_undo_restores_the_projects_own_files(tmp_path, index, command):
+    index.wheel("lib", "2.0", {"lib/__init__.py": BUGGY})
+    text = '[project]\nname = "app"\nversion = "1"\ndependencies = ["lib==1.0"]\n'
+    text += f'[[tool.uv.index]]\nurl = "{index.url}"\ndefault = true\n'
+    app = App(tmp_path / "app", {"pyproject.toml": text})
+    app.tool("uv", "lock")
+    app.fix("lib", "lib/__init__.py")
+    names = ("pyproject.toml", "uv.lock", "patched/lib/pyproject.toml")
+    before = [app.read(name) for name in names]
+    app.run(*command)
+    assert app.read("pyproject.toml") != before[0] and app.read("uv.lock") != before[1]
+    app.run("undo")
+    assert [app.read(name) for name in names] == before
+    app.run("undo")  # the refresh
+    app.run("undo")
+    assert app.read("pyproject.toml") == text
+    assert "patched" not in app.read("uv.lock")
+
+
+def test_refresh_and_check_give_the_command_that_installs_the_fixes(app):
+    advice = "Install the fixes with 'pip install -r requirements.txt'."
+    write(app.run("patch", "lib", "--json").json["work_tree"], {"lib/__init__.py": "A = 1\n"})
+    assert advice in app.run("refresh").err
+    assert advice not in app.run("refresh").err
+    Environment(app.root / ".venv").put({"lib/__init__.py": BUGGY}, "lib", "1.0")
+    assert advice in app.run("check", "--installed", code=1).err
+
+
+def test_check_reads_no_other_environment_than_the_projects(app, tmp_path, monkeypatch):
+    app.fix("lib", "lib/__init__.py")
+    fixed = {"lib/__init__.py": BUGGY.replace("buggy", "fixed")}
+    other = Environment(tmp_path / "other").put(fixed, "lib", "1.0")
+    monkeypatch.setenv("PATH", str(other.python.parent), prepend=os.pathsep)
+    own = Environment(app.root / ".venv")
+    assert f"{own.python} has no package" in app.run("check", "--installed", code=69).err
+    own.put({"lib/__init__.py": BUGGY}, "lib", "1.0")
+    app.run("--series", "patched/lib", "check", "--installed", code=1)
+    monkeypatch.setenv("VIRTUAL_ENV", str(other.directory))
+    app.run("check", "--installed")
+    write(app.root, {"uv.lock": ""})  # uv installs into .venv, whatever is active
+    app.run("check", "--installed", code=1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "warns"), [("", True), ('[tool.setuptools]\npackages = ["app"]\n', False)]
+)
+def test_a_warning_if_setuptools_would_take_patched_for_a_package(app, settings, warns):
+    build = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
+    write(app.root, {"pyproject.toml": build + settings})
+    assert ("will take patched/ for one" in app.run("patch", "lib").err) == warns
+
+
 @pytest.fixture
 def two(app, index):
     index.wheel("other", "3", {"other.py": BUGGY})
@@ -176,6 +230,8 @@ def test_check_gives_the_worst_answer_for_the_projects_environment(two):
     environment.put({"other.py": BUGGY.replace("buggy", "fixed")}, "other", "3+gpatch")
     states = two.run("check", "--installed", "--json", code=1).by_fix()
     assert states == {"first": "unapplied", "second": "applied"}
+    two.run("check", "--installed", "--without", "first")
+    assert "has no fix 'third'" in two.run("check", "--installed", "--without=third", code=64).err
     assert two.run("check", "second", "--installed").out.startswith("patched/other:\n")
 
 

@@ -96,6 +96,23 @@ def test_each_platform_gets_a_wheel_unless_its_patched_file_is_compiled(tmp_path
     assert platforms == {f"{HERE.rpartition('-')[2]}.whl", "win32.whl", "any.whl"}
 
 
+def test_a_wheel_for_windows_is_patched_though_its_lines_end_in_crlf(app, index):
+    files = {"wide/__init__.py": BUGGY, "wide/other.py": BUGGY}
+    index.wheel("wide", "1", files, HERE)
+    index.wheel("wide", "1", dict.fromkeys(files, BUGGY.replace("\n", "\r\n")), "py3-none-win32")
+    app.fix("wide==1", "wide/__init__.py")
+    [file] = wheels(app, "--only", "*win32*")
+    with zipfile.ZipFile(file) as archive:
+        assert archive.read("wide/__init__.py").decode() == BUGGY.replace("buggy", "fixed")
+        assert archive.read("wide/other.py").decode() == BUGGY.replace("\n", "\r\n")
+
+
+def test_a_file_that_cython_includes_counts_as_compiled(app, index):
+    index.wheel("fast", "1", {"fast/part.pxi": BUGGY, "fast/core.abi3.so": ""}, HERE)
+    app.fix("fast==1", "fast/part.pxi")
+    assert "part.pxi compiled, as core.abi3.so" in app.run("wheel", "-o", "dist", code=65).err
+
+
 def test_a_patch_that_breaks_the_syntax_gives_no_wheel(app):
     app.fix("lib", "lib/__init__.py")
     write(app.root, {"patched/lib/patches/1.0/fix.patch": ('"fixed"', '"fixed')})

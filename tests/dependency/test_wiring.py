@@ -18,14 +18,14 @@ def wire(root, version="1.0", former=None):
     wiring = Wiring(Project(root), "my-lib")
     wiring.wire(version, former)
     write(root, {"patched/my-lib/pyproject.toml": b"[tool.gpatch]\n" + wiring.undo_as_toml()})
-    wiring.write()
+    write(root, wiring.edited_files())
     return wiring
 
 
 def unwire(root):
     wiring = Wiring(Project(root), "my-lib")
     wiring.unwire()
-    wiring.write()
+    write(root, wiring.edited_files())
 
 
 def wired(root, name, text):

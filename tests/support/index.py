@@ -81,13 +81,17 @@ class Index:
                 archive.writestr(info, text, zipfile.ZIP_DEFLATED)
         return self._publish(name, f"{stem}-{tag}.whl", stream.getvalue())
 
-    def sdist(self, name, version, files):
+    def sdist(self, name, version, files, build_runs=None):
+        """With the code `build_runs`, its backend comes from the index, and runs that first."""
         stem = f"{name.replace('-', '_')}-{version}"
         files = {f"src/{path}": text for path, text in files.items()} | {
             "PKG-INFO": _metadata(name, version),
             "pyproject.toml": _BUILD_SYSTEM,
             "own.py": _BACKEND.replace("STEM", stem),
         }
+        if build_runs:
+            self.wheel("own", "1", {"own.py": f"{build_runs}\n{files.pop('own.py')}"})
+            files["pyproject.toml"] = '[build-system]\nrequires = ["own"]\nbuild-backend = "own"\n'
         stream = io.BytesIO()
         with tarfile.open(fileobj=stream, mode="w:gz") as tar:
             for path, text in files.items():

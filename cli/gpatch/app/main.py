@@ -89,7 +89,7 @@ def _for_every_series(callback: Callable[..., int | None], /, **flags: Any) -> i
     codes: list[int] = []
     reports: list[dict[str, Any]] = []
     for file in files:
-        context.obj = _session_for(session, file.parent)
+        context.obj = _session_for(session, file, files)
         if not session.as_json and not flags.get("matrix"):
             out("\n" if codes else "", styled(f"{context.obj.series_flag}:", "bold"))
         try:
@@ -112,15 +112,15 @@ def _has(file: Path, fixes: Sequence[str], release: str | None) -> bool:
     return has_release and all(name in series.fixes for name in fixes)
 
 
-def _session_for(session: Session, root: Path) -> Session:
-    """The same flags for one series. --installed means the project's own environment."""
+def _session_for(session: Session, file: Path, files: list[Path]) -> Session:
+    """The same flags for one series, less any --without that names another series' fix."""
     session = copy(session)
-    session.series_flag = os.path.relpath(root)
-    if session.installed and not session.python:
-        from gpatch.dependency.project import Project  # other checks must not wait for it
-
-        if found := Project(root.parent.parent).installed(root.name):
-            session.python = str(found[0])
+    session.series_flag = os.path.relpath(file.parent)
+    session.without_flags = tuple(
+        name
+        for name in session.without_flags
+        if _has(file, [name], None) or not any(_has(each, [name], None) for each in files)
+    )
     return session
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -57,7 +57,7 @@ class Session:
 
     @cached_property
     def store(self) -> Store:
-        from gpatch.dependency.indexes import pip_environment
+        from gpatch.dependency.indexes import project_environment
         from gpatch.upstream.store import Store
 
         sources = self.by_upstream("--source", "LOCATION", self.source_flags)
@@ -67,7 +67,7 @@ class Session:
             offline=self.offline,
             progress=progress,
             notify=note,
-            pip_env=pip_environment(self.series.root),
+            pip_env=cache(partial(project_environment, self.series.root)),
         )
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gpatch.app.session import Session
 from gpatch.errors import UsageError
+from gpatch.series.find import project_of
 from gpatch.series.model import Release
 from gpatch.series.patches import patch_set_of, upstream_packages
 from gpatch.target.base import Target
@@ -21,7 +22,7 @@ def open_target(session: Session) -> Target:
     if session.overlay and not session.installed:
         raise UsageError("--overlay copies installed packages", "Add --installed.")
     upstreams = upstream_packages(series)
-    location = Location(upstreams, session.target_flags, session.python, session.overlay)
+    location = Location(upstreams, session.target_flags, _python(session), session.overlay)
     patch_set = patch_set_of(series, _release_at(session, location).name)
     for warning in location.version_warnings(patch_set):
         warn(warning)
@@ -48,6 +49,17 @@ def reject_unused_flags(session: Session) -> None:
         raise UsageError("--python names the interpreter of --installed", "Add --installed.")
     if session.at_flags and session.has_target:
         warn("--at is ignored, since the target's files are used as they are")
+
+
+def _python(session: Session) -> str | None:
+    """For a series under patched/, --installed means its project's environment."""
+    root = project_of(session.series.root)
+    if session.python or not session.installed or not root:
+        return session.python
+    from gpatch.dependency.project import Project  # other checks must not wait for it
+
+    environment = Project(root).environment(session.series.root.name)
+    return str(environment) if environment else None
 
 
 def _release_at(session: Session, location: Location) -> Release:

@@ -85,8 +85,9 @@ def command(
     if name or summary or (not rewire and (release == former or not session.series.fixes)):
         fix = _start_fix(session, release, name, summary)
         rows.append({"name": fix, "release": release.name})
+    wiring = Wiring(project, package)  # someone may have edited the project's files meanwhile
+    wiring.wire(version, former_version)
     write_backend(session.upstream(release), wiring)
-    wiring.write()
     _report(session, project, wiring, release, fix, rows, was_wired=release == former)
     return code
 
@@ -209,13 +210,18 @@ def _report(
             out(f"Upstream has every fix in {title}")
         else:
             out(f"Installs now take {title} from {short_path(series.root)}")
-    changes = finish_wiring(session, project, wiring)
+    changes = finish_wiring(session, project, series, wiring)
     install = install_command(wiring, package, is_installed_patched=was_wired)
     if session.as_json:
         facts = {"package": package, "release": release.name, **_places(session, release)}
         out_json(rows, **facts, changes=changes, install=install, needed=not is_unneeded)
     for file in wiring.skipped:
         warn(f"{file} has hashes, so it was not changed, and it installs {package} unpatched")
+    if project.would_package_the_series():
+        warn(
+            "setuptools looks for the project's packages by itself, and will take patched/ for one"
+        )
+        hint("List them in pyproject.toml, as `packages` or `py-modules` under [tool.setuptools].")
     if UV in wiring.installers and not project.lock_file(UV).exists():
         note("uv reads [tool.uv.sources], but 'pip install .' does not, and installs no fix")
     elif UV in wiring.installers and not project.locked_versions(package):

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 import click
 
 from gpatch.app import options, propagating
+from gpatch.app.dependencies import offer_to_install
 from gpatch.app.session import Session
 from gpatch.errors import UsageError
 from gpatch.rebase.propagate import patch_texts
@@ -63,6 +64,9 @@ def command(session: Session, fix: str | None, check: bool, renumber: bool, prop
     if not check and not propagate:
         for release, exported in results.items():
             _offer_to_propagate(session, release, exported)
+    if not check:
+        changed = [r for r, each in results.items() if any(e.outcome != "unchanged" for e in each)]
+        offer_to_install(session.series, changed)
     return code
 
 

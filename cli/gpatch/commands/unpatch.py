@@ -12,6 +12,7 @@ from gpatch.dependency.install import install_command, remove_backend
 from gpatch.dependency.project import PIP
 from gpatch.dependency.wiring import Wiring
 from gpatch.errors import UsageError, did_you_mean
+from gpatch.series.files import write_atomically
 from gpatch.series.find import FILE_NAME, PATCHED
 from gpatch.ui.terminal import hint, out, out_json
 
@@ -37,12 +38,15 @@ def command(session: Session, requirement: str) -> None:
         raise UsageError(f"the project does not patch {package}", did_you_mean(package, others))
     has_series = (root / FILE_NAME).exists()
     series = session.series if has_series else None
-    wiring.write()
     if series:
-        remove_backend(series)
+        remove_backend(series, wiring)
+    else:
+        for path, data in wiring.edited_files().items():
+            write_atomically(path, data)
     if not session.as_json:
         out(f"Installs now take {package} from its index")
-    changes = finish_wiring(session, project, wiring, keep=release and f"{package}=={release}")
+    keep = release and f"{package}=={release}"
+    changes = finish_wiring(session, project, series, wiring, keep)
     install = install_command(wiring, package, is_installed_patched=False)
     if wiring.installers[0] == PIP:  # the patched version meets the pin, so pip would keep it
         install = f"pip uninstall -y {package} && {install}"

@@ -65,7 +65,7 @@ def _build(root: Path, directory: Path, scratch: Path) -> Path:
         try:
             return builder.from_wheel(file, file.name, directory)
         except CompiledFile as error:
-            if not files.has_sdist:
+            if not files.sdist:
                 raise
             print(f"gpatch: {error.cause}, so its source is patched and built", file=sys.stderr)
             file = files.get(sdist=True)
@@ -97,6 +97,7 @@ class _UpstreamFiles:
         upstream, lock = series.first_upstream, read_lock(series)
         self._root = series.root
         self._scratch = scratch
+        self._name = upstream.location
         self._requirement = f"{upstream.location}=={release.revisions[upstream.name]}"
         self._hashes = lock.hashes.get(release.name, {}).get(upstream.name, {})
         pin = lock.pin(release, upstream.name)
@@ -112,7 +113,8 @@ class _UpstreamFiles:
             )
         # Patches that were written on a source distribution may change files that no wheel has.
         self.is_pinned_to_sdist = not pin.file.endswith(".whl")
-        self.has_sdist = not all(name.endswith(".whl") for name in self._hashes)
+        names = (pin.file, *sorted(self._hashes))
+        self.sdist = next((name for name in names if not name.endswith(".whl")), "")
 
     def get(self, *, sdist: bool) -> Path:
         cached = self._cache_directory(sdist)
@@ -120,7 +122,10 @@ class _UpstreamFiles:
             if os.path.isfile(cached / name) and _sha256(cached / name) == digest:
                 return cached / name
         into, env = Path(tempfile.mkdtemp(dir=self._scratch)), pip_environment(self._root)
-        file = pip.download(self._requirement, self._hashes.values(), into, env, sdist=sdist)
+        if sdist:
+            file = pip.download_sdist(self._name, into / self.sdist, self._hashes[self.sdist], env)
+        else:
+            file = pip.download(self._requirement, self._hashes.values(), into, env)
         if _sha256(file) != self._hashes.get(file.name):
             raise InputError(
                 f"{file.name} does not have the sha256 that series.lock gives it",

@@ -25,6 +25,7 @@ _SOURCES = (
     *(f"series/{n}.py" for n in ("__init__", "find", "load", "lock", "model", "patches")),
     *(f"series/{n}.py" for n in ("size", "toml")),
     *(f"target/{n}.py" for n in ("__init__", "files", "patch_set", "paths", "syntax")),
+    *(f"upstream/{n}.py" for n in ("__init__", "pip_helper")),
     *(f"dependency/{n}.py" for n in ("__init__", "backend", "backend_files", "build", "indexes")),
     *(f"dependency/{n}.py" for n in ("pip", "wheel", "zip_writer")),
 )

@@ -22,7 +22,7 @@ from gpatch.target.files import TargetFiles
 from gpatch.target.syntax import syntax_error
 
 _EXTENSION = re.compile(r"((?:.*/)?[^/.]+)[^/]*\.(so|pyd)$")
-_COMPILED_SUFFIXES = (".py", ".pyx", ".pxd", ".c", ".cc", ".cpp")
+_COMPILED_SUFFIXES = (".py", ".pyx", ".pxd", ".pxi", ".c", ".cc", ".cpp")
 _SOURCE_DIRECTORIES = ("src", "python", "lib", "")
 
 
@@ -63,6 +63,9 @@ class WheelBuilder:
         modules = {found[1]: path for path in wheel.members if (found := _EXTENSION.match(path))}
         for path in sorted(self._stack.paths_patched_by(self._selection.names)):
             stem, suffix = posixpath.splitext(path)
+            if suffix == ".pxi":  # Cython includes it in a module of another name
+                directory = posixpath.dirname(path)
+                stem = next((each for each in modules if posixpath.dirname(each) == directory), "")
             if suffix in _COMPILED_SUFFIXES and (module := modules.get(stem)):
                 raise CompiledFile(
                     f"{wheel.file_name} has {path} compiled, as {posixpath.basename(module)}",
@@ -85,12 +88,25 @@ class WheelBuilder:
     def _edits(self, read: Reader, file_name: str) -> Mapping[str, Blob | None]:
         files = {path: read(path) for path in self._stack.paths}
         plan = self._selection.plan(self._stack, files, PriorState(), read)
+        while plan.blocked and (converted := _without_crs(plan, files)):
+            files |= converted
+            plan = self._selection.plan(self._stack, files, PriorState(), read)
         if plan.blocked:
             raise _does_not_apply(plan, file_name)
         for path, blob in plan.edits().items():
             if blob:
                 _require_usable(path, files.get(path), blob)
         return plan.edits()
+
+
+def _without_crs(plan: Plan, files: Mapping[str, Blob | None]) -> dict[str, Blob]:
+    """The drifted files that have CRLF, with LF. Wheels for Windows often differ only in that."""
+    paths = {drift.path for name in plan.blocked for drift in plan.drifts[name]}
+    return {
+        path: Blob(blob.data.replace(b"\r\n", b"\n"), blob.git_mode)
+        for path in paths
+        if (blob := files.get(path)) and 0 < blob.data.count(b"\n") == blob.data.count(b"\r\n")
+    }
 
 
 def _does_not_apply(plan: Plan, file_name: str) -> Conflict:

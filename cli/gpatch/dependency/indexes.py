@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
+from gpatch.dependency.pip import install_settings
 from gpatch.series.find import project_of
 from gpatch.series.toml import loads_or_none
 
@@ -43,20 +44,35 @@ class _Setting(NamedTuple):
 
 
 def pip_environment(series_root: Path) -> dict[str, str]:
-    """The variables to add for a series under patched/. There are none for any other series."""
+    """The variables with which any command of pip takes packages from where an install would."""
+    configured = install_settings()
+    return configured | _merged(_project_settings(series_root), configured)
+
+
+def project_environment(series_root: Path) -> dict[str, str]:
+    """The same for `pip install`, which needs none unless the series' project names an index."""
+    settings = _project_settings(series_root)
+    return _merged(settings, install_settings()) if settings else {}
+
+
+def _project_settings(series_root: Path) -> list[_Setting]:
     project = project_of(series_root)
     if not project:
-        return {}
+        return []
     tools = read_toml(project / "pyproject.toml").get("tool", {})
-    settings = [
+    return [
         *_from_uv_variables(project),
         *_from_uv_files(project, tools.get("uv", {})),
         *_from_poetry(project, tools.get("poetry", {})),
         *_from_requirements(project),
     ]
-    if not settings:
-        return {}
-    settings += [_Setting(name, os.environ.get(name, "")) for name in (_DEFAULT, _EXTRA, _FLAT)]
+
+
+def _merged(own: list[_Setting], configured: dict[str, str]) -> dict[str, str]:
+    """A variable replaces pip's own setting, so it must repeat that."""
+    settings = [*own, _Setting(_DEFAULT, os.environ.get(_DEFAULT, ""))]
+    for name in (_EXTRA, _FLAT):
+        settings += [_Setting(name, each) for each in configured.get(name, "").split()]
     values = {
         name: list(dict.fromkeys(value for key, value in settings if key == name and value))
         for name in _OPTIONS.values()
@@ -66,10 +82,8 @@ def pip_environment(series_root: Path) -> dict[str, str]:
     del values[_DEFAULT][1:]
     # uv and Poetry accept an http:// index as it is, and pip must be told to.
     values["PIP_TRUSTED_HOST"] = [
-        urlsplit(value).netloc.rpartition("@")[2]
-        for _, value in settings
-        if value.startswith("http://")
-    ] + os.environ.get("PIP_TRUSTED_HOST", "").split()
+        urlsplit(value).netloc.rpartition("@")[2] for _, value in own if value.startswith("http://")
+    ] + configured.get("PIP_TRUSTED_HOST", "").split()
     return {name: " ".join(each) for name, each in values.items() if each}
 
 

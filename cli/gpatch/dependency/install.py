@@ -46,6 +46,7 @@ def record_hashes(upstream: ReleaseTree, *, update: bool) -> None:
 
 
 def write_backend(upstream: ReleaseTree, wiring: Wiring) -> None:
+    """Write the backend and the project's files, all or none."""
     series = upstream.series
     files = backend_files() | {PYPROJECT: series_pyproject(upstream) + wiring.undo_as_toml()}
     if _has_tests(upstream) and not (series.root / "conftest.py").exists():
@@ -53,12 +54,16 @@ def write_backend(upstream: ReleaseTree, wiring: Wiring) -> None:
     with transaction(series) as change:
         for name, data in files.items():
             change.write(series.root / name, data)
+        for path, data in wiring.edited_files().items():
+            change.write(path, data)
 
 
-def remove_backend(series: Series) -> None:
+def remove_backend(series: Series, wiring: Wiring) -> None:
     with transaction(series) as change:
         for name in FILE_NAMES:
             change.write(series.root / name, None)
+        for path, data in wiring.edited_files().items():
+            change.write(path, data)
     shutil.rmtree(series.root / "backend" / "__pycache__", ignore_errors=True)
     with suppress(OSError):  # it may be gone already, or hold a file of the user's
         (series.root / "backend").rmdir()

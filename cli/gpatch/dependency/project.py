@@ -62,11 +62,30 @@ class Project(NamedTuple):
                 return environment, unlabelled(distribution.version)
         return None
 
+    def environment(self, package: str) -> Path | None:
+        """The first of its environments that has a package, or else the first that exists."""
+        if found := self.installed(package):
+            return found[0]
+        return next((each for each in self._environments() if (each / "bin/python").exists()), None)
+
+    def would_package_the_series(self) -> bool:
+        """Whether setuptools builds it, and finds its packages by looking in its top directory."""
+        document = read_toml(self.pyproject)
+        build, settings = (
+            document.get("build-system"),
+            document.get("tool", {}).get("setuptools", {}),
+        )
+        if not build or not build.get("build-backend", "setuptools").startswith("setuptools"):
+            return False
+        is_listed = settings.keys() & {"packages", "py-modules", "package-dir"}
+        has_more = any((self.root / name).exists() for name in ("src", "setup.py", "setup.cfg"))
+        return not is_listed and not has_more
+
     def _environments(self) -> Iterator[Path]:
-        for variable in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"):
-            if chosen := os.environ.get(variable):
-                yield self.root / chosen
-        yield from (self.root / ".venv", self.root / "venv")
+        names = [os.environ.get("VIRTUAL_ENV"), os.environ.get("UV_PROJECT_ENVIRONMENT"), ".venv"]
+        if self.lock_file(UV).is_file():  # `uv sync` ignores the environment that is active
+            names.append(names.pop(0))
+        yield from (self.root / name for name in (*names, "venv") if name)
         if POETRY in self.installers() and shutil.which(POETRY):
             done = self.run([POETRY, "env", "info", "--path"])
             if not done.returncode:

@@ -13,14 +13,13 @@ from gpatch.dependency.requirement import Requirement
 from gpatch.dependency.wiring_pyproject import Pyproject, Undo
 from gpatch.dependency.wiring_requirements import RequirementsFile
 from gpatch.errors import InputError, UsageError
-from gpatch.series.files import write_atomically
 
 _BOM = "\ufeff"
 _MAIN_FILES = ("requirements.txt", "requirements.in")
 
 
 class Wiring:
-    """A project's files, with edits for one package. The edits stay in memory until `write`."""
+    """A project's files, with edits for one package. It writes nothing."""
 
     def __init__(self, project: Project, package: str) -> None:
         self._project = project
@@ -85,10 +84,9 @@ class Wiring:
             text += "[tool.gpatch.replaced]\n" + tomlkit.dumps(undo.replaced, sort_keys=True)
         return text.encode()
 
-    def write(self) -> None:
-        for path, file in self._files().items():
-            if file.changes:
-                write_atomically(path, _in_style_of(self._originals[path], file.text))
+    def edited_files(self) -> dict[Path, bytes]:
+        files = self._files().items()
+        return {p: _in_style_of(self._originals[p], file.text) for p, file in files if file.changes}
 
     def _files(self) -> dict[Path, Pyproject | RequirementsFile]:
         return {self._project.pyproject: self._pyproject, **self._requirements}

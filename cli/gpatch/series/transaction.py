@@ -10,6 +10,7 @@ from pathlib import Path
 
 from gpatch.engine.diff.blob import REGULAR, Blob
 from gpatch.series.editor import SeriesEditor
+from gpatch.series.find import project_of
 from gpatch.series.load import parse_series
 from gpatch.series.lock import Lock, read_lock
 from gpatch.series.model import Series
@@ -90,6 +91,12 @@ def undo_interrupted(root: Path) -> None:
 
 
 def _as_target(root: Path) -> TargetFiles:
-    """People link a series' files in from elsewhere, so those places count as inside it."""
+    """People link a series' files in from elsewhere, so those places count as inside it.
+
+    So does the project whose dependency it patches, since the wiring changes with the series.
+    """
     links = [path for path in (*root.iterdir(), *root.glob("patches/*")) if path.is_symlink()]
-    return TargetFiles(str(root), {path.name: [os.path.realpath(path)] for path in links})
+    places = {path.name: [os.path.realpath(path)] for path in links}
+    if project_of(root):
+        places[".."] = [os.path.realpath(root.parent)]
+    return TargetFiles(str(root), places)

@@ -173,7 +173,7 @@ class Patcher:
                 if len(outside) == len(patch.paths):
                     raise InputError(
                         f"{patch.name} changes no installed file, only {', '.join(outside)}",
-                        "Mark it `optional`, name the other fixes, or use --target on a checkout.",
+                        f"Add --without {patch.name}, or use --target on a checkout.",
                     )
                 self._notes.append(
                     f"{patch.name}: skipped, since these are not installed: {', '.join(outside)}"

@@ -7,7 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,9 @@ from gpatch.upstream.unpack import check_readable
 class FileSource(Source):
     """A source whose revisions are single files."""
 
-    def __init__(self, upstream: Upstream, location: str, pip_env: Mapping[str, str]) -> None:
+    def __init__(
+        self, upstream: Upstream, location: str, pip_env: Callable[[], Mapping[str, str]]
+    ) -> None:
         super().__init__(upstream, location)
         self._pip_env = pip_env
 
@@ -62,7 +64,7 @@ class FileSource(Source):
         helper = subprocess.run(
             [sys.executable, Path(__file__).with_name("pip_helper.py")],
             input=json.dumps({"index": index, **request}).encode(),
-            env={**os.environ, **self._pip_env},
+            env={**os.environ, **self._pip_env()},
             capture_output=True,
             check=False,
         )

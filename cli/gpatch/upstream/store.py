@@ -36,7 +36,7 @@ class Store:
     """Supplies snapshots of a series' upstreams.
 
     `sources` are those of the command line. `progress` is entered around anything slow, and
-    `notify` gets the notes that the user should see. `pip_env` is added to pip's environment.
+    `notify` gets the notes that the user should see. `pip_env` gives variables to add for pip.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class Store:
         offline: bool = False,
         progress: Progress = nullcontext,
         notify: Callable[[str], None] = lambda _: None,
-        pip_env: Mapping[str, str] = {},
+        pip_env: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
         self._series = series
         self._sources = {
