@@ -20,7 +20,8 @@ from pathlib import Path
 
 import speed_inputs as inputs
 from speed_rebase import time_rebases
-from timing import Command, Contender, judge, race, run, same_as
+from speed_wheel import time_wheels
+from timing import Command, Contender, Cost, compare, judge, report, run, same_as
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -35,17 +36,10 @@ class Bench:
         run([self.python, "-m", "pip", "install", ROOT], directory)
         os.environ["PATH"] = f"{self.python.parent}{os.pathsep}{os.environ['PATH']}"
 
-    def race(
+    def compare(
         self, title: str, contenders: dict[str, Contender], times: int = 1
-    ) -> dict[str, float]:
-        costs = race(contenders, self.directory / "tree", self.rounds * times)
-        unit = next(iter(costs.values())).seconds
-        print(f"\n{title}")
-        for name, (seconds, megabytes) in costs.items():
-            print(
-                f"  {name:44} {seconds * 1000:8.0f} ms {seconds / unit:6.2f}x {megabytes:5.0f} MB"
-            )
-        return {name: cost.seconds for name, cost in costs.items()}
+    ) -> dict[str, Cost]:
+        return compare(title, contenders, self.directory, self.rounds * times)
 
     def on(self, series: Path, *arguments: str) -> Command:
         return [self.gpatch, "--series", series, *arguments]
@@ -57,7 +51,7 @@ class Bench:
         right, right_in_text = same_as(given.final), same_as(given.final, *given.binaries)
         loop = 'while read -r f; do patch -p1 -s --no-backup-if-mismatch -i "$0/$f" || exit; done'
         quilt = {"QUILT_PATCHES": str(given.text_diffs)}
-        took = self.race(
+        took = self.compare(
             f"{count} patches ({how_many} files shifted)",
             {
                 "git apply": Contender(["git", "apply", *given.mails], given.stock, inspect=right),
@@ -96,7 +90,7 @@ class Bench:
         work = given.series / "work"
         script = 'git clone -qn "$0" . && git checkout -q "$1" && shift && git am --keep-cr "$@"'
         right = same_as(given.final)
-        took = self.race(
+        took = self.compare(
             "A new work tree, 50 patches, warm cache",
             {
                 "git clone, git am": Contender(
@@ -122,7 +116,7 @@ class Bench:
         run([sys.executable, "-m", "venv", "--without-pip", "other"], self.directory)
         other = ("--python", str(self.directory / "other/bin/python"))
         toml = "tomllib" if sys.version_info >= (3, 11) else "tomli"
-        took = self.race(
+        took = self.compare(
             "Start-up, on the Gaudi series",
             {
                 "import click, tomllib": Contender([self.python, "-c", f"import click, {toml}"]),
@@ -143,7 +137,7 @@ class Bench:
         bundle = self.directory / "fixes.pyz"
         run(self.on(made.series, "bundle", "-o", str(bundle)), self.directory)
         check: Command = [self.python, bundle, "--check", "--target", "."]
-        took = self.race(
+        took = self.compare(
             "A bundle of 40 fixes of 3 KB",
             {
                 "python -c pass": Contender([self.python, "-c", "pass"]),
@@ -155,7 +149,7 @@ class Bench:
         for name in ("--check, unapplied", "--check, applied"):
             judge(took, name, "python -c pass", 12)
         size = bundle.stat().st_size / 1024
-        print(f"  => {size:.0f} KiB (target 200): {'reached' if size <= 200 else 'NOT REACHED'}")
+        report(f"{size:.0f} KiB (target 200)", size <= 200)
 
     def growth(self) -> None:
         shapes = {
@@ -172,11 +166,11 @@ class Bench:
                     made.start,
                     inspect=same_as(made.final),
                 )
-            self.race("apply, at ten times the size", contenders)
+            self.compare("apply, at ten times the size", contenders)
 
 
 def main() -> None:
-    parts = ("50", "500", "start-up", "bundle", "growth", "rebase")
+    parts = ("50", "500", "start-up", "bundle", "growth", "rebase", "wheel")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clone", type=Path, help="a local clone of vllm-gaudi")
     parser.add_argument("--rounds", type=int, default=5)
@@ -196,6 +190,7 @@ def main() -> None:
             bench.bundle,
             bench.growth,
             partial(time_rebases, bench.gpatch, bench.clone, directory, bench.rounds),
+            partial(time_wheels, bench.gpatch, directory, bench.rounds),
         )
         for part, step in zip(parts, steps, strict=True):
             if part in (arguments.only or parts):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from speed_inputs import LAST_COMMIT, unpack
-from timing import Command, Contender, Cost, judge, race, run, same_as
+from timing import Command, Contender, compare, judge, report, run, same_as
 
 _MOST_SECONDS = 15
 _MOST_MEGABYTES = 500
@@ -30,16 +30,15 @@ def time_rebases(gpatch: Path, clone: Path, directory: Path, rounds: int) -> Non
     """Print each comparison. `gpatch` is the installed program, and `directory` is for scratch."""
     stack = _stack(gpatch, _history(clone, 50, directory / "history"))
     title = "Rebasing 50 commits of vllm-gaudi, with a comment added to their most changed file"
-    costs = _race(title, _rebases(gpatch, stack, 50), directory, rounds)
-    judge(_seconds(costs), "rebase", "git rebase", 10)
+    costs = compare(title, _rebases(gpatch, stack, 50), directory, rounds)
+    judge(costs, "rebase", "git rebase", 10)
 
     stack = _stack(gpatch, _synthetic(20, 1, 100_000, directory / "long"))
     title = "Rebasing 20 fixes in a Python file of 100,000 lines"
-    seconds, megabytes = _race(title, _rebases(gpatch, stack, 20), directory, rounds)["rebase"]
+    seconds, megabytes = compare(title, _rebases(gpatch, stack, 20), directory, rounds)["rebase"]
     is_reached = seconds < _MOST_SECONDS and megabytes < _MOST_MEGABYTES
     target = f"target {_MOST_SECONDS} s, {_MOST_MEGABYTES} MB"
-    verdict = "reached" if is_reached else "NOT REACHED"
-    print(f"  => {seconds:.1f} s, {megabytes:.0f} MB ({target}): {verdict}")
+    report(f"{seconds:.1f} s, {megabytes:.0f} MB ({target})", is_reached)
 
     _time_growth(gpatch, "ten to a file of 500 lines", {100: 10, 1000: 100}, 500, directory, rounds)
     _time_growth(gpatch, "in one file of 5,000 lines", {50: 1, 500: 1}, 5000, directory, rounds)
@@ -56,7 +55,7 @@ def _time_growth(
         contenders[f"git rebase, {fixes} fixes"] = rebases["git rebase"]
         contenders[f"rebase, {fixes} fixes"] = rebases["rebase"]
         contenders[f"refresh, {fixes} fixes"] = _refresh(gpatch, stack)
-    took = _seconds(_race(f"Ten times the fixes, {shape}", contenders, directory, rounds))
+    took = compare(f"Ten times the fixes, {shape}", contenders, directory, rounds)
     few, many = files
     for command in ("rebase", "refresh"):
         judge(took, f"{command}, {many} fixes", f"{command}, {few} fixes", 12)
@@ -156,17 +155,3 @@ def _stack(gpatch: Path, repository: Path) -> Stack:
 
 def _add_comment(file: Path) -> None:
     file.write_bytes(_COMMENT + file.read_bytes())
-
-
-def _race(
-    title: str, contenders: dict[str, Contender], directory: Path, rounds: int
-) -> dict[str, Cost]:
-    costs = race(contenders, directory / "tree", rounds)
-    print(f"\n{title}")
-    for name, cost in costs.items():
-        print(f"  {name:44} {cost.seconds * 1000:8.0f} ms {cost.megabytes:5.0f} MB")
-    return costs
-
-
-def _seconds(costs: dict[str, Cost]) -> dict[str, float]:
-    return {name: cost.seconds for name, cost in costs.items()}

@@ -8,7 +8,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from timing import Command, Contender, Cost, race, run
+from timing import Command, Contender, compare, report, run
 
 _MOST_EXTRA_SECONDS = 2
 _MOST_MEGABYTES = 150
@@ -53,9 +53,9 @@ def _time_installs(gpatch: Path, directory: Path, rounds: int) -> None:
                 run([tools / tool, "lock"], project)
             inspect = _require_patched if kind == "patched" else Path.exists
             contenders[kind] = Contender(commands[tool], project, env=env, inspect=inspect)
-        costs = _race(f"Installing idna with {tool}, warm cache", contenders, directory, rounds)
+        costs = compare(f"Installing idna with {tool}, warm cache", contenders, directory, rounds)
         extra = costs["patched"].seconds - costs["plain"].seconds
-        _judge(f"{extra:.2f} s more, of {_MOST_EXTRA_SECONDS} s", extra <= _MOST_EXTRA_SECONDS)
+        report(f"{extra:.2f} s more, of {_MOST_EXTRA_SECONDS} s", extra <= _MOST_EXTRA_SECONDS)
 
 
 def _require_patched(project: Path) -> None:
@@ -89,10 +89,10 @@ def _time_repacking(gpatch: Path, directory: Path, rounds: int) -> None:
         ),
     }
     title = f"Repacking a wheel of {wheel.stat().st_size / 1e6:.0f} MB"
-    baseline, *ours = _race(title, contenders, directory, rounds).values()
+    baseline, *ours = compare(title, contenders, directory, rounds).values()
     seconds, megabytes = max(c.seconds for c in ours), max(c.megabytes for c in ours)
-    _judge(f"{seconds / baseline.seconds:.2f} of the time, of 1", seconds <= baseline.seconds)
-    _judge(f"{megabytes:.0f} MB, of {_MOST_MEGABYTES} MB", megabytes < _MOST_MEGABYTES)
+    report(f"{seconds / baseline.seconds:.2f} of the time, of 1", seconds <= baseline.seconds)
+    report(f"{megabytes:.0f} MB, of {_MOST_MEGABYTES} MB", megabytes < _MOST_MEGABYTES)
 
 
 def _write_large_wheel(wheel: Path) -> None:
@@ -118,17 +118,3 @@ def _patch(gpatch: Path, project: Path, package: str, version: str, path: str) -
     (work / version / path).write_text(_MARK + (work / version / path).read_text())
     run([gpatch, "refresh"], project)
     run(["rm", "-rf", work], project)  # a clone has no work tree
-
-
-def _race(
-    title: str, contenders: dict[str, Contender], directory: Path, rounds: int
-) -> dict[str, Cost]:
-    costs = race(contenders, directory / "tree", rounds)
-    print(f"\n{title}")
-    for name, cost in costs.items():
-        print(f"  {name:44} {cost.seconds * 1000:8.0f} ms {cost.megabytes:5.0f} MB")
-    return costs
-
-
-def _judge(figure: str, is_reached: bool) -> None:
-    print(f"  => {figure}: {'reached' if is_reached else 'NOT REACHED'}")

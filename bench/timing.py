@@ -40,7 +40,18 @@ def run(command: Command, cwd: Path, stdin: bytes = b"") -> bytes:
     return done.stdout
 
 
-def race(contenders: Mapping[str, Contender], tree: Path, rounds: int) -> dict[str, Cost]:
+def compare(
+    title: str, contenders: Mapping[str, Contender], directory: Path, rounds: int
+) -> dict[str, Cost]:
+    """Print and return each contender's cost. `directory` is for scratch."""
+    costs = _measure(contenders, directory / "tree", rounds)
+    print(f"\n{title}")
+    for name, cost in costs.items():
+        print(f"  {name:44} {cost.seconds * 1000:8.0f} ms {cost.megabytes:5.0f} MB")
+    return costs
+
+
+def _measure(contenders: Mapping[str, Contender], tree: Path, rounds: int) -> dict[str, Cost]:
     """A first round warms the caches, measures memory and checks the results."""
     megabytes = {}
     peak = tree.with_name("peak")
@@ -90,7 +101,10 @@ def same_as(expected: Path, *ignored: str) -> Callable[[Path], None]:
     return inspect
 
 
-def judge(took: dict[str, float], name: str, against: str, target: float) -> None:
-    ratio = took[name] / took[against]
-    verdict = "reached" if ratio <= target else "NOT REACHED"
-    print(f"  => {name} / {against} = {ratio:.2f} (target {target}): {verdict}")
+def judge(costs: Mapping[str, Cost], name: str, against: str, target: float) -> None:
+    ratio = costs[name].seconds / costs[against].seconds
+    report(f"{name} / {against} = {ratio:.2f} (target {target})", ratio <= target)
+
+
+def report(figure: str, is_reached: bool) -> None:
+    print(f"  => {figure}: {'reached' if is_reached else 'NOT REACHED'}")

@@ -37,7 +37,7 @@ _DIRECTORY = click.Path(file_okay=False, readable=False, path_type=Path)
 @options.fetching
 @options.json
 def command(session: Session, output: Path, only: str | None) -> None:
-    """Write upstream's wheels with the fixes applied, for a private index.
+    """Write patched wheels for a private index.
 
     There is one for each of the release's wheels, and its version ends in +gpatch and a digest of
     the fixes. Where the source has to be built, there is one wheel, for this machine.
