@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 from datetime import datetime
 from itertools import islice
 
@@ -37,7 +38,8 @@ def command(session: Session, only_list: bool) -> None:
     else:
         out(f"Undid '{operation.command}'")
         for path, (before, _) in operation.files.items():
-            out(f"  {'restored' if before else 'removed'} {short_path(session.series.root / path)}")
+            file = os.path.normpath(session.series.root / path)
+            out(f"  {'restored' if before else 'removed'} {short_path(file)}")
         for release in operation.trees:
             directory = session.series.work_root / release
             if directory not in kept:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import os
 import re
@@ -9,8 +10,10 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from ast import literal_eval
 from collections.abc import Collection, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urldefrag, urlsplit
@@ -36,6 +39,18 @@ def bundled_pip() -> Path | None:
     bundled = Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")
     directory = Path(sysconfig.get_config_var("WHEEL_PKG_DIR") or bundled)
     return max(directory.glob("pip-*.whl"), default=None)
+
+
+@cache
+def _unpacked_pip() -> Path | None:
+    """The bundled pip as a directory. From its wheel, each run spends seconds on compiling it."""
+    wheel = bundled_pip()
+    if not wheel:
+        return None
+    directory = Path(tempfile.mkdtemp(prefix="gpatch-pip-"))
+    atexit.register(shutil.rmtree, directory, ignore_errors=True)
+    shutil.unpack_archive(wheel, directory, "zip")
+    return directory
 
 
 def install_settings() -> dict[str, str]:
@@ -93,13 +108,13 @@ def build_wheel(source: Path, into: Path, env: Mapping[str, str]) -> Path:
 
 
 def _pip(arguments: list[str | Path], env: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
-    bundled = bundled_pip()
+    bundled = _unpacked_pip()
     program: list[str | Path] = [bundled / "pip"] if bundled else ["-m", "pip"]
     return _python([*program, *arguments], env, "", subprocess.STDOUT)
 
 
 def _ask_helper(what: str, env: Mapping[str, str], **request: object) -> dict[str, Any]:
-    path = [Path(pip_helper.__file__).parents[2], bundled_pip(), os.environ.get("PYTHONPATH")]
+    path = [Path(pip_helper.__file__).parents[2], _unpacked_pip(), os.environ.get("PYTHONPATH")]
     env = {**env, "PYTHONPATH": os.pathsep.join(str(each) for each in path if each)}
     text = json.dumps({"index": "", **request})
     done = _python(["-m", pip_helper.__name__], env, text, subprocess.PIPE)
