@@ -109,6 +109,7 @@ def test_show(project, page):
         "  Order            after pi\n"
         "\nv1  unproven\n"
         "  README  +1  -1\n"
+        "  hunk 1  README:1\n"
         "\nMine.\n"
     )
     assert "Did you mean 'hello'?" in project.run("show", "helo", code=64).err

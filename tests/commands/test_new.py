@@ -239,7 +239,9 @@ def test_a_fix_with_no_patch_anywhere_is_sent_to_refresh_and_not_to_rebase(proje
         assert "gpatch refresh zero" in said
         assert "rebase" not in said
     project.add_release("v2", {})
-    assert "lacks plus\n    gpatch rebase --from v1 --to v2\n" in project.run("status").out
+    assert (
+        "lacks plus, label, pi\n    gpatch rebase --from v1 --to v2\n" in project.run("status").out
+    )
     assert "--from v1 --to v2" in project.run("apply", "-r", "v2", code=65).err
 
 

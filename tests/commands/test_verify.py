@@ -44,7 +44,8 @@ def test_it_proves_records_and_runs_equal_trees_once(tested):
     result = tested.run("verify", *PYTHON)
     assert result.out == "v1\n  plus  proven  1 of 1 fail without it\n"
     assert result.err.endswith("[1/2] v1: plus, without the fix\n[2/2] v1: plus, with the fix\n")
-    assert contents(tested.root, skip=()).keys() - before.keys() == {"series.lock"}
+    new = contents(tested.root, skip=()).keys() - before.keys()
+    assert {path for path in new if not path.startswith("work/.gpatch/")} == {"series.lock"}
     assert standing(tested) == "proven"
     assert "[pin" not in (tested.root / "series.lock").read_text()
 

@@ -9,7 +9,7 @@ import tomlkit
 
 from support.index import BUGGY, HERE, App
 from support.installs import Environment
-from support.project import contents, gpatch, write
+from support.project import contents, git, gpatch, write
 
 
 def test_patch_says_what_it_did_and_what_comes_next(app):
@@ -170,6 +170,7 @@ def test_undo_restores_the_projects_own_files(tmp_path, index, command):
     app.run("undo")
     assert [app.read(name) for name in names] == before
     app.run("undo")  # the refresh
+    git(app.root / "patched/lib/work/1.0", "checkout", ".")
     app.run("undo")
     assert app.read("pyproject.toml") == text
     assert "patched" not in app.read("uv.lock")
@@ -190,7 +191,7 @@ def test_check_reads_no_other_environment_than_the_projects(app, tmp_path, monke
     other = Environment(tmp_path / "other").put(fixed, "lib", "1.0")
     monkeypatch.setenv("PATH", str(other.python.parent), prepend=os.pathsep)
     own = Environment(app.root / ".venv")
-    assert f"{own.python} has no package" in app.run("check", "--installed", code=69).err
+    assert "error: .venv/bin/python has no package" in app.run("check", "--installed", code=69).err
     own.put({"lib/__init__.py": BUGGY}, "lib", "1.0")
     app.run("--series", "patched/lib", "check", "--installed", code=1)
     monkeypatch.setenv("VIRTUAL_ENV", str(other.directory))

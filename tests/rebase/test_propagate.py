@@ -52,7 +52,7 @@ def test_an_edit_puts_only_that_fix_behind_and_only_in_the_other_releases(team):
     error = team.run("refresh", "plus").err
     assert "into v2 and v3, run 'gpatch refresh --propagate -r v1'" in error
     assert behind(team) == {("plus", "v2"): ["v1"], ("plus", "v3"): ["v1"]}
-    assert "--propagate -r v1, as v2 is behind on plus" in team.run("status").out
+    assert "v2 is behind on plus\n    gpatch refresh --propagate -r v1" in team.run("status").out
     team.run("refresh", "--renumber")
     assert len(behind(team)) == 2
 

@@ -165,7 +165,7 @@ class App:
             [*command, *arguments], cwd=self.root, env=env, capture_output=True, text=True
         )
         assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
-        return done.stdout + done.stderr
+        return " ".join((done.stdout + done.stderr).split())  # uv wraps long lines
 
     def answer(self, module):
         return self.environment.evaluate(module, "answer()", "-B")

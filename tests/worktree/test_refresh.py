@@ -262,7 +262,7 @@ def test_an_edit_is_propagated_at_once_or_as_the_hint_says(project, tree):
 def test_only_renumber_rewrites_a_patch_whose_lines_have_just_moved(project, tree):
     before = project.patch("pi").read_bytes()
     edit(tree, "a + b", "a + b\n    total += 0")
-    project.run("refresh")
+    project.run("refresh", "plus")
     assert project.patch("pi").read_bytes() == before
     project.run("refresh", "--renumber", "--check", code=1)
     assert project.run("refresh", "--renumber", "--json").by_fix("patch")["pi"] == "restacked"

@@ -38,6 +38,7 @@ class _RecordedCommand(click.Command):
                     for warning, advice in operation.warnings:
                         warn(short_path(warning))
                         hint(advice)
+                    operation.warnings.clear()  # another command may have called this one
 
 
 def command(name: str, *examples: str) -> Callable[[Callable[..., int | None]], click.Command]:

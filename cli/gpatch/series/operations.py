@@ -136,8 +136,8 @@ _running: list[tuple[str, dict[Path, Operation]]] = []
 
 @contextmanager
 def recording(command: str) -> Iterator[None]:
-    """Count all that the block changes in a series as one operation."""
-    _running.append((command, {}))
+    """Count all that the block changes in a series as one operation, even by other commands."""
+    _running.append(_running[-1] if _running else (command, {}))
     try:
         yield
     finally:
