@@ -31,6 +31,7 @@ ENGINES = {
     "placeholders": FEW_BLOCKS | CHUNKED | {"placeholders": "with penalties"},
     "no-prefix-cache": {"enable_prefix_caching": False, "max_num_batched_tokens": 256},
 }
+PREEMPTING = {"preempting", "preempting-chunked", "reset", "placeholders"}
 
 
 def random_batch(rng, block):
@@ -90,7 +91,10 @@ def _only_letters(answer):
 def compare(engine, name, label):
     """Return counts of what happened, and a description of each fault."""
     counts, faults = Counter(), []
-    for number in range(BATCHES):
+    for number in range(max(BATCHES, 10)):
+        # Not every batch fills the cache, so a short run goes on until one has.
+        if number >= BATCHES and (counts["preemptions"] or name not in PREEMPTING):
+            break
         rng = random.Random(f"{label} {number}")
         batch = random_batch(rng, ENGINES[name].get("block_size", 128))
         try:
@@ -128,4 +132,4 @@ def test_random_batches(scheduling, name):
     )
     print(f"\n{label}: {dict(sorted(counts.items()))}")
     assert not faults, "\n".join(faults[:10])
-    assert counts["preemptions"] or not name.startswith(("preempting", "reset"))
+    assert counts["preemptions"] or name not in PREEMPTING
