@@ -65,6 +65,7 @@ FEATURES_OFF_FROM_1_0 = (
     "schedule_low_priority_values_first",
 )
 UNSET_FROM_1_0 = (
+    "_embedding_preserve_last_token_id",
     "_linker_ingress_pending",
     "disagg_prefill_bootstrap_queue",
     "disagg_prefill_transfer_queue",
@@ -118,6 +119,16 @@ def build_scheduler(slots, chunk_size, batch_limit):
     return scheduler
 
 
+def set_disaggregation_mode(scheduler, mode):
+    """From 1.0, the scheduler reads its mode from the process-wide settings."""
+    if isinstance(getattr(Scheduler, "disaggregation_mode", None), property):
+        from sglang.srt.runtime_context import get_context
+
+        get_context().override("test", disaggregation_mode=mode.value)
+    else:
+        scheduler.disaggregation_mode = mode
+
+
 def add_planner(scheduler):
     """From 1.0, a planner replaces the policy, and each request is in one of several lists."""
     from sglang.srt.managers.scheduler import IndexedReqList, ListKind
@@ -136,6 +147,7 @@ def add_planner(scheduler):
         ),
     )
     scheduler.beam_coordinator.pending_member_rows_of = lambda reqs: 0
+    scheduler.kv_events_publisher.storage_publishes_kv_events = False
     scheduler.model_config.token_id_vocab_size = VOCAB
     scheduler.init_running_status()
     scheduler.init_schedule_planner()

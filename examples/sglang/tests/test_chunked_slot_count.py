@@ -1,5 +1,6 @@
 """A chunked request takes one slot of the request pool, so a waiter gets the slot that is free."""
 
+from cpu_scheduler import set_disaggregation_mode
 from engine import Engine
 from sglang.srt.disaggregation.utils import DisaggregationMode
 
@@ -63,6 +64,6 @@ def test_chunked_request_still_counts_against_the_batch_limit():
 def test_disaggregated_prefill_counts_the_same():
     engine = before_last_chunk(["waiter", "one too many"])
     # Set this late, since queueing in this mode needs a decode server to talk to.
-    engine.scheduler.disaggregation_mode = DisaggregationMode.PREFILL
+    set_disaggregation_mode(engine.scheduler, DisaggregationMode.PREFILL)
 
     assert names(engine.step()) == ["long", "waiter"]
