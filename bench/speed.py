@@ -111,6 +111,9 @@ class Bench:
         shutil.copytree(stock / "vllm_gaudi", site / "vllm_gaudi")
         (site / "vllm_gaudi-0.26.0.dist-info").mkdir()
         (site / "vllm_gaudi-0.26.0.dist-info/METADATA").write_text("Version: 0.26.0\n")
+        # A server has vLLM too, and `check` reads the files that the optional fixes change.
+        vllm = ("--no-deps", "--no-compile", "vllm==0.26.0")
+        run([self.python, "-m", "pip", "install", *vllm], self.directory)
         gaudi = Path("builtin:vllm-gaudi")
         run(self.on(gaudi, "apply", "--installed"), self.directory)
         run([sys.executable, "-m", "venv", "--without-pip", "other"], self.directory)

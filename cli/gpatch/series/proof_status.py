@@ -57,12 +57,18 @@ class ProofInputs:
         self.series = series
         self.suite = Suite(series)
         self._tests: dict[str, str] = {}
+        self._requirements: dict[str, str] = {}
 
     def of_test(self, fix: Fix) -> str:
         if fix.name not in self._tests:
             files = self._of_files(self.suite.files_of(fix))
             self._tests[fix.name] = digest(fix.test, fix.test_command, files)
         return self._tests[fix.name]
+
+    def of_requirements(self, path: str) -> str:
+        if path not in self._requirements:
+            self._requirements[path] = self._of_files(self.suite.requirements(path))
+        return self._requirements[path]
 
     def of_proof(
         self, release: Release, fix: Fix, patches: Mapping[str, Patch], pins: Mapping[str, str]
@@ -74,8 +80,8 @@ class ProofInputs:
             needed = with_requires(self.series, [fix])[:-1] if fix.requires else []
             if revisions := [patches[f.name].revision for f in needed if f.name in patches]:
                 inputs["requires"] = digest(sorted(revisions))
-        if files := self.suite.requirements(release.test.requirements):
-            inputs["requirements"] = self._of_files(files)
+        if release.test.requirements:
+            inputs["requirements"] = self.of_requirements(release.test.requirements)
         if release.test.env:
             inputs["env"] = digest(sorted(release.test.env.items()))
         for name, revision in release.revisions.items():

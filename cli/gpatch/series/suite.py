@@ -110,10 +110,10 @@ class Suite:
 
     def _helpers(self, directory: str) -> Iterator[str]:
         for name in self._list(directory):
-            path = os.path.join(directory, name)
-            is_test = name.startswith("test_") or name.endswith("_test.py") or path in self._named
-            if _is_module(name) and not is_test:
-                yield path
+            if _is_module(name) and not name.startswith("test_") and not name.endswith("_test.py"):
+                path = os.path.join(directory, name)
+                if path not in self._named:
+                    yield path
 
     def _modules_below(self, directory: str) -> Iterator[str]:
         for name in self._list(directory):

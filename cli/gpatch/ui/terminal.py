@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -127,14 +128,12 @@ def _print(parts: Sequence[str], *, to_stderr: bool) -> None:
 
 
 def terminal_width() -> int:
-    import shutil  # `check` and bundles print nothing that needs the width
-
     return max(shutil.get_terminal_size().columns, 40)
 
 
 def wrapped(text: str, first: str, further: str) -> list[str]:
     """Lines that fit the terminal, with these indents. Words stay whole, so they can be copied."""
-    import textwrap  # as above
+    import textwrap  # `check` and bundles wrap no text
 
     return textwrap.wrap(
         text,
