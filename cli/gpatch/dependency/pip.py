@@ -17,7 +17,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urldefrag, urlsplit
-from urllib.request import url2pathname
 
 from gpatch.errors import InputError, UnavailableError
 from gpatch.upstream import pip_helper
@@ -90,7 +89,7 @@ def download_sdist(project: str, file: Path, sha256: str, env: Mapping[str, str]
         raise _cannot_download(file.name, "\n".join(listed["failures"]) or "no index has it")
     url = urldefrag(max(links, key=lambda link: link.endswith(sha256))).url
     if url.startswith("file:"):
-        shutil.copyfile(url2pathname(urlsplit(url).path), file)
+        shutil.copyfile(unquote(urlsplit(url).path), file)
     elif _ask_helper(file.name, env, url=url, path=str(file), limit=_MAX_SDIST_BYTES):
         raise _cannot_download(file.name, "the index lists it, but does not serve it")
     return file
