@@ -89,7 +89,8 @@ def test_a_member_of_a_uv_workspace_is_wired_at_its_root(tmp_path, index, monkey
 def test_uv_locks_and_syncs_on_a_platform_that_has_no_wheel(tmp_path, index, monkeypatch):
     monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)
     index.wheel("win", "1", {"win.py": BUGGY}, "py3-none-win_amd64", "Requires-Dist: lib\n")
-    text = """[project]\nname = "a"\nversion = "1"\ndependencies = ['win; os_name == "nt"']\n"""
+    text = '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.10"\n'
+    text += """dependencies = ['win; os_name == "nt"']\n"""
     app = App(tmp_path / "app", {"pyproject.toml": text})
     app.tool("uv", "lock")
     app.fix("win", "win.py")
