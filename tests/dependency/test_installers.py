@@ -1,6 +1,7 @@
 """Real uv, pip and Poetry install patched packages in a fresh clone, with no gpatch and no git."""
 
 import subprocess
+import sys
 
 import pytest
 
@@ -156,7 +157,9 @@ def test_a_patch_that_was_not_committed_fails_the_install(app):
 
 def test_a_second_install_needs_no_index_unless_the_cache_is_damaged(app, index, tmp_path):
     app.fix("lib", "lib/__init__.py")
-    install = ("uv", "pip", "install", "--no-cache", "--no-index", "./patched/lib")
+    install = ["uv", "pip", "install", "--no-cache", "./patched/lib"]
+    if sys.version_info >= (3, 11):  # before that, the build requires tomli
+        install.append("--no-index")
     app.clone().tool(*install)
     (index.directory / "lib").rename(index.directory / "gone")
     clone = app.clone()
