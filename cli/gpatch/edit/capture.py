@@ -12,12 +12,13 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from gpatch.engine.diff.blob import Blob, split_lines
+from gpatch.engine.diff.blob import Blob, Tree, split_lines
 from gpatch.engine.diff.lines import diff
 from gpatch.engine.plan import APPLIED, DRIFTED, ORPHANED, OUTDATED, Plan
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, UsageError
+from gpatch.merge.disjoint import Overlap, merge
 from gpatch.series.model import Series, Upstream
 from gpatch.series.patches import load_stack
 from gpatch.series.scaffold import Scaffold, start_fix
@@ -28,8 +29,7 @@ from gpatch.target.paths import STATE_DIRECTORY, in_packages, package_of
 from gpatch.upstream import git
 from gpatch.upstream.files import walk
 from gpatch.worktree.export import Exported, export
-from gpatch.worktree.layers import Layer, Layered, Tree, files_of, layers_of
-from gpatch.worktree.restack import Overlap, merge
+from gpatch.worktree.layers import Layer, Layered, files_of, layers_of
 from gpatch.worktree.tree import WorkTree
 
 _SKIPPED_DIRECTORIES = (".git", STATE_DIRECTORY, "__pycache__", ".venv", ".tox", "node_modules")

@@ -10,6 +10,7 @@ import tomlkit
 
 from gpatch.edit.fixes import EditResult, follow
 from gpatch.edit.rearrange import ReleasePatches, pass_on_review, require_in_step
+from gpatch.engine.diff.blob import Tree
 from gpatch.engine.diff.model import FileDiff, Patch
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
@@ -19,7 +20,7 @@ from gpatch.series.model import Fix, Series
 from gpatch.series.names import fix_name, require_free, taken_names
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.worktree.export import subject_of
-from gpatch.worktree.layers import Layer, Layered, Tree, files_of, layers_of
+from gpatch.worktree.layers import Layer, Layered, files_of, layers_of
 
 # By release, and then by hunk number: the fix that the hunk goes to.
 Assignment = dict[str, dict[int, str]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import takewhile
 from typing import NamedTuple
 
+from gpatch.engine.diff.blob import Tree
 from gpatch.engine.diff.model import FileDiff
 from gpatch.engine.diff.writer import write_changes
 from gpatch.engine.stack import Stack
@@ -22,7 +23,7 @@ from gpatch.series.transaction import Transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.base import BaseTree
 from gpatch.worktree.export import export
-from gpatch.worktree.layers import Layer, Layered, Tree, files_of, layers_of
+from gpatch.worktree.layers import Layer, Layered, files_of, layers_of
 from gpatch.worktree.render import render
 
 

@@ -7,14 +7,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 from gpatch.engine.diff.binary import apply_payload
-from gpatch.engine.diff.blob import REGULAR, Blob, blob_hash
+from gpatch.engine.diff.blob import REGULAR, Blob, Tree, blob_hash
 from gpatch.engine.diff.model import FileDiff, Hunk, Patch
 from gpatch.engine.diff.paths import strip_prefix
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits, as_written
 from gpatch.errors import InputError
 from gpatch.exchange.fuzzy import place_hunks
-from gpatch.worktree.layers import Layered, Tree, files_of
+from gpatch.worktree.layers import Layered, files_of
 
 _OPPOSITE = {b"+": b"-", b"-": b"+", b" ": b" "}
 _LOG = re.compile(rb"\s*(commit )?[0-9a-f]{7,64}\s")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from gpatch.engine.diff.blob import Tree
 from gpatch.engine.diff.model import Patch
 from gpatch.errors import InputError
 from gpatch.series.model import Series
 from gpatch.target.paths import in_packages
 from gpatch.upstream.layout import SOURCE_DIRECTORIES
-from gpatch.worktree.layers import Tree
 
 
 def from_top(series: Series, patch: Patch) -> Patch:

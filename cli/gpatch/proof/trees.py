@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gpatch.engine.diff.blob import Blob
+from gpatch.engine.diff.blob import Blob, Tree
 from gpatch.engine.diff.model import FileDiff, Hunk
 from gpatch.engine.plan import Plan, PriorState, plan_apply
 from gpatch.engine.stack import Stack
@@ -17,7 +17,7 @@ from gpatch.engine.state import DoesNotApply, Edits
 from gpatch.proof.outcome import FULL, UNPATCHED, WITH, WITHOUT
 from gpatch.series.model import Series
 from gpatch.target.files import TargetFiles, remove
-from gpatch.worktree.layers import Tree, files_of
+from gpatch.worktree.layers import files_of
 
 _Signature = tuple[int, ...]
 

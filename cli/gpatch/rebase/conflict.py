@@ -10,9 +10,9 @@ from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.lines import matches
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, UsageError
+from gpatch.merge.guards.check import check
+from gpatch.merge.text import is_text
 from gpatch.rebase import resolutions
-from gpatch.rebase.merge.guards.check import check
-from gpatch.rebase.merge.text import is_text
 from gpatch.rebase.replay import resolution_key
 from gpatch.rebase.run import RebaseState, delta_between
 from gpatch.rebase.sources import FixDelta, FixSource

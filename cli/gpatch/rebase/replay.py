@@ -6,20 +6,21 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from gpatch.engine.diff.blob import Tree
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.plan import UNAPPLIED, PriorState, plan_apply
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, InputError
-from gpatch.rebase.merge.diff3 import Labels
-from gpatch.rebase.merge.file import MergeOptions
-from gpatch.rebase.merge.guards.names import UpstreamNames
-from gpatch.rebase.merge.result import Guess, MergeResult
-from gpatch.rebase.merge.rules.lines import ALREADY_THERE
-from gpatch.rebase.merge.text import is_trivial
-from gpatch.rebase.merge.tree import merge_fix
+from gpatch.merge.diff3 import Labels
+from gpatch.merge.file import MergeOptions
+from gpatch.merge.guards.names import UpstreamNames
+from gpatch.merge.result import Guess, MergeResult
+from gpatch.merge.rules.lines import ALREADY_THERE
+from gpatch.merge.text import is_trivial
+from gpatch.merge.tree import merge_fix
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
-from gpatch.worktree.layers import Layer, Layered, Tree, files_of
+from gpatch.worktree.layers import Layer, Layered, files_of
 
 HELD = "held"
 BY_HAND = "by-hand"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from gpatch.engine.state import Edits
-from gpatch.rebase.merge.rerere import replayed, resolutions
-from gpatch.rebase.merge.text import whole_lines
+from gpatch.merge.rerere import replayed, resolutions
+from gpatch.merge.text import whole_lines
 from gpatch.series.model import Series
 from gpatch.series.transaction import Transaction
 

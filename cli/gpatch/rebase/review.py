@@ -10,7 +10,7 @@ from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.lines import matches
 from gpatch.engine.diff.model import Patch
 from gpatch.errors import GpatchError
-from gpatch.rebase.merge.result import MergeConflict
+from gpatch.merge.result import MergeConflict
 from gpatch.rebase.replay import FixOutcome
 from gpatch.rebase.sources import FixSource
 from gpatch.series import sync

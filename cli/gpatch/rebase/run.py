@@ -8,12 +8,12 @@ from contextlib import nullcontext
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from gpatch.engine.diff.blob import Blob
+from gpatch.engine.diff.blob import Blob, Tree
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.state import Edits
 from gpatch.errors import UsageError
+from gpatch.merge.result import Guess, Stages
 from gpatch.rebase import resolutions
-from gpatch.rebase.merge.result import Guess, Stages
 from gpatch.rebase.replay import FixOutcome, Replay, Resolution, Watcher, resolution_key
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.rebase.unresolved import marker_lines
@@ -26,7 +26,6 @@ from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.base import BaseTree
 from gpatch.worktree.export import export, record_base
-from gpatch.worktree.layers import Tree
 from gpatch.worktree.refresh import rebuild
 from gpatch.worktree.repository import Commit, Repository
 from gpatch.worktree.state import State

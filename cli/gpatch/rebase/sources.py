@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from gpatch.engine.diff.blob import Tree
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
@@ -14,7 +15,7 @@ from gpatch.series import sync
 from gpatch.series.lock import Lock
 from gpatch.series.model import Series
 from gpatch.series.transaction import Transaction
-from gpatch.worktree.layers import Layered, Tree, layers_of
+from gpatch.worktree.layers import Layered, layers_of
 
 
 class FixDelta(NamedTuple):

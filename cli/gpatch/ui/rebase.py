@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection
 
-from gpatch.rebase.merge.result import MergeConflict
+from gpatch.merge.result import MergeConflict
 from gpatch.rebase.replay import HELD, FixOutcome
 from gpatch.rebase.review import RelatedCommits, difference, related_commits
 from gpatch.rebase.revisions import nearest_first

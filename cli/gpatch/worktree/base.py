@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gpatch.engine.diff.blob import Tree
 from gpatch.errors import UnavailableError
 from gpatch.series.lock import Pin
 from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.worktree.layers import Tree
 from gpatch.worktree.repository import Repository
 from gpatch.worktree.state import Base
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from gpatch.engine.diff.blob import Tree
 from gpatch.engine.diff.compare import compare
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.stack import Stack
@@ -13,7 +14,7 @@ from gpatch.errors import Conflict, UsageError
 from gpatch.series.load import is_name
 from gpatch.series.names import fix_name, title_of
 from gpatch.upstream.git_tree import GitTree
-from gpatch.worktree.layers import Layered, Tree
+from gpatch.worktree.layers import Layered
 from gpatch.worktree.origins import Texts, digest_in, find_patches, origin_of, patch_digests
 from gpatch.worktree.repository import TRAILER, Commit
 from gpatch.worktree.snapshot import WorkingCopy

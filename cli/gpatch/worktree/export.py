@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from gpatch.engine.diff.blob import Tree
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.diff.prose import as_message
 from gpatch.engine.diff.writer import write_changes
@@ -16,7 +17,7 @@ from gpatch.series.patches import check_paths, load_patch, stack_of
 from gpatch.series.sync import record_rewrite, record_writes
 from gpatch.series.transaction import Transaction
 from gpatch.worktree.base import BaseTree
-from gpatch.worktree.layers import Layer, Layered, Tree, layers_of
+from gpatch.worktree.layers import Layer, Layered, layers_of
 from gpatch.worktree.render import render
 from gpatch.worktree.unchanged import unchanged_patches
 

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from gpatch.engine.diff.blob import Blob
+from gpatch.engine.diff.blob import Blob, Tree
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits, TreeState, read_tree
-
-Tree = Mapping[str, Blob]
 
 
 class Layer(NamedTuple):

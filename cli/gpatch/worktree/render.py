@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpatch.engine.diff.binary import literal_payload
-from gpatch.engine.diff.blob import EMPTY_HASH, Blob, split_lines
+from gpatch.engine.diff.blob import EMPTY_HASH, Blob, Tree, split_lines
 from gpatch.engine.diff.model import REMOVED, FileDiff, Hunk, Patch
 from gpatch.engine.diff.parser import read_patch
 from gpatch.engine.renumber import has_twin
 from gpatch.engine.text import Text, enclosing_names, is_python
 from gpatch.upstream import git
-from gpatch.worktree.layers import Layer, Layered, Tree, files_of
+from gpatch.worktree.layers import Layer, Layered, files_of
 from gpatch.worktree.repository import Commit, Repository
 
 _HASH_DIGITS = 12

@@ -10,13 +10,14 @@ import re
 from collections.abc import Mapping
 from itertools import groupby
 
+from gpatch.engine.diff.blob import Tree
 from gpatch.engine.diff.model import FileDiff, Hunk, Patch
 from gpatch.engine.history import FileHistory
 from gpatch.engine.order import out_of_order
 from gpatch.engine.search import why_hash_is_needed
 from gpatch.engine.stack import Stack
 from gpatch.engine.text import Text
-from gpatch.worktree.layers import Layer, Layered, Tree
+from gpatch.worktree.layers import Layer, Layered
 
 _NUMBERS = re.compile(rb"^(?:(index) \w+\.\.\w+|(@@) -\S+ \+\S+)", re.MULTILINE)
 _MAX_PLACES = 1000

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Mapping
 
 REGULAR = 0o100644
 EXECUTABLE = 0o100755
@@ -41,6 +42,9 @@ class Blob:
         if self.is_symlink:
             return SYMLINK
         return EXECUTABLE if self.mode & 0o100 else REGULAR
+
+
+Tree = Mapping[str, Blob]  # by path
 
 
 def blob_hash(data: bytes) -> str:

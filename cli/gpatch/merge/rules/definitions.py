@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from gpatch.engine.diff.lines import Edit, indent, likeness
-from gpatch.rebase.merge.draft import Draft, MergeInputs
-from gpatch.rebase.merge.outline import DEFINITIONS, Outline, bound_names, header, span
-from gpatch.rebase.merge.text import squeezed
+from gpatch.merge.draft import Draft, MergeInputs
+from gpatch.merge.outline import DEFINITIONS, Outline, bound_names, header, span
+from gpatch.merge.text import squeezed
 
 _RENAMED = 0.5
 Block = list[ast.stmt]

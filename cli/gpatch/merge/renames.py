@@ -7,10 +7,9 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from posixpath import basename, dirname, join, splitext
 
-from gpatch.engine.diff.blob import Blob, split_lines
+from gpatch.engine.diff.blob import Blob, Tree, split_lines
 from gpatch.engine.diff.lines import likeness
-from gpatch.rebase.merge.result import Tree
-from gpatch.rebase.merge.text import is_text
+from gpatch.merge.text import is_text
 
 _ALIKE = 0.5
 _CLEAR_LEAD = 0.1

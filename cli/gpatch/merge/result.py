@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from gpatch.engine.diff.blob import Blob
 
-Tree = Mapping[str, Blob]
 Method = Literal["exact", "merged", "upstreamed", "resolved", "conflict"]
 
 

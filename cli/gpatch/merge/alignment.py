@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import cached_property
 
 from gpatch.engine.diff.lines import Lines, indent, matches
-from gpatch.rebase.merge.outline import Outline, outline
-from gpatch.rebase.merge.text import is_code, is_trivial
+from gpatch.merge.outline import Outline, outline
+from gpatch.merge.text import is_code, is_trivial
 
 
 class FileVersion:

@@ -8,10 +8,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from gpatch.engine.diff.lines import Edit, Lines, indent
-from gpatch.rebase.merge.alignment import Alignment, FileVersion
-from gpatch.rebase.merge.outline import bound_names, header, outline
-from gpatch.rebase.merge.rules.hazards import is_hazardous, is_reworded
-from gpatch.rebase.merge.text import is_code, is_trivial, squeezed
+from gpatch.merge.alignment import Alignment, FileVersion
+from gpatch.merge.outline import bound_names, header, outline
+from gpatch.merge.rules.hazards import is_hazardous, is_reworded
+from gpatch.merge.text import is_code, is_trivial, squeezed
 
 ALREADY_THERE = "already-there"
 _JUMPS = (b"return", b"raise", b"continue", b"break")

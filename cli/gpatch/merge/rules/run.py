@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from gpatch.engine.diff.lines import Edit, diff
-from gpatch.rebase.merge.alignment import FileVersion
-from gpatch.rebase.merge.diff3 import Region, plain
-from gpatch.rebase.merge.draft import Draft, MergeInputs
-from gpatch.rebase.merge.rules.definitions import place_additions
-from gpatch.rebase.merge.rules.imports import merge_imports
-from gpatch.rebase.merge.rules.lines import ALREADY_THERE, Placed, Placer
-from gpatch.rebase.merge.rules.moves import moved_within, staged
-from gpatch.rebase.merge.rules.statements import (
+from gpatch.merge.alignment import FileVersion
+from gpatch.merge.diff3 import Region, plain
+from gpatch.merge.draft import Draft, MergeInputs
+from gpatch.merge.rules.definitions import place_additions
+from gpatch.merge.rules.imports import merge_imports
+from gpatch.merge.rules.lines import ALREADY_THERE, Placed, Placer
+from gpatch.merge.rules.moves import moved_within, staged
+from gpatch.merge.rules.statements import (
     LOST_COMMENT,
     adopt_formatting,
     is_lost_comment,

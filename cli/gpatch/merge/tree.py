@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from gpatch.engine.diff.blob import Blob
-from gpatch.rebase.merge.file import MergeOptions, MovedFrom, TextMerge
-from gpatch.rebase.merge.guards.check import check
-from gpatch.rebase.merge.guards.names import ReleaseNames, UpstreamNames
-from gpatch.rebase.merge.outline import is_python, outline
-from gpatch.rebase.merge.renames import Renames, renamed_by_fix
-from gpatch.rebase.merge.result import Guess, MergeConflict, MergeResult, Stages, Tree
-from gpatch.rebase.merge.rules.moves import (
+from gpatch.engine.diff.blob import Blob, Tree
+from gpatch.merge.file import MergeOptions, MovedFrom, TextMerge
+from gpatch.merge.guards.check import check
+from gpatch.merge.guards.names import ReleaseNames, UpstreamNames
+from gpatch.merge.outline import is_python, outline
+from gpatch.merge.renames import Renames, renamed_by_fix
+from gpatch.merge.result import Guess, MergeConflict, MergeResult, Stages
+from gpatch.merge.rules.moves import (
     ChangedDefinition,
     earlier_outline,
     moved_to,
@@ -19,8 +19,8 @@ from gpatch.rebase.merge.rules.moves import (
     same_but_for_imports,
     staged,
 )
-from gpatch.rebase.merge.rules.statements import LOST_COMMENT
-from gpatch.rebase.merge.text import is_text
+from gpatch.merge.rules.statements import LOST_COMMENT
+from gpatch.merge.text import is_text
 
 Changes = Mapping[str, Blob | None]
 

@@ -14,26 +14,26 @@ from typing import NamedTuple
 from pyflakes import checker, messages
 
 from gpatch.engine.diff.blob import split_lines
-from gpatch.rebase.merge.alignment import FileVersion
-from gpatch.rebase.merge.diff3 import MARKER
-from gpatch.rebase.merge.guards.excerpts import excerpts
-from gpatch.rebase.merge.guards.names import ReleaseNames, missing_imports, missing_members
-from gpatch.rebase.merge.guards.placement import (
+from gpatch.merge.alignment import FileVersion
+from gpatch.merge.diff3 import MARKER
+from gpatch.merge.guards.excerpts import excerpts
+from gpatch.merge.guards.names import ReleaseNames, missing_imports, missing_members
+from gpatch.merge.guards.placement import (
     not_removed,
     reintroduced,
     repeated,
     wrong_block,
     wrong_definition,
 )
-from gpatch.rebase.merge.guards.structure import (
+from gpatch.merge.guards.structure import (
     changed_parent,
     left_behind,
     parted_comment,
     parted_docstring,
     unreachable,
 )
-from gpatch.rebase.merge.outline import DEFINITIONS, UNPARSABLE, Outline, is_python, outline
-from gpatch.rebase.merge.text import whole_lines
+from gpatch.merge.outline import DEFINITIONS, UNPARSABLE, Outline, is_python, outline
+from gpatch.merge.text import whole_lines
 
 NOT_REMOVED = "not-removed"
 _UNDEFINED = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport)

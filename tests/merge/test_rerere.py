@@ -1,7 +1,7 @@
 import pytest
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.rebase.merge.rerere import resolutions
+from gpatch.merge.rerere import resolutions
 from gpatch.rebase.resolutions import learn
 
 BASE, FIXED, ONTO = (f"a = 0\nb = {value}\nc = 0\n" for value in (1, 2, 3))

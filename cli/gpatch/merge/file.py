@@ -8,19 +8,19 @@ from posixpath import dirname
 from typing import NamedTuple
 
 from gpatch.engine.diff.lines import Edit, diff, patched
-from gpatch.rebase.merge.alignment import FileVersion
-from gpatch.rebase.merge.diff3 import Labels, Region, marked
-from gpatch.rebase.merge.draft import Draft, MergeInputs, in_order
-from gpatch.rebase.merge.guards.blame import blame
-from gpatch.rebase.merge.guards.check import GuardFailure, check
-from gpatch.rebase.merge.guards.names import ReleaseNames
-from gpatch.rebase.merge.outline import is_python
-from gpatch.rebase.merge.rerere import lookup
-from gpatch.rebase.merge.result import Guess, MergeConflict
-from gpatch.rebase.merge.rules.import_text import Binding
-from gpatch.rebase.merge.rules.imports import with_imports
-from gpatch.rebase.merge.rules.run import by_rules, three_way
-from gpatch.rebase.merge.text import lacks_newline, newline_of, whole_lines, with_newline
+from gpatch.merge.alignment import FileVersion
+from gpatch.merge.diff3 import Labels, Region, marked
+from gpatch.merge.draft import Draft, MergeInputs, in_order
+from gpatch.merge.guards.blame import blame
+from gpatch.merge.guards.check import GuardFailure, check
+from gpatch.merge.guards.names import ReleaseNames
+from gpatch.merge.outline import is_python
+from gpatch.merge.rerere import lookup
+from gpatch.merge.result import Guess, MergeConflict
+from gpatch.merge.rules.import_text import Binding
+from gpatch.merge.rules.imports import with_imports
+from gpatch.merge.rules.run import by_rules, three_way
+from gpatch.merge.text import lacks_newline, newline_of, whole_lines, with_newline
 
 
 class MergeOptions(NamedTuple):

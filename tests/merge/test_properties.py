@@ -3,7 +3,7 @@
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from gpatch.rebase.merge.guards.check import check
+from gpatch.merge.guards.check import check
 
 PIECES = [
     "import os\n",

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from hashlib import sha256
 
 from gpatch.engine.diff.lines import Lines, matches
-from gpatch.rebase.merge.diff3 import MARKER, Sides, unmarked
-from gpatch.rebase.merge.text import whole_lines
+from gpatch.merge.diff3 import MARKER, Sides, unmarked
+from gpatch.merge.text import whole_lines
 
 
 def resolutions(conflicted: bytes, resolved: bytes) -> dict[str, bytes]:

@@ -3,8 +3,8 @@ from textwrap import dedent
 import pytest
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.rebase.merge.file import MergeOptions
-from gpatch.rebase.merge.tree import merge_fix
+from gpatch.merge.file import MergeOptions
+from gpatch.merge.tree import merge_fix
 
 
 def blob(content):

@@ -9,11 +9,10 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
 from posixpath import dirname, join, normpath
 
-from gpatch.engine.diff.blob import Blob
-from gpatch.rebase.merge.outline import outline
-from gpatch.rebase.merge.result import Tree
-from gpatch.rebase.merge.rules.import_text import Binding, bindings
-from gpatch.rebase.merge.rules.imports import runs
+from gpatch.engine.diff.blob import Blob, Tree
+from gpatch.merge.outline import outline
+from gpatch.merge.rules.import_text import Binding, bindings
+from gpatch.merge.rules.imports import runs
 
 _ENDINGS = (".py", "/__init__.py", ".pyi", ".pyx")
 _IMPORT = re.compile(rb"\n[ \t]*((?:from \S+ )?import (?:\([^)]*\)|(?:.*\\\r?\n)*.*))")

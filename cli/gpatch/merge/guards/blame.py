@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from gpatch.engine.diff.lines import Edit, Lines
-from gpatch.rebase.merge.diff3 import Region, Sides
-from gpatch.rebase.merge.draft import Draft, in_order
-from gpatch.rebase.merge.guards.check import NOT_REMOVED, GuardFailure
+from gpatch.merge.diff3 import Region, Sides
+from gpatch.merge.draft import Draft, in_order
+from gpatch.merge.guards.check import NOT_REMOVED, GuardFailure
 
 
 def blame(draft: Draft, failures: list[GuardFailure]) -> list[tuple[str, Region]]:

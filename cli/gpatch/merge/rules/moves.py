@@ -6,13 +6,12 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from gpatch.engine.diff.blob import Blob
+from gpatch.engine.diff.blob import Blob, Tree
 from gpatch.engine.diff.lines import Edit, Lines, indent, likeness, patched
-from gpatch.rebase.merge.draft import MergeInputs
-from gpatch.rebase.merge.outline import Definition, Outline, is_python, outline
-from gpatch.rebase.merge.result import Tree
-from gpatch.rebase.merge.rules.import_text import Import
-from gpatch.rebase.merge.text import is_trivial, lacks_newline, newline_of, squeezed, with_newline
+from gpatch.merge.draft import MergeInputs
+from gpatch.merge.outline import Definition, Outline, is_python, outline
+from gpatch.merge.rules.import_text import Import
+from gpatch.merge.text import is_trivial, lacks_newline, newline_of, squeezed, with_newline
 
 _ALIKE = 0.6
 

@@ -6,9 +6,9 @@ import ast
 import re
 
 from gpatch.engine.diff.lines import Edit, Lines, indent
-from gpatch.rebase.merge.alignment import Alignment
-from gpatch.rebase.merge.outline import header
-from gpatch.rebase.merge.text import is_code, squeezed
+from gpatch.merge.alignment import Alignment
+from gpatch.merge.outline import header
+from gpatch.merge.text import is_code, squeezed
 
 _CONDITIONS = (ast.BoolOp, ast.Compare, ast.IfExp)
 _CLAUSE = re.compile(rb"\s*(else|elif|except|finally)\b")

@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from gpatch.engine.diff.lines import Lines, indent
-from gpatch.rebase.merge.text import is_code, reindented, whole_lines
+from gpatch.merge.text import is_code, reindented, whole_lines
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)

@@ -8,10 +8,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gpatch.engine.diff.lines import Edit, Lines, diff, indent, matches, patched
-from gpatch.rebase.merge.diff3 import Region
-from gpatch.rebase.merge.draft import Draft, MergeInputs
-from gpatch.rebase.merge.outline import Head, Outline, bound_names, is_docstring
-from gpatch.rebase.merge.text import comments, is_code, is_trivial, whole_lines
+from gpatch.merge.diff3 import Region
+from gpatch.merge.draft import Draft, MergeInputs
+from gpatch.merge.outline import Head, Outline, bound_names, is_docstring
+from gpatch.merge.text import comments, is_code, is_trivial, whole_lines
 
 _TOKEN = re.compile(
     rb"""\#[^\n]*|"{3}(?:\\.|[^\\])*?"{3}|'{3}(?:\\.|[^\\])*?'{3}"""

@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import pairwise
 
 from gpatch.engine.diff.lines import Edit, indent, patched
-from gpatch.rebase.merge.alignment import Alignment, FileVersion
-from gpatch.rebase.merge.diff3 import Region, Sides, plain, regions
-from gpatch.rebase.merge.outline import Outline
+from gpatch.merge.alignment import Alignment, FileVersion
+from gpatch.merge.diff3 import Region, Sides, plain, regions
+from gpatch.merge.outline import Outline
 
 
 class MergeInputs:

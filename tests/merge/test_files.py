@@ -3,9 +3,9 @@
 import pytest
 
 from gpatch.engine.diff.blob import EXECUTABLE, SYMLINK, Blob
-from gpatch.rebase.merge.file import MergeOptions
-from gpatch.rebase.merge.result import MergeConflict
-from gpatch.rebase.merge.tree import merge_fix
+from gpatch.merge.file import MergeOptions
+from gpatch.merge.result import MergeConflict
+from gpatch.merge.tree import merge_fix
 
 TEXT = b"one\ntwo\nthree\nfour\nfive\n"
 FIXED = TEXT.replace(b"one", b"ONE")

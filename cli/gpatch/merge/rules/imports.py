@@ -9,9 +9,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from gpatch.engine.diff.lines import Edit, Lines, indent, patched
-from gpatch.rebase.merge.draft import Draft, in_order
-from gpatch.rebase.merge.outline import Outline, outline, span
-from gpatch.rebase.merge.rules.import_text import (
+from gpatch.merge.draft import Draft, in_order
+from gpatch.merge.outline import Outline, outline, span
+from gpatch.merge.rules.import_text import (
     Binding,
     Import,
     bindings,
@@ -19,7 +19,7 @@ from gpatch.rebase.merge.rules.import_text import (
     rewritten,
     statement_slot,
 )
-from gpatch.rebase.merge.text import comments, reindented
+from gpatch.merge.text import comments, reindented
 
 
 class ImportRun(NamedTuple):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpatch.engine.diff.lines import Edit, diff, indent
-from gpatch.rebase.merge.alignment import FileVersion
-from gpatch.rebase.merge.outline import Outline, span
-from gpatch.rebase.merge.text import is_code, is_trivial, squeezed
+from gpatch.merge.alignment import FileVersion
+from gpatch.merge.outline import Outline, span
+from gpatch.merge.text import is_code, is_trivial, squeezed
 
 # For a line's text, the definitions that gained or lost it.
 Owners = dict[bytes, set[str]]

@@ -10,8 +10,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gpatch.engine.diff.lines import Lines, indent
-from gpatch.rebase.merge.outline import Outline, span
-from gpatch.rebase.merge.text import newline_of
+from gpatch.merge.outline import Outline, span
+from gpatch.merge.text import newline_of
 
 Import = ast.Import | ast.ImportFrom
 _WIDTH = 88

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from itertools import dropwhile, pairwise
 
 from gpatch.engine.diff.lines import diff, indent
-from gpatch.rebase.merge.outline import Outline, bound_names, header, is_docstring
-from gpatch.rebase.merge.text import is_code, is_trivial, squeezed
+from gpatch.merge.outline import Outline, bound_names, header, is_docstring
+from gpatch.merge.text import is_code, is_trivial, squeezed
 
 Found = Iterator[tuple[str, int]]
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from gpatch.rebase.merge.guards.check import check
-from gpatch.rebase.merge.guards.excerpts import excerpts
-from gpatch.rebase.merge.rules.statements import merge_entries
+from gpatch.merge.guards.check import check
+from gpatch.merge.guards.excerpts import excerpts
+from gpatch.merge.rules.statements import merge_entries
 
 
 def guards(base, fixed, onto, result):

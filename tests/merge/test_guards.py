@@ -1,6 +1,6 @@
 import pytest
 
-from gpatch.rebase.merge.guards.check import check
+from gpatch.merge.guards.check import check
 
 GAP = "\n\nk = 0\nj = 0\n\n\n"
 
