@@ -28,6 +28,14 @@ class Adjustment(NamedTuple):
     offset: int
     fuzz: int
 
+    def described(self) -> str:
+        needs = []
+        if self.offset:
+            needs.append(f"offset {self.offset:+}")
+        if self.fuzz:
+            needs.append(f"fuzz {self.fuzz}")
+        return f"{self.path}, hunk {self.hunk}: {', '.join(needs)}"
+
     def to_json(self) -> dict[str, object]:
         return {"path": self.path, "hunk": self.hunk, "offset": self.offset, "fuzz": self.fuzz}
 
