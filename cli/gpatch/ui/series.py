@@ -7,7 +7,8 @@ from pathlib import Path
 from gpatch.edit.fixes import EditResult
 from gpatch.errors import GpatchError
 from gpatch.series.operations import running_operations
-from gpatch.ui.terminal import hint, note, out, out_json, short_path, warn
+from gpatch.ui.terminal import hint, note, out, out_json, short_path, styled, table, warn
+from gpatch.worktree.export import Exported
 from gpatch.worktree.tree import WorkTree
 
 
@@ -21,6 +22,24 @@ def report(done: str, result: EditResult, *, as_json: bool, **row: object) -> No
         for release, name in result.restacked:
             out(f"  restacked {name} in {release}")
     tell_of_trees(result.left)
+
+
+def show_exported(release: str, exported: list[Exported]) -> None:
+    """A row for each fix whose patch or `requires` has changed, and one line for the rest."""
+    out(styled(release, "bold"))
+    rows = [
+        (
+            each.patch.name,
+            styled(each.outcome, "green" if each.outcome in ("created", "changed") else "yellow"),
+            f"now requires {', '.join(each.now_requires)}" if each.now_requires else "",
+        )
+        for each in exported
+        if each.outcome != "unchanged" or each.now_requires
+    ]
+    table(rows if exported else [("no patches",)], indent="  ")
+    if rest := len(exported) - len(rows):
+        patches = "patch is" if rest == 1 else "patches are"
+        out(styled(f"  {rest} {'other ' if rows else ''}{patches} unchanged", "dim"))
 
 
 def tell_of_trees(left: list[tuple[WorkTree, GpatchError | None]]) -> None:

@@ -1,0 +1,136 @@
+"""`refresh`: writing each release back to its patch files, and saying what to do next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import NamedTuple
+
+from gpatch.app import options, propagating
+from gpatch.app.dependencies import offer_to_install
+from gpatch.app.session import Session
+from gpatch.rebase.propagate import patch_texts
+from gpatch.series import sync
+from gpatch.series.transaction import Transaction, transaction
+from gpatch.ui.series import show_exported, tell_of_new_fixes
+from gpatch.ui.terminal import hint, note, short_path
+from gpatch.ui.verdicts import format_overrides
+from gpatch.worktree.export import Exported
+from gpatch.worktree.refresh import Refreshed, rebuild, refresh
+from gpatch.worktree.tree import WorkTree
+
+
+class RefreshResult(NamedTuple):
+    """What a refresh wrote, or what it would write."""
+
+    exported: dict[str, list[Exported]]  # by release
+    code: int
+    propagated: propagating.Rows | None = None
+
+    def rows(self) -> list[dict[str, object]]:
+        return [
+            {"name": each.patch.name, "release": release, "patch": each.outcome}
+            for release, exported in self.exported.items()
+            for each in exported
+        ]
+
+
+def check(session: Session, fix: str | None, *, renumber: bool) -> RefreshResult:
+    """Write nothing. The exit code is 1 if a file would change."""
+    exported, is_stale = {}, False
+    for tree in _trees(session, fix):
+        exported[tree.release], would_change = _check_release(tree, fix, renumber)
+        is_stale |= would_change
+        if not session.as_json:
+            show_exported(tree.release, exported[tree.release])
+    if is_stale:
+        again = session.command_line("refresh", *(["--renumber"] if renumber else []))
+        hint(f"Nothing was written. Run '{again}' to bring the files up to date.")
+    return RefreshResult(exported, int(is_stale))
+
+
+def write(session: Session, fix: str | None, *, renumber: bool, propagate: bool) -> RefreshResult:
+    session.series.require_writable()
+    exported, code, propagated = {}, 0, None
+    with options.locked_series(session):
+        covered = [release.name for release in session.releases() if propagate]
+        before = {name: patch_texts(session.series, name) for name in covered}
+        for tree in _trees(session, fix):
+            exported[tree.release] = _write_release(session, tree, fix, renumber)
+            if not session.as_json:
+                show_exported(tree.release, exported[tree.release])
+        if propagate:
+            code, propagated = propagating.propagate(session, before)
+    if not propagate:
+        for release, patches in exported.items():
+            _offer_to_propagate(session, release, patches)
+    changed = [r for r, each in exported.items() if any(e.outcome != "unchanged" for e in each)]
+    offer_to_install(session.series, changed)
+    return RefreshResult(exported, code, propagated)
+
+
+def _trees(session: Session, fix: str | None) -> Iterator[WorkTree]:
+    """The releases that have work trees, or else all. Each opens on the series as it then is."""
+    if fix:
+        session.series.fix(fix)
+    releases = session.releases()
+    with_trees = [release for release in releases if session.work_tree(release).state]
+    return (session.work_tree(release) for release in with_trees or releases)
+
+
+def _refresh(change: Transaction, tree: WorkTree, fix: str | None, renumber: bool) -> Refreshed:
+    refreshed = refresh(change, tree, fix, renumber=renumber)
+    if refreshed.on_base:
+        note(f"{tree.release} is refreshed on its base, {format_overrides(refreshed.on_base)}")
+    for subject in refreshed.redundant:
+        note(f"the commit '{subject}' is not a new fix: the patches have its changes already")
+    return refreshed
+
+
+def _check_release(tree: WorkTree, fix: str | None, renumber: bool) -> tuple[list[Exported], bool]:
+    change = Transaction(tree.series)
+    exported = _refresh(change, tree, fix, renumber).exported
+    upstream = tree.upstream
+    if renumber or (upstream.lock.is_pinned(upstream.release) and not upstream.at):
+        return exported, bool(change.differences())
+    # A branch moves under its patches, so their context is bound to be behind.
+    is_edited = any(each.outcome in ("created", "changed") for each in exported)
+    return exported, is_edited or upstream.lock.had_conflict
+
+
+def _write_release(
+    session: Session, tree: WorkTree, fix: str | None, renumber: bool
+) -> list[Exported]:
+    with tree.locked() if tree.state else nullcontext():
+        new = tree.new_fixes() if tree.state else []
+        with transaction(tree.series) as change:
+            refreshed = _refresh(change, tree, fix, renumber)
+            if change.differences():
+                tree.upstream.require_own_revisions()
+        session.reload()
+        backup = rebuild(tree, session.series, refreshed.applied) if tree.state else None
+    if backup and refreshed.was_old:
+        note(
+            f"{short_path(tree.directory)} had commits from older patches, so only your own edits "
+            f"were exported; the commits are kept in the backup {backup}"
+        )
+    tell_of_new_fixes(tree, new)
+    written = {each.patch.name for each in refreshed.exported}
+    for name in refreshed.applied:
+        if name not in written:
+            note(f"{name} has no edits yet: make them in {short_path(tree.directory)}")
+    return refreshed.exported
+
+
+def _offer_to_propagate(session: Session, release: str, exported: list[Exported]) -> None:
+    changed = [each.patch.name for each in exported if each.outcome == "changed"]
+    if not changed:
+        return
+    others = []
+    for other in session.series.releases:
+        behind = sync.behind(session.series, session.lock, other)
+        if any(release in behind.get(name, ()) for name in changed):
+            others.append(other)
+    if others:
+        command_line = session.command_line("refresh", "--propagate", "-r", release)
+        hint(f"To merge the edit into {' and '.join(others)}, run '{command_line}'.")
