@@ -43,16 +43,15 @@ def parse_package(text: str) -> tuple[str, str | None]:
     )
 
 
-def open_project(session: Session, package: str) -> Project:
-    """Find the project, and point the session at the package's series there."""
+def open_project(session: Session, package: str) -> tuple[Session, Project]:
+    """The project, and a session for the package's series there."""
     if session.series_flag:
         raise UsageError(
             f"--series does not apply here, since the series is always patched/{package}",
             "Leave it out, and run gpatch in the project's directory.",
         )
     project = find_project()
-    session.series_flag = os.path.relpath(project.series_root(package))
-    return project
+    return session.for_series(os.path.relpath(project.series_root(package))), project
 
 
 def finish_wiring(

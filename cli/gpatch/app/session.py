@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -86,6 +87,14 @@ class Session:
     def named_fixes(self) -> list[str] | None:
         """The fixes that FIX and --profile name, in order. None if neither is given."""
         return catalog_of(self.series, next(iter(self.series.releases))).named(self.request)
+
+    def for_series(self, path: str | None, release: str | None = None) -> Session:
+        """A new session with the same flags, for this series and release, with nothing loaded."""
+        session = copy(self)
+        session.series_flag, session.release_flag = path, release
+        session.reload()
+        vars(session).pop("store", None)
+        return session
 
     def reload(self) -> None:
         """Forget the series and its lock, after a change to them."""

@@ -51,7 +51,7 @@ def command(
     package, version = parse_package(requirement)
     if rewire and (name or summary):
         raise UsageError("--rewire starts no fix", "Leave out --rewire, or -m and --name.")
-    project = open_project(session, package)
+    session, project = open_project(session, package)
     series = session.series if (project.series_root(package) / FILE_NAME).exists() else None
     if name:
         require_free("fix", name, series.fixes if series else ())
@@ -137,11 +137,9 @@ def _version_in(project: Project, wiring: Wiring, package: str) -> str:
 
 
 def _start_series(session: Session, package: str, version: str) -> Release:
-    place, session.release_flag = session.series_flag, version
-    with start_series(session, name=None, subdir=None, pypi=package, git=None, archive=None):
-        record_hashes(session.upstream(session.release()), update=True)
-    session.series_flag = place
-    session.reload()
+    new = session.for_series(session.series_flag, version)
+    with start_series(new, name=None, subdir=None, pypi=package, git=None, archive=None):
+        record_hashes(new.upstream(new.release()), update=True)
     return session.release()
 
 

@@ -27,7 +27,7 @@ def command(session: Session, requirement: str) -> None:
     The series and its patches stay in patched/PACKAGE.
     """
     package, _ = parse_package(requirement)
-    project = open_project(session, package)
+    session, project = open_project(session, package)
     root = project.series_root(package)
     release = installed_release(root)
     wiring = Wiring(project, package)
