@@ -1,5 +1,6 @@
 """The errors that gpatch reports. Each kind has its exit code."""
 
+import shlex
 from collections.abc import Sequence
 
 
@@ -55,6 +56,16 @@ def did_you_mean(word: str, choices: Sequence[str]) -> str:
         return "There are none to choose from yet."
     more = ", ..." if len(choices) > 20 else "."
     return "Choose from: " + ", ".join(choices[:20]) + more
+
+
+def shell_line(*words: object) -> str:
+    """A command for a message. It prefers double quotes, as messages put it in single ones."""
+    return " ".join(_quoted(str(word)) for word in words)
+
+
+def _quoted(word: str) -> str:
+    quoted = shlex.quote(word)
+    return f'"{word}"' if quoted != word and set(word).isdisjoint('"$`\\!') else quoted
 
 
 def plural(count: int, noun: str) -> str:

@@ -118,7 +118,7 @@ def test_no_effect_says_where_it_is_proven_and_how_to_retire(grepped):
     grepped.write_patch("plus", PLUS, "v2")
     result = grepped.run("verify", *PYTHON, "--no-record", code=1)
     assert "the test of plus is proven on v1" in result.err
-    assert "  gpatch retire plus -r v2 --why 'v2 does not have the bug'\n" in result.err
+    assert '  gpatch retire plus -r v2 --why "v2 does not have the bug"\n' in result.err
     assert grepped.patch("plus", "v2").exists()
 
 

@@ -21,6 +21,7 @@ from gpatch.app.session import Session
 from gpatch.errors import GpatchError, UsageError, did_you_mean
 from gpatch.series.find import find_series, load_series, patched_series
 from gpatch.ui.errors import exit_code_of, report, undo_on_sigterm
+from gpatch.ui.hints import keep_in_hints
 from gpatch.ui.terminal import out, out_json, styled
 
 SECTIONS = {
@@ -150,6 +151,7 @@ def capturing_json(
 
 def run(arguments: Sequence[str]) -> int:
     undo_on_sigterm()
+    keep_in_hints()
     return exit_code_of(lambda: _dispatch(arguments))
 
 

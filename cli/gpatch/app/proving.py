@@ -10,6 +10,7 @@ from gpatch.proof.verify import Settings, Verification, record, verify
 from gpatch.series.patches import load_stack
 from gpatch.series.proof_status import NO_EFFECT, PROVEN, proof_statuses
 from gpatch.ui import ci
+from gpatch.ui.hints import runnable
 from gpatch.ui.terminal import err, hint, note
 from gpatch.ui.verify import RunProgress, show_results
 from gpatch.upstream.release_tree import ReleaseTree
@@ -79,4 +80,4 @@ def advise_on_no_effect(session: Session, results: Sequence[Verification]) -> No
             note(f"the test of {name} is proven on no other release: it may not reach the bug")
         hint(f"Correct the test, or if {release} does not have the bug, run:")
         why = f"{release} does not have the bug"
-        err("  " + session.command_line("retire", name, "-r", release, "--why", why))
+        err("  ", runnable(session.command_line("retire", name, "-r", release, "--why", why)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import shlex
+import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpatch.engine.selection import Request
-from gpatch.errors import UsageError
-from gpatch.series.find import find_series
+from gpatch.errors import UsageError, shell_line
+from gpatch.series.find import find_series, is_found_unnamed, project_of
 from gpatch.series.lock import Lock, read_lock
 from gpatch.series.model import Release, Series
 from gpatch.series.patches import catalog_of
+from gpatch.ui.hints import keep_in_hints
 from gpatch.ui.terminal import err, note, warn
 
 # These load git and the network code, which `check` and `status` must not wait for.
@@ -45,7 +46,14 @@ class Session:
 
     @cached_property
     def series(self) -> Series:
-        return find_series(self.series_flag)
+        keep_in_hints(self.series_flag, self.source_flags)
+        series = find_series(self.series_flag)
+        flag = self.series_flag if self.series_flag and not is_found_unnamed(series) else None
+        project = project_of(series.root)
+        if project and Path.cwd().is_relative_to(project):
+            project = None
+        keep_in_hints(flag, self.source_flags, project and os.path.relpath(project))
+        return series
 
     @cached_property
     def lock(self) -> Lock:
@@ -124,10 +132,7 @@ class Session:
         return list(self.series.releases.values())
 
     def command_line(self, *words: str) -> str:
-        """A gpatch command for a hint, with this command's --series and --source."""
-        series = ["--series", self.series_flag] if self.series_flag else []
-        sources = [word for each in self.source_flags for word in ("--source", each)]
-        return shlex.join(["gpatch", *series, *words, *sources])
+        return shell_line("gpatch", *words)
 
     def choose_a_release(self) -> str:
         return f"Choose one with -r: {', '.join(self.series.releases)}."

@@ -5,6 +5,7 @@ from gpatch.app.session import Session
 from gpatch.errors import plural
 from gpatch.series.lint import lint
 from gpatch.ui.ci import annotate
+from gpatch.ui.hints import runnable
 from gpatch.ui.terminal import out, out_json, short_path, styled
 
 _STYLES = {"error": "red", "warning": "yellow"}
@@ -21,6 +22,7 @@ def command(session: Session) -> int:
     need review, of missing and stale proofs, and of unpinned releases.
     """
     diagnostics = lint(session.series, session.lock, session.releases())
+    diagnostics = [each._replace(hint=runnable(each.hint)) for each in diagnostics]
     errors = sum(diagnostic.level == "error" for diagnostic in diagnostics)
     if session.as_json:
         rows = [diagnostic.to_json() for diagnostic in diagnostics]

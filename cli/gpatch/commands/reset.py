@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from gpatch.app import options
 from gpatch.app.session import Session
+from gpatch.errors import shell_line
 from gpatch.ui.series import tell_of_new_fixes
 from gpatch.ui.terminal import hint, note, out, out_json, short_path
 from gpatch.worktree.refresh import rebuild
@@ -31,7 +32,8 @@ def command(session: Session) -> None:
     else:
         out(f"Rebuilt {place}" + (f"; what was there is kept as {backup}" if backup else ""))
     if backup:
-        hint(f"See it with 'git -C {place} diff HEAD {backup}', or restore it with 'gpatch undo'.")
+        diff = shell_line("git", "-C", place, "diff", "HEAD", backup)
+        hint(f"See it with '{diff}', or restore it with 'gpatch undo'.")
 
 
 def _reset(tree: WorkTree) -> str | None:

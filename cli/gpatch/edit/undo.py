@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpatch.errors import Conflict, FileError, UsageError
+from gpatch.errors import Conflict, FileError, UsageError, shell_line
 from gpatch.series.model import Series
 from gpatch.series.operations import Operation, current_operation, undoable_operations
 from gpatch.series.transaction import transaction
@@ -93,7 +93,7 @@ def _require_no_later_edits(tree: WorkDirectory, operation: Operation) -> None:
 
 
 def _how_to_set_aside(tree: WorkDirectory, record: dict[str, Any]) -> str:
-    git = f"git -C {tree.directory}"
+    git = shell_line("git", "-C", tree.directory)
     if tree.built.rebase:
         return "To cancel the rebase and keep a backup, run 'gpatch rebase --abort'."
     if tree.repository.unfinished():

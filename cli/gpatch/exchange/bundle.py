@@ -17,7 +17,7 @@ _SOURCES = (
     "engine/**/*.py",
     "target/*.py",
     *(f"app/{name}.py" for name in ("__init__", "actions", "bundle_main")),
-    *(f"ui/{name}.py" for name in ("__init__", "errors", "states", "terminal")),
+    *(f"ui/{name}.py" for name in ("__init__", "errors", "hints", "states", "terminal")),
 )
 _SHEBANG = b"#!/usr/bin/env python3\n"
 

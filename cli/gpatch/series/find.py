@@ -43,6 +43,13 @@ def find_series(given: str | None) -> Series:
     return load_series(path)
 
 
+def is_found_unnamed(series: Series) -> bool:
+    """Whether a command that is run here without --series is about this series alone."""
+    if series.builtin or os.environ.get("GPATCH_SERIES"):
+        return False
+    return (patched_series(None) or [nearest_series_file()]) == [series.path]
+
+
 def nearest_series_file() -> Path | None:
     here = Path.cwd()
     for directory in (here, *here.parents):

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from gpatch.engine.diff.blob import Blob, blob_hash
 from gpatch.engine.selection import Selection
-from gpatch.errors import UsageError
+from gpatch.errors import UsageError, shell_line
 from gpatch.target.base import Result, Target
 from gpatch.target.files import TargetFiles, is_within, read_file, remove
 from gpatch.target.locking import DirectoryLock
@@ -33,7 +33,7 @@ class OverlayTarget(Target):
 
     @property
     def applied_note(self) -> str:
-        return f"run with PYTHONPATH={self._directory} to use the patched packages"
+        return f"run with PYTHONPATH={shell_line(self._directory)} to use the patched packages"
 
     def files(self) -> TargetFiles:
         return self._overlay.target() if self._is_current else self._installed
@@ -66,7 +66,7 @@ class OverlayTarget(Target):
     def _not_current(self) -> UsageError:
         return UsageError(
             f"{self._directory} holds no overlay of the installed packages",
-            f"Build it with 'gpatch apply --installed --overlay {self._directory}'.",
+            f"Build it with 'gpatch apply --installed --overlay {shell_line(self._directory)}'.",
         )
 
 

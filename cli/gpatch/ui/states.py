@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from gpatch.engine.plan import APPLIED, DRIFTED, NOT_NEEDED, ORPHANED, OUTDATED, UNAPPLIED, Plan
 from gpatch.engine.solver import NO_CONTEXT, Drift
 from gpatch.errors import InputError
+from gpatch.ui.hints import runnable
 from gpatch.ui.terminal import err, note, out, out_diff, out_json, styled, table
 
 _STYLES = {APPLIED: "green", NOT_NEEDED: "dim", DRIFTED: "red"}
@@ -149,7 +150,8 @@ def _show_drift(plan: Plan, name: str, drift: Drift) -> None:
     )
     out(f"  {drift.reason}")
     if blob != plan.files.get(drift.path):
-        out("  this is with the earlier patches reverted: the new ones may need 'gpatch refresh'")
+        advice = runnable("the new ones may need 'gpatch refresh'")
+        out(f"  this is with the earlier patches reverted: {advice}")
     if not hunk or not blob:
         return
     is_patched, rows = beside_nearest(hunk, blob.data, name in plan.placed)

@@ -10,6 +10,7 @@ from gpatch.series.lock import Pin
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import releases_with
 from gpatch.series.proof_status import BROKEN, MISSING, NOT_NEEDED, ProofStatus
+from gpatch.ui.hints import runnable
 from gpatch.ui.states import styled_state
 from gpatch.ui.terminal import out, out_json, short_path, styled, table, terminal_width, wrapped
 from gpatch.ui.verdicts import format_overrides, style_of
@@ -57,8 +58,10 @@ def show_status(status: SeriesStatus, command_line: Callable[..., str]) -> None:
     _section("Releases", list(_about_releases(releases)))
     _show_to_do(status, command_line)
     trees = [line for release in releases for line in _about_work_tree(series, release)]
-    apply = command_line("apply", "-r", releases[-1].name)
-    _section("Work trees", trees or [f"none yet: '{apply}' makes one"])
+    _section("Work trees", trees)
+    if not trees:  # never wrapped, so that it can be pasted
+        apply = runnable(command_line("apply", "-r", releases[-1].name))
+        out("\n", styled("Work trees", "bold"), f"\n  none yet: '{apply}' makes one")
     if target:
         out()
         out(styled(target.release, "bold"), f" in {target.label}")
@@ -115,7 +118,7 @@ def show_json(status: SeriesStatus) -> None:
 def _show_table(series: Series, releases: list[ReleaseStatus]) -> None:
     """Releases that do not fit beside the others go into another table below."""
     if not series.fixes:
-        out("The series has no fixes yet. Start one with 'gpatch new NAME'.")
+        out(runnable("The series has no fixes yet. Start one with 'gpatch new NAME'."))
         return
     digits = len(str(len(series.fixes)))
     names = [
@@ -244,7 +247,7 @@ def _show_to_do(status: SeriesStatus, command_line: Callable[..., str]) -> None:
         for line in wrapped(task, "  ", "  "):
             out(line)
         if arguments:  # never wrapped, so that it can be pasted
-            out("    ", styled(command_line(*arguments), "bold"))
+            out("    ", styled(runnable(command_line(*arguments)), "bold"))
 
 
 def _about_work_tree(series: Series, release: ReleaseStatus) -> Iterator[str]:

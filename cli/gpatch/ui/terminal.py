@@ -8,6 +8,8 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 
+from gpatch.ui.hints import runnable
+
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 # Text from patches and upstreams must not be able to control the terminal or reorder text.
 _UNSAFE = (
@@ -44,15 +46,15 @@ def err(*parts: str) -> None:
 
 
 def note(text: str) -> None:
-    err(styled("note: ", "cyan"), text)
+    err(styled("note: ", "cyan"), runnable(text))
 
 
 def warn(text: str) -> None:
-    err(styled("warning: ", "yellow"), text)
+    err(styled("warning: ", "yellow"), runnable(text))
 
 
 def hint(text: str) -> None:
-    err(styled("hint: ", "cyan"), text)
+    err(styled("hint: ", "cyan"), runnable(text))
 
 
 def table(rows: Iterable[Sequence[str]], indent: str = "") -> None:

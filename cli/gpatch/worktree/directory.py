@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gpatch.errors import Conflict, GpatchError, UsageError
+from gpatch.errors import Conflict, GpatchError, UsageError, shell_line
 from gpatch.series.files import work_lock
 from gpatch.series.operations import Operation, current_operation
 from gpatch.upstream.git import GitFailure
@@ -78,7 +78,7 @@ class WorkDirectory:
         if self.state and self.repository.unfinished():
             raise Conflict(
                 f"a git command is in progress in {self.directory}",
-                f"Continue or abort it, as 'git -C {self.directory} status' explains.",
+                f"Continue or abort it, as 'git -C {shell_line(self.directory)} status' explains.",
             )
 
     def require_clean(self) -> None:
@@ -201,5 +201,5 @@ class WorkDirectory:
 
     def _warn_of_backup(self, what: str, ref: str) -> None:
         warning = f"{self.directory} had {what}, which are kept in the backup {ref}"
-        hint = f"See them with 'git -C {self.directory} diff HEAD {ref}'."
+        hint = f"See them with 'git -C {shell_line(self.directory)} diff HEAD {ref}'."
         current_operation(self.directory.parent).warnings.append((warning, hint))
