@@ -1,6 +1,6 @@
 """The errors that gpatch reports. Each kind has its exit code."""
 
-import shlex
+import re
 from collections.abc import Sequence
 
 
@@ -59,13 +59,15 @@ def did_you_mean(word: str, choices: Sequence[str]) -> str:
 
 
 def shell_line(*words: object) -> str:
-    """A command for a message. It prefers double quotes, as messages put it in single ones."""
+    """A command for a message. It has double quotes, since messages put it in single ones."""
     return " ".join(_quoted(str(word)) for word in words)
 
 
 def _quoted(word: str) -> str:
-    quoted = shlex.quote(word)
-    return f'"{word}"' if quoted != word and set(word).isdisjoint('"$`\\!') else quoted
+    if re.fullmatch(r"[\w@%+=:,./-]+", word):
+        return word
+    escaped = re.sub(r'["$`\\]', r"\\\g<0>", word)
+    return '"' + escaped.replace("!", '"\\!"') + '"'  # a shell's history sees ! in double quotes
 
 
 def plural(count: int, noun: str) -> str:

@@ -21,16 +21,18 @@ def outside(project, *arguments, code=0):
     return gpatch("--series", series, *arguments, cwd=project.directory.parent, code=code)
 
 
-@pytest.mark.parametrize("word", ["plain", "two words", "it's", 'a "b"', "$HOME", "`a`", "*", ""])
+@pytest.mark.parametrize(
+    "word", ["plain", "two words", "it's", 'a "b"', "$HOME", "`a`", "*", "a!b\\", ""]
+)
 def test_a_shell_reads_a_word_back_as_it_was(word, tmp_path):
     assert shell(shell_line("printf", "[%s]", word), tmp_path) == f"[{word}]"
 
 
 def test_the_hint_of_an_error_keeps_the_series(project, tmp_path):
     outside(project, "apply")
-    write(project.work(), {"pkg/calc.py": ("math.e", "math.pi")})
-    shell(suggested(outside(project, "revert", "plus", code=None), "refresh"), tmp_path)
-    assert "math.pi" in project.patch("plus").read_text()
+    write(project.work(), {"pkg/calc.py": ("a + b", "b + a")})
+    shell(suggested(outside(project, "apply", code=None), "refresh"), tmp_path)
+    assert "b + a" in project.patch("plus").read_text()
 
 
 def test_a_git_command_quotes_its_path(project, tmp_path):
