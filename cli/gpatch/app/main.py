@@ -115,8 +115,7 @@ def _has(file: Path, fixes: Sequence[str], release: str | None) -> bool:
 
 def _session_for(session: Session, file: Path, files: list[Path]) -> Session:
     """The same flags for one series, less any --without that names another series' fix."""
-    session = copy(session)
-    session.series_flag = os.path.relpath(file.parent)
+    session = session.for_series(os.path.relpath(file.parent), session.release_flag)
     session.without_flags = tuple(
         name
         for name in session.without_flags

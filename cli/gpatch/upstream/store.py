@@ -54,9 +54,9 @@ class Store:
             series.upstream(name).name: absolute(location, Path())
             for name, location in sources.items()
         }
-        self._offline = offline
-        self._progress = progress
-        self._notify = notify
+        self.offline = offline
+        self.progress = progress
+        self.notify = notify
         self._pip_env = pip_env
         # A branch resolves to one commit for as long as a command runs.
         self._snapshots: dict[tuple[str, Pin], Snapshot] = {}
@@ -69,7 +69,7 @@ class Store:
         """A store in which this upstream, of whatever kind, is the git repository at `location`."""
         upstreams = self._series.upstreams | {name: Upstream(name, "git", location)}
         series, sources = self._series._replace(upstreams=upstreams), {name: location}
-        return Store(series, sources=sources, offline=self._offline, progress=self._progress)
+        return Store(series, sources=sources, offline=self.offline, progress=self.progress)
 
     def get(
         self, upstream: str, revision: str, pin: Pin | None = None, *, update: bool = False
@@ -86,7 +86,7 @@ class Store:
 
             found = self._obtain(source, wanted, is_cached, source.fetch, update=update)
             kind = GitSnapshot if isinstance(source, GitSource) else ArchiveSnapshot
-            self._snapshots[upstream, wanted] = kind(source.upstream, found, self._progress)
+            self._snapshots[upstream, wanted] = kind(source.upstream, found, self.progress)
         return self._snapshots[upstream, wanted]
 
     def get_or_base(self, upstream: str, revision: str, base: str) -> Snapshot:
@@ -101,7 +101,7 @@ class Store:
                 except UnavailableError:
                     raise error from None
                 why = "cannot be fetched" if isinstance(error, SourceUnavailable) else "is missing"
-                self._notify(
+                self.notify(
                     f"{upstream} {revision} {why}, so gpatch uses {base[:12]}, the commit that "
                     "the patches were written on"
                 )
@@ -113,7 +113,7 @@ class Store:
         known = self._revision_cache(source.upstream)
         try:
             self._require_online(source, "the list of its versions")
-            with self._progress(f"Listing versions of {upstream}"), known.locked() as scratch:
+            with self.progress(f"Listing versions of {upstream}"), known.locked() as scratch:
                 versions = source.versions(scratch)
                 known.record_versions(versions)
                 return versions
@@ -129,7 +129,7 @@ class Store:
         source.check_revision(revision)
         self._require_online(source, f"the list of the files of '{revision}'")
         doing = f"Listing the files of {upstream} {revision}"
-        with self._progress(doing), self._revision_cache(source.upstream).locked() as scratch:
+        with self.progress(doing), self._revision_cache(source.upstream).locked() as scratch:
             return source.hashes(revision, scratch)
 
     def file(self, upstream: str, pin: Pin) -> Path:
@@ -139,7 +139,7 @@ class Store:
         if not entry.is_valid():
             self._require_online(source, pin.file or f"revision '{pin.revision}'")
             doing = f"Fetching {pin.file or upstream}"
-            with self._progress(doing), self._revision_cache(source.upstream).locked() as scratch:
+            with self.progress(doing), self._revision_cache(source.upstream).locked() as scratch:
                 source.fetch(pin, scratch)
         return entry.content / DOWNLOADED_FILE
 
@@ -153,7 +153,7 @@ class Store:
             )
 
         def is_cached(pin: Pin) -> bool:
-            return source.has_history(pin) and (self._offline or not source.history_is_shallow())
+            return source.has_history(pin) and (self.offline or not source.history_is_shallow())
 
         pins = [
             self._obtain(source, _wanted(source, revision, None), is_cached, source.fetch_history)
@@ -187,7 +187,7 @@ class Store:
         try:
             self._require_online(source, f"revision '{wanted.revision}'")
             doing = f"Fetching {source.upstream.name} {wanted.revision}"
-            with self._progress(doing), known.locked() as scratch:
+            with self.progress(doing), known.locked() as scratch:
                 # Another process may have fetched it while this one waited.
                 pin = resolved_locally() or fetch(wanted, scratch)
                 if not wanted.identity or not known.pin(wanted.revision):
@@ -199,7 +199,7 @@ class Store:
             raise
 
     def _require_online(self, source: Source, what: str) -> None:
-        if self._offline:
+        if self.offline:
             raise source.unavailable(f"--offline is set, and the cache cannot supply {what}")
 
     def _source(self, name: str) -> Source:
