@@ -10,13 +10,13 @@ from typing import Any
 
 from gpatch.app import options
 from gpatch.app.new_series import start_series
-from gpatch.app.rebasing import finish, start
+from gpatch.app.rebasing import conclude, finish, start
 from gpatch.app.session import Session, progress
 from gpatch.errors import Conflict, UsageError, plural
 from gpatch.exchange.importer import ImportPlan, PatchedRelease, plan_import
 from gpatch.exchange.incoming import Incoming
 from gpatch.rebase import imported
-from gpatch.rebase.run import RebaseState
+from gpatch.rebase.state import RebaseState
 from gpatch.series.model import Series
 from gpatch.series.names import numbered
 from gpatch.series.transaction import transaction
@@ -107,12 +107,12 @@ def import_from_base(
         note(f"on {label}, {hunk.described()}")
     if guesses:
         hint(CHECK_FUZZ)
-    facts = imported.record(label, base, plan.fixes)
-    source = imported.reopen(tree.upstream, facts)
+    saved = imported.record(label, base, plan.fixes)
+    source = imported.reopen(tree.upstream, saved)
     with tree.locked():
-        state = RebaseState({"import": facts}, source.stack.names, False, [], {})
-        result = start(state, source, tree, write=True)
-    return finish(session, result, source, tree, dry_run=False)
+        state = RebaseState(saved, source.stack.names)
+        result = start(state, source, tree)
+    return conclude(session, finish(session, result, source, tree))
 
 
 def _require_no_rejects(plan: ImportPlan, onto: str, *hints: str) -> None:

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from gpatch.app.rebasing import start
+from gpatch.app.rebasing import Rows, start
 from gpatch.app.session import Session
 from gpatch.errors import GpatchError
-from gpatch.rebase.propagate import EditSource, PatchTexts, find_earlier
+from gpatch.rebase.propagate import EditSource, find_earlier
 from gpatch.rebase.resume import release_source
-from gpatch.rebase.run import RebaseState
+from gpatch.rebase.state import FromEdits, PatchTexts, RebaseState
 from gpatch.series import sync
 from gpatch.series.lock import read_lock
 from gpatch.ui import rebase as rebase_ui
 from gpatch.ui.errors import report
 from gpatch.ui.terminal import hint, note, out, warn
-
-Rows = list[dict[str, object]]
 
 
 def propagate(session: Session, before: Mapping[str, PatchTexts]) -> tuple[int, Rows]:
@@ -62,8 +60,8 @@ def _propagate_to(
     (tree,) = (each for each in session.every_tree() if each.release == release)
     with tree.locked():
         edits = EditSource(release_source(tree.upstream, source), earlier)
-        state = RebaseState({"propagate": edits.to_json()}, list(earlier), False, [], {})
-        result = start(state, edits, tree, write=True)
+        state = RebaseState(FromEdits(source, earlier), list(earlier))
+        result = start(state, edits, tree)
     rows = rebase_ui.as_json(result, edits, tree) if session.as_json else []
     if not session.as_json:
         out()

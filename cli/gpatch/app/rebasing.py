@@ -3,31 +3,130 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import NamedTuple
 
 from gpatch.app.session import Session, progress
-from gpatch.errors import UnavailableError
+from gpatch.errors import UnavailableError, UsageError
+from gpatch.rebase import conflict, run
 from gpatch.rebase.replay import Watcher
-from gpatch.rebase.run import RebaseResult, RebaseState, run
-from gpatch.rebase.sources import FixSource
+from gpatch.rebase.resume import open_source, reopen, saved_source
+from gpatch.rebase.run import RebaseResult
+from gpatch.rebase.sources import FixSource, ReleaseSource
+from gpatch.rebase.state import RebaseState
 from gpatch.series.lock import read_lock
 from gpatch.series.patches import load_stack
+from gpatch.ui import errors
 from gpatch.ui import rebase as rebase_ui
-from gpatch.ui.errors import report
-from gpatch.ui.terminal import err, note, out, out_json
-from gpatch.ui.verdicts import exit_code
+from gpatch.ui.series import tell_of_unexported
+from gpatch.ui.terminal import err, note, out, out_json, warn
+from gpatch.ui.verdicts import exit_code, format_overrides
 from gpatch.worktree.tree import WorkTree
 
+Rows = list[dict[str, object]]
 _PROGRESS_SECONDS = 2
 
 
-def start(state: RebaseState, source: FixSource, tree: WorkTree, *, write: bool) -> RebaseResult:
-    if write:
-        tree.require_clean()
-        tree.upstream.require_own_revisions()
+class Report(NamedTuple):
+    """How a rebase ended. Without --json it has been printed, and there are no rows."""
+
+    code: int
+    rows: Rows
+
+
+def rebase(
+    session: Session,
+    old: str,
+    new: str,
+    fixes: Sequence[str] = (),
+    *,
+    strict: bool = False,
+    verify: bool = True,
+    dry_run: bool = False,
+) -> Report:
+    """Rebase these fixes, or all that the release `new` lacks, from the release `old`."""
+    tree = session.work_tree(session.series.release(new))
+    with nullcontext() if dry_run else tree.locked():
+        saved = saved_source(tree, old)
+        source = open_source(tree, saved)
+        if source.at:
+            note(f"{source.label} is read at {format_overrides(source.at)}")
+        if source.label == tree.release:
+            tree.upstream = session.upstream(tree.upstream.release)
+            fixes = fixes or source.stack.names
+        else:
+            _warn_of_omissions(session, source, is_whole=not fixes)
+        moving = run.fixes_to_rebase(session.series, source, tree.release, fixes)
+        for name in moving:
+            if fixes and name not in fixes:
+                note(f"{name} is rebased too, because it is required")
+        state = RebaseState(saved, moving, verify=verify, strict=strict)
+        if dry_run:
+            result = run.preview(_merge(state, source, tree), tree.series)
+        else:
+            result = start(state, source, tree)
+    return finish(session, result, source, tree, dry_run=dry_run)
+
+
+def resume(session: Session, tree: WorkTree, *, skip: bool, verify: bool) -> Report:
+    """Go on from a conflict, with the work tree as its resolution or else without its fix."""
+    with tree.locked():
+        state = state_in(tree)
+        state = state._replace(verify=state.verify and verify)
+        source, fix = reopen(tree, state), state.waiting
+        if skip:
+            state, skipped = conflict.skip(state, source)
+            note(f"skipped {', '.join(skipped)}")
+        else:
+            state, dropped, is_forgotten = conflict.take_resolution(state, source, tree)
+            for path in dropped:
+                warn(f"{fix} no longer changes {path}")
+            if is_forgotten:
+                note("this resolution is not remembered, because it has edits outside the markers")
+        result = run.write(_merge(state, source, tree), tree)
+    if skip:
+        rebase_ui.tell_of_unfinished(tree, result.backup)
+    return finish(session, result, source, tree)
+
+
+def _warn_of_omissions(session: Session, source: ReleaseSource, *, is_whole: bool) -> None:
+    series = session.series
+    tell_of_unexported(session.work_tree(series.releases[source.label]))
+    for name, fix in series.fixes.items():
+        if is_whole and fix.has_patch_for(source.label) and name not in source.stack:
+            warn(f"{name} is left out: its patch for {source.label} is missing")
+
+
+def waiting_tree(session: Session, name: str | None) -> WorkTree:
+    series = session.series
+    releases = [series.release(name)] if name else series.releases.values()
+    trees = [tree for tree in map(session.work_tree, releases) if tree.state and tree.state.rebase]
+    here = session.chosen_release()
+    trees = [tree for tree in trees if here and tree.release == here.name] or trees
+    if not trees:
+        raise UsageError("no rebase is in progress", "Run 'gpatch status' to see what is next.")
+    if len(trees) > 1:
+        choices = ", ".join(tree.release for tree in trees)
+        raise UsageError("several rebases are in progress", f"Choose one with --to: {choices}.")
+    return trees[0]
+
+
+def state_in(tree: WorkTree) -> RebaseState:
+    if not tree.built.rebase:
+        raise UsageError("that rebase has just ended", "Run 'gpatch status' to see what is next.")
+    return RebaseState.from_json(tree.built.rebase)
+
+
+def start(state: RebaseState, source: FixSource, tree: WorkTree) -> RebaseResult:
+    tree.require_clean()
+    tree.upstream.require_own_revisions()
+    return run.write(_merge(state, source, tree), tree)
+
+
+def _merge(state: RebaseState, source: FixSource, tree: WorkTree) -> run.Merged:
     with rebase_progress(tree.release) as watcher:
-        return run(state, source, tree, watcher, write=write)
+        return run.merge(state, source, tree, watcher)
 
 
 @contextmanager
@@ -46,8 +145,13 @@ def rebase_progress(onto: str) -> Iterator[Watcher]:
 
 
 def finish(
-    session: Session, result: RebaseResult, source: FixSource, tree: WorkTree, *, dry_run: bool
-) -> int:
+    session: Session,
+    result: RebaseResult,
+    source: FixSource,
+    tree: WorkTree,
+    *,
+    dry_run: bool = False,
+) -> Report:
     """Report, and verify the rebased fixes once no conflict is left."""
     rows = rebase_ui.as_json(result, source, tree) if session.as_json else []
     if not session.as_json:
@@ -68,14 +172,17 @@ def finish(
     if not dry_run:
         unreviewed = read_lock(tree.series).reviews.get(tree.release, {})
         rebase_ui.ask_for_review(result, unreviewed, tree.release, session.command_line)
+    return Report(code, rows)
+
+
+def conclude(session: Session, report: Report) -> int:
+    """The end of a command that only rebases: its JSON and its exit code."""
     if session.as_json:
-        out_json(rows)
-    return code
+        out_json(report.rows)
+    return report.code
 
 
-def _verify(
-    session: Session, tree: WorkTree, names: list[str], rows: list[dict[str, object]]
-) -> int:
+def _verify(session: Session, tree: WorkTree, names: Sequence[str], rows: Rows) -> int:
     from gpatch.app.proving import prove  # slow to import, and --no-verify does without it
 
     stack = load_stack(session.series, tree.release, allow_missing=True)
@@ -86,7 +193,7 @@ def _verify(
         findings = prove(session, upstream, names, stack=stack)
     except UnavailableError as error:
         note(f"the fixes are rebased, but not proven: run 'gpatch verify -r {tree.release}'")
-        return report(error)
+        return errors.report(error)
     verdicts = {each.fix: each.verdict for each in findings}
     for row in rows:
         if verdict := verdicts.get(str(row["name"])):

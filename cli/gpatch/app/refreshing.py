@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gpatch.app import options, propagating
 from gpatch.app.dependencies import offer_to_install
+from gpatch.app.rebasing import Rows
 from gpatch.app.session import Session
 from gpatch.rebase.propagate import patch_texts
 from gpatch.series import sync
@@ -25,7 +26,7 @@ class RefreshResult(NamedTuple):
 
     exported: dict[str, list[Exported]]  # by release
     code: int
-    propagated: propagating.Rows | None = None
+    propagated: Rows | None = None
 
     def rows(self) -> list[dict[str, object]]:
         return [

@@ -79,7 +79,7 @@ def _is_built_from_patches(series: Series, release: str, state: State) -> bool:
     for name, fix in series.fixes.items():
         file = series.patch_path(release, name)
         if fix.has_patch_for(release) and file.is_file():
-            texts.append([name, read_limited(file).decode("latin-1")])
+            texts.append((name, read_limited(file)))
     return texts == state.patches
 
 

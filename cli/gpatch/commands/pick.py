@@ -3,10 +3,10 @@ from __future__ import annotations
 import click
 
 from gpatch.app import options
-from gpatch.app.rebasing import finish, start
+from gpatch.app.rebasing import conclude, finish, start
 from gpatch.app.session import Session
 from gpatch.rebase.pick import plan
-from gpatch.rebase.run import RebaseState
+from gpatch.rebase.state import RebaseState
 from gpatch.series.model import Upstream
 from gpatch.ui.terminal import note
 
@@ -45,9 +45,9 @@ def command(
         for each in notes:
             note(each)
         # A new fix has no test to verify it by.
-        state = RebaseState({"pick": source.state.to_json()}, list(source.commits), False, [], {})
-        result = start(state, source, tree, write=True)
-    return finish(session, result, source, tree, dry_run=False)
+        state = RebaseState(source.state, list(source.commits), verify=False)
+        result = start(state, source, tree)
+    return conclude(session, finish(session, result, source, tree))
 
 
 def _source_as_repository(session: Session, upstream: Upstream) -> str | None:

@@ -1,21 +1,15 @@
 from __future__ import annotations
 
-from contextlib import nullcontext
-
 import click
 
-from gpatch.app import options
-from gpatch.app.rebasing import finish, rebase_progress, start
+from gpatch.app import options, rebasing
 from gpatch.app.session import Session
 from gpatch.errors import UsageError
-from gpatch.rebase import conflict, review
-from gpatch.rebase.resume import facts_of, open_source, reopen
-from gpatch.rebase.run import RebaseState, abort_rebase, fixes_to_rebase, run
-from gpatch.rebase.sources import ReleaseSource
+from gpatch.rebase import review
+from gpatch.rebase.run import abort_rebase
 from gpatch.series.transaction import transaction
-from gpatch.ui.series import tell_of_unexported
-from gpatch.ui.terminal import note, out, out_json, short_path, warn
-from gpatch.ui.verdicts import format_overrides
+from gpatch.ui import rebase as rebase_ui
+from gpatch.ui.terminal import note, out, out_json
 from gpatch.worktree.tree import WorkTree
 
 _release = options.completing("releases")
@@ -78,86 +72,25 @@ def command(
     if accept:
         return _accept(session, fixes, new)
     if abort:
-        return _abort(session, _rebasing_tree(session, new))
+        return _abort(session, rebasing.waiting_tree(session, new))
     if resume or skip:
-        return _continue(session, _rebasing_tree(session, new), no_verify=no_verify, skip=skip)
-    if not (old and new):
+        tree = rebasing.waiting_tree(session, new)
+        report = rebasing.resume(session, tree, skip=skip, verify=not no_verify)
+    elif old and new:
+        report = rebasing.rebase(
+            session, old, new, fixes, strict=strict, verify=not no_verify, dry_run=dry_run
+        )
+    else:
         raise UsageError(
             "a rebase needs --from and --to",
             f"Choose from {', '.join(session.series.releases)}, or run 'gpatch release add'.",
         )
-    tree = session.work_tree(session.series.release(new))
-    with nullcontext() if dry_run else tree.locked():
-        facts = facts_of(tree, old)
-        source = open_source(tree, facts)
-        if source.at:
-            note(f"{source.label} is read at {format_overrides(source.at)}")
-        if source.label == tree.release:
-            tree.upstream = session.upstream(tree.upstream.release)
-            fixes = fixes or tuple(source.stack.names)
-        else:
-            _warn_of_omissions(session, source, is_whole=not fixes)
-        moving = fixes_to_rebase(session.series, source, tree.release, fixes)
-        for name in moving:
-            if fixes and name not in fixes:
-                note(f"{name} is rebased too, because it is required")
-        state = RebaseState(facts, moving, not no_verify, [], {}, strict=strict)
-        result = start(state, source, tree, write=not dry_run)
-    return finish(session, result, source, tree, dry_run=dry_run)
-
-
-def _warn_of_omissions(session: Session, source: ReleaseSource, *, is_whole: bool) -> None:
-    series = session.series
-    tell_of_unexported(session.work_tree(series.releases[source.label]))
-    for name, fix in series.fixes.items():
-        if is_whole and fix.has_patch_for(source.label) and name not in source.stack:
-            warn(f"{name} is left out: its patch for {source.label} is missing")
-
-
-def _rebasing_tree(session: Session, name: str | None) -> WorkTree:
-    series = session.series
-    releases = [series.release(name)] if name else series.releases.values()
-    trees = [tree for tree in map(session.work_tree, releases) if tree.state and tree.state.rebase]
-    here = session.chosen_release()
-    trees = [tree for tree in trees if here and tree.release == here.name] or trees
-    if not trees:
-        raise UsageError("no rebase is in progress", "Run 'gpatch status' to see what is next.")
-    if len(trees) > 1:
-        choices = ", ".join(tree.release for tree in trees)
-        raise UsageError("several rebases are in progress", f"Choose one with --to: {choices}.")
-    return trees[0]
-
-
-def _state_in(tree: WorkTree) -> RebaseState:
-    if not tree.built.rebase:
-        raise UsageError("that rebase has just ended", "Run 'gpatch status' to see what is next.")
-    return RebaseState.from_json(tree.built.rebase)
-
-
-def _continue(session: Session, tree: WorkTree, *, no_verify: bool, skip: bool) -> int:
-    with tree.locked():
-        state = _state_in(tree)
-        state = state._replace(verify=state.verify and not no_verify)
-        source, fix = reopen(tree, state.source, state.moving), state.waiting
-        if skip:
-            state, skipped = conflict.skip(state, source)
-            note(f"skipped {', '.join(skipped)}")
-        else:
-            state, dropped, is_forgotten = conflict.take_resolution(state, source, tree)
-            for path in dropped:
-                warn(f"{fix} no longer changes {path}")
-            if is_forgotten:
-                note("this resolution is not remembered, because it has edits outside the markers")
-        with rebase_progress(tree.release) as watcher:
-            result = run(state, source, tree, watcher, write=True)
-    if skip:
-        _note_backup(tree, result.backup)
-    return finish(session, result, source, tree, dry_run=False)
+    return rebasing.conclude(session, report)
 
 
 def _abort(session: Session, tree: WorkTree) -> int:
     with tree.locked():
-        state = _state_in(tree)
+        state = rebasing.state_in(tree)
         backup = abort_rebase(state, tree)
     if session.as_json:
         out_json([{"name": name, "release": tree.release} for name in state.moving], backup=backup)
@@ -165,13 +98,8 @@ def _abort(session: Session, tree: WorkTree) -> int:
         out(f"Aborted the rebase of {', '.join(state.moving)} onto {tree.release}")
     if written := [name for name in state.done if name in tree.series.fixes]:
         note(f"what was already rebased stays: {', '.join(written)}")
-    _note_backup(tree, backup)
+    rebase_ui.tell_of_unfinished(tree, backup)
     return 0
-
-
-def _note_backup(tree: WorkTree, backup: str | None) -> None:
-    if backup:
-        note(f"the unfinished resolution is kept in {short_path(tree.directory)}, as {backup}")
 
 
 def _accept(session: Session, fixes: tuple[str, ...], only: str | None) -> int:

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.lines import matches
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, UsageError
 from gpatch.merge.guards.check import check
+from gpatch.merge.result import Guess
 from gpatch.merge.text import is_text
 from gpatch.rebase import resolutions
 from gpatch.rebase.replay import resolution_key
-from gpatch.rebase.run import RebaseState, delta_between
+from gpatch.rebase.run import delta_between
 from gpatch.rebase.sources import FixDelta, FixSource
+from gpatch.rebase.state import FromItself, RebaseState
 from gpatch.rebase.unresolved import marker_lines, unmerged_paths
 from gpatch.series.transaction import transaction
 from gpatch.worktree.layers import Layered, files_of
@@ -47,7 +49,7 @@ def take_resolution(state: RebaseState, source: FixSource, tree: WorkTree) -> Co
         resolutions.keep(change, tree.series, learnt)
     key = resolution_key(state.waiting, was_there=state.is_restacking, amends=source.amends)
     state = state._replace(
-        by_hand=state.by_hand | {key: [head, snapshot]},
+        by_hand={**state.by_hand, key: (head, snapshot)},
         guesses={
             **state.guesses,
             key: list(_renumbered(state.guesses.get(key, []), before, after)),
@@ -95,19 +97,19 @@ def _require_decided(
         )
 
 
-def _renumbered(guesses: list[Any], before: Edits, after: Edits) -> Iterator[list[Any]]:
+def _renumbered(guesses: list[Guess], before: Edits, after: Edits) -> Iterator[Guess]:
     """The guesses with their lines in the resolved files, which no longer have the markers."""
     for rule, path, line in guesses:
         old, new = before.get(path), after.get(path)
         if old and new:
             pairs = matches(split_lines(old.data), split_lines(new.data))
-            yield [rule, path, 1 + max((now for was, now in pairs if was < line), default=0)]
+            yield Guess(rule, path, 1 + max((now for was, now in pairs if was < line), default=0))
 
 
 def skip(state: RebaseState, source: FixSource) -> tuple[RebaseState, list[str]]:
     """The rebase without the fix in conflict and those that need it, and the names of these."""
     fix = state.waiting
-    if state.is_restacking or fix not in state.moving or "former" in state.source:
+    if state.is_restacking or fix not in state.moving or isinstance(state.source, FromItself):
         raise UsageError(
             f"{fix} cannot be skipped, because the patch that it has would no longer apply",
             "Resolve its conflict and run 'gpatch rebase --continue', or cancel with --abort.",

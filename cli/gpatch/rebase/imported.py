@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from gpatch.engine.diff.parser import read_recorded_patch
 from gpatch.engine.diff.prose import as_message
 from gpatch.engine.diff.writer import write_changes
@@ -11,6 +9,7 @@ from gpatch.engine.stack import Stack
 from gpatch.exchange.importer import ImportedFix, add_to_release
 from gpatch.exchange.message import read_message
 from gpatch.rebase.sources import ReleaseSource
+from gpatch.rebase.state import FromImport
 from gpatch.series.lock import Lock
 from gpatch.series.model import Series
 from gpatch.series.transaction import Transaction
@@ -47,23 +46,21 @@ def base_tree(onto: ReleaseTree, base: str) -> ReleaseTree:
     return onto.derive(at={series.first_upstream.name: base})
 
 
-def record(label: str, base: ReleaseTree, fixes: list[ImportedFix]) -> dict[str, Any]:
-    """All that `reopen` needs, as JSON: the imported files may be gone by `rebase --continue`."""
+def record(label: str, base: ReleaseTree, fixes: list[ImportedFix]) -> FromImport:
     layers = [Layer(each.name, each.edits) for each in fixes]
     patches = render(base, layers, {each.name: 3 for each in fixes})
-    texts = [
-        [each.name, (as_message(each.header) + write_changes(patch.changes)).decode("latin-1")]
+    texts = {
+        each.name: as_message(each.header) + write_changes(patch.changes)
         for each, patch in zip(fixes, patches, strict=True)
-    ]
+    }
     pins = {name: base.snapshot(name).pin for name in base.included}
     at = {name: pin.commit or pin.revision for name, pin in pins.items()}
-    return {"label": label, "at": at, "patches": texts}
+    return FromImport(label, at, texts)
 
 
-def reopen(onto: ReleaseTree, facts: dict[str, Any]) -> ImportSource:
-    texts = facts["patches"]
-    stack = Stack([read_recorded_patch(name, text.encode("latin-1")) for name, text in texts])
-    base = onto.derive(at=facts["at"])
+def reopen(onto: ReleaseTree, saved: FromImport) -> ImportSource:
+    stack = Stack([read_recorded_patch(name, text) for name, text in saved.patches.items()])
+    base = onto.derive(at=saved.at)
     base.include(paths=stack.paths)
     identities = {name: base.snapshot(name).pin.identity for name in base.included}
-    return ImportSource(facts["label"], base, stack, identities)
+    return ImportSource(saved.label, base, stack, identities)

@@ -6,12 +6,12 @@ import re
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from gpatch.errors import UsageError, plural
 from gpatch.rebase import commits
 from gpatch.rebase.replay import apply_exactly
 from gpatch.rebase.sources import FixDelta, FixSource
+from gpatch.rebase.state import FromPick
 from gpatch.series.model import Series, Upstream
 from gpatch.series.names import fix_name, require_free, taken_names, title_of
 from gpatch.series.patches import load_stack
@@ -29,33 +29,12 @@ _COMMIT_FIELD = re.compile(rb"^Picked-from: ([0-9a-f]{40})\r?$", re.MULTILINE)
 _SELDOM_SHIPPED = re.compile(r"(.*/)?(tests?|testing|docs?|examples?|benchmarks?)/")
 
 
-class PickState(NamedTuple):
-    """What a pick in progress keeps in the work tree."""
-
-    upstream: str
-    repo: str  # without credentials; empty for the upstream's own
-    revision: str  # as it was asked for
-    commits: dict[str, str]  # by fix, oldest first
-
-    def to_json(self) -> dict[str, object]:
-        return {
-            "upstream": self.upstream,
-            "repo": self.repo,
-            "revision": self.revision,
-            "commits": self.commits,
-        }
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> PickState:
-        return cls(data["upstream"], data["repo"], data["revision"], data["commits"])
-
-
 class PickSource(FixSource):
     """Upstream commits as fixes. Each needs the one before it, so that they keep their order."""
 
     is_dependent = False
 
-    def __init__(self, state: PickState, onto: ReleaseTree, repository: Path) -> None:
+    def __init__(self, state: FromPick, onto: ReleaseTree, repository: Path) -> None:
         self.label = commits.short(state.revision)
         self.state = state
         self.commits = {fix: commits.read(repository, id_) for fix, id_ in state.commits.items()}
@@ -155,12 +134,11 @@ def plan(
     for fix in load_stack(onto.series, onto.release.name, allow_missing=True).names:
         if fix in names:
             notes.append(f"{names.pop(fix)[:12]}: picked before, as {fix}")
-    state = PickState(upstream.name, without_credentials(repo), revision, names)
+    state = FromPick(upstream.name, without_credentials(repo), revision, names)
     return PickSource(state, onto, repository), notes
 
 
-def reopen(onto: ReleaseTree, facts: dict[str, Any]) -> PickSource:
-    state = PickState.from_json(facts)
+def reopen(onto: ReleaseTree, state: FromPick) -> PickSource:
     store = _store(onto, state.upstream, state.repo)
     return PickSource(state, onto, store.history(state.upstream, *state.commits.values())[0])
 

@@ -6,12 +6,12 @@ import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import Any
 
 from gpatch.engine.diff.parser import read_patch
 from gpatch.engine.stack import Stack
 from gpatch.errors import GpatchError, InputError
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
+from gpatch.rebase.state import PatchTexts
 from gpatch.series import sync
 from gpatch.series.lock import Lock
 from gpatch.series.model import Series
@@ -20,7 +20,6 @@ from gpatch.upstream import git
 from gpatch.worktree.layers import Layered, files_of, layers_of
 from gpatch.worktree.origins import earlier_builds
 
-PatchTexts = dict[str, str]  # a release's patch files as Latin-1, by fix, in the series' order
 _MOST_COMMITS = 50
 
 
@@ -37,12 +36,9 @@ class EditSource(FixSource):
         self._release = release
         self._earlier = earlier
 
-    def to_json(self) -> dict[str, Any]:
-        return {"release": self.label, "earlier": self._earlier}
-
     def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
         texts = self._earlier[fix].items()
-        old = Stack([read_patch(name, text.encode("latin-1")) for name, text in texts])
+        old = Stack([read_patch(name, text) for name, text in texts])
         new = self._release.stack
         names = {*old.closure([fix], declared=False), *new.closure([fix], declared=False)}
         before, after = (self._tree_with(stack, names) for stack in (old, new))
@@ -72,7 +68,7 @@ class EditSource(FixSource):
 
 def patch_texts(series: Series, release: str) -> PatchTexts:
     patches = load_stack(series, release, allow_missing=True).patches
-    return {patch.name: patch.text.decode("latin-1") for patch in patches}
+    return {patch.name: patch.text for patch in patches}
 
 
 def find_earlier(
@@ -83,7 +79,7 @@ def find_earlier(
     They are `recent`, or those of an earlier build of its work tree, or those of a git commit.
     """
     builds = earlier_builds(series.work_root / release)
-    for texts in chain([recent], ({pair[0]: pair[1] for pair in build} for build in builds)):
+    for texts in chain([recent], map(dict, builds)):
         # The fix may have been renamed since.
         for old in [fix] if fix in texts else texts.keys() - series.fixes.keys():
             if _has_revision(texts[old], revision):
@@ -98,11 +94,9 @@ def _committed(series: Series, release: str, fix: str, revision: str) -> Iterato
     if not top:
         return
 
-    def text_at(commit: str, name: str) -> str:
+    def text_at(commit: str, name: str) -> bytes:
         path = os.path.relpath(series.patch_path(release, name), top)
-        return git.run(top, "cat-file", "blob", f"{commit}:{path}", allow=(0, 128)).decode(
-            "latin-1"
-        )
+        return git.run(top, "cat-file", "blob", f"{commit}:{path}", allow=(0, 128))
 
     path = os.path.relpath(series.patch_path(release, fix), top)
     for commit in (
@@ -112,8 +106,8 @@ def _committed(series: Series, release: str, fix: str, revision: str) -> Iterato
             yield {name: text for name in series.fixes if (text := text_at(commit, name))}
 
 
-def _has_revision(text: str, revision: str) -> bool:
+def _has_revision(text: bytes, revision: str) -> bool:
     try:
-        return read_patch("", text.encode("latin-1")).revision == revision
+        return read_patch("", text).revision == revision
     except InputError:
         return False

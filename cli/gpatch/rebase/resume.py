@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 from gpatch.engine.stack import Stack
 from gpatch.errors import Conflict, InputError, UnavailableError, UsageError
 from gpatch.rebase import imported, pick
 from gpatch.rebase.propagate import EditSource
 from gpatch.rebase.sources import FixSource, ReleaseSource
+from gpatch.rebase.state import (
+    FromEdits,
+    FromImport,
+    FromItself,
+    FromPick,
+    FromRelease,
+    RebaseState,
+)
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
 from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.base import BaseTree
-from gpatch.worktree.state import State, read_state
+from gpatch.worktree.state import read_state
 from gpatch.worktree.tree import WorkTree
 
 _RESTORE = "Restore it, or cancel the rebase with 'gpatch rebase --abort'."
-# By its key in `RebaseState.source`: how to reopen each kind of source that is not a release.
-# The function gets the release that is being rebased onto, and the value under that key.
-_OTHER_SOURCES: dict[str, Callable[[ReleaseTree, Any], FixSource]] = {
-    "pick": pick.reopen,
-    "import": imported.reopen,
-    "propagate": lambda onto, facts: EditSource(
-        release_source(onto, facts["release"]), facts["earlier"]
-    ),
-}
 
 
 def release_source(beside: ReleaseTree, name: str) -> ReleaseSource:
@@ -54,41 +50,43 @@ def _source(base: BaseTree, stack: Stack) -> ReleaseSource:
     return ReleaseSource(upstream.release.name, base.files, stack, identities, upstream.at)
 
 
-def facts_of(tree: WorkTree, name: str) -> dict[str, Any]:
-    """What `open_source` needs, in a form that a rebase in progress can keep."""
-    if (release := tree.series.release(name).name) != tree.release:
-        return {"release": release}
-    return {"former": tree.state.to_json() if tree.state else None}
+def saved_source(tree: WorkTree, name: str) -> FromRelease | FromItself:
+    """The release with this name, as the source of a rebase into the work tree."""
+    release = tree.series.release(name).name
+    return FromItself(tree.state) if release == tree.release else FromRelease(release)
 
 
-def open_source(tree: WorkTree, facts: dict[str, Any]) -> ReleaseSource:
-    if "release" in facts:
-        return release_source(tree.upstream, facts["release"])
+def open_source(tree: WorkTree, saved: FromRelease | FromItself) -> ReleaseSource:
+    if isinstance(saved, FromRelease):
+        return release_source(tree.upstream, saved.release)
     # The release's branch or pin has moved since its patches were written.
     stack = load_stack(tree.series, tree.release)
     if recorded := BaseTree.recorded(tree.upstream, stack.paths):
         return _source(recorded, stack)
-    if not facts["former"]:
+    if not saved.former:
         name = tree.series.first_upstream.name
         raise UsageError(
             f"gpatch cannot find the revision that the patches of {tree.release} were written on",
             f"Make a work tree on it with 'gpatch apply -r {tree.release} --at {name}=REV', "
             "where REV is that revision, and then rebase.",
         )
-    base = State.from_json(facts["former"]).base
+    base = saved.former.base
     return ReleaseSource(tree.release, GitTree(tree.directory, base.commit), stack, base.identities)
 
 
-def reopen(tree: WorkTree, facts: dict[str, Any], moving: list[str]) -> FixSource:
-    """The source of a rebase in progress, from what `RebaseState.source` has kept of it."""
-    for key, open_again in _OTHER_SOURCES.items():
-        if key in facts:
-            return open_again(tree.upstream, facts[key])
-    # The series may have been edited since the conflict.
-    if "release" in facts and facts["release"] not in tree.series.releases:
-        raise InputError(f"the series no longer has {facts['release']} to rebase from", _RESTORE)
-    source = open_source(tree, facts)
-    if gone := [name for name in moving if name not in source.stack]:
+def reopen(tree: WorkTree, state: RebaseState) -> FixSource:
+    """The source of a rebase in progress. The series may have been edited since the conflict."""
+    saved = state.source
+    if isinstance(saved, FromPick):
+        return pick.reopen(tree.upstream, saved)
+    if isinstance(saved, FromImport):
+        return imported.reopen(tree.upstream, saved)
+    if isinstance(saved, FromEdits):
+        return EditSource(release_source(tree.upstream, saved.release), saved.earlier)
+    if isinstance(saved, FromRelease) and saved.release not in tree.series.releases:
+        raise InputError(f"the series no longer has {saved.release} to rebase from", _RESTORE)
+    source = open_source(tree, saved)
+    if gone := [name for name in state.moving if name not in source.stack]:
         raise InputError(f"{source.label} no longer has a patch of {', '.join(gone)}", _RESTORE)
     return source
 
@@ -96,7 +94,8 @@ def reopen(tree: WorkTree, facts: dict[str, Any], moving: list[str]) -> FixSourc
 def require_no_rebase_from(series: Series, release: str) -> None:
     for other in series.releases:
         state = read_state(series.work_root / other)
-        if state and state.rebase and state.rebase["source"].get("release") == release:
+        rebase = RebaseState.from_json(state.rebase) if state and state.rebase else None
+        if rebase and rebase.source == FromRelease(release):
             raise Conflict(
                 f"a rebase from {release} is in progress in {series.work_root / other}",
                 "Finish it with 'gpatch rebase --continue', or cancel it with --abort.",

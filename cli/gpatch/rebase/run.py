@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gpatch.engine.diff.blob import Blob, Tree
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.state import Edits
 from gpatch.errors import UsageError
-from gpatch.merge.result import Guess, Stages
+from gpatch.merge.result import Stages
 from gpatch.rebase import resolutions
 from gpatch.rebase.replay import FixOutcome, Replay, Resolution, Watcher, resolution_key
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
+from gpatch.rebase.state import FromEdits, FromItself, RebaseState
 from gpatch.rebase.unresolved import marker_lines
 from gpatch.series.lock import Review
 from gpatch.series.model import Series
@@ -28,61 +28,33 @@ from gpatch.worktree.base import BaseTree
 from gpatch.worktree.export import export, record_base
 from gpatch.worktree.refresh import rebuild
 from gpatch.worktree.repository import Commit, Repository
-from gpatch.worktree.state import State
 from gpatch.worktree.tree import WorkTree
 
 _UPSTREAMED = "Upstream has this change"
 _KEPT_UPSTREAM = "Its conflict was resolved by keeping upstream's code"
 
 
-class RebaseState(NamedTuple):
-    """What a work tree remembers of a rebase in progress. Commits are in that tree."""
+class Merged(NamedTuple):
+    """The fixes of a rebase, merged in memory as far as they can be."""
 
-    source: dict[str, Any]  # what it takes to open the FixSource again
-    moving: list[str]  # the fixes still to be written
-    verify: bool
-    done: list[str]  # those written so far, to be verified at the end
-    by_hand: dict[str, list[str]]  # by fix: the commits from before and after it was resolved
-    waiting: str = ""  # the fix whose conflict is in the tree
-    conflicted: str = ""  # the commit of that conflict, as gpatch left it
-    strict: bool = False
-    guesses: Mapping[str, list[Any]] = {}  # by key of `by_hand`: each rule, path and line
-    whole_files: list[str] | None = None  # in conflict without markers; format 1 did not say
-    is_restacking: bool = False  # the conflict is in the patch that the release has
-    is_checked_out: bool = True  # False if gpatch was interrupted while it wrote the conflict
+    state: RebaseState
+    replay: Replay
+    base: BaseTree
 
-    def to_json(self) -> dict[str, object]:
-        return {
-            "source": self.source,
-            "moving": self.moving,
-            "verify": self.verify,
-            "done": self.done,
-            "by_hand": self.by_hand,
-            "waiting": self.waiting,
-            "conflicted": self.conflicted,
-            "strict": self.strict,
-            "guesses": dict(self.guesses),
-            "whole_files": self.whole_files,
-            "is_restacking": self.is_restacking,
-            "is_checked_out": self.is_checked_out,
-        }
+    @property
+    def is_onto_itself(self) -> bool:
+        return isinstance(self.state.source, FromItself)
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> RebaseState:
-        return cls(
-            source=data["source"],
-            moving=data["moving"],
-            verify=data["verify"],
-            done=data["done"],
-            by_hand=data["by_hand"],
-            waiting=data["waiting"],
-            conflicted=data["conflicted"],
-            strict=data.get("strict", False),
-            guesses=data.get("guesses", {}),
-            whole_files=data.get("whole_files"),
-            is_restacking=data.get("is_restacking", False),
-            is_checked_out=data.get("is_checked_out", True),
-        )
+    @property
+    def blocked(self) -> list[FixOutcome]:
+        return [each for each in self.replay.outcomes if each.is_blocked]
+
+    @property
+    def finished(self) -> list[FixOutcome]:
+        """The fixes to write. None is written while a patch that the release has would break."""
+        if any(each.was_there or self.is_onto_itself for each in self.blocked):
+            return []
+        return [each for each in self.replay.outcomes if not (each.was_there or each.is_blocked)]
 
 
 class RebaseResult(NamedTuple):
@@ -118,54 +90,53 @@ def fixes_to_rebase(
     return [name for name in source.stack.names if name in chosen]
 
 
-def run(
-    state: RebaseState, source: FixSource, tree: WorkTree, watcher: Watcher, *, write: bool
-) -> RebaseResult:
-    """Write the fixes that can be merged, and leave the first conflict in the work tree."""
-    series, release = tree.series, tree.release
-    stack = load_stack(series, release, allow_missing=True)
+def merge(state: RebaseState, source: FixSource, tree: WorkTree, watcher: Watcher) -> Merged:
+    """Merge the fixes into the work tree's release, and write nothing."""
+    series = tree.series
+    stack = load_stack(series, tree.release, allow_missing=True)
     # A release that is rebased onto itself has moved away from its work tree's base.
-    is_onto_itself = "former" in state.source
+    is_onto_itself = isinstance(state.source, FromItself)
     base = BaseTree.of(tree.upstream) if is_onto_itself else tree.base_tree(stack)
-    detached = _detached(base)
     by_hand = {
-        key: Resolution(
-            delta_between(tree, *commits), [Guess(*each) for each in state.guesses.get(key, [])]
-        )
+        key: Resolution(delta_between(tree, *commits), state.guesses.get(key, []))
         for key, commits in state.by_hand.items()
     }
-    onto = ReleaseSource(release, detached.files, stack, {})
+    onto = ReleaseSource(tree.release, _detached(base).files, stack, {})
     remembered = resolutions.remembered(series)
     replay = Replay(source, onto, remembered, strict=state.strict, by_hand=by_hand)
     replay.run(list(dict.fromkeys([*series.fixes, *state.moving])), state.moving, watcher)
+    return Merged(state, replay, base)
 
-    blocked = [each for each in replay.outcomes if each.is_blocked]
-    finished = [each for each in replay.outcomes if not (each.was_there or each.is_blocked)]
-    # Nothing is written while that would break a patch that the release has.
-    can_write = bool(finished) and not any(each.was_there or is_onto_itself for each in blocked)
+
+def preview(merged: Merged, series: Series) -> RebaseResult:
+    """The result of a dry run, whose transaction is never written."""
+    patches = _record(Transaction(series), merged) if merged.finished else {}
+    return RebaseResult(merged.state, _worth_showing(merged.replay, patches), patches, False)
+
+
+def write(merged: Merged, tree: WorkTree) -> RebaseResult:
+    """Write the fixes that are merged, and leave the first conflict in the work tree."""
+    state, replay, base = merged
     patches = {}
-    if can_write:
-        with transaction(series) if write else nullcontext(Transaction(series)) as change:
-            patches = _record(change, replay, finished, detached)
-            if not is_onto_itself:
-                for patch in _unaffected(replay):
-                    change.write(series.patch_path(release, patch.name), patch.text)
-                    patches.pop(patch.name, None)
-            _record_reviews(change, replay, patches)
+    if finished := merged.finished:
+        with transaction(tree.series) as change:
+            patches = _record(change, merged)
             after = change.result()
-        if write:
-            tree.upstream.series = after
-            state = _advanced(state, finished)
-    same = {p.name for p in stack.patches if patches.get(p.name, p).revision == p.revision}
-    shown = [x for x in replay.outcomes if x.is_blocked or not (x.was_there and x.fix in same)]
-    result = RebaseResult(state, shown, patches, write and can_write)
-    if not write:
-        return result
+        tree.upstream.series = after
+        state = _advanced(state, finished)
+    result = RebaseResult(state, _worth_showing(replay, patches), patches, bool(finished))
     if conflict := result.conflict:
-        return _stop_at(result, conflict, source, tree, base)
-    if is_onto_itself and blocked:
+        return _stop_at(result, conflict, replay.source, tree, base)
+    if merged.is_onto_itself and merged.blocked:
         return result._replace(backup=abort_rebase(state, tree) if tree.state else None)
     return result._replace(backup=_rebuild(state, tree, refetch=not base.stored))
+
+
+def _worth_showing(replay: Replay, patches: dict[str, Patch]) -> list[FixOutcome]:
+    """All but the fixes that the release had, and whose patches do what they did."""
+    stored = replay.onto.stack.patches
+    same = {old.name for old in stored if patches.get(old.name, old).revision == old.revision}
+    return [x for x in replay.outcomes if x.is_blocked or not (x.was_there and x.fix in same)]
 
 
 class _WholeRelease(Mapping[str, Blob]):
@@ -207,8 +178,8 @@ def _detached(base: BaseTree) -> BaseTree:
 
 def abort_rebase(state: RebaseState, tree: WorkTree) -> str | None:
     """What was written stays. Returns the ref that keeps the unfinished resolution."""
-    if state.source.get("former"):
-        return tree.checkout(State.from_json(state.source["former"]))
+    if isinstance(state.source, FromItself) and state.source.former:
+        return tree.checkout(state.source.former)
     return _rebuild(state, tree, refetch=False)
 
 
@@ -217,13 +188,13 @@ def _rebuild(state: RebaseState, tree: WorkTree, *, refetch: bool) -> str | None
     stack = load_stack(series, tree.release, allow_missing=True)
     usual = [name for name in stack.names if name in state.done or not series.fixes[name].optional]
     # A patch that was being replaced may not apply at all.
-    doubtful = [] if "propagate" in state.source else state.moving
+    doubtful = [] if isinstance(state.source, FromEdits) else state.moving
     return rebuild(tree, series, [n for n in usual if n not in doubtful], refetch=refetch)
 
 
-def _record(
-    change: Transaction, replay: Replay, finished: list[FixOutcome], base: BaseTree
-) -> dict[str, Patch]:
+def _record(change: Transaction, merged: Merged) -> dict[str, Patch]:
+    """Edit series.toml, the patches and the lock, and return the new patches."""
+    replay, finished, base = merged.replay, merged.finished, _detached(merged.base)
     source, release, headers = replay.source, replay.onto.label, {}
     series = change.result()  # not for each fix, since it parses all of series.toml
     for outcome in finished:
@@ -240,6 +211,10 @@ def _record(
     for outcome in finished:
         if patch := patches.get(outcome.fix):
             source.record(series, change.lock, outcome.fix, release, patch.revision)
+    for patch in [] if merged.is_onto_itself else _unaffected(replay):
+        change.write(series.patch_path(release, patch.name), patch.text)
+        patches.pop(patch.name, None)
+    _record_reviews(change, replay, patches)
     return patches
 
 
@@ -275,7 +250,7 @@ def _unaffected(replay: Replay) -> list[Patch]:
 def _advanced(state: RebaseState, finished: list[FixOutcome]) -> RebaseState:
     names = [outcome.fix for outcome in finished]
     moving = [name for name in state.moving if name not in names]
-    return state._replace(moving=moving, done=state.done + names, by_hand={}, guesses={})
+    return state._replace(moving=moving, done=[*state.done, *names], by_hand={}, guesses={})
 
 
 def _stop_at(
@@ -296,7 +271,7 @@ def _stop_at(
     state = state._replace(
         waiting=conflict.fix,
         conflicted=conflicted,
-        guesses={**state.guesses, key: [[x.name, x.path, x.line] for x in conflict.guesses]},
+        guesses={**state.guesses, key: conflict.guesses},
         whole_files=[path for path in merged.stages if not marker_lines(merged.files.get(path))],
         is_restacking=conflict.was_there,
         is_checked_out=True,

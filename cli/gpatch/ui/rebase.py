@@ -11,6 +11,7 @@ from gpatch.rebase.review import RelatedCommits, difference, related_commits
 from gpatch.rebase.revisions import nearest_first
 from gpatch.rebase.run import RebaseResult
 from gpatch.rebase.sources import FixSource
+from gpatch.rebase.state import FromItself, FromRelease
 from gpatch.series.model import Series
 from gpatch.series.patches import releases_with
 from gpatch.ui.terminal import hint, note, out, short_path, styled, table, warn
@@ -112,6 +113,11 @@ def show_next_step(result: RebaseResult, tree: WorkTree, command_line: CommandLi
     )
 
 
+def tell_of_unfinished(tree: WorkTree, backup: str | None) -> None:
+    if backup:
+        note(f"the unfinished resolution is kept in {short_path(tree.directory)}, as {backup}")
+
+
 def ask_for_review(
     result: RebaseResult, unreviewed: Collection[str], release: str, command_line: CommandLine
 ) -> None:
@@ -130,7 +136,7 @@ def explain_duplicates(
             continue
         fix, others = outcome.fix, outcome.held_by
         warn(f"{fix} was not rebased: {tree.release} has its change only from {', '.join(others)}")
-        if result.state.source.keys() & {"release", "former"}:
+        if isinstance(result.state.source, FromRelease | FromItself):
             if not set(others) & {*result.state.done, *result.state.moving}:
                 both = command_line(
                     "rebase", *others, fix, "--from", source.label, "--to", tree.release

@@ -15,9 +15,10 @@ from gpatch.series.load import is_name
 from gpatch.series.names import fix_name, title_of
 from gpatch.upstream.git_tree import GitTree
 from gpatch.worktree.layers import Layered
-from gpatch.worktree.origins import Texts, digest_in, find_patches, origin_of, patch_digests
+from gpatch.worktree.origins import digest_in, find_patches, origin_of, patch_digests
 from gpatch.worktree.repository import TRAILER, Commit
 from gpatch.worktree.snapshot import WorkingCopy
+from gpatch.worktree.state import Texts
 from gpatch.worktree.tree import WorkTree, stack_from
 
 UNDECIDED = ""  # the fix of uncommitted edits, until `with_edits_assigned` has chosen one
@@ -186,7 +187,7 @@ def _built_from(
 
     made = [name for name, c in _first_commits(commits).items() if not c.author]
     longest = max((built_from[name] for name in made if name in built_from), key=len)
-    texts = {patch[0]: patch[1] for patch in longest}
+    texts = dict(longest)
     for name, patches in built_from.items():
         text = next((text for fix, text in reversed(patches) if fix == name), None)
         if text is None:
@@ -194,7 +195,7 @@ def _built_from(
         else:
             texts[name] = text
     built = list(dict.fromkeys([*(n for n in texts if n in built_from), *made, *state.applied]))
-    return [[name, text] for name, text in texts.items()], [n for n in built if n in built_from]
+    return list(texts.items()), [n for n in built if n in built_from]
 
 
 def _reworded(tree: WorkTree, commits: list[Commit]) -> set[str]:

@@ -16,9 +16,7 @@ from pathlib import Path
 
 from gpatch.engine.diff.blob import hex_digest
 from gpatch.series.files import write_atomically
-from gpatch.worktree.state import State
-
-Texts = list[list[str]]  # each fix and the Latin-1 text of its patch, as in `State.patches`
+from gpatch.worktree.state import State, Texts, texts_from_json, texts_to_json
 
 NO_PATCH = "0" * 12
 _BUILDS = ".git/gpatch/builds"
@@ -29,7 +27,7 @@ _UNMARKED = "unmarked.json"  # the last build of a gpatch whose commits had no o
 def patch_digests(patches: Texts) -> dict[str, str]:
     """For each fix, a digest of its patch and of all those before it."""
     digests, digest = {}, NO_PATCH
-    for name, text in patches:
+    for name, text in texts_to_json(patches):
         digest = hex_digest("sha1", f"{digest} {name} {text}".encode())[:12]
         digests[name] = digest
     return digests
@@ -50,7 +48,7 @@ def keep_build(directory: Path, state: State) -> None:
     builds = directory / _BUILDS
     last = [NO_PATCH, *patch_digests(state.patches).values()][-1]
     name = _UNMARKED if state.bases is None else f"{last}.json"
-    write_atomically(builds / name, json.dumps(state.patches).encode())
+    write_atomically(builds / name, json.dumps(texts_to_json(state.patches)).encode())
     for file in _newest_first(builds)[_KEPT_BUILDS:]:
         file.unlink()
 
@@ -64,7 +62,7 @@ def find_patches(directory: Path, state: State, digests: Iterable[str]) -> dict[
     found: dict[str, Texts] = {NO_PATCH: [], "": state.patches}
     unmarked = directory / _BUILDS / _UNMARKED
     if "" in wanted and state.bases is not None and unmarked.exists():
-        found[""] = json.loads(unmarked.read_bytes())
+        found[""] = texts_from_json(json.loads(unmarked.read_bytes()))
     for patches in chain([state.patches], earlier_builds(directory)):
         for count, digest in enumerate(patch_digests(patches).values(), 1):
             if digest in wanted:
@@ -77,7 +75,7 @@ def find_patches(directory: Path, state: State, digests: Iterable[str]) -> dict[
 def earlier_builds(directory: Path) -> Iterator[Texts]:
     """The patches that a work tree was built from before its last build, newest first."""
     for file in _newest_first(directory / _BUILDS):
-        yield json.loads(file.read_bytes())
+        yield texts_from_json(json.loads(file.read_bytes()))
 
 
 def _newest_first(builds: Path) -> list[Path]:

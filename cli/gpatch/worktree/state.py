@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from gpatch.series.files import write_atomically
 from gpatch.series.toml import FORMAT
 
 STATE_FILE = ".git/gpatch/state.json"
+
+Texts = list[tuple[str, bytes]]  # each fix and its patch file; unlike a dict's, the order counts
 
 
 class Base(NamedTuple):
@@ -35,7 +38,7 @@ class State(NamedTuple):
     head: str  # the commit that gpatch last left it at
     applied: list[str]
     at: dict[str, str]
-    patches: list[list[str]]  # each fix and the Latin-1 text of its patch, when it was built
+    patches: Texts  # when it was built
     rebase: dict[str, Any] | None = None  # one that is in progress
     is_switching: bool = False  # the files may be halfway to `head`
     bases: dict[str, str] | None = None  # those in series.lock when it was built, by upstream
@@ -46,7 +49,7 @@ class State(NamedTuple):
             "head": self.head,
             "applied": self.applied,
             "at": self.at,
-            "patches": self.patches,
+            "patches": texts_to_json(self.patches),
             "rebase": self.rebase,
             "is_switching": self.is_switching,
             "bases": self.bases,
@@ -59,11 +62,20 @@ class State(NamedTuple):
             head=data["head"],
             applied=data["applied"],
             at=data["at"],
-            patches=data["patches"],
+            patches=texts_from_json(data["patches"]),
             rebase=data.get("rebase"),
             is_switching=data.get("is_switching", False),
             bases=data.get("bases"),
         )
+
+
+def texts_to_json(patches: Iterable[tuple[str, bytes]]) -> list[tuple[str, str]]:
+    """JSON has no bytes, and Latin-1 has a character for each."""
+    return [(name, text.decode("latin-1")) for name, text in patches]
+
+
+def texts_from_json(patches: Iterable[tuple[str, str]]) -> Texts:
+    return [(name, text.encode("latin-1")) for name, text in patches]
 
 
 def read_state(directory: Path) -> State | None:

@@ -15,9 +15,9 @@ from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.base import BaseTree, commit_base, is_base_of
 from gpatch.worktree.directory import WorkDirectory
 from gpatch.worktree.layers import Layer, layers_of
-from gpatch.worktree.origins import NO_PATCH, Texts, origin_of, patch_digests
+from gpatch.worktree.origins import NO_PATCH, origin_of, patch_digests
 from gpatch.worktree.repository import Commit, Repository
-from gpatch.worktree.state import Base, State, write_state
+from gpatch.worktree.state import Base, State, Texts, write_state
 
 
 class WorkTree(WorkDirectory):
@@ -149,8 +149,8 @@ def commit_of(layer: Layer, summary: str, digest: str) -> Commit:
 
 
 def stack_from(patches: Texts) -> Stack:
-    return Stack([read_recorded_patch(name, text.encode("latin-1")) for name, text in patches])
+    return Stack([read_recorded_patch(name, text) for name, text in patches])
 
 
 def _texts(stack: Stack) -> Texts:
-    return [[patch.name, patch.text.decode("latin-1")] for patch in stack.patches]
+    return [(patch.name, patch.text) for patch in stack.patches]

@@ -1,0 +1,108 @@
+"""What a work tree remembers of a rebase in progress. docs/formats.md gives the format."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from gpatch.merge.result import Guess
+from gpatch.worktree.state import State, texts_from_json, texts_to_json
+
+PatchTexts = dict[str, bytes]  # patch files, by fix, in the series' order
+
+
+class FromRelease(NamedTuple):
+    """The patches of another release."""
+
+    release: str
+
+    def to_json(self) -> dict[str, object]:
+        return {"release": self.release}
+
+
+class FromItself(NamedTuple):
+    """The release's own patches, after its branch or its pin has moved."""
+
+    former: State | None  # the work tree before the rebase
+
+    def to_json(self) -> dict[str, object]:
+        return {"former": self.former and self.former.to_json()}
+
+
+class FromPick(NamedTuple):
+    """Upstream commits."""
+
+    upstream: str
+    repo: str  # without credentials; empty for the upstream's own
+    revision: str  # as it was asked for
+    commits: dict[str, str]  # by fix, oldest first
+
+    def to_json(self) -> dict[str, object]:
+        return {"pick": self._asdict()}
+
+
+class FromImport(NamedTuple):
+    """Patches for another revision. They are kept here, since their files may not last."""
+
+    label: str
+    at: dict[str, str]
+    patches: PatchTexts
+
+    def to_json(self) -> dict[str, object]:
+        return {"import": self._asdict() | {"patches": texts_to_json(self.patches.items())}}
+
+
+class FromEdits(NamedTuple):
+    """The edits that were made to fixes in another release."""
+
+    release: str
+    earlier: dict[str, PatchTexts]  # by edited fix: that release's patches before the edit
+
+    def to_json(self) -> dict[str, object]:
+        earlier = {fix: dict(texts_to_json(texts.items())) for fix, texts in self.earlier.items()}
+        return {"propagate": {"release": self.release, "earlier": earlier}}
+
+
+SavedSource = FromRelease | FromItself | FromPick | FromImport | FromEdits
+
+
+def _source_from_json(data: dict[str, Any]) -> SavedSource:
+    match data:
+        case {"pick": fields}:
+            return FromPick(**fields)
+        case {"import": {"label": label, "at": at, "patches": patches}}:
+            return FromImport(label, at, dict(texts_from_json(patches)))
+        case {"propagate": {"release": release, "earlier": earlier}}:
+            texts = {fix: dict(texts_from_json(each.items())) for fix, each in earlier.items()}
+            return FromEdits(release, texts)
+        case {"former": former}:
+            return FromItself(former and State.from_json(former))
+    return FromRelease(data["release"])
+
+
+class RebaseState(NamedTuple):
+    """A rebase in progress. The fields' names are stored, and commits are in the work tree."""
+
+    source: SavedSource  # what it takes to open the FixSource again
+    moving: list[str]  # the fixes still to be written
+    verify: bool = False
+    strict: bool = False
+    done: Sequence[str] = ()  # those written so far, to be verified at the end
+    by_hand: Mapping[str, Sequence[str]] = {}  # by fix: the commits before and after resolving it
+    guesses: Mapping[str, list[Guess]] = {}  # by key of `by_hand`
+    waiting: str = ""  # the fix whose conflict is in the tree
+    conflicted: str = ""  # the commit of that conflict, as gpatch left it
+    whole_files: list[str] | None = None  # in conflict without markers; format 1 did not say
+    is_restacking: bool = False  # the conflict is in the patch that the release has
+    is_checked_out: bool = True  # False if gpatch was interrupted while it wrote the conflict
+
+    def to_json(self) -> dict[str, object]:
+        return self._asdict() | {"source": self.source.to_json()}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> RebaseState:
+        state = cls(**{name: data[name] for name in cls._fields if name in data})
+        return state._replace(
+            source=_source_from_json(data["source"]),
+            guesses={key: [Guess(*row) for row in rows] for key, rows in state.guesses.items()},
+        )
