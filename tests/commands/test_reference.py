@@ -1,5 +1,6 @@
 """docs/cli.md is a snapshot of --help. Run this with UPDATE_SNAPSHOTS=1 to write it again."""
 
+import re
 from pathlib import Path
 
 import click
@@ -27,6 +28,12 @@ def test_the_reference_is_current(tmp_path):
         text = gpatch(*words, "--help", cwd=tmp_path).out
         page += f"\n## {' '.join(('gpatch', *words))}\n\n```\n{text}```\n"
     assert_snapshot(PAGE, page)
+
+
+def test_the_help_describes_twelve_commands_and_names_the_rest(tmp_path):
+    text = gpatch("--help", cwd=tmp_path).out.partition("Patch a dependency:")[2]
+    assert len(re.findall(r"^  [a-z]+  +[A-Z]", text, re.MULTILINE)) == 12
+    assert set(COMMANDS) <= set(re.findall(r"[a-z]+", text))
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -24,16 +24,19 @@ from gpatch.ui.errors import exit_code_of, report, undo_on_sigterm
 from gpatch.ui.hints import keep_in_hints
 from gpatch.ui.terminal import out, out_json, styled
 
-SECTIONS = {
-    "Patch a dependency": ("patch", "unpatch", "wheel"),
-    "Use a series": ("apply", "revert", "check", "status", "show", "bundle"),
-    "Write fixes": ("init", "new", "refresh", "reset", "undo", "pick"),
-    "Rearrange them": ("rename", "drop", "split", "squash", "move"),
-    "Prove them": ("test", "verify", "lint"),
-    "Follow upstream": ("rebase", "forecast", "bisect", "retire", "release", "lock"),
-    "Exchange and maintain": ("import", "export", "docs", "fetch", "cache", "completion"),
+# For each section of --help, the commands that it describes and those that it only names.
+_SECTIONS = {
+    "Patch a dependency": (("patch",), ("unpatch", "wheel")),
+    "Use a series": (("apply", "check", "revert", "status", "bundle"), ("show", "fetch")),
+    "Write fixes": (
+        ("init", "new", "refresh", "undo"),
+        ("reset", "rename", "drop", "split", "squash", "move"),
+    ),
+    "Prove them": (("verify",), ("test", "lint")),
+    "Follow upstream": (("rebase",), ("pick", "forecast", "bisect", "retire", "release", "lock")),
+    "Exchange and maintain": ((), ("import", "export", "docs", "cache", "completion")),
 }
-COMMANDS = [name for names in SECTIONS.values() for name in names]
+COMMANDS = [name for described, named in _SECTIONS.values() for name in (*described, *named)]
 # In a project's directory, these cover every series under patched/.
 _FOR_EVERY_SERIES = ("refresh", "status", "verify", "check")
 _FOR_ONE_SERIES = ("junit", "matrix")  # their options that give one series' file or line
@@ -56,11 +59,13 @@ class _LazyGroup(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in SECTIONS.items():
-            commands = ((name, self.get_command(ctx, name)) for name in names)
-            rows = [(f"{n:10}", each.get_short_help_str(66)) for n, each in commands if each]
+        for title, (described, named) in _SECTIONS.items():
+            commands = ((name, self.get_command(ctx, name)) for name in described)
+            rows = [(f"{n:7}", each.get_short_help_str(80)) for n, each in commands if each]
             with formatter.section(title):
-                formatter.write_dl(rows)
+                if rows:
+                    formatter.write_dl(rows)
+                formatter.write_text(("Also: " if rows else "") + ", ".join(named))
 
 
 @click.group(
