@@ -23,6 +23,10 @@ def editing(path):
 
 ESCAPES = {
     "dot dot": adding("../outside/new"),
+    "dot dot on Windows": adding("pkg\\..\\..\\outside\\new"),
+    "a drive": adding("C:/outside/new"),
+    "a drive on Windows": adding("C:\\outside\\new"),
+    "the git directory on Windows": adding("pkg\\.git\\config"),
     "dot dot inside": adding("pkg/../../outside/new"),
     "dot dot in octal": editing('"\\056\\056/outside/secret"'),
     "absolute": editing("{outside}/secret"),

@@ -24,7 +24,7 @@ _SOURCES = (
     "engine/**/*.py",
     *(f"series/{n}.py" for n in ("__init__", "find", "load", "lock", "model", "patches")),
     *(f"series/{n}.py" for n in ("size", "toml")),
-    *(f"target/{n}.py" for n in ("__init__", "files", "patch_set", "paths", "syntax")),
+    *(f"target/{n}.py" for n in ("__init__", "files", "patch_set", "paths", "record", "syntax")),
     *(f"upstream/{n}.py" for n in ("__init__", "pip_helper")),
     *(f"dependency/{n}.py" for n in ("__init__", "backend", "backend_files", "build", "indexes")),
     *(f"dependency/{n}.py" for n in ("pip", "wheel", "zip_writer")),

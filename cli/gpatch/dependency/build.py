@@ -19,11 +19,11 @@ from gpatch.engine.stack import Stack
 from gpatch.errors import Conflict, InputError
 from gpatch.series.model import Upstream
 from gpatch.target.files import TargetFiles
+from gpatch.target.paths import SOURCE_DIRECTORIES
 from gpatch.target.syntax import syntax_error
 
 _EXTENSION = re.compile(r"((?:.*/)?[^/.]+)[^/]*\.(so|pyd)$")
 _COMPILED_SUFFIXES = (".py", ".pyx", ".pxd", ".pxi", ".c", ".cc", ".cpp")
-_SOURCE_DIRECTORIES = ("src", "python", "lib", "")
 
 
 class CompiledFile(InputError):
@@ -83,7 +83,7 @@ class WheelBuilder:
                 (directory / path).parent.is_dir() for path in paths
             )
 
-        return max((top / name for name in _SOURCE_DIRECTORIES), key=patched_files_in)
+        return max((top / name for name in SOURCE_DIRECTORIES), key=patched_files_in)
 
     def _edits(self, read: Reader, file_name: str) -> Mapping[str, Blob | None]:
         files = {path: read(path) for path in self._stack.paths}

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import csv
-import hashlib
 import io
 import posixpath
 import re
-from base64 import urlsafe_b64encode
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO
 from zipfile import ZipFile, ZipInfo
@@ -16,6 +14,7 @@ from zipfile import ZipFile, ZipInfo
 from gpatch.dependency.zip_writer import CHUNK_BYTES, ZipWriter
 from gpatch.engine.diff.blob import EXECUTABLE, REGULAR, Blob
 from gpatch.errors import InputError
+from gpatch.target.record import record_digest
 
 LABEL = "gpatch"
 METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
@@ -117,10 +116,10 @@ class Wheel:
             content = contents[name]
             if isinstance(content, Blob):
                 writer.add(name, content.data, content.git_mode)
-                table.writerow((name, _record_hash([content.data]), len(content.data)))
+                table.writerow((name, record_digest([content.data]), len(content.data)))
             else:
                 writer.copy(name, self._stream, content, _mode(content))
-                table.writerow((name, _record_hash(self._chunks(content)), content.file_size))
+                table.writerow((name, record_digest(self._chunks(content)), content.file_size))
         table.writerow((record, "", ""))
         writer.add(record, rows.getvalue().encode(), REGULAR)
         writer.finish()
@@ -134,10 +133,3 @@ class Wheel:
 def _mode(info: ZipInfo) -> int:
     """Installers keep only whether a file is executable."""
     return EXECUTABLE if info.external_attr >> 16 & 0o111 else REGULAR
-
-
-def _record_hash(chunks: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    for chunk in chunks:
-        digest.update(chunk)
-    return "sha256=" + urlsafe_b64encode(digest.digest()).decode().rstrip("=")

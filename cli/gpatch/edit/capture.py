@@ -6,9 +6,7 @@ import csv
 import os
 import posixpath
 import re
-from base64 import urlsafe_b64encode
 from collections.abc import Collection, Iterable, Iterator
-from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +24,7 @@ from gpatch.series.transaction import transaction
 from gpatch.target.dist_info import metadata_directories
 from gpatch.target.files import TargetFiles
 from gpatch.target.paths import STATE_DIRECTORY, in_packages, package_of
+from gpatch.target.record import record_digest
 from gpatch.upstream import git
 from gpatch.upstream.files import walk
 from gpatch.worktree.export import Exported, export
@@ -176,7 +175,8 @@ def edits_in(
                 edits[path] = Blob(new.data, new.git_mode)
         elif new.data != old.data and not old.is_symlink:
             # A build may stamp a file. gpatch keeps RECORD true, so it says nothing of its own.
-            is_stamped = path not in patched and installed.get(target.locate(path)) == _digest(new)
+            recorded = installed.get(target.locate(path))
+            is_stamped = path not in patched and recorded == record_digest([new.data])
             if not is_stamped:
                 edits[path] = Blob(new.data, old.git_mode)
     for path in sorted(set(_files_in(target, packages, whole=is_checkout))):
@@ -212,10 +212,6 @@ def _record_digests(target: TargetFiles) -> dict[str, str]:
                 rows = csv.reader(record.read_text("utf-8", "surrogateescape").splitlines())
                 digests |= {os.path.join(root, row[0]): row[1] for row in rows if row[1:]}
     return digests
-
-
-def _digest(blob: Blob) -> str:
-    return "sha256=" + urlsafe_b64encode(sha256(blob.data).digest()).decode().rstrip("=")
 
 
 def _files_in(target: TargetFiles, packages: tuple[str, ...], *, whole: bool) -> Iterator[str]:

@@ -34,6 +34,8 @@ def stop(code, cause):
 
 if sys.version_info < (3, 10):
     stop(69, "needs Python 3.10 or newer")
+if sys.platform == "win32":
+    stop(69, "does not run on Windows itself, so run it in WSL")
 try:
     from gpatch.app.bundle_main import run
 

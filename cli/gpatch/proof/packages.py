@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from gpatch.series.model import Series, Upstream
 from gpatch.target.files import TargetFiles
-from gpatch.upstream.layout import SOURCE_DIRECTORIES
+from gpatch.target.paths import SOURCE_DIRECTORIES
 from gpatch.upstream.release_tree import ReleaseTree
 
 _NEVER_SHIPPED = {"conftest", "docs", "examples", "setup", "test", "tests"}

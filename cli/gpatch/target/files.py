@@ -106,8 +106,9 @@ def import_root(start: str, place: str) -> str:
 
 def is_within(real: str, bound: str) -> bool:
     """Whether a resolved path is the directory `bound`, or part of the source below it."""
-    top = bound.rstrip("/") + "/"
-    return real == bound or (real.startswith(top) and not unsafe_because(real[len(top) :]))
+    top = os.path.join(bound, "")
+    below = real[len(top) :].replace(os.sep, "/")
+    return real == bound or (real.startswith(top) and not unsafe_because(below))
 
 
 def read_file(file: str) -> Blob | None:

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import os
+
 STATE_DIRECTORY = ".gpatch"
 PENDING, COMMITTED = "journal.json", "journal.done"  # the journal's two names, in that directory
 OVERLAY_STAMP = ".gpatch-overlay"
+SOURCE_DIRECTORIES = ("src", "python", "", "lib")  # where packages lie, the likeliest first
 _RESERVED = frozenset({".git", "git~1", STATE_DIRECTORY})
 
 
 def unsafe_because(path: str) -> str | None:
     """Why this path may not be read or written, if it may not."""
-    if path.startswith("/"):
+    if path.startswith(("/", "\\")) or path[1:3] in (":/", ":\\"):
         return "it is absolute"
+    if os.name == "nt" and (":" in path or "\\" in path):
+        return "Windows reads a colon or a backslash in it as part of another path"
     if "\0" in path:
         return "it holds a NUL byte"
-    for part in path.split("/"):
+    if not {"", "."}.isdisjoint(path.split("/")):
+        return "it has an empty part"
+    # A wheel that is patched here may be installed on Windows.
+    for part in path.replace("\\", "/").split("/"):
         if part == "..":
             return "'..' leads out of the tree"
-        if part in ("", "."):
-            return "it has an empty part"
         if part.lower() in _RESERVED:
             return f"'{part}' is not part of the source"
     return None

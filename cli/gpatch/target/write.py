@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-from base64 import urlsafe_b64encode
-from hashlib import sha256
 from itertools import pairwise
 
 from gpatch.engine.diff.blob import Blob, split_lines
@@ -16,6 +14,7 @@ from gpatch.target.dist_info import metadata_directories
 from gpatch.target.files import TargetFiles, read_file
 from gpatch.target.patch_set import PatchSet
 from gpatch.target.receipt import Receipt
+from gpatch.target.record import record_digest
 from gpatch.target.syntax import syntax_errors
 
 Writes = dict[str, Blob | None]  # by file on disk
@@ -171,5 +170,4 @@ def _field(path: str) -> bytes:
 def _row(path: str, blob: Blob) -> bytes:
     if blob.is_symlink:
         return _field(path) + b",,"
-    digest = urlsafe_b64encode(sha256(blob.data).digest()).rstrip(b"=")
-    return b"%s,sha256=%s,%d" % (_field(path), digest, len(blob.data))
+    return b"%s,%s,%d" % (_field(path), record_digest([blob.data]).encode(), len(blob.data))

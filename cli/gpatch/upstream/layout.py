@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
-SOURCE_DIRECTORIES = ("src", "python", "", "lib")  # where packages lie, the likeliest first
+from gpatch.target.paths import SOURCE_DIRECTORIES as SOURCE_DIRECTORIES
+
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _NOT_INSTALLED = re.compile(
     r"(bench(mark)?|doc|example|script|test|tool)s?|test_.*|.*_tests?|testing|ci|build|"
