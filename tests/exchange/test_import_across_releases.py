@@ -101,10 +101,10 @@ def test_a_failed_import_names_every_hunk(two):
         "2.patch": diff(CALC, PI, "src/more/pkg/calc.py"),
     }
     before = contents(two.root)
-    error = imported(two, files, "", "-r", "v1", code=2).err
+    error = imported(two, files, "", "-r", "v1", "-p1", code=2).err
     assert "1.patch:3: hunk 1 does not apply to pkg/calc.py" in error
     assert "1.patch:12: hunk 2 does not apply to pkg/calc.py" in error
-    assert "2.patch:1: there is no file src/more/pkg/calc.py, but a higher -p would find" in error
+    assert "2.patch:1: there is no file src/more/pkg/calc.py, but -p3 would find" in error
     assert contents(two.root) == before
     retry = shlex.split(error.partition("run: gpatch ")[2])
     assert "partial" in two.run(*retry, code=2).out

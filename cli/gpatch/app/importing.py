@@ -123,6 +123,11 @@ def _require_no_rejects(plan: ImportPlan, onto: str, *hints: str) -> None:
         if any(each.changes for each in plan.rejects):
             raise Conflict(cause, *hints)
         raise Conflict(cause, "Leave out the patches that are there already.")
+    if plan.left_out and not plan.fixes:
+        raise Conflict(
+            f"nothing was imported, as {onto} lacks {', '.join(dict.fromkeys(plan.left_out))}",
+            "Import the patches into a series on upstream's repository, with --git.",
+        )
 
 
 def _write_rejects(series: Series, tree: WorkTree, plan: ImportPlan) -> dict[str, Path]:
@@ -145,3 +150,6 @@ def _note_omissions(plan: ImportPlan) -> None:
         note(f"{origin} changes nothing, and is left out")
     if plan.left_out:
         note(f"left out, as the release lacks them: {', '.join(dict.fromkeys(plan.left_out))}")
+    for each in plan.incoming:
+        if each.found_strip is not None:
+            note(f"{each.origin} is read with -p{each.found_strip}, the only level that fits")

@@ -14,7 +14,8 @@ from gpatch.errors import Conflict, UsageError
 from gpatch.exchange.incoming import Incoming
 from gpatch.exchange.message import Message
 from gpatch.exchange.patching import Adjustment, Reject, apply_loosely
-from gpatch.exchange.subdir import from_subdir, into_wheel
+from gpatch.exchange.strip import with_strip_levels
+from gpatch.exchange.subdir import WheelPaths, from_subdir
 from gpatch.series.model import Series
 from gpatch.series.names import fix_name, require_free, taken_names
 from gpatch.series.patches import check_paths, load_stack
@@ -55,6 +56,7 @@ class ImportPlan(NamedTuple):
     empty: list[str]  # the origins of the patches that change nothing
     left_out: list[str]  # paths that a wheel does not have
     rejects: list[Reject]
+    incoming: list[Incoming]  # with the strip levels that were found
 
 
 def plan_import(
@@ -63,13 +65,15 @@ def plan_import(
     """Apply the patches to `tree` in turn. With `as_fix`, they all become that one fix."""
     if as_fix is not None:
         _require_no_patch(series, release, as_fix)
-    plan, current = ImportPlan([], [], [], []), Layered(tree)
+    incoming = with_strip_levels(series, incoming, tree)
+    wheel = WheelPaths(series, tree, [each.patch for each in incoming if each.patch])
+    plan, current = ImportPlan([], [], [], [], incoming), Layered(tree)
     for each in incoming:
         if not each.patch:
             plan.empty.append(each.origin)
             continue
         check_paths(each.patch)
-        patch, left_out = into_wheel(series, from_subdir(series, each.patch, current), current)
+        patch, left_out = wheel.convert(from_subdir(series, each.patch, current), current)
         applied = apply_loosely(patch, current)
         current = current.plus(applied.edits)
         plan.left_out.extend(left_out)
@@ -78,7 +82,7 @@ def plan_import(
             name = as_fix or _name_for(series, release, each.title, plan.fixes)
             outcome = applied.edits, applied.adjustments, applied.rejects
             plan.fixes.append(ImportedFix(name, each.message, each.header, *outcome))
-        elif not applied.rejects:
+        elif patch.changes and not applied.rejects:
             plan.empty.append(each.origin)
     if as_fix and len(plan.fixes) > 1:
         return plan._replace(fixes=_squashed(plan.fixes, tree))

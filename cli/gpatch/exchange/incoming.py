@@ -9,6 +9,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -37,6 +38,8 @@ class Incoming(NamedTuple):
     patch: Patch | None = None  # None if it holds no diff, as a cover letter does
     message: Message = Message()
     header: bytes = b""  # for the top of its patch file
+    reread: Callable[[int], Patch] | None = None  # with another -p, unless one was given
+    found_strip: int | None = None
 
 
 def read_incoming(path: Path, strip: int | None) -> list[Incoming]:
@@ -51,6 +54,8 @@ def read_incoming(path: Path, strip: int | None) -> list[Incoming]:
     else:
         files = _patch_files(path) if path.is_dir() else [path]
         found = [each for file in files for each in _from_file(file, strip)]
+        if strip is not None:
+            found = [each._replace(reread=None) for each in found]
     if not any(each.patch for each in found):
         raise InputError(
             f"{path} holds no diff",
@@ -90,14 +95,14 @@ def _visible_files(directory: Path) -> Iterator[Path]:
 
 
 def _from_quilt(entry: quilt.QuiltEntry, strip: int | None) -> Incoming:
-    strip = next(level for level in (entry.strip, strip, 1) if level is not None)
+    strip = strip if entry.strip is None else entry.strip
     data = _read(entry.file)
     if is_mailbox(data) and all(map(_is_cover_letter, read_mails(data))):
         return Incoming(f"{entry.file}, a cover letter,", "")
-    found = _from_diff(entry.file, data, strip)
+    found = _from_diff(entry.file, data, 1 if strip is None else strip)
     if found.patch and entry.is_reversed:
-        return found._replace(patch=reversed_patch(found.patch))
-    return found
+        return found._replace(patch=reversed_patch(found.patch), reread=None)
+    return found if strip is None else found._replace(reread=None)
 
 
 def _from_file(file: Path, strip: int | None) -> Iterator[Incoming]:
@@ -108,17 +113,18 @@ def _from_file(file: Path, strip: int | None) -> Iterator[Incoming]:
     for number, mail in enumerate(read_mails(data), 1):
         origin = f"{file} (mail {number})" if mail.line else f"{file} (mail {number}, decoded)"
         patch = None
+        read = partial(
+            read_imported_patch, mail.content, origin, is_mail=True, first_line=mail.line or 1
+        )
         if _is_cover_letter(mail):
             origin += ", a cover letter,"
         else:
             with suppress(NoDiffError):
-                patch = read_imported_patch(
-                    mail.content, origin, strip=strip, is_mail=True, first_line=mail.line or 1
-                )
+                patch = read(strip)
         if patch:
             message = mail.message(patch.header)
             title = title_of(message.subject) or _title(file)
-            yield Incoming(origin, title, patch, message, message.as_header())
+            yield Incoming(origin, title, patch, message, message.as_header(), read)
         else:
             yield Incoming(origin, mail.heading.subject)
 
@@ -128,14 +134,15 @@ def _is_cover_letter(mail: Mail) -> bool:
 
 
 def _from_diff(file: Path, data: bytes, strip: int | None) -> Incoming:
+    read = partial(read_imported_patch, data, str(file))
     try:
-        patch = read_imported_patch(data, str(file), strip=strip)
+        patch = read(strip)
     except NoDiffError:
         return Incoming(str(file), _title(file))
     header = description_in(patch.header)
     if patch.trailer:
         header += patch.trailer.strip(b"\n") + b"\n\n"
-    return Incoming(str(file), _title(file), patch, read_message(patch.header), header)
+    return Incoming(str(file), _title(file), patch, read_message(patch.header), header, read)
 
 
 def _title(file: Path) -> str:

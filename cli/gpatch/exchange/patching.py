@@ -172,7 +172,7 @@ def _apply_file(
     source = before if is_simultaneous else now
     old = source.get(change.old_path) if change.old_path else None
     if change.old_path and not old and not _can_create(change):
-        raise _FileRejected(_no_such_file(change.old_path, now))
+        raise _FileRejected(_no_such_file(change, now))
     if change.new_path not in ("", change.old_path, *renamed):
         existing = now.get(change.new_path)
         if existing and existing.data:
@@ -192,11 +192,11 @@ def _can_create(change: FileDiff) -> bool:
     return [(hunk.start, hunk.old_count) for hunk in change.hunks] == [(0, 0)]
 
 
-def _no_such_file(path: str, tree: Tree) -> str:
-    for depth in range(1, path.count("/") + 1):
-        if (shorter := strip_prefix(path, depth)) in tree:
-            return f"there is no file {path}, but a higher -p would find {shorter}"
-    return f"there is no file {path}"
+def _no_such_file(change: FileDiff, tree: Tree) -> str:
+    path = change.old_path
+    shorter = {change.strip + n: strip_prefix(path, n) for n in range(1, path.count("/") + 1)}
+    found = [f"-p{level} would find {each}" for level, each in shorter.items() if each in tree]
+    return f"there is no file {path}" + (f", but {' and '.join(found)}" if found else "")
 
 
 def _patched(origin: str, change: FileDiff, old: bytes, applied: Applied) -> bytes:

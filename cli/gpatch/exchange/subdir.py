@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Callable
 
 from gpatch.engine.diff.blob import Tree
@@ -10,6 +12,10 @@ from gpatch.errors import InputError
 from gpatch.series.model import Series
 from gpatch.target.paths import in_packages
 from gpatch.upstream.layout import SOURCE_DIRECTORIES
+
+_TESTS_AND_DOCS = re.compile(
+    r"(?i)(^|/)(tests?|testing|docs?|examples?|benchmarks?)/|^(\.|readme|change|news)|\.(md|rst)$"
+)
 
 
 def from_top(series: Series, patch: Patch) -> Patch:
@@ -39,24 +45,48 @@ def from_subdir(series: Series, patch: Patch, tree: Tree) -> Patch:
     return _moved(patch, lambda path: inner.get(path, path))
 
 
-def into_wheel(series: Series, patch: Patch, tree: Tree) -> tuple[Patch, list[str]]:
-    """A patch from a repository whose packages sit under src/, for a tree that has them at its top.
+class WheelPaths:
+    """Converts the paths of a repository for a tree that has its packages at the top."""
 
-    Also gives the paths that are left out, such as tests, since the tree has no place for them.
-    """
-    packages = tuple(name for each in series.upstreams.values() for name in each.packages)
-    inner = {
-        path: rest
-        for path in patch.paths
-        for top, _, rest in [path.partition("/")]
-        if top in SOURCE_DIRECTORIES and in_packages(rest, packages) and path not in tree
-    }
-    if not inner or not any(in_packages(path, packages) for path in tree):
-        return patch, []
-    kept = [each for each in patch.changes if all(p in inner or p in tree for p in each.paths)]
-    shipped = patch.with_changes(kept)
-    left_out = [path for path in patch.paths if path not in shipped.paths]
-    return _moved(shipped, lambda path: inner.get(path, path)), left_out
+    def __init__(self, series: Series, tree: Tree, patches: list[Patch]) -> None:
+        self._packages = tuple(name for each in series.upstreams.values() for name in each.packages)
+        self._is_wheel = any(re.fullmatch(r"[^/]+\.dist-info/WHEEL", path) for path in tree)
+        self._prefixes = []  # the directories that may hold the packages, the likeliest first
+        if self._is_wheel:
+            paths = {path for patch in patches for path in patch.paths}
+            found = Counter(each for path in sorted(paths) for each in _prefixes_of(path, tree))
+            self._prefixes = [*(prefix for prefix, _ in found.most_common()), ""]
+        if any(in_packages(path, self._packages) for path in tree):
+            self._prefixes += [f"{each}/" for each in SOURCE_DIRECTORIES if each]
+
+    def convert(self, patch: Patch, tree: Tree) -> tuple[Patch, list[str]]:
+        """The patch, and the paths that are left out of it, since the tree has no place for them.
+
+        A patch that has nothing in a package is left as it is, unless it is only tests and docs.
+        """
+        inner = next(filter(None, (self._inner(patch, each, tree) for each in self._prefixes)), {})
+        if not inner and not (self._is_wheel and all(map(_TESTS_AND_DOCS.search, patch.paths))):
+            return patch, []
+        kept = [each for each in patch.changes if any(p in inner or p in tree for p in each.paths)]
+        shipped = patch.with_changes(kept)
+        left_out = sorted({*patch.paths} - {*shipped.paths})
+        return _moved(shipped, lambda path: inner.get(path, path)), left_out
+
+    def _inner(self, patch: Patch, prefix: str, tree: Tree) -> dict[str, str]:
+        """The paths that are in a package below `prefix`, each with its path in the tree."""
+        below = {path: path[len(prefix) :] for path in patch.paths if path.startswith(prefix)}
+        return {
+            path: rest
+            for path, rest in below.items()
+            if in_packages(rest, self._packages) and (path == rest or path not in tree)
+        }
+
+
+def _prefixes_of(path: str, tree: Tree) -> list[str]:
+    """The first directory of a path below which the rest is a file of the tree, if any."""
+    starts = [0, *(slash.end() for slash in re.finditer("/", path))]
+    found = [path[:start] for start in starts if path[start:] in tree]
+    return [prefix for prefix in found[:1] if not _TESTS_AND_DOCS.search(prefix)]
 
 
 def _moved(patch: Patch, move: Callable[[str], str]) -> Patch:

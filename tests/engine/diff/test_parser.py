@@ -174,3 +174,18 @@ def test_a_deletion_without_its_lines_is_only_imported():
     assert imported(text).changes[0].new_path == ""
     with pytest.raises(InputError, match="deletes x without its lines"):
         stored(text)
+
+
+@pytest.mark.parametrize("gap", [b"\t", b"   "])
+@pytest.mark.parametrize(
+    ("date", "new_path"),
+    [
+        (b"1970-01-01 00:00:00.000000000 +0000", ""),
+        (b"Thu Jan  1 01:00:00 1970", ""),
+        (b"Wed Dec 31 16:00:00 1969", ""),
+        (b"Thu Jan  1 00:00:00 2026", "one"),
+    ],
+)
+def test_a_file_that_is_dated_at_the_epoch_is_deleted(gap, date, new_path):
+    text = b"--- a/one\n+++ b/one" + gap + date + b"\n@@ -1 +0,0 @@\n-a\n"
+    assert [change.new_path for change in imported(text).changes] == [new_path]

@@ -51,6 +51,8 @@ class FileDiffReader:
                 self._read_git(change)
         except ValueError as error:
             raise cursor.error(f"this header is broken: {error}", line=change.line) from None
+        if self._last_depth is not None:
+            change.strip = self._last_depth
         self._check(change)
         return change
 

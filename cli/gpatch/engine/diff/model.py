@@ -58,6 +58,7 @@ class FileDiff:
         "old_hash",
         "old_mode",
         "old_path",
+        "strip",
     )
 
     def __init__(self, old_path: str = "", new_path: str = "", line: int = 0) -> None:
@@ -68,6 +69,7 @@ class FileDiff:
         self.old_hash = self.new_hash = ""  # as in the `index` line, so perhaps abbreviated
         self.is_copy = False
         self.names: tuple[str, str] | None = None  # as a plain diff spells them, with prefixes
+        self.strip = 1  # how many leading directories its names lost
         self.commit = 0  # which of its patch file's commits it belongs to; they apply in order
         self.hunks: list[Hunk] = []
         self.binary: tuple[list[bytes], list[bytes]] | None = None  # forward and reverse

@@ -40,8 +40,8 @@ def read_recorded_patch(name: str, text: bytes, origin: str = "") -> Patch:
 def read_imported_patch(
     text: bytes,
     origin: str,
-    *,
     strip: int | None = None,
+    *,
     is_mail: bool = False,
     first_line: int = 1,
 ) -> Patch:

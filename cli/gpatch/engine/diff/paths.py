@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
+import re
+
 NO_FILE = "/dev/null"
+# The epoch in any time zone, as GNU and BSD write it, and Subversion's words.
+_ABSENT = (
+    rb"1970-01-01 |1969-12-31 |Thu Jan +0?1 .*\b1970\b|Wed Dec 31 .*\b1969\b"
+    rb"|\(nonexistent\)|\(revision 0\)"
+)
 _ESCAPES = dict(zip(b'abtnvfr"\\', b'\a\b\t\n\v\f\r"\\', strict=True))
 
 
@@ -48,15 +55,13 @@ def read_marked_name(line: bytes) -> tuple[str, bool]:
     if not tab and b" " in name:
         name, stamp = _split_spaced_stamp(name)
     path = unquote(name)
-    absent = stamp.startswith((b"1970-01-01 ", b"1969-12-31 ", b"(nonexistent)", b"(revision 0)"))
-    return path, absent or path == NO_FILE
+    return path, path == NO_FILE or bool(stamp and re.match(_ABSENT, stamp))
 
 
 def _split_spaced_stamp(field: bytes) -> tuple[bytes, bytes]:
     """Editors and web pages turn the tab before a timestamp into spaces."""
-    shape = field.translate(bytes.maketrans(b"123456789", b"0" * 9))
-    at = shape.rfind(b" 0000-00-00 00:00")
-    return (field.rstrip(b" "), b"") if at < 0 else (field[:at].rstrip(b" "), field[at + 1 :])
+    found = re.search(rb" +(\d{4}-\d\d-\d\d \d\d:\d\d.*|\w{3} \w{3} +\d+ \d\d:\d\d:.*)?$", field)
+    return (field[: found.start()], found[1] or b"") if found else (field, b"")
 
 
 def split_git_names(line: bytes) -> tuple[str, str] | None:
