@@ -22,7 +22,8 @@ import vllm_gaudi.models.qwen3_next
 import vllm_gaudi.v1.worker.hpu_worker  # noqa: F401 (these three would load in every fork)
 from gaudi_hardware import CpuAsDevice
 from placeholders import add_placeholders
-from vllm import LLM, SamplingParams
+from vllm import LLM, PoolingParams, PoolingRequestOutput, SamplingParams
+from vllm.lora.request import LoRARequest
 from vllm.sampling_params import StructuredOutputsParams
 from vllm_gaudi.platform import HpuPlatform
 from vllm_gaudi.v1.worker.hpu_model_runner import HPU_TORCH_DTYPE_TO_STR_DTYPE
@@ -35,24 +36,57 @@ DEFAULTS = {
     "max_num_batched_tokens": 2048,
     "max_num_seqs": 8,
     "num_gpu_blocks_override": 64,  # of 128 tokens each
+    "use_tqdm_on_load": False,
 }
+# Options for with_engine. Use `combined` to join two that have an "env".
+CONTIGUOUS = {"env": {"VLLM_CONTIGUOUS_PA": "true"}}  # which turns the prefix cache off
+PLAIN_ATTENTION = {"env": {"VLLM_PROMPT_USE_FUSEDSDPA": "false"}}
+LORA = {"enable_lora": True, "max_loras": 2, "max_lora_rank": 8, "lora_dtype": torch.float32}
 MAX_STEPS = 1000
 MAX_SECONDS = 120  # for one batch, so that a deadlock fails its test
 
 
 class Request:
-    """A prompt, the step at which it arrives, and options for SamplingParams. Greedy by default."""
+    """A prompt, the step at which it arrives, and options for SamplingParams. Greedy by default.
 
-    def __init__(self, prompt, at=0, grammar=None, **options):
-        self.prompt, self.at, self.grammar = prompt, at, grammar
+    `adapter` is the number of a LoRA adapter, or 0 for the base model.
+    """
+
+    def __init__(self, prompt, at=0, grammar=None, adapter=0, **options):
+        self.prompt, self.at, self.grammar, self.adapter = prompt, at, grammar, adapter
         self.options = {"max_tokens": 8, "temperature": 0.0, **options}
 
     def __repr__(self):
-        return f"Request({self.prompt!r}, at={self.at}, grammar={self.grammar}, **{self.options})"
+        fields = {"at": self.at, "grammar": self.grammar, "adapter": self.adapter} | self.options
+        return f"{type(self).__name__}({self.prompt!r}, **{fields})"
 
-    def sampling_params(self):
+    def params(self):
         grammar = self.grammar and StructuredOutputsParams(**self.grammar)
         return SamplingParams(structured_outputs=grammar, **self.options)
+
+
+class Embed(Request):
+    """A request to an engine with runner="pooling". The options are those of PoolingParams."""
+
+    def __init__(self, prompt, at=0, adapter=0, **options):
+        super().__init__(prompt, at, adapter=adapter)
+        self.options = {"task": "embed", **options}
+
+    def params(self):
+        return PoolingParams(**self.options)
+
+
+@dataclass
+class Vector:
+    """The answer to an Embed, compared up to rounding."""
+
+    values: list
+
+    def __eq__(self, other):
+        return self.values == pytest.approx(other.values, abs=1e-3)
+
+    def __repr__(self):
+        return f"Vector({[round(value, 3) for value in self.values[:3]]}...)"
 
 
 @dataclass
@@ -106,6 +140,21 @@ def regex(pattern):
     return {"regex": pattern}
 
 
+def ngram(count=2):
+    """Options for speculation, with up to that many tokens from the n-gram drafter."""
+    drafter = {"method": "ngram", "num_speculative_tokens": count}
+    lookup = {"prompt_lookup_min": 1, "prompt_lookup_max": 3}
+    return {"async_scheduling": False, "speculative_config": drafter | lookup}
+
+
+def combined(*option_sets):
+    """Join options for with_engine, and keep the environment variables of each."""
+    joined = {"env": {}}
+    for options in option_sets:
+        joined |= options | {"env": joined["env"] | options.get("env", {})}
+    return joined
+
+
 def forked(function, *args, **kwargs):
     """Call the function in a copy of this process, and return its result or raise Crash."""
     receiver, sender = multiprocessing.Pipe(duplex=False)
@@ -130,9 +179,12 @@ def forked(function, *args, **kwargs):
     return result
 
 
-def with_engine(job, *, model=None, env=None, placeholders=None, **options):
-    """Start an engine in a fork, and return job(engine). The options are those of vllm.LLM."""
-    model = model or tiny_model.path()
+def with_engine(job, *, family=None, model=None, env=None, placeholders=None, **options):
+    """Start an engine in a fork, and return job(engine). The options are those of vllm.LLM.
+
+    The engine runs the small Llama, the small model of a `family`, or the directory `model`.
+    """
+    model = model or tiny_model.path(family)
 
     def start_and_work():
         os.environ.update(env or {}, VLLM_ENABLE_V1_MULTIPROCESSING="0")
@@ -140,7 +192,7 @@ def with_engine(job, *, model=None, env=None, placeholders=None, **options):
         if placeholders:
             add_placeholders(filled=placeholders)
         with CpuAsDevice():
-            return job(Engine(LLM(model, **DEFAULTS | options)))
+            return job(Engine(LLM(model, **DEFAULTS | options), family))
 
     return forked(start_and_work)
 
@@ -166,10 +218,16 @@ def _keep_float32():
 
 
 class Engine:
-    def __init__(self, llm):
-        self.llm = llm
+    def __init__(self, llm, family=None):
+        self.llm, self.family = llm, family
         self.core = llm.llm_engine.engine_core.engine_core
-        self.run_here([Request("a", max_tokens=2)])  # pays for lazy imports before any fork
+        # This pays for lazy imports before any fork.
+        pooling = llm.model_config.runner_type == "pooling"
+        self.run_here([Embed("a") if pooling else Request("a", max_tokens=2)])
+
+    @property
+    def runner(self):
+        return self.core.model_executor.driver_worker.worker.model_runner
 
     def run(self, requests, reset_at=None):
         """Run a batch on an unused copy of the engine. `reset_at` is a step that resets it."""
@@ -188,8 +246,7 @@ class Engine:
         for step in range(MAX_STEPS):
             for number, request in enumerate(requests):
                 if request.at == step:
-                    prompt = {"prompt_token_ids": tiny_model.tokens(request.prompt)}
-                    engine.add_request(str(number), prompt, request.sampling_params())
+                    self._add(str(number), request)
             self._wait_for_grammars()
             seen |= self.core.scheduler.requests
             if step == reset_at:
@@ -201,6 +258,13 @@ class Engine:
                 return Outcome([finished[number] for number in sorted(finished)], preemptions)
         raise TimeoutError(f"the batch did not finish in {MAX_STEPS} steps")
 
+    def _add(self, name, request):
+        prompt, lora = {"prompt_token_ids": tiny_model.tokens(request.prompt)}, {}
+        if number := request.adapter:
+            directory = tiny_model.adapter_path(number, self.family)
+            lora["lora_request"] = LoRARequest(f"adapter{number}", number, directory)
+        self.llm.llm_engine.add_request(name, prompt, request.params(), **lora)
+
     def _wait_for_grammars(self):
         """They compile in a thread, whose timing must not decide the step of their request."""
         for request in self.core.scheduler.requests.values():
@@ -209,6 +273,9 @@ class Engine:
 
 
 def _answer(output):
+    if isinstance(output, PoolingRequestOutput):
+        return Vector(output.outputs.data.flatten().tolist())
+
     def plain(positions):
         return [
             {token: entry.logprob for token, entry in position.items()}

@@ -6,6 +6,7 @@ from functools import partial
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 
+import gaudi_kernels
 import torch
 import torch._dynamo
 import torch.distributed
@@ -96,23 +97,12 @@ class _Finished:
 def _ignore(*args, **kwargs): ...
 
 
-def _rms_norm(hidden, weight, epsilon):
-    return weight * hidden * torch.rsqrt(hidden.square().mean(-1, keepdim=True) + epsilon)
-
-
-def _rotary_embedding(hidden, cos, sin, position_ids, offset, mode):
-    if (position_ids, offset, mode) != (None, 0, "blockwise"):
-        raise NotImplementedError("only the rotary embedding of Llama has a stand-in")
-    half = hidden.size(-1) // 2
-    turned = torch.cat([-hidden[..., half:], hidden[..., :half]], dim=-1)
-    return hidden * cos + turned * sin
-
-
 def _provide_habana_frameworks():
     hpu = add_module(
         "torch.hpu",
         Event=_Finished,
         Stream=_Finished,
+        current_device=lambda: "cpu",
         current_stream=_Finished,
         stream=nullcontext,
         synchronize=_ignore,
@@ -125,10 +115,11 @@ def _provide_habana_frameworks():
         "core": {"mark_step": _ignore},
         "hpex": {},
         "hpex.kernels": {
-            "apply_rotary_pos_emb": _rotary_embedding,
+            "FusedSDPA": SimpleNamespace(apply=gaudi_kernels.fused_attention),
+            "apply_rotary_pos_emb": gaudi_kernels.rotary_embedding,
             "RotaryPosEmbeddingMode": SimpleNamespace(BLOCKWISE="blockwise", PAIRWISE="pairwise"),
         },
-        "hpex.normalization": {"FusedRMSNorm": SimpleNamespace(apply=_rms_norm)},
+        "hpex.normalization": {"FusedRMSNorm": SimpleNamespace(apply=gaudi_kernels.rms_norm)},
         "internal": {},
         "internal.bridge_config": {
             "env_setting": lambda name, value: nullcontext(),
@@ -143,6 +134,7 @@ def _provide_habana_frameworks():
     }
     for name, attributes in submodules.items():
         add_module(f"habana_frameworks.torch.{name}", **attributes)
+    torch.ops.hpu.mixture_of_experts = gaudi_kernels.MixtureOfExperts()
 
 
 def _accept_gaudi_names():

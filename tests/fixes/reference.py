@@ -4,21 +4,34 @@ from collections import Counter
 
 import regex
 import torch
-from gaudi_engine import Answer
-from tiny_model import END, VOCAB_SIZE, model, tokens
+from gaudi_engine import Answer, Embed, Vector
+from tiny_model import END, model, tokens
 
 NEVER = float("-inf")
 
 
-def expected(requests):
-    return [answer(request) for request in requests]
+def expected(requests, family=None):
+    return [answer(request, family) for request in requests]
 
 
-def answer(request):
+def answer(request, family=None):
+    """The default family is the small Llama."""
+    network = model(family, request.adapter) if family or request.adapter else model()
+    if isinstance(request, Embed):
+        return _embedding(network, request, family.pooled_position)
+    return _completion(network, request)
+
+
+def _embedding(network, request, position):
+    hidden = network.base_model(torch.tensor([tokens(request.prompt)])).last_hidden_state
+    return Vector(torch.nn.functional.normalize(hidden[0, position], dim=0).tolist())
+
+
+def _completion(network, request):
     options, prompt = request.options, tokens(request.prompt)
     generator = torch.Generator().manual_seed(options.get("seed", 0))
     result = Answer([])
-    step = model()(torch.tensor([prompt]))
+    step = network(torch.tensor([prompt]))
     if "prompt_logprobs" in options:
         rows = zip(step.logits[0], prompt[1:], strict=False)
         result.prompt_logprobs = [_top(*row, options["prompt_logprobs"]) for row in rows]
@@ -32,7 +45,7 @@ def answer(request):
             result.logprobs.append(_top(logits, token, options["logprobs"]))
         if token in _stops(options) or len(result.tokens) == options["max_tokens"]:
             return result
-        step = model()(torch.tensor([[token]]), past_key_values=step.past_key_values)
+        step = network(torch.tensor([[token]]), past_key_values=step.past_key_values)
 
 
 def _stops(options):
@@ -45,7 +58,7 @@ def _top(logits, token, count):
 
 
 def _keep_only(logits, allowed):
-    logits[sorted(set(range(VOCAB_SIZE)) - set(allowed))] = NEVER
+    logits[sorted(set(range(len(logits))) - set(allowed))] = NEVER
 
 
 def _continuations(pattern, text):
@@ -87,5 +100,5 @@ def _choose(logits, options, generator):
         ranked, order = logits.softmax(-1).sort(descending=True)
         logits[order[ranked.cumsum(-1) - ranked >= options["top_p"]]] = NEVER
     # vLLM draws a token by dividing the probabilities by exponential noise.
-    noise = torch.empty(VOCAB_SIZE).exponential_(generator=generator)
+    noise = torch.empty_like(logits).exponential_(generator=generator)
     return (logits.softmax(-1) / noise).argmax().item()
