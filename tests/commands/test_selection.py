@@ -91,3 +91,15 @@ def test_a_bad_not_needed_if_is_refused(project, value):
 
 def test_at_is_not_ignored_in_silence(project, target):
     assert "--at is ignored" in project.run("apply", "--target", target, "--at", "lib=v9").err
+
+
+def test_a_fix_can_be_optional_in_one_release(project):
+    project.add_fix("readme", {"README": "Ours.\n"}, optional=["v2"])
+    project.add_release("v2", {})
+    project.run("rebase", "--from", "v1", "--to", "v2", "--no-verify")
+    for release, is_applied in (("v1", True), ("v2", False)):
+        target = project.stock(release, release)
+        project.run("apply", "-r", release, "--target", target)
+        assert ((target / "README").read_text() == "Ours.\n") == is_applied
+    project.run("release", "drop", "v2")
+    assert "optional" not in project.config["fix"][-1]

@@ -29,8 +29,8 @@ def command(session: Session, name: str, into: str) -> None:
     result = squash(session.every_tree(), name, into)
     report(f"Squashed {name} into {into}", result, as_json=session.as_json, name=into, was=name)
     tell_of_backup()
-    if fix.optional != other.optional:
-        note(f"{into} is applied by default, since only one of the two was optional")
+    if any(fix.is_optional(each) != other.is_optional(each) for each in session.series.releases):
+        note(f"{into} is applied by default where only one of the two was optional")
     if fix.not_needed_if != other.not_needed_if:
         note(f"{into} has no `not_needed_if` now, since the two fixes differed in it")
     if fix.has_test or other.has_test:

@@ -59,7 +59,7 @@ def start_in_tree(
             and set(tree.upstream.included) <= tree.base.revisions.keys()
         )
         edits = _edits_to_keep(tree, was_current) if has_work and not in_place else {}
-        default = [each for each in stack.names if not tree.series.fixes[each].optional]
+        default = [each for each in tree.series.default_fixes(tree.release) if each in stack]
         names = [*tree.state.applied, *tree.new_fixes()] if tree.state else default
         if not in_place:
             # Whatever cannot be fetched or does not apply must fail before anything is written.

@@ -238,8 +238,9 @@ def _merge_tables(change: Transaction, series: Series, fix: Fix, into: Fix) -> N
         editor.set(into.name, "affects", "; ".join(filter(None, (into.affects, fix.affects))))
     if fix.context > into.context:
         editor.set(into.name, "context", fix.context)
-    if into.optional and not fix.optional:
-        editor.set(into.name, "optional", None)
+    if not fix.optional and (into.optional or into.optional_in):
+        both = [release for release in fix.optional_in if into.is_optional(release)]
+        editor.set(into.name, "optional", both or None)
     if into.not_needed_if != fix.not_needed_if:  # it would speak for only a part of the fix
         editor.set(into.name, "not_needed_if", None)
     for release in series.releases:

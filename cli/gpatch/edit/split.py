@@ -168,7 +168,7 @@ def _add_tables(
             requires=list(fix.requires),
             after=list(fix.after),
             recommends=list(fix.recommends),
-            optional=fix.optional,
+            optional=fix.optional or list(fix.optional_in),
             releases=releases_of(name),
         )
         if fix.context != 3:

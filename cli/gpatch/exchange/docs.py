@@ -73,7 +73,8 @@ def _order(series: Series, fix: Fix) -> list[Line]:
         "before": [other.name for other in fixes if fix.name in other.after],
     }
     lines = [[f"{how} ", Code(name)] for how, names in relations.items() for name in names]
-    optional = [["optional: applied only when named"]] if fix.optional else []
+    where = f" in {', '.join(fix.optional_in)}" if fix.optional_in else ""
+    optional = [[f"optional{where}: applied only when named"]] if fix.optional or where else []
     return (lines or [["independent"]]) + optional
 
 

@@ -186,7 +186,8 @@ def abort_rebase(state: RebaseState, tree: WorkTree) -> str | None:
 def _rebuild(state: RebaseState, tree: WorkTree, *, refetch: bool) -> str | None:
     series = tree.series
     stack = load_stack(series, tree.release, allow_missing=True)
-    usual = [name for name in stack.names if name in state.done or not series.fixes[name].optional]
+    default = series.default_fixes(tree.release)
+    usual = [name for name in stack.names if name in state.done or name in default]
     # A patch that was being replaced may not apply at all.
     doubtful = [] if isinstance(state.source, FromEdits) else state.moving
     return rebuild(tree, series, [n for n in usual if n not in doubtful], refetch=refetch)

@@ -121,6 +121,8 @@ class SeriesEditor:
         for block in self._mentioning(name.partition(".")[0]):
             self.remove_from(str(block.fix), "releases", name)
             self.set_not_needed(str(block.fix), name, None)
+            if isinstance(block.table.get("optional"), list):
+                self.remove_from(str(block.fix), "optional", name)
 
     def reorder(self, names: Sequence[str]) -> None:
         """Put these fixes in this order, in the places that they now hold between them."""

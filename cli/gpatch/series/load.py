@@ -170,7 +170,8 @@ def _fix(name: str, table: Table, named: dict[str, Table], releases: dict[str, R
     if isinstance(table.values.get("test_command"), str) and " " in command[0]:
         raise table.error("test_command", "expected a list", 'Write it as ["make", "check"].')
     reasons = table.table("not_needed").undotted()
-    listed = tuple(_release(table, "releases", r, releases) for r in table.texts("releases"))
+    listed = _release_list(table, "releases", releases)
+    is_by_release = isinstance(table.values.get("optional"), list)
     return Fix(
         name=name,
         summary=table.text("summary") or "",
@@ -183,7 +184,8 @@ def _fix(name: str, table: Table, named: dict[str, Table], releases: dict[str, R
         requires=_known(table, "requires", named),
         after=_known(table, "after", named),
         recommends=_known(table, "recommends", named),
-        optional=table.flag("optional"),
+        optional=not is_by_release and table.flag("optional"),
+        optional_in=_release_list(table, "optional", releases) if is_by_release else (),
         releases=listed if "releases" in table.values else None,
         not_needed={
             _release(table, "not_needed", release, releases): reasons.text(release) or ""
@@ -206,6 +208,10 @@ def _condition(fix: Table) -> Condition | None:
     if reason := unsafe_because(path):
         raise table.error("path", reason, "Give the path as the fix's patch would.")
     return Condition(path, contains)
+
+
+def _release_list(table: Table, key: str, releases: dict[str, Release]) -> tuple[str, ...]:
+    return tuple(_release(table, key, name, releases) for name in table.texts(key))
 
 
 def _release(table: Table, key: str, name: str, releases: dict[str, Release]) -> str:

@@ -62,7 +62,8 @@ class Fix(NamedTuple):
     requires: tuple[str, ...]
     after: tuple[str, ...]
     recommends: tuple[str, ...]
-    optional: bool
+    optional: bool  # in every release
+    optional_in: tuple[str, ...]
     releases: tuple[str, ...] | None  # None stands for every release
     not_needed: dict[str, str]
     not_needed_if: Condition | None
@@ -86,6 +87,7 @@ class Fix(NamedTuple):
             "after": self.after,
             "recommends": self.recommends,
             "optional": self.optional,
+            "optional_in": self.optional_in,
             "releases": self.releases,
             "not_needed": self.not_needed,
             "not_needed_if": self.not_needed_if.to_json() if self.not_needed_if else None,
@@ -95,6 +97,9 @@ class Fix(NamedTuple):
     def has_patch_for(self, release: str) -> bool:
         listed = self.releases is None or release in self.releases
         return listed and release not in self.not_needed
+
+    def is_optional(self, release: str) -> bool:
+        return self.optional or release in self.optional_in
 
     def covers(self, release: str) -> bool:
         """Whether the release has a patch, or a reason to have none."""
@@ -134,7 +139,7 @@ class Series(NamedTuple):
     def default_fixes(self, release: str) -> list[str]:
         """The fixes that are applied to a release unless others are named."""
         fixes = self.fixes.values()
-        return [fix.name for fix in fixes if fix.has_patch_for(release) and not fix.optional]
+        return [f.name for f in fixes if f.has_patch_for(release) and not f.is_optional(release)]
 
     def fix(self, name: str) -> Fix:
         if name not in self.fixes:

@@ -97,7 +97,7 @@ def catalog_of(series: Series, release: str) -> Catalog:
             patched_in=patched_in[-1] if patched_in else None,
         )
     profiles = {profile: list(names) for profile, names in series.profiles.items()}
-    default = [name for name, fix in series.fixes.items() if not fix.optional]
+    default = [name for name, fix in series.fixes.items() if not fix.is_optional(release)]
     return Catalog(release, entries, profiles, default)
 
 

@@ -182,6 +182,8 @@ def _order(fix: Fix) -> str:
     facts = [f"{verb} {', '.join(names)}" for verb, names in links.items() if names]
     if fix.optional:
         facts.append("is optional")
+    if fix.optional_in:
+        facts.append(f"is optional in {', '.join(fix.optional_in)}")
     return " and ".join(facts)
 
 
