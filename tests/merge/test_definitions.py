@@ -2,6 +2,8 @@
 
 from textwrap import indent
 
+import pytest
+
 
 def function(name, result=0, arguments=""):
     return (
@@ -22,54 +24,25 @@ A, B, C, NEW = map(function, ["a", "b", "c", "new"])
 
 
 def test_both_sides_add_at_one_place(port):
-    port.gives(module(A), module(A, NEW), module(A, B), module(A, B, NEW), "definitions")
-
-
-def test_a_new_function_goes_before_code_that_upstream_runs(port):
-    main = "if __name__ == '__main__':\n    a()\n"
-    port.gives(module(A), module(A, NEW), module(A, main), module(A, NEW, main), "definitions")
+    port.gives(module(A), module(A, NEW), module(A, B), module(A, B, NEW), "both-added")
 
 
 def test_the_function_beside_it_is_gone(port):
-    port.gives(
-        module(A, B, C), module(A, B, NEW, C), module(A, C), module(A, NEW, C), "definitions"
-    )
+    port.gives(module(A, B, C), module(A, B, NEW, C), module(A, C), module(A, NEW, C), "neighbours")
 
 
-def test_a_new_function_does_not_take_upstreams_new_decorator(port):
-    marked = "@staticmethod\n" + B
-    port.gives(
-        module(A, B), module(A, NEW, B), module(A, marked), module(A, NEW, marked), "definitions"
-    )
-
-
-def test_a_new_function_does_not_take_lines_that_upstream_appended(port):
-    longer = A + "    print('more')\n"
-    port.gives(module(A), module(A, NEW), module(longer), module(longer, NEW), "definitions")
-
-
-def test_a_new_method_stays_in_its_class(port):
-    port.gives(
-        klass("K", A),
-        klass("K", A, NEW),
-        module(klass("K", A), B),
-        module(klass("K", A, NEW), B),
-        "definitions",
-    )
-
-
-def test_a_new_first_method(port):
-    port.gives(
-        klass("K", A, B), klass("K", NEW, A, B), klass("K", B), klass("K", NEW, B), "definitions"
-    )
-
-
-def test_a_function_that_upstream_has_elsewhere_is_upstreamed(port):
-    assert port.file(module(A, B), module(A, B, NEW), module(NEW, A, B)).method == "upstreamed"
-
-
-def test_two_functions_of_one_name_are_a_conflict(port):
-    port.refuses(module(A), module(A, NEW), module(A, function("new", 1)), "defined twice")
+@pytest.mark.parametrize(
+    ("base", "fixed", "onto"),
+    [
+        (module(A, B), module(A, NEW, B), module(A, "@staticmethod\n" + B)),
+        (module(A), module(A, NEW), module(A + "    print('more')\n")),
+        (klass("K", A), klass("K", A, NEW), module(klass("K", A), B)),
+        (module(A), module(A, NEW), module(A, function("new", 1))),
+    ],
+    ids=["a new decorator", "appended lines", "the end of its class", "a namesake"],
+)
+def test_a_new_function_is_not_guessed_into_upstreams_new_lines(port, base, fixed, onto):
+    port.refuses(base, fixed, onto)
 
 
 def test_a_function_that_moved_in_its_file(port):

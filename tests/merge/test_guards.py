@@ -1,13 +1,18 @@
 import pytest
 
 from gpatch.merge.guards.check import check
+from gpatch.merge.guards.versions import Versions
 
 GAP = "\n\nk = 0\nj = 0\n\n\n"
 
 
+def failures(path, result, base=None, fixed="", onto=""):
+    file = Versions(base or "", fixed, onto, result).map(str.encode)
+    return check(path, file, is_by_hand=base is None)
+
+
 def guards(result, **parents):
-    encoded = {side: text.encode() for side, text in parents.items()}
-    return [failure.guard for failure in check("m.py", result.encode(), **encoded)]
+    return [failure.guard for failure in failures("m.py", result, **parents)]
 
 
 @pytest.mark.parametrize(
@@ -51,13 +56,13 @@ def test_sound_code_passes(result):
 
 
 def test_a_package_may_export_its_submodules():
-    assert check("p/__init__.py", b"__all__ = ['part']\n") == []
+    assert failures("p/__init__.py", "__all__ = ['part']\n") == []
     assert guards("__all__ = ['part']\n") == ["undefined-name"]
 
 
 def test_other_languages_are_checked_for_markers_and_not_compiled():
-    assert check("a.txt", b"a = (\n") == []
-    assert [failure.line for failure in check("a.txt", b"a\n>>>>>>> fix\n")] == [2]
+    assert failures("a.txt", "a = (\n") == []
+    assert [failure.line for failure in failures("a.txt", "a\n>>>>>>> fix\n")] == [2]
 
 
 def test_a_clean_merge_that_does_not_compile(port):

@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gpatch.merge.guards.check import check
+from gpatch.merge.guards.versions import Versions
 
 PIECES = [
     "import os\n",
@@ -46,5 +47,5 @@ def test_a_result_is_sound_or_marked(port, pieces, ours, theirs):
         assert not merged.files or b"<<<<<<< B" in result
         assert base != onto
     else:
-        assert check("m.py", result, onto=onto, fixed=fixed) == []
+        assert check("m.py", Versions(b"", fixed, onto, result), is_by_hand=True) == []
         assert result == fixed or base != onto

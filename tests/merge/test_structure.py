@@ -1,15 +1,18 @@
 """The guards for structure, and the excerpts that spare them most of a file."""
 
+import re
+
 import pytest
 
 from gpatch.merge.guards.check import check
 from gpatch.merge.guards.excerpts import excerpts
-from gpatch.merge.rules.statements import merge_entries
+from gpatch.merge.guards.versions import Versions
+from gpatch.merge.rerere import resolutions
 
 
 def guards(base, fixed, onto, result):
-    sides = {"base": base.encode(), "fixed": fixed.encode(), "onto": onto.encode()}
-    return {failure.guard for failure in check("m.py", result.encode(), **sides)}
+    file = Versions(base, fixed, onto, result).map(str.encode)
+    return {failure.guard for failure in check("m.py", file)}
 
 
 def test_a_new_method_stays_a_method():
@@ -96,17 +99,45 @@ def test_an_attribute_that_is_new_to_the_file_must_still_exist(port, old, new, m
 
 
 @pytest.mark.parametrize(
-    ("fixed", "onto", "result"),
+    ("base", "fixed", "onto"),
     [
-        ("1, 2,|3, 4,|5, 6, 7", "0, 2,|3, 4,|5, 6", "0, 2,|3, 4,|5, 6, 7"),
-        ("1, 2,|3, 4,|5, 9", "0, 1, 2, 3, 4, 5, 6", "0, 1, 2,|3, 4,|5, 9"),
+        ("n = 0\n", "n = 1\n", "n = 2\n"),
+        # The file does not parse without the hunk that is in conflict.
+        (
+            "n = 0\nk = 0\nj = 0\nm = 0\n",
+            "n = (1, '''\nk = 0\nj = 0\n''')\n",
+            "n = 2\nk = 0\nj = 0\nm = 0\n",
+        ),
     ],
 )
-def test_merged_entries_keep_their_lines(fixed, onto, result):
-    def text(entries):
-        return f"x = [{entries}]\n".replace("|", "\n     ").encode()
+def test_a_placed_hunk_is_guarded_in_a_file_that_also_has_a_conflict(port, base, fixed, onto):
+    post = "\n\ndef price(parcel):\n    parcel.weigh()\n    return 5\n"
+    files = (
+        {"post.py": base + post, "parcel.py": "class Parcel:\n    is_fragile = True\n"},
+        {"post.py": fixed + post.replace("5", "5 + parcel.is_fragile")},
+        {"post.py": onto + post.replace("weigh", "measure"), "parcel.py": "class Parcel: ...\n"},
+    )
+    merged = port.trees(*files)
+    assert [each.reason for each in merged.conflicts] == [
+        "both changed these lines",
+        "nothing in this release has 'is_fragile'",
+    ]
+    conflicted = merged.files["post.py"].data
+    assert conflicted.count(b"<<<<<<<") == 2
 
-    assert merge_entries(text(onto), text("1, 2,|3, 4,|5, 6"), text(fixed)) == text(result)
+    resolved = re.sub(rb"(?s)<<<<<<<.*?=======\n(.*?)>>>>>>> fix\n", rb"\1", conflicted)
+    again = port.trees(*files, remembered=resolutions(conflicted, resolved))
+    assert (again.method, again.files["post.py"].data) == ("resolved", resolved)
+
+
+def test_a_misplaced_line_is_marked_beside_a_conflict(port):
+    base = "n = 0\n\n\ndef f(x):\n    x.a()\n    x.b()\n    x.c()\n"
+    fixed = base.replace("n = 0", "n = 1") + "    x.n()\n"
+    onto = base.replace("n = 0", "n = 2").replace("x.c()", "return x.c()")
+    assert len(port.file(base, fixed, onto).conflicts) == 2
+    onto = base.replace("n = 0", "n = 2").replace("x.a()", "return x.a()")
+    assert "can no longer be reached" in port.file(base, fixed, onto).conflicts[1].reason
+    assert len(port.file(base, fixed, base.replace("n = 0", "n = 2")).conflicts) == 1
 
 
 def test_each_guess_has_its_line_in_the_merged_file(port):
@@ -133,8 +164,7 @@ def test_an_excerpt_has_what_differs_with_its_neighbours_and_its_class():
 def test_a_flaw_is_found_at_its_line_in_the_whole_file():
     fixed = LONG.replace("return 5", "return os")
     onto, result = (text.replace("import os", "import re") for text in (LONG, fixed))
-    sides = {"base": LONG.encode(), "fixed": fixed.encode(), "onto": onto.encode()}
-    (failure,) = check("m.py", result.encode(), **sides)
+    (failure,) = check("m.py", Versions(LONG, fixed, onto, result).map(str.encode))
     assert result.splitlines()[failure.line - 1] == "        return os"
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from gpatch.engine.diff.blob import Blob, split_lines
 from gpatch.engine.diff.lines import Edit, Lines, diff, patched
 
 Labels = tuple[str, str, str]
@@ -50,11 +52,11 @@ def regions(file: Sides) -> list[Region]:
     """Each of the fix's edits, widened to take in the edits of upstream's that touch it."""
     found = []
     onto_shift = fixed_shift = 0
-    for theirs, ours in _clusters(diff(file.base, file.onto), diff(file.base, file.fixed)):
-        start = min(edit.start for edit in theirs + ours)
-        end = max(edit.end for edit in theirs + ours)
-        onto, fixed = (patched(file.base, edits, start, end) for edits in (theirs, ours))
-        if ours:
+    for in_onto, in_fixed in _clusters(diff(file.base, file.onto), diff(file.base, file.fixed)):
+        start = min(edit.start for edit in in_onto + in_fixed)
+        end = max(edit.end for edit in in_onto + in_fixed)
+        onto, fixed = (patched(file.base, edits, start, end) for edits in (in_onto, in_fixed))
+        if in_fixed:
             sides = Sides(onto, file.base[start:end], fixed)
             found.append(Region(sides, start + onto_shift, start, start + fixed_shift))
         onto_shift += len(onto) - (end - start)
@@ -69,8 +71,10 @@ def plain(sides: Sides) -> Lines | None:
     return sides.onto if sides.fixed in (sides.base, sides.onto) else None
 
 
-def _clusters(theirs: Iterable[Edit], ours: Iterable[Edit]) -> Iterator[tuple[list[Edit], ...]]:
-    tagged = sorted([(edit, 0) for edit in theirs] + [(edit, 1) for edit in ours])
+def _clusters(
+    in_onto: Iterable[Edit], in_fixed: Iterable[Edit]
+) -> Iterator[tuple[list[Edit], ...]]:
+    tagged = sorted([(edit, 0) for edit in in_onto] + [(edit, 1) for edit in in_fixed])
     cluster: tuple[list[Edit], ...] = ([], [])
     end = 0
     for edit, side in tagged:
@@ -81,6 +85,24 @@ def _clusters(theirs: Iterable[Edit], ours: Iterable[Edit]) -> Iterator[tuple[li
         end = max(end, edit.end)
     if any(cluster):
         yield cluster
+
+
+def marker_lines(blob: Blob | None) -> list[int]:
+    """The line at which each conflict in a file starts."""
+    lines = enumerate(split_lines(blob.data) if blob else [], 1)
+    return [number for number, line in lines if line.startswith(b"<<<<<<< ")]
+
+
+def first_new_marker(data: bytes, *parents: bytes) -> int | None:
+    """The line of a marker. Those that the parents have, as in a test's data, do not count."""
+    if not any(sign * 7 in data for sign in (b"<", b"|", b">")):
+        return None
+    known = Counter(line for parent in parents for line in split_lines(parent))
+    for number, line in enumerate(split_lines(data), 1):
+        known[line] -= 1
+        if known[line] < 0 and MARKER.match(line):
+            return number
+    return None
 
 
 def marked(sides: Sides, labels: Labels, newline: bytes) -> Lines:

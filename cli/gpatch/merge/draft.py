@@ -61,25 +61,13 @@ class Draft:
         self.notes: list[str] = []
         self.partly_upstream = False
 
-    def resolve(
-        self,
-        rule: str,
-        at: Iterable[int],
-        *,
-        onto: Iterable[Edit] = (),
-        base: Iterable[Edit] = (),
-        fixed: Iterable[Edit] = (),
-    ) -> None:
+    def resolve(self, rule: str, at: list[int], *, onto: list[Edit], fixed: list[Edit]) -> None:
         """Record what a rule did `at` these lines, and remove it from what is left to merge."""
         inputs = self.inputs
         self.rules += [(rule, index) for index in at]
         self.edits += onto
-        self.inputs = MergeInputs(
-            inputs.onto,
-            _edited(inputs.base, base),
-            _edited(inputs.fixed, fixed),
-            inputs.all_regions,
-        )
+        rest = FileVersion(patched(inputs.fixed.lines, in_order(fixed)), inputs.fixed.python)
+        self.inputs = MergeInputs(inputs.onto, inputs.base, rest, inputs.all_regions)
 
     def has_overlaps(self) -> bool:
         claims = in_order([*self.edits, *(region.edit([]) for region in self.conflicts)])
@@ -94,8 +82,3 @@ def in_order(edits: Iterable[Edit]) -> list[Edit]:
         return edit.start, edit.end, -len(indent(first))
 
     return sorted(edits, key=position)
-
-
-def _edited(version: FileVersion, edits: Iterable[Edit]) -> FileVersion:
-    ordered = in_order(edits)
-    return FileVersion(patched(version.lines, ordered), version.python) if ordered else version

@@ -12,9 +12,10 @@ from gpatch.merge.alignment import FileVersion
 from gpatch.merge.diff3 import Labels, Region, marked
 from gpatch.merge.draft import Draft, MergeInputs, in_order
 from gpatch.merge.guards.blame import blame
-from gpatch.merge.guards.check import GuardFailure, check
+from gpatch.merge.guards.check import HOLD_FOR_PART, GuardFailure, check
 from gpatch.merge.guards.names import ReleaseNames
-from gpatch.merge.outline import is_python
+from gpatch.merge.guards.versions import Versions
+from gpatch.merge.outline import holds_python, outline
 from gpatch.merge.rerere import lookup
 from gpatch.merge.result import Guess, MergeConflict
 from gpatch.merge.rules.import_text import Binding
@@ -64,7 +65,7 @@ class TextMerge:
         if self.base and newline_of(self.base) == newline_of(self.fixed) != self._newline:
             self.base = with_newline(self.base, self._newline)
             self.fixed = with_newline(self.fixed, self._newline)
-        python = is_python(self.path, self.onto)
+        python = holds_python(self.path, self.onto)
         onto, base, fixed = (
             FileVersion(whole_lines(data), python) for data in (self.onto, self.base, self.fixed)
         )
@@ -72,15 +73,18 @@ class TextMerge:
         self._remembered = {} if strict else self.options.remembered
         inputs = MergeInputs(onto, base, fixed, all_regions=False)
         draft = three_way(inputs) if strict else by_rules(inputs)
+        clashes = [("both changed these lines", region) for region in draft.conflicts]
+        clashes += self._guard_beside_conflicts(draft)
         self._reuse_resolutions(draft)
+        if draft.conflicts:
+            return self._finish(draft, [each for each in clashes if each[1] in draft.conflicts])
         failures = self._guard(draft)
         if not strict and any(failure.guard != "undefined-name" for failure in failures):
             # Lines that merged cleanly may be in the wrong place: let the rules place them too.
             second = by_rules(MergeInputs(onto, base, fixed, all_regions=True))
             if not second.conflicts and not self._guard(second):
                 draft, failures = second, []
-        reasons = self._mark(draft, failures)
-        return self._finish(draft, reasons)
+        return self._finish(draft, self._mark(draft, failures) if failures else [])
 
     def _reuse_resolutions(self, draft: Draft) -> None:
         for region in list(draft.conflicts):
@@ -91,8 +95,6 @@ class TextMerge:
 
     def _guard(self, draft: Draft) -> list[GuardFailure]:
         """What the guards object to, once any imports that the draft lacks are in it."""
-        if draft.conflicts:
-            return []
         failures = self._check(draft)
         names = {failure.name for failure in failures if failure.guard == "undefined-name"}
         if names and not self.options.strict:
@@ -116,26 +118,37 @@ class TextMerge:
         return self.releases.can_import(self.path, binding)
 
     def _check(self, draft: Draft) -> list[GuardFailure]:
-        # A person may move a change to another definition.
-        base = None if any(rule == "remembered" for rule, _ in draft.rules) else self.base
         return check(
             self.path,
-            self._text(draft),
-            onto=self.onto,
-            fixed=self.fixed,
-            base=base,
+            Versions(self.base, self.fixed, self.onto, self._text(draft)),
+            is_by_hand=any(rule == "remembered" for rule, _ in draft.rules),
             origin=self.origin.data if self.origin else None,
             releases=self.releases,
         )
 
+    def _guard_beside_conflicts(self, draft: Draft) -> list[tuple[str, Region]]:
+        """Make conflicts of the misplaced edits too, which a person would take to be right.
+
+        The guards read the file without the hunks in conflict, or with them if it needs them.
+        """
+        if not (draft.conflicts and draft.edits):
+            return []
+        trial = Draft(draft.inputs)
+        trial.edits = list(draft.edits)
+        if draft.inputs.onto.python and not outline(self._text(trial)):
+            trial.edits += [region.edit(region.sides.fixed) for region in draft.conflicts]
+        failures = [each for each in self._check(trial) if each.guard in HOLD_FOR_PART]
+        blamed = blame(trial, failures)
+        draft.conflicts += [x for x in trial.conflicts if x.edit(x.sides.fixed) in draft.edits]
+        draft.edits = [edit for edit in draft.edits if edit in trial.edits]
+        return blamed
+
     def _mark(self, draft: Draft, failures: list[GuardFailure]) -> list[tuple[str, Region]]:
         """Make conflicts of the edits that the guards object to, unless they are remembered."""
-        reasons = [("both changed these lines", region) for region in draft.conflicts]
-        if failures:
-            reasons = blame(draft, failures)
-            if all(lookup(x.sides, self._remembered) is not None for x in draft.conflicts):
-                self._reuse_resolutions(draft)
-                reasons = blame(draft, self._guard(draft))
+        reasons = blame(draft, failures)
+        if all(lookup(x.sides, self._remembered) is not None for x in draft.conflicts):
+            self._reuse_resolutions(draft)
+            reasons = blame(draft, self._guard(draft))
         return reasons
 
     def _text(self, draft: Draft) -> bytes:

@@ -12,10 +12,10 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from gpatch.engine.diff.lines import Lines, indent
+from gpatch.engine.text import is_python
 from gpatch.merge.text import is_code, reindented, whole_lines
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 _BODIES = ("body", "handlers", "cases", "orelse", "finalbody")
 _LONG_STRING = re.compile(rb"\"{3}|'{3}|\\\r?\n")
 
@@ -35,11 +35,6 @@ class Head(NamedTuple):
     start: int
     end: int
     node: ast.stmt
-
-    @property
-    def tree(self) -> str:
-        """What these lines say, whatever their layout."""
-        return ast.dump(self.node if self.end == self.node.end_lineno else header(self.node))
 
 
 class Outline:
@@ -148,8 +143,9 @@ class Outline:
         return not self.lines[node.lineno - 1][: node.col_offset].strip()
 
 
-def is_python(path: str, data: bytes) -> bool:
-    if path.endswith((".py", ".pyi", ".pyw")):
+def holds_python(path: str, data: bytes) -> bool:
+    """Scripts count too. Applying a patch goes by `is_python`, which knows only the name."""
+    if is_python(path) or path.endswith(".pyw"):
         return True
     return data.startswith(b"#!") and b"python" in data.partition(b"\n")[0]
 
@@ -163,7 +159,7 @@ def outline(data: bytes) -> Outline | None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return Outline(data, ast.parse(data))
-    except UNPARSABLE:
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
 

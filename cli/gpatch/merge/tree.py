@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from functools import partial
 
 from gpatch.engine.diff.blob import Blob, Tree
+from gpatch.engine.scan import Files
 from gpatch.merge.file import MergeOptions, MovedFrom, TextMerge
 from gpatch.merge.guards.check import check
 from gpatch.merge.guards.names import ReleaseNames, UpstreamNames
-from gpatch.merge.outline import is_python, outline
+from gpatch.merge.guards.versions import Versions
+from gpatch.merge.outline import holds_python, outline
 from gpatch.merge.renames import Renames, renamed_by_fix
 from gpatch.merge.result import Guess, MergeConflict, MergeResult, Stages
 from gpatch.merge.rules.moves import (
@@ -19,19 +21,16 @@ from gpatch.merge.rules.moves import (
     same_but_for_imports,
     staged,
 )
-from gpatch.merge.rules.statements import LOST_COMMENT
 from gpatch.merge.text import is_text
-
-Changes = Mapping[str, Blob | None]
 
 
 def merge_fix(
     base: Tree,
-    changed: Changes,
+    changed: Files,
     onto: Tree,
     options: MergeOptions,
     *,
-    exact: Changes | None = None,
+    exact: Files | None = None,
     upstreams: UpstreamNames | None = None,
 ) -> MergeResult:
     """The result of making on `onto` the change that `changed` makes on `base`.
@@ -50,7 +49,7 @@ class TreeMerge:
     """The merge of one fix, which pairs its files with the new release's and merges each."""
 
     def __init__(
-        self, base: Tree, changed: Changes, onto: Tree, options: MergeOptions, names: ReleaseNames
+        self, base: Tree, changed: Files, onto: Tree, options: MergeOptions, names: ReleaseNames
     ) -> None:
         self.base = base
         self.changed = changed
@@ -61,16 +60,10 @@ class TreeMerge:
         self.result = MergeResult()
         self.moved: dict[tuple[str, str], list[ChangedDefinition]] = {}
 
-    def accepts(self, exact: Changes) -> bool:
+    def accepts(self, exact: Files) -> bool:
+        trees = Versions[Files](self.base, self.changed, self.onto, exact)
         return not any(
-            check(
-                path,
-                blob.data,
-                onto=_data(self.onto, path),
-                fixed=_data(self.changed, path),
-                base=_data(self.base, path),
-                releases=self.releases,
-            )
+            check(path, trees.map(partial(_data, path=path)), releases=self.releases)
             for path, blob in exact.items()
             if blob and is_text(blob)
         )
@@ -100,9 +93,6 @@ class TreeMerge:
         }
         result.rules = list(dict.fromkeys(result.rules))
         result.conflicts = list(dict.fromkeys(result.conflicts))
-        for name, path, _ in result.rules:
-            if name == LOST_COMMENT and not result.files:
-                self._conflict(path, "the fix changes only comments on code that is gone", path)
         if result.conflicts:
             result.method = "conflict"
         elif not result.files:
@@ -212,11 +202,13 @@ class TreeMerge:
         self.result.files[path] = Blob(merged.data, onto.mode)
         self.result.rules += merged.guesses
         self.result.notes += [f"{note} of {path}" for note in merged.notes]
-        if is_python(path, fixed) and not (outline(onto.data) and outline(fixed)):
+        if holds_python(path, fixed) and not (outline(onto.data) and outline(fixed)):
             self.result.notes.append(f"{path} was not checked, since this Python cannot parse it")
         for conflict in merged.conflicts:
-            ours = onto if path in self.onto or onto.data else None
-            stages = Stages(Blob(base, onto.mode) if base else None, ours, Blob(fixed, onto.mode))
+            existing = onto if path in self.onto or onto.data else None
+            stages = Stages(
+                Blob(base, onto.mode) if base else None, existing, Blob(fixed, onto.mode)
+            )
             self._add_conflict(conflict, stages)
         if merged.partly_upstream:
             self.result.already_there.append(path)
@@ -231,6 +223,6 @@ class TreeMerge:
         self.result.stages.setdefault(conflict.path, stages)
 
 
-def _data(tree: Changes, path: str) -> bytes:
+def _data(tree: Files, path: str) -> bytes:
     blob = tree.get(path)
     return blob.data if blob else b""

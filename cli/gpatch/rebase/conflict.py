@@ -10,7 +10,9 @@ from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.lines import matches
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, UsageError
+from gpatch.merge.diff3 import marker_lines
 from gpatch.merge.guards.check import check
+from gpatch.merge.guards.versions import Versions
 from gpatch.merge.result import Guess
 from gpatch.merge.text import is_text
 from gpatch.rebase import resolutions
@@ -18,7 +20,7 @@ from gpatch.rebase.replay import resolution_key
 from gpatch.rebase.run import delta_between
 from gpatch.rebase.sources import FixDelta, FixSource
 from gpatch.rebase.state import FromItself, RebaseState
-from gpatch.rebase.unresolved import marker_lines, unmerged_paths
+from gpatch.rebase.unresolved import unmerged_paths
 from gpatch.series.transaction import transaction
 from gpatch.worktree.layers import Layered, files_of
 from gpatch.worktree.tree import WorkTree
@@ -70,7 +72,7 @@ def _require_sound(
             onto, own = (
                 each.data if each else b"" for each in (resolved.before.get(path), fixed.get(path))
             )
-            for failure in check(path, blob.data, onto=onto, fixed=own):
+            for failure in check(path, Versions(b"", own, onto, blob.data), is_by_hand=True):
                 raise Conflict(
                     f"{tree.directory / path}:{failure.line}: {failure.reason}",
                     "Fix that line, and then continue the rebase.",

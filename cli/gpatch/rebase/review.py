@@ -94,6 +94,6 @@ def _lines_in(unpatched: bytes, seen: bytes, span: tuple[int, int]) -> tuple[int
     """A conflict's lines count earlier fixes, which upstream's history knows nothing of."""
     lines, (first, last) = split_lines(unpatched), span
     pairs = matches(split_lines(seen), lines)
-    start = max((theirs for mine, theirs in pairs if mine < first), default=0)
-    stop = min((theirs for mine, theirs in pairs if mine + 1 >= last), default=len(lines) - 1)
+    start = max((there for here, there in pairs if here < first), default=0)
+    stop = min((there for here, there in pairs if here + 1 >= last), default=len(lines) - 1)
     return min(start, stop) + 1, max(start, stop) + 1

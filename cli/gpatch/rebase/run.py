@@ -11,12 +11,12 @@ from gpatch.engine.diff.blob import Blob, Tree
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.state import Edits
 from gpatch.errors import UsageError
+from gpatch.merge.diff3 import marker_lines
 from gpatch.merge.result import Stages
 from gpatch.rebase import resolutions
 from gpatch.rebase.replay import FixOutcome, Replay, Resolution, Watcher, resolution_key
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.rebase.state import FromEdits, FromItself, RebaseState
-from gpatch.rebase.unresolved import marker_lines
 from gpatch.series.lock import Review
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack

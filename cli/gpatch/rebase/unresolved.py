@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from gpatch.engine.diff.blob import Blob, split_lines
+from gpatch.merge.diff3 import marker_lines
 from gpatch.target.files import TargetFiles
 from gpatch.worktree.repository import Repository
 from gpatch.worktree.state import State
-
-_OPENING_MARKER = b"<<<<<<< "
 
 
 def files_in_conflict(directory: Path, state: State) -> dict[str, list[int]]:
@@ -35,9 +33,3 @@ def files_in_conflict(directory: Path, state: State) -> dict[str, list[int]]:
 def unmerged_paths(repository: Repository) -> set[str]:
     entries = repository.run("ls-files", "-z", "--unmerged").split("\0")[:-1]
     return {entry.partition("\t")[2] for entry in entries}
-
-
-def marker_lines(blob: Blob | None) -> list[int]:
-    """The line at which each conflict in a file starts."""
-    lines = enumerate(split_lines(blob.data) if blob else [], 1)
-    return [number for number, line in lines if line.startswith(_OPENING_MARKER)]

@@ -7,15 +7,14 @@ a pull, all in one way.
 
 from __future__ import annotations
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpatch.engine.diff.blob import Blob, Tree, split_lines
+from gpatch.engine.diff.blob import Blob, Tree
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict
+from gpatch.merge.diff3 import first_new_marker
 from gpatch.merge.disjoint import Overlap, merge
 from gpatch.worktree.commits import Work, WorkItem
 from gpatch.worktree.layers import Layer, files_of, layers_of
@@ -24,7 +23,6 @@ _Pair = tuple[Blob | None, Blob | None]  # a file before and after
 Delta = dict[str, _Pair]  # by path
 
 _SAME: _Pair = (None, None)
-_MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 
 
 class _Step(NamedTuple):
@@ -142,17 +140,11 @@ class _EditsByFix:
 def _require_no_new_markers(
     path: str, blob: Blob | None, stored: Blob | None, release: str
 ) -> None:
-    """Markers that upstream or the patches have already, as in a test's data, are allowed."""
-    if not blob or not (b"<<<<<<<" in blob.data or b">>>>>>>" in blob.data):
-        return
-    known = Counter(split_lines(stored.data if stored else b""))
-    for number, line in enumerate(split_lines(blob.data), 1):
-        known[line] -= 1
-        if known[line] < 0 and _MARKER.match(line):
-            raise Conflict(
-                f"work/{release}/{path}:{number}: there is a conflict marker; nothing was written",
-                "Resolve the conflict and remove its markers, then refresh again.",
-            )
+    if line := blob and first_new_marker(blob.data, stored.data if stored else b""):
+        raise Conflict(
+            f"work/{release}/{path}:{line}: there is a conflict marker; nothing was written",
+            "Resolve the conflict and remove its markers, then refresh again.",
+        )
 
 
 def _paths_of_changed_patches(built: Stack, current: Stack) -> set[str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache, partial
@@ -13,9 +12,8 @@ from typing import NamedTuple
 
 from pyflakes import checker, messages
 
-from gpatch.engine.diff.blob import split_lines
 from gpatch.merge.alignment import FileVersion
-from gpatch.merge.diff3 import MARKER
+from gpatch.merge.diff3 import first_new_marker
 from gpatch.merge.guards.excerpts import excerpts
 from gpatch.merge.guards.names import ReleaseNames, missing_imports, missing_members
 from gpatch.merge.guards.placement import (
@@ -32,8 +30,10 @@ from gpatch.merge.guards.structure import (
     parted_docstring,
     unreachable,
 )
-from gpatch.merge.outline import DEFINITIONS, UNPARSABLE, Outline, is_python, outline
+from gpatch.merge.guards.versions import Versions
+from gpatch.merge.outline import DEFINITIONS, Outline, holds_python, outline
 from gpatch.merge.text import whole_lines
+from gpatch.target.syntax import syntax_error
 
 NOT_REMOVED = "not-removed"
 _UNDEFINED = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport)
@@ -50,7 +50,10 @@ _COMPARISONS = {
     "parted-docstring": parted_docstring,
     "parted-comment": parted_comment,
 }
+# The guards whose objection stands although some of the fix's hunks are not in the file yet.
+HOLD_FOR_PART = {"left-block", "missing-member", *_COMPARISONS} - {NOT_REMOVED, "brought-back"}
 _WORD = re.compile(rb"\w+")
+_syntax_error = lru_cache(maxsize=1)(syntax_error)
 
 
 class GuardFailure(NamedTuple):
@@ -64,88 +67,84 @@ class GuardFailure(NamedTuple):
 
 def check(
     path: str,
-    result: bytes,
+    file: Versions[bytes],
     *,
-    onto: bytes = b"",
-    fixed: bytes = b"",
-    base: bytes | None = None,
+    is_by_hand: bool = False,
     origin: bytes | None = None,
     releases: ReleaseNames | None = None,
 ) -> list[GuardFailure]:
-    """What is wrong with `result`, but with neither the new release's file nor the fixed old one.
+    """What is wrong with the result, but with neither the new release's file nor the fixed one.
 
-    That is all a person's resolution needs. Given `base`, the old release's file, this also
-    checks that each change kept to its definition. `origin` is the fixed file that a moved
-    definition came from, and `releases` lets it check what the file takes from other files.
+    A result that `is_by_hand` is not compared with the fix, since a person may move a change.
+    `origin` is the fixed file that a moved definition came from. With `releases`, what the file
+    takes from other files is checked too.
     """
-    python = is_python(path, result)
     failures = []
-    if not _is_surely_sound(path, result, onto, fixed, base, origin):
-        failures = _check_file(path, result, onto, fixed, base, origin)
+    if is_by_hand or origin or not _is_surely_sound(path, file):
+        failures = _check_file(path, file, origin, is_by_hand=is_by_hand)
     is_readable = all(failure.guard not in ("markers", "syntax") for failure in failures)
-    if releases and python and is_readable:
-        found = missing_imports(path, result, onto, releases)
+    if releases and is_readable and holds_python(path, file.result):
+        found = missing_imports(path, file, releases)
         failures += [GuardFailure("missing-import", *each) for each in found]
-        if base is not None:
-            found = missing_members(result, base, onto, releases)
+        if not is_by_hand:
+            found = missing_members(file, releases)
             failures += [GuardFailure("missing-member", *each) for each in found]
     return failures
 
 
-def _is_surely_sound(
-    path: str, result: bytes, onto: bytes, fixed: bytes, base: bytes | None, origin: bytes | None
-) -> bool:
+def _is_surely_sound(path: str, file: Versions[bytes]) -> bool:
     """Whether the file passes without being parsed whole, which is most of a rebase's time."""
-    if base is None or origin:
-        return False
-    if (base, fixed) == (onto, result):
+    if (file.base, file.fixed) == (file.onto, file.result):
         return True
-    if not is_python(path, result):
+    if not holds_python(path, file.result):
         return False
-    parts = result, onto, fixed, base = excerpts(result, onto, fixed, base)
-    if not all(map(outline, parts)) or _compile_failure(result):
-        return False
-    return not _check_file(path, result, onto, fixed, base)
+    result, onto, fixed, base = excerpts(file.result, file.onto, file.fixed, file.base)
+    parts = Versions(base, fixed, onto, result)
+    return all(map(outline, parts)) and not (_syntax_error(result) or _check_file(path, parts))
 
 
 def _check_file(
-    path: str,
-    result: bytes,
-    onto: bytes,
-    fixed: bytes,
-    base: bytes | None = None,
-    origin: bytes | None = None,
+    path: str, file: Versions[bytes], origin: bytes | None = None, *, is_by_hand: bool = False
 ) -> list[GuardFailure]:
-    failures = _markers(result, onto, fixed)
-    python = is_python(path, result)
-    if base is not None and not failures:
-        versions = (FileVersion(whole_lines(data), python) for data in (base, fixed, onto, result))
-        failures = [GuardFailure("left-block", *found) for found in wrong_block(*versions)]
+    if line := first_new_marker(file.result, file.onto, file.fixed):
+        return [GuardFailure("markers", "a conflict marker is left", line)]
+    python = holds_python(path, file.result)
+    found = (
+        [] if is_by_hand else wrong_block(file.map(lambda x: FileVersion(whole_lines(x), python)))
+    )
+    failures = [GuardFailure("left-block", *each) for each in found]
     if failures or not python:
         return failures
-    if broken := _compile_failure(result):
-        return [] if _compile_failure(onto) or _compile_failure(origin or fixed) else [broken]
-    merged, theirs, ours = outline(result), outline(onto), outline(fixed)
-    if not (merged and theirs and ours):
+    if error := _syntax_error(file.result):
+        number, _, cause = error.partition(": ")
+        failure = GuardFailure("syntax", f"it does not compile: {cause}", int(number))
+        return [] if _syntax_error(file.onto) or _syntax_error(origin or file.fixed) else [failure]
+    base, fixed, onto, result = file.map(outline)
+    if not (fixed and onto and result):
         return []
-    parents = (theirs, (origin and outline(origin)) or ours)
+    failures = _new_flaws(path, result, onto, (origin and outline(origin)) or fixed)
+    if base and not is_by_hand:
+        outlines = Versions(base, fixed, onto, result)
+        for guard, compare in _COMPARISONS.items():
+            failures += [GuardFailure(guard, *each) for each in compare(outlines)]
+        failures += _removed_methods(outlines)
+    return failures
+
+
+def _new_flaws(path: str, result: Outline, *parents: Outline) -> list[GuardFailure]:
+    failures = []
     for find in (partial(_pyflakes, filename=basename(path)), _defined_twice, _shared_values):
-        found = list(find(merged))
+        found = list(find(result))
         for parent in parents:
             known = {failure.reason for failure in find(parent)} if found else set()
             found = [failure for failure in found if failure.reason not in known]
         failures += found
-    if base is not None and (old := outline(base)):
-        for guard, compare in _COMPARISONS.items():
-            failures += [
-                GuardFailure(guard, *found) for found in compare(old, ours, theirs, merged)
-            ]
-        failures += _removed_methods(merged, old, ours)
     return failures
 
 
-def _removed_methods(result: Outline, base: Outline, fixed: Outline) -> Iterator[GuardFailure]:
+def _removed_methods(file: Versions[Outline]) -> Iterator[GuardFailure]:
     """Methods that the fix removes or renames, and that upstream has found a new use for."""
+    base, fixed, _, result = file
     gone = {name.rpartition(".")[2] for name in base.named.keys() - fixed.named.keys()}
     if gone:
         gone -= {word.decode() for word in _WORD.findall(b"".join(fixed.lines))}
@@ -156,29 +155,7 @@ def _removed_methods(result: Outline, base: Outline, fixed: Outline) -> Iterator
         match node:
             case ast.Attribute(ast.Name("self" | "cls"), name, ast.Load()) if name in gone:
                 reason = f"upstream uses '{name}', which the fix removes"
-                yield GuardFailure("missing-member", reason, node.lineno, name)
-
-
-def _markers(result: bytes, *parents: bytes) -> list[GuardFailure]:
-    found = [(n, line) for n, line in enumerate(split_lines(result), 1) if MARKER.match(line)]
-    known = {line for parent in parents for line in split_lines(parent)} if found else set()
-    return [
-        GuardFailure("markers", "a conflict marker is left", number)
-        for number, line in found
-        if line not in known
-    ][:1]
-
-
-@lru_cache(maxsize=1)
-def _compile_failure(data: bytes) -> GuardFailure | None:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            compile(data, "<merged>", "exec", dont_inherit=True)
-    except UNPARSABLE as error:
-        reason = f"it does not compile: {getattr(error, 'msg', error)}"
-        return GuardFailure("syntax", reason, getattr(error, "lineno", None) or 1)
-    return None
+                yield GuardFailure("removed-method", reason, node.lineno, name)
 
 
 @lru_cache(maxsize=4)

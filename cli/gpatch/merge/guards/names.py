@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 from posixpath import dirname, join, normpath
 
 from gpatch.engine.diff.blob import Blob, Tree
+from gpatch.merge.guards.versions import Versions
 from gpatch.merge.outline import outline
 from gpatch.merge.rules.import_text import Binding, bindings
 from gpatch.merge.rules.imports import runs
@@ -23,9 +24,10 @@ _OPEN_ENDED = re.compile(rb"import\s+\*|def __getattr__|globals\(\)|locals\(\)|s
 
 
 def missing_imports(
-    path: str, result: bytes, onto: bytes, names: ReleaseNames
+    path: str, file: Versions[bytes], names: ReleaseNames
 ) -> Iterator[tuple[str, int, str]]:
     """A reason, a line and a name for each new import of what only the old release has."""
+    onto, result = file.onto, file.result
     for statement in sorted(_import_statements(result) - _import_statements(onto)):
         lost = [each for each in _imports(statement) if names.lost_import(path, each)]
         for binding in lost:
@@ -46,9 +48,10 @@ def _imports(data: bytes) -> dict[Binding, int]:
 
 
 def missing_members(
-    result: bytes, base: bytes, onto: bytes, names: ReleaseNames
+    versions: Versions[bytes], names: ReleaseNames
 ) -> Iterator[tuple[str, int, str]]:
     """Likewise for the attributes and keywords that the added lines use, and upstream removed."""
+    base, _, onto, result = versions
     added = b"\n".join(set(result.split(b"\n")).difference(onto.split(b"\n")))
     # A keyword that is new to the file is as likely to be another project's.
     keywords = {word for word in set(_KEYWORD.findall(added)) if mentions(base, word)}

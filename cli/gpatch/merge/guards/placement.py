@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from gpatch.engine.diff.lines import Edit, diff, indent
 from gpatch.merge.alignment import FileVersion
+from gpatch.merge.guards.versions import Found, Versions
 from gpatch.merge.outline import Outline, span
 from gpatch.merge.text import is_code, is_trivial, squeezed
 
@@ -15,71 +16,66 @@ _IMPORTS = (b"import ", b"from ")
 _Text = tuple[tuple[bytes, ...], tuple[bytes, ...]]
 
 
-def wrong_definition(
-    base: Outline, fixed: Outline, onto: Outline, result: Outline
-) -> Iterator[tuple[str, int]]:
-    """A reason and a line of the result for each definition that was changed by mistake."""
-    meant_gains, meant_losses = _changes(base, fixed)
-    gains, losses = _changes(onto, result)
-    touched = {
-        name for owners in (*meant_gains.values(), *meant_losses.values()) for name in owners
-    }
-    reported: set[str] = set()
+def wrong_definition(file: Versions[Outline]) -> Found:
+    """Definitions that gained or lost a line that the fix meant for another, or not at all."""
+    first: dict[str, tuple[str, int]] = {}
+    for owner, text, what in _misplaced_lines(file):
+        if owner not in first:
+            first[owner] = f"{what} ended up in {_label(owner)}", _line_of(text, owner, file.result)
+    return iter(first.values())
 
-    def same(meant: str, found: str) -> bool:
-        renamed = meant not in onto.named and meant not in result.named
-        new = found not in base.named and found not in fixed.named
-        return meant == found or bool(meant and found and renamed and new)
 
+def _misplaced_lines(file: Versions[Outline]) -> Iterator[tuple[str, bytes, str]]:
+    """The definition that each is in, its text, and what it is a part of."""
+    meant_gains, meant_losses = _changes(file.base, file.fixed)
+    gains, losses = _changes(file.onto, file.result)
+    touched = set[str]().union(*meant_gains.values(), *meant_losses.values())
     for meant, actual in ((meant_gains, gains), (meant_losses, losses)):
-        for text, owners in actual.items():
-            for found in sorted(owners - reported):
-                wanted = meant.get(text)
-                if wanted and not any(same(name, found) for name in wanted):
-                    if any(same(name, found) for name in touched) and is_trivial(text):
-                        continue
-                    reason = f"a change to {_label(min(wanted))} ended up in {_label(found)}"
-                elif (
-                    not wanted and actual is gains and (loser := _taken_from(text, losses, result))
-                ):
-                    if any(loser in meant_losses.get(line, ()) for line in _of(found, meant_gains)):
-                        continue
-                    reason = f"lines of {_label(loser)} ended up in {_label(found)}"
-                else:
-                    continue
-                reported.add(found)
-                yield reason, _line_of(text, found, result)
+        for text in (text for text in actual if text in meant):
+            allowed = touched if is_trivial(text) else meant[text]
+            for owner in sorted(actual[text]):
+                if not any(_is_same_definition(name, owner, file) for name in allowed):
+                    yield owner, text, f"a change to {_label(min(meant[text]))}"
+    for text in (text for text in gains if text not in meant_gains):
+        loser = _taken_from(text, losses, file.result)
+        for owner in sorted(gains[text]):
+            moved_by_fix = (meant_losses.get(line, ()) for line in _of(owner, meant_gains))
+            if loser and not any(loser in losers for losers in moved_by_fix):
+                yield owner, text, f"lines of {_label(loser)}"
 
 
-def repeated(
-    base: Outline, fixed: Outline, onto: Outline, result: Outline
-) -> Iterator[tuple[str, int]]:
+def _is_same_definition(meant: str, found: str, file: Versions[Outline]) -> bool:
+    """Whether the two names are one, or upstream may have renamed the first to the second."""
+    is_gone = meant not in file.onto.named and meant not in file.result.named
+    is_new = found not in file.base.named and found not in file.fixed.named
+    return meant == found or bool(meant and found and is_gone and is_new)
+
+
+def repeated(file: Versions[Outline]) -> Found:
     """Definitions that had all the fix's new lines from upstream, and got them again."""
-    old, theirs = base.code, onto.code
-    added = fixed.code - old
-    again = (theirs - old) & (result.code - theirs)
+    base, fixed, onto, result = file
+    added = fixed.code - base.code
+    again = (onto.code - base.code) & (result.code - onto.code)
     for name in sorted({name for name, _ in added if name in base.named}):
         texts = [text for owner, text in added if owner == name and not is_trivial(text)]
         if texts and all((name, text) in again for text in texts):
             yield f"upstream already added these lines to {name}", _line_of(texts[0], name, result)
 
 
-def not_removed(
-    base: Outline, fixed: Outline, onto: Outline, result: Outline
-) -> Iterator[tuple[str, int]]:
+def not_removed(file: Versions[Outline]) -> Found:
     """Definitions that still have a line which the fix removes, because upstream moved it."""
-    old, ours, theirs, merged = base.code, fixed.code, onto.code, result.code
-    added = {text: name for name, text in theirs if name and name not in base.named}
-    gone = {text for _, text in old} - {text for _, text in ours}
+    base, fixed, onto, result = file
+    added = {text: name for name, text in onto.code if name and name not in base.named}
+    gone = {text for _, text in base.code} - {text for _, text in fixed.code}
     reported = set()
-    for name, text in old:
+    for name, text in base.code:
         # An import stays for as long as upstream uses it.
-        if (name, text) in ours or is_trivial(text) or text.startswith(_IMPORTS):
+        if (name, text) in fixed.code or is_trivial(text) or text.startswith(_IMPORTS):
             continue
-        if (name, text) not in theirs and name in onto.named and text in gone:
+        if (name, text) not in onto.code and name in onto.named and text in gone:
             name = added.get(text, name)
         key = name, text
-        if merged[key] >= theirs[key] > 0 and name not in reported:
+        if result.code[key] >= onto.code[key] > 0 and name not in reported:
             line = _line_of(text, name, result)
             head = result.heads.get(line - 1)
             if head and head.start == line - 1:
@@ -87,13 +83,12 @@ def not_removed(
                 yield f"a line that the fix removes is still in {_label(name)}", line
 
 
-def reintroduced(
-    base: Outline, fixed: Outline, onto: Outline, result: Outline
-) -> Iterator[tuple[str, int]]:
+def reintroduced(file: Versions[Outline]) -> Found:
     """Statements that the fix only moves, and that upstream removed or moved elsewhere."""
-    old, ours = base.code, fixed.code
+    base, fixed, onto, result = file
     for name, text in result.code - onto.code:
-        if 0 < ours[name, text] <= old[name, text] and name in onto.named and not is_trivial(text):
+        is_only_moved = 0 < fixed.code[name, text] <= base.code[name, text]
+        if is_only_moved and name in onto.named and not is_trivial(text):
             line = _line_of(text, name, result)
             head = result.heads.get(line - 1)
             if head and span(head.node) == (line - 1, line) and not text.startswith(_IMPORTS):
@@ -128,10 +123,9 @@ def _label(name: str) -> str:
     return name or "the top level"
 
 
-def wrong_block(
-    base: FileVersion, fixed: FileVersion, onto: FileVersion, result: FileVersion
-) -> Iterator[tuple[str, int]]:
+def wrong_block(file: Versions[FileVersion]) -> Found:
     """Edits that are no longer under their header, although the new release still has it."""
+    base, fixed, onto, result = file
     meant = _edits(base, fixed)
     for text, actual in _edits(onto, result).items():
         if len(actual) > 1 or len(meant.get(text, ())) != 1:

@@ -1,26 +1,22 @@
-"""The guards for the structure around what a fix adds: its parent, its reach and its neighbours.
-
-Each gives a reason and a line of the result, like those in `placement`.
-"""
+"""The guards for the structure around what a fix adds: its parent, reach and neighbours."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 from itertools import dropwhile, pairwise
 
 from gpatch.engine.diff.lines import diff, indent
+from gpatch.merge.guards.versions import Found, Versions
 from gpatch.merge.outline import Outline, bound_names, header, is_docstring
 from gpatch.merge.text import is_code, is_trivial, squeezed
-
-Found = Iterator[tuple[str, int]]
 
 _JUMPS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 _NOT_STATEMENTS = (b"def ", b"async def ", b"class ", b"@")
 
 
-def changed_parent(base: Outline, fixed: Outline, onto: Outline, result: Outline) -> Found:
+def changed_parent(file: Versions[Outline]) -> Found:
     """New definitions with another kind of parent than in the fix, as a method in a function."""
+    base, fixed, onto, result = file
     meant: dict[str, set[str]] = {}
     for name in fixed.named.keys() - base.named.keys():
         meant.setdefault(name.rpartition(".")[2], set()).add(_parent_kind(fixed, name))
@@ -37,10 +33,10 @@ def _parent_kind(file: Outline, name: str) -> str:
     return "function" if file.in_function(parent) else "class"
 
 
-def unreachable(base: Outline, fixed: Outline, onto: Outline, result: Outline) -> Found:
+def unreachable(file: Versions[Outline]) -> Found:
     """Statements that only the merge put after one that always returns, raises or jumps."""
-    if dead := _dead(result):
-        known = {*_dead(fixed), *_dead(onto)}
+    if dead := _dead(file.result):
+        known = {*_dead(file.fixed), *_dead(file.onto)}
         for (name, _), line in [item for item in dead.items() if item[0] not in known][:1]:
             yield f"a line of {name or 'the top level'} can no longer be reached", line
 
@@ -72,8 +68,9 @@ def _always_jumps(statement: ast.stmt) -> bool:
     return True
 
 
-def left_behind(base: Outline, fixed: Outline, onto: Outline, result: Outline) -> Found:
+def left_behind(file: Versions[Outline]) -> Found:
     """Lines added to a function's body that stayed there, when upstream moved it to a helper."""
+    base, fixed, onto, result = file
     arrived, gained = onto.code - base.code, result.code - onto.code
     helpers = sorted({name for name, _ in arrived if name} - base.named.keys())
     if not helpers:
@@ -110,11 +107,11 @@ def _nearest_statement(file: Outline, owner: str, indexes: range) -> list[bytes]
     return []
 
 
-def parted_docstring(base: Outline, fixed: Outline, onto: Outline, result: Outline) -> Found:
+def parted_docstring(file: Versions[Outline]) -> Found:
     """Docstrings that no longer follow the header or the assignment that they are about."""
-    known = {*_docstrings(fixed), *_docstrings(onto)}
+    known = {*_docstrings(file.fixed), *_docstrings(file.onto)}
     texts = {text for text, subject in known if subject}
-    for (text, subject), line in _docstrings(result).items():
+    for (text, subject), line in _docstrings(file.result).items():
         if text in texts and (text, subject) not in known:
             yield "a statement was parted from its docstring", line
 
@@ -131,14 +128,19 @@ def _docstrings(file: Outline) -> dict[tuple[str, str], int]:
     return found
 
 
-def parted_comment(base: Outline, fixed: Outline, onto: Outline, result: Outline) -> Found:
+def parted_comment(file: Versions[Outline]) -> Found:
     """Comments that one side put above a statement, with the other side's lines between the two."""
-    parents = [(parent, _comments(parent)) for parent in (onto, fixed)]
-    for comment, below in _comments(result).items():
-        subjects = [(parent, x) for parent, found in parents for x in found.get(comment, ())]
-        for line in [line for x, line in below.items() if all(x != y for _, y in subjects)]:
-            # A statement that is rarer now was replaced, and its comment passes to the new one.
-            if any(result.code[x] >= parent.code[x] for parent, x in subjects if x not in below):
+    parents = [(parent, _comments(parent)) for parent in (file.onto, file.fixed)]
+    for comment, lines_below in _comments(file.result).items():
+        subjects = [(parent, code) for parent, found in parents for code in found.get(comment, ())]
+        # A subject that is rarer now was replaced, and its comment passes to the new statement.
+        has_lost_a_subject = any(
+            code not in lines_below and file.result.code[code] >= parent.code[code]
+            for parent, code in subjects
+        )
+        meant = {code for _, code in subjects}
+        for code, line in lines_below.items():
+            if has_lost_a_subject and code not in meant:
                 yield "a statement was parted from its comment", line
 
 

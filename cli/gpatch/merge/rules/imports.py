@@ -87,34 +87,34 @@ def merge_imports(draft: Draft) -> None:
     merged: list[Edit] = []
     undone: list[Edit] = []
     places: list[int] = []
-    for ours in in_fixed:
-        base = counterpart(ours, in_base)
-        if not base or counterpart(base, in_fixed) is not ours:
+    for fixed in in_fixed:
+        base = counterpart(fixed, in_base)
+        if not base or counterpart(base, in_fixed) is not fixed:
             continue
-        theirs = counterpart(base, in_onto)
-        added = [each for each in ours.bindings if each not in base.bindings]
-        removed = {each for each in base.bindings if each not in ours.bindings}
-        if not (theirs and (added or removed) and inputs.conflicts_in_fixed(*ours.extent)):
+        onto = counterpart(base, in_onto)
+        added = [each for each in fixed.bindings if each not in base.bindings]
+        removed = {each for each in base.bindings if each not in fixed.bindings}
+        if not (onto and (added or removed) and inputs.conflicts_in_fixed(*fixed.extent)):
             continue
-        peers = [run for run in in_onto if run is theirs or run.is_top_level & ours.is_top_level]
+        peers = [run for run in in_onto if run is onto or run.is_top_level & fixed.is_top_level]
         present = {each for run in peers for each in run.bindings}
         # The fix takes a name from elsewhere, or drops it, and upstream changed its source.
         if {each.local for each in removed - present} & {x.local for x in present - {*added}}:
             continue
-        if _is_reordered(base, ours):
+        if _is_reordered(base, fixed):
             continue
         missing = [each for each in added if each not in present]
         edits = [
             edit
             for run in peers
-            for edit in edit_run(run, ours, missing if run is theirs else [], removed)
+            for edit in edit_run(run, fixed, missing if run is onto else [], removed)
         ]
-        written = theirs.lines + [line for edit in edits for line in edit.lines]
-        if comments(ours.lines) <= comments(base.lines + written):
+        written = onto.lines + [line for edit in edits for line in edit.lines]
+        if comments(fixed.lines) <= comments(base.lines + written):
             draft.partly_upstream |= missing != added
             merged += edits
-            places += [edit.start for edit in edits] or [theirs.extent[0]]
-            undone.append(Edit(*ours.extent, base.lines))
+            places += [edit.start for edit in edits] or [onto.extent[0]]
+            undone.append(Edit(*fixed.extent, base.lines))
     if undone:
         draft.resolve("imports", places, onto=merged, fixed=undone)
 

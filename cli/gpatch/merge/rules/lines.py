@@ -99,8 +99,8 @@ class Placer:
     def _is_owner_kept(self, at: int) -> bool:
         """A deletion from a function that is gone may still be wanted wherever its code went."""
         owner = self.old.owner(at)
-        theirs, ours = self.new.outline, self.edited.outline
-        return not (owner and theirs and ours) or owner in theirs.named or owner not in ours.named
+        onto, fixed = self.new.outline, self.edited.outline
+        return not (owner and onto and fixed) or owner in onto.named or owner not in fixed.named
 
     def _replace(self, edit: Edit, removed: list[int]) -> Placed | None:
         kept = [at for at in removed if at in self.image]
@@ -124,14 +124,14 @@ class Placer:
     def _insert(self, edit: Edit) -> Placed | None:
         above, below = self.old.above(edit.start), self.old.below(edit.end)
         low, high = self.alignment.gap(edit.start, edit.end)
-        theirs = self.new.lines[low:high]
+        by_upstream = self.new.lines[low:high]
         anchors = [at for at in (above, below) if at in self.image]
         rule = "neighbours"
-        if len(anchors) == 2 and squeezed(theirs):
+        if len(anchors) == 2 and squeezed(by_upstream):
             if not are_independent(self.new, low, high, edit.lines):
                 return None
             rule, anchors = "both-added", [below]
-        elif not {*squeezed(theirs)}.isdisjoint(_distinctive(edit.lines)) or any(
+        elif not {*squeezed(by_upstream)}.isdisjoint(_distinctive(edit.lines)) or any(
             self.alignment.has_moved_nearby(at) for at in (above, below) if at not in anchors
         ):
             return None
@@ -238,16 +238,16 @@ def _distinctive(lines: Lines) -> Lines:
     return [text for text in squeezed(lines) if not is_trivial(text)]
 
 
-def are_independent(onto: FileVersion, start: int, end: int, ours: Lines) -> bool:
-    """Whether `ours` may follow upstream's new lines, which are `onto.lines[start:end]`."""
+def are_independent(onto: FileVersion, start: int, end: int, by_fix: Lines) -> bool:
+    """Whether `by_fix` may follow upstream's new lines, which are `onto.lines[start:end]`."""
     if not onto.outline:
         return False
-    theirs = onto.lines[start:end]
+    by_upstream = onto.lines[start:end]
     if not onto.splits_statement(end):
-        only_comments = not any(map(is_code, theirs)) or not any(map(is_code, ours))
-        return only_comments or _are_separate(theirs, ours)
+        only_comments = not any(map(is_code, by_upstream)) or not any(map(is_code, by_fix))
+        return only_comments or _are_separate(by_upstream, by_fix)
     statement = header(onto.outline.heads[end].node)
-    first, second = (_entries(statement, start, end, lines) for lines in (theirs, ours))
+    first, second = (_entries(statement, start, end, lines) for lines in (by_upstream, by_fix))
     return bool(first and second and first.isdisjoint(second))
 
 
@@ -282,14 +282,14 @@ def _parse(opening: bytes, lines: Lines, closing: bytes) -> ast.expr | None:
     return first.value if isinstance(first, ast.Expr) else None
 
 
-def _are_separate(theirs: Lines, ours: Lines) -> bool:
+def _are_separate(by_upstream: Lines, by_fix: Lines) -> bool:
     """Whether both only bind names, and neither mentions what the other binds."""
-    parsed = outline(b"".join([b"if 1:\n", *(b" " + line for line in theirs + ours)]))
+    parsed = outline(b"".join([b"if 1:\n", *(b" " + line for line in by_upstream + by_fix)]))
     if not parsed or not isinstance(block := parsed.tree.body[0], ast.If):
         return False
     if not all(map(_only_binds, block.body)):
         return False
-    first = [node for node in block.body if node.lineno <= len(theirs) + 1]
+    first = [node for node in block.body if node.lineno <= len(by_upstream) + 1]
     second = block.body[len(first) :]
     return _ignores(first, second) and _ignores(second, first)
 

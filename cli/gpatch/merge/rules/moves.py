@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpatch.engine.diff.blob import Blob, Tree
 from gpatch.engine.diff.lines import Edit, Lines, indent, likeness, patched
 from gpatch.merge.draft import MergeInputs
-from gpatch.merge.outline import Definition, Outline, is_python, outline
+from gpatch.merge.outline import Definition, Outline, holds_python, outline
 from gpatch.merge.rules.import_text import Import
 from gpatch.merge.text import is_trivial, lacks_newline, newline_of, squeezed, with_newline
 
@@ -131,7 +131,7 @@ def moved_to_other_files(
     `there` is the file's path in the new release, if it has one.
     """
     stayed = onto[there].data if there else b""
-    if not is_python(path, fixed.data) or stayed == base[path].data:
+    if not holds_python(path, fixed.data) or stayed == base[path].data:
         return fixed, []
     before, after, file = outline(base[path].data), outline(fixed.data), outline(stayed)
     if not (before and after and file):

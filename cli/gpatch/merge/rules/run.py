@@ -6,16 +6,9 @@ from gpatch.engine.diff.lines import Edit, diff
 from gpatch.merge.alignment import FileVersion
 from gpatch.merge.diff3 import Region, plain
 from gpatch.merge.draft import Draft, MergeInputs
-from gpatch.merge.rules.definitions import place_additions
 from gpatch.merge.rules.imports import merge_imports
 from gpatch.merge.rules.lines import ALREADY_THERE, Placed, Placer
 from gpatch.merge.rules.moves import moved_within, staged
-from gpatch.merge.rules.statements import (
-    LOST_COMMENT,
-    adopt_formatting,
-    is_lost_comment,
-    merge_lists,
-)
 
 
 def three_way(inputs: MergeInputs) -> Draft:
@@ -32,9 +25,8 @@ def by_rules(inputs: MergeInputs, scopes: tuple[str, ...] = ("",)) -> Draft:
     draft = Draft(inputs)
     if inputs.conflicting:
         _follow_moves(draft, scopes)
-    for rule in (place_additions, merge_imports, adopt_formatting, merge_lists):
-        if draft.inputs.conflicting:
-            rule(draft)
+    if draft.inputs.conflicting:
+        merge_imports(draft)
     _place_lines(draft)
     return three_way(inputs) if draft.has_overlaps() else draft
 
@@ -72,12 +64,7 @@ def _place_lines(draft: Draft) -> None:
         if _take_plain(draft, region):
             continue
         placed = _place_all(Placer(inputs.alignment, inputs.fixed), region)
-        if not placed and is_lost_comment(inputs, region):
-            draft.rules.append((LOST_COMMENT, region.onto_at))
-            draft.notes.append(
-                f"left out a comment on code that is gone, at line {region.onto_at + 1}"
-            )
-        elif not placed:
+        if not placed:
             draft.conflicts.append(region)
         for rule, edit in placed:
             draft.partly_upstream |= rule == ALREADY_THERE
