@@ -94,8 +94,7 @@ def _trials(
     release = series.releases[target.release]
     settings = replace(settings_of(session), python=files.interpreter or session.python)
     runner = Runner(series, release, settings.environment(series, release, fixes))
-    upstream = session.upstream(release)
-    upstream.fall_back_on(target.overrides)
+    upstream = session.upstream(release).with_defaults(target.overrides)
     packages = with_additional_upstreams(
         packages_of(series, files, files.beneath or files, patched), upstream
     )

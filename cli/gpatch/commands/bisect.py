@@ -78,7 +78,7 @@ def _release_with(session: Session, fix: Fix) -> ReleaseTree:
         tree = session.work_tree(series.releases[release]).upstream
         try:
             if series.first_upstream.name not in tree.at:
-                tree.fall_back_on(release_source(tree, release).at)
+                tree = tree.with_defaults(release_source(tree, release).at)
         except UnavailableError as error:
             if release == having[-1]:
                 raise

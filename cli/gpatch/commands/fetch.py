@@ -60,5 +60,4 @@ def command(session: Session, tests: bool) -> int:
 
 def _patched(upstream: ReleaseTree) -> list[str]:
     stack = load_stack(upstream.series, upstream.release.name, allow_missing=True)
-    upstream.include(upstream.at, stack.paths)
-    return upstream.included
+    return upstream.including(upstream.at, stack.paths).included

@@ -66,7 +66,7 @@ def command(
     if asked:
         chosen_revisions = revisions.asked_for(series, asked)
     else:
-        chosen_revisions = revisions.newer(series, session.store, forecast.patched)
+        chosen_revisions = revisions.newer(series, session.store, forecast.upstreams(series))
     columns, failure = [], 0
     for revision in chosen_revisions:
         columns.append(column := forecast.column(revision, for_tests=verify))

@@ -59,7 +59,7 @@ def capture(
     """Add a fix from the target's edits. `plan` tells which fixes the target has already."""
     series, release = tree.series, tree.release
     stack = load_stack(series, release)
-    tree.upstream.include(upstreams)
+    tree.include(upstreams, stack.paths)
     onto = tree.base_tree(stack)
     base = onto.files
     tree.upstream.require_own_revisions()

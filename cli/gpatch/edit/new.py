@@ -52,7 +52,7 @@ def start_in_tree(
         tree.require_idle()
         has_work = tree.has_unexported()
         was_current = has_work and tree.is_built_from(stack) and tree.is_on_upstream()
-        tree.upstream.include(upstreams)
+        tree.include(upstreams)
         in_place = (
             has_work
             and name not in tree.built.applied  # as the commit of a fix that was dropped
@@ -64,9 +64,8 @@ def start_in_tree(
         if not in_place:
             # Whatever cannot be fetched or does not apply must fail before anything is written.
             base = tree.base_tree(stack)
-            if not base.stored:
-                for each in tree.upstream.included:
-                    base.upstream.snapshot(each)
+            for each in tree.upstream.included:
+                base.identity(each)
             layers_of(stack, base.files, stack.closure(names, declared=False))
         with transaction(tree.series) as change:
             start_fix(change, name, tree.release, summary, scaffold)

@@ -15,7 +15,7 @@ from gpatch.series import sync
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import load_stack, missing_patch
 from gpatch.series.transaction import Transaction, transaction
-from gpatch.worktree.base import BaseTree
+from gpatch.worktree.base import BaseTree, to_rearrange_on
 from gpatch.worktree.export import export, with_paragraph
 from gpatch.worktree.layers import Layer, files_of, layers_of
 from gpatch.worktree.tree import WorkTree
@@ -34,11 +34,7 @@ class ReleasePatches:
 
     @cached_property
     def base(self) -> BaseTree:
-        """What the patches were written on, so that a branch that has moved changes nothing."""
-        if recorded := BaseTree.recorded(self.tree.upstream, self.stack.paths):
-            return recorded
-        self.tree.upstream.require_own_revisions()
-        return self.tree.base_tree(self.stack)
+        return to_rearrange_on(self.tree.upstream, self.tree, self.stack.paths)
 
     def layers(self, order: Sequence[str]) -> list[Layer]:
         return layers_of(self.stack, self.base.files, [fix for fix in order if fix in self.stack])

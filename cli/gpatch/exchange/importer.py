@@ -134,7 +134,7 @@ class PatchedRelease:
         self._stack = load_stack(series, self._release, allow_missing=True)
         self._layers = [layer for layer in layers_of(self._stack, upstream) if layer.edits]
         edits = {path: blob for layer in self._layers for path, blob in layer.edits.items()}
-        self.tree = Layered(upstream, edits)
+        self.tree = Layered(upstream.including(paths=edits), edits)
 
     def add(self, change: Transaction, fixes: list[ImportedFix]) -> None:
         """Write the fixes' patches, and their entries in series.toml."""

@@ -14,6 +14,7 @@ from gpatch.rebase.replay import FixOutcome, Replay, Watcher
 from gpatch.rebase.resume import release_source
 from gpatch.rebase.revisions import Candidate, matching_revision, oldest_first
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
+from gpatch.series.model import Series
 from gpatch.series.patches import releases_with, stack_of
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.render import render
@@ -68,11 +69,8 @@ class Forecast(FixSource):
                 wanted.remove(name)
         self.fixes = [name for name in series.fixes if name in wanted]
 
-    @property
-    def patched(self) -> set[str]:
-        """The upstreams that these fixes change."""
-        paths = (path for source in self.sources.values() for path in source.stack.paths)
-        return {self._series.upstream_of(path).name for path in paths}
+    def upstreams(self, series: Series) -> set[str]:
+        return {name for source in self.sources.values() for name in source.upstreams(series)}
 
     def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
         return self.sources[fix].delta(fix, absent)
@@ -89,8 +87,9 @@ class Forecast(FixSource):
     def column(self, revision: Candidate, *, for_tests: bool) -> ForecastColumn:
         """An empty one, with a revision for each upstream that will be read."""
         first, at = self._series.first_upstream.name, dict(revision.at)
+        patched = self.upstreams(self._series)
         for name in self._series.upstreams:
-            if name not in at and (for_tests or name == first or name in self.patched):
+            if name not in at and (for_tests or name == first or name in patched):
                 same = name != first and matching_revision(self.newest.store, name, at[first])
                 at[name] = same or self._own(name)
         return ForecastColumn(revision.label, at)
@@ -98,7 +97,7 @@ class Forecast(FixSource):
     def fill(self, column: ForecastColumn, settings: Settings | None, watcher: Watcher) -> None:
         """With `settings`, the fixes that could be rebased are verified too."""
         series, newest = self._series, self.newest
-        tree = newest.derive(at=column.at)
+        tree = newest.derive(at=column.at).including(self.upstreams(series))
         tree.snapshot(series.first_upstream.name)  # a mistyped revision must not pass unread
         onto = ReleaseSource(column.label, tree, Stack([]), {})
         replay = Replay(self, onto, resolutions.remembered(series))

@@ -53,14 +53,14 @@ def record(label: str, base: ReleaseTree, fixes: list[ImportedFix]) -> FromImpor
         each.name: as_message(each.header) + write_changes(patch.changes)
         for each, patch in zip(fixes, patches, strict=True)
     }
-    pins = {name: base.snapshot(name).pin for name in base.included}
+    patched = base.including(paths=[path for each in fixes for path in each.edits]).included
+    pins = {name: base.snapshot(name).pin for name in patched}
     at = {name: pin.commit or pin.revision for name, pin in pins.items()}
     return FromImport(label, at, texts)
 
 
 def reopen(onto: ReleaseTree, saved: FromImport) -> ImportSource:
     stack = Stack([read_recorded_patch(name, text) for name, text in saved.patches.items()])
-    base = onto.derive(at=saved.at)
-    base.include(paths=stack.paths)
+    base = onto.derive(at=saved.at).including(paths=stack.paths)
     identities = {name: base.snapshot(name).pin.identity for name in base.included}
     return ImportSource(saved.label, base, stack, identities)

@@ -67,6 +67,9 @@ class PickSource(FixSource):
         parent = self.commits[fix].parent if fix in self.commits else ""
         return {self._upstream.name: parent} if parent and not self.state.repo else {}
 
+    def upstreams(self, series: Series) -> set[str]:
+        return {self._upstream.name}
+
     def add_release(self, change: Transaction, series: Series, fix: str, release: str) -> None:
         if fix in series.fixes:
             super().add_release(change, series, fix, release)

@@ -55,6 +55,9 @@ class EditSource(FixSource):
     def revisions_of(self, fix: str) -> dict[str, str]:
         return self._release.revisions_of(fix)
 
+    def upstreams(self, series: Series) -> set[str]:
+        return self._release.upstreams(series)
+
     def record(self, series: Series, lock: Lock, fix: str, release: str, revision: str) -> None:
         sync.record_rewrite(series, lock, release, fix, revision)
         sync.mark_up_to_date(series, lock, release, fix, self.label)

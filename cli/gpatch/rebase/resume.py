@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpatch.engine.stack import Stack
-from gpatch.errors import Conflict, InputError, UnavailableError, UsageError
+from gpatch.errors import Conflict, InputError, UsageError
 from gpatch.rebase import imported, pick
 from gpatch.rebase.propagate import EditSource
 from gpatch.rebase.sources import FixSource, ReleaseSource
@@ -17,9 +17,8 @@ from gpatch.rebase.state import (
 )
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
-from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.worktree.base import BaseTree
+from gpatch.worktree.base import BaseTree, before_move, to_rebase_from
 from gpatch.worktree.state import read_state
 from gpatch.worktree.tree import WorkTree
 
@@ -27,21 +26,10 @@ _RESTORE = "Restore it, or cancel the rebase with 'gpatch rebase --abort'."
 
 
 def release_source(beside: ReleaseTree, name: str) -> ReleaseSource:
-    """A release of the same series, on the revision that its patches were written on.
-
-    That is its recorded base, or else its work tree's or its own revision. If that is unreachable,
-    an override that its proofs name will do.
-    """
+    """A release of the same series, on the revision that its patches were written on."""
     upstream = beside.derive(release=beside.series.release(name))
     stack = load_stack(upstream.series, upstream.release.name, allow_missing=True)
-    try:
-        base = BaseTree.recorded(upstream, stack.paths) or WorkTree(upstream).base_tree(stack)
-        return _source(base, stack)
-    except UnavailableError:
-        proofs = beside.lock.proofs.get(upstream.release.name, {})
-        if at := next((proof.at for proof in proofs.values() if proof.at), None):
-            return _source(WorkTree(upstream.derive(at=at)).base_tree(stack), stack)
-        raise
+    return _source(to_rebase_from(upstream, stack.paths), stack)
 
 
 def _source(base: BaseTree, stack: Stack) -> ReleaseSource:
@@ -61,17 +49,15 @@ def open_source(tree: WorkTree, saved: FromRelease | FromItself) -> ReleaseSourc
         return release_source(tree.upstream, saved.release)
     # The release's branch or pin has moved since its patches were written.
     stack = load_stack(tree.series, tree.release)
-    if recorded := BaseTree.recorded(tree.upstream, stack.paths):
-        return _source(recorded, stack)
-    if not saved.former:
+    base = before_move(tree.upstream, saved.former, stack.paths)
+    if not base:
         name = tree.series.first_upstream.name
         raise UsageError(
             f"gpatch cannot find the revision that the patches of {tree.release} were written on",
             f"Make a work tree on it with 'gpatch apply -r {tree.release} --at {name}=REV', "
             "where REV is that revision, and then rebase.",
         )
-    base = saved.former.base
-    return ReleaseSource(tree.release, GitTree(tree.directory, base.commit), stack, base.identities)
+    return _source(base, stack)
 
 
 def reopen(tree: WorkTree, state: RebaseState) -> FixSource:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from gpatch.engine.diff.blob import Blob, Tree
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.state import Edits
 from gpatch.errors import UsageError
@@ -23,7 +22,6 @@ from gpatch.series.patches import load_stack
 from gpatch.series.reviews import clear_review
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.upstream.git_tree import GitTree
-from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.base import BaseTree
 from gpatch.worktree.export import export, record_base
 from gpatch.worktree.refresh import rebuild
@@ -97,11 +95,12 @@ def merge(state: RebaseState, source: FixSource, tree: WorkTree, watcher: Watche
     # A release that is rebased onto itself has moved away from its work tree's base.
     is_onto_itself = isinstance(state.source, FromItself)
     base = BaseTree.of(tree.upstream) if is_onto_itself else tree.base_tree(stack)
+    base = base.including(source.upstreams(series), stack.paths)
     by_hand = {
         key: Resolution(delta_between(tree, *commits), state.guesses.get(key, []))
         for key, commits in state.by_hand.items()
     }
-    onto = ReleaseSource(tree.release, _detached(base).files, stack, {})
+    onto = ReleaseSource(tree.release, base.files, stack, {})
     remembered = resolutions.remembered(series)
     replay = Replay(source, onto, remembered, strict=state.strict, by_hand=by_hand)
     replay.run(list(dict.fromkeys([*series.fixes, *state.moving])), state.moving, watcher)
@@ -122,7 +121,7 @@ def write(merged: Merged, tree: WorkTree) -> RebaseResult:
         with transaction(tree.series) as change:
             patches = _record(change, merged)
             after = change.result()
-        tree.upstream.series = after
+        tree.follow(after)
         state = _advanced(state, finished)
     result = RebaseResult(state, _worth_showing(replay, patches), patches, bool(finished))
     if conflict := result.conflict:
@@ -137,43 +136,6 @@ def _worth_showing(replay: Replay, patches: dict[str, Patch]) -> list[FixOutcome
     stored = replay.onto.stack.patches
     same = {old.name for old in stored if patches.get(old.name, old).revision == old.revision}
     return [x for x in replay.outcomes if x.is_blocked or not (x.was_there and x.fix in same)]
-
-
-class _WholeRelease(Mapping[str, Blob]):
-    """A work tree's copy of the upstreams that it has, and the release's other upstreams."""
-
-    def __init__(self, stored: Tree, names: Collection[str], release: ReleaseTree) -> None:
-        self._stored = stored
-        self._names = names
-        self._release = release
-
-    def _is_stored(self, path: str) -> bool:
-        return self._release.series.upstream_of(path).name in self._names
-
-    def __getitem__(self, path: str) -> Blob:
-        return (self._stored if self._is_stored(path) else self._release)[path]
-
-    def __contains__(self, path: object) -> bool:
-        return path in (self._stored if self._is_stored(str(path)) else self._release)
-
-    def __iter__(self) -> Iterator[str]:
-        yield from self._stored
-        for name in self._release.included:
-            if name not in self._names:
-                paths = self._release.snapshot(name).files()
-                yield from (path for path in paths if not self._is_stored(path) and path in self)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-
-def _detached(base: BaseTree) -> BaseTree:
-    """The base with every upstream in reach, so that reading one adds nothing to the work tree."""
-    copy = base.upstream.derive(at=base.upstream.at)
-    copy.include(base.upstream.included)
-    if not base.stored:
-        return BaseTree.of(copy)
-    return BaseTree(_WholeRelease(base.files, base.stored.revisions, copy), copy, base.stored)
 
 
 def abort_rebase(state: RebaseState, tree: WorkTree) -> str | None:
@@ -195,7 +157,7 @@ def _rebuild(state: RebaseState, tree: WorkTree, *, refetch: bool) -> str | None
 
 def _record(change: Transaction, merged: Merged) -> dict[str, Patch]:
     """Edit series.toml, the patches and the lock, and return the new patches."""
-    replay, finished, base = merged.replay, merged.finished, _detached(merged.base)
+    replay, finished, base = merged.replay, merged.finished, merged.base
     source, release, headers = replay.source, replay.onto.label, {}
     series = change.result()  # not for each fix, since it parses all of series.toml
     for outcome in finished:
@@ -260,10 +222,7 @@ def _stop_at(
     """Put a conflict in the work tree and its index, over the fixes before it, as git does."""
     merged, state = conflict.merged, result.state
     assert merged
-    earlier = [path for layer in conflict.under for path in layer.edits]
-    tree.upstream.include(paths=[*earlier, *merged.files, *merged.stages])
-    if not tree.is_on_upstream():
-        base = BaseTree.of(tree.upstream)
+    tree.include(paths=[*merged.files, *merged.stages])
     stack = load_stack(tree.series, tree.release, allow_missing=True)
     backup = tree.write_commits(base, conflict.under, stack)
     repository, head = tree.repository, tree.built.head

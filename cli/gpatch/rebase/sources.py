@@ -49,6 +49,10 @@ class FixSource(ABC):
     def revisions_of(self, fix: str) -> dict[str, str]:
         """By upstream: what the fix was written against, where that is known."""
 
+    @abstractmethod
+    def upstreams(self, series: Series) -> set[str]:
+        """Those that its fixes may change, in which a merge looks for moved files and names."""
+
     def add_release(self, change: Transaction, series: Series, fix: str, release: str) -> None:
         """Make series.toml say that the fix is for this release. `series` is from before that."""
         listed = series.fixes[fix]
@@ -115,6 +119,9 @@ class ReleaseSource(FixSource):
 
     def revisions_of(self, fix: str) -> dict[str, str]:
         return self._revisions
+
+    def upstreams(self, series: Series) -> set[str]:
+        return {series.upstream_of(path).name for path in self.stack.paths}
 
     def record(self, series: Series, lock: Lock, fix: str, release: str, revision: str) -> None:
         if self.label in series.releases:

@@ -3,39 +3,50 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from gpatch.engine.diff.blob import Blob
 from gpatch.errors import UsageError
-from gpatch.series.lock import Lock, Pin
+from gpatch.series.lock import Lock, Pin, read_lock
 from gpatch.series.model import Release, Series
 from gpatch.upstream.snapshot import Snapshot
 from gpatch.upstream.store import Store
 
 
+@dataclass(frozen=True, eq=False)
 class ReleaseTree(Mapping[str, Blob]):
-    """The unpatched files of a release, by path.
+    """The unpatched files of a release, by path. Reading one may fetch its upstream.
 
-    An additional upstream is fetched, and listed, once a path in it is asked for. `at` gives
-    revisions that override the release's own, by upstream.
+    Any path can be read, but only those of the `included` upstreams are listed.
     """
 
-    def __init__(
-        self, series: Series, release: Release, store: Store, lock: Lock, at: Mapping[str, str]
-    ) -> None:
-        self.series = series
-        self.release = release
-        self.store = store
-        self.lock = lock
-        self._asked = dict(at)
-        self._snapshots: dict[tuple[str, str, Pin | None], Snapshot] = {}
-        self._included = {series.first_upstream.name}
-        self._bases: dict[str, Pin] = {}  # used in place of the pins
+    series: Series
+    release: Release
+    store: Store
+    lock: Lock
+    _asked: Mapping[str, str]  # revisions that override the release's own, by upstream
+    _additional: frozenset[str] = frozenset()
+    _bases: Mapping[str, Pin] = field(default_factory=dict)  # used in place of the pins
+    _snapshots: dict[tuple[str, str, Pin | None], Snapshot] = field(default_factory=dict)
 
     def derive(
         self, *, release: Release | None = None, at: Mapping[str, str] | None = None
     ) -> ReleaseTree:
         """A new tree of the same series, for this release or another, with just these overrides."""
         return ReleaseTree(self.series, release or self.release, self.store, self.lock, at or {})
+
+    def including(self, upstreams: Iterable[str] = (), paths: Iterable[str] = ()) -> ReleaseTree:
+        """A tree that also lists these upstreams, and those that supply these paths."""
+        suppliers = (self.series.upstream_of(path).name for path in paths)
+        return replace(self, _additional=self._additional.union(upstreams, suppliers))
+
+    def with_defaults(self, at: Mapping[str, str]) -> ReleaseTree:
+        """A tree that has these overrides for the upstreams that were given none."""
+        return replace(self, _asked={**at, **self._asked})
+
+    def with_series(self, series: Series) -> ReleaseTree:
+        """The tree after a change to series.toml or series.lock."""
+        return replace(self, series=series, lock=read_lock(series))
 
     def on_base(self) -> ReleaseTree | None:
         """The release as it was when its patches were written, if series.lock records that."""
@@ -45,9 +56,8 @@ class ReleaseTree(Mapping[str, Blob]):
             for name, base in bases.items()
             if name in self.series.upstreams and not self._is_pinned_to(name, base)
         }
-        tree = self.derive(at={name: base.commit or base.revision for name, base in moved.items()})
-        tree._bases = moved
-        return tree if bases else None
+        at = {name: base.commit or base.revision for name, base in moved.items()}
+        return replace(self.derive(at=at), _bases=moved) if bases else None
 
     def _is_pinned_to(self, upstream: str, base: Pin) -> bool:
         pin = self.lock.pin(self.release, upstream)
@@ -70,16 +80,10 @@ class ReleaseTree(Mapping[str, Blob]):
         own = self.release.revisions
         return {name: rev for name, rev in self._asked.items() if rev != own.get(name, rev)}
 
-    def fall_back_on(self, at: Mapping[str, str]) -> None:
-        """Use these overrides for the upstreams that were given none."""
-        self._asked = {**at, **self._asked}
-
     @property
     def included(self) -> list[str]:
-        return [name for name in self.series.upstreams if name in self._included]
-
-    def include(self, upstreams: Iterable[str] = (), paths: Iterable[str] = ()) -> None:
-        self._included.update(upstreams, (self.series.upstream_of(path).name for path in paths))
+        first, *additional = self.series.upstreams
+        return [first, *(name for name in additional if name in self._additional)]
 
     def snapshot(self, upstream: str) -> Snapshot:
         pin = None if upstream in self.at else self.lock.pin(self.release, upstream)
@@ -106,6 +110,10 @@ class ReleaseTree(Mapping[str, Blob]):
                     f"Go back with --at {upstream}={own}, or add a release for that revision.",
                 )
 
+    def paths_of(self, upstream: str) -> Iterator[str]:
+        paths = self.snapshot(upstream).files()
+        return (path for path in paths if self.series.upstream_of(path).name == upstream)
+
     def __getitem__(self, path: str) -> Blob:
         return self._files_for(path)[path]
 
@@ -114,13 +122,10 @@ class ReleaseTree(Mapping[str, Blob]):
 
     def __iter__(self) -> Iterator[str]:
         for name in self.included:
-            paths = self.snapshot(name).files()
-            yield from (path for path in paths if self.series.upstream_of(path).name == name)
+            yield from self.paths_of(name)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
     def _files_for(self, path: str) -> Mapping[str, Blob]:
-        name = self.series.upstream_of(path).name
-        self._included.add(name)
-        return self.snapshot(name).files()
+        return self.snapshot(self.series.upstream_of(path).name).files()

@@ -8,12 +8,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gpatch.engine.stack import Stack
-from gpatch.errors import Conflict, UnavailableError, UsageError
-from gpatch.series.lock import read_lock
+from gpatch.errors import Conflict, UsageError
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack, missing_patch
 from gpatch.series.transaction import Transaction
-from gpatch.worktree.base import BaseTree
+from gpatch.worktree.base import to_refresh_on
 from gpatch.worktree.commits import Work, WorkItem, read_work, with_edits_assigned
 from gpatch.worktree.export import Exported, export, with_paragraph
 from gpatch.worktree.layers import layers_of
@@ -39,7 +38,7 @@ def refresh(
     series, release = tree.series, tree.release
     stack = load_stack(series, release, allow_missing=True)
     tree.require_idle()
-    recorded = _recorded_base(tree)
+    recorded = to_refresh_on(tree.upstream, tree, stack.paths)
     base = recorded or tree.base_tree(stack)
     if recorded or not tree.state:
         applied = [*tree.state.applied, *tree.new_fixes()] if tree.state else []
@@ -92,33 +91,11 @@ def _checked_work(tree: WorkTree, stack: Stack, named: str | None) -> Work:
     return with_edits_assigned(with_recommitted(work, moves), tree.release)
 
 
-def _recorded_base(tree: WorkTree) -> BaseTree | None:
-    """The base of an unpinned release that has no edits, whose patches must not follow its branch.
-
-    Otherwise every clone would rewrite their line numbers whenever upstream moves.
-    """
-    upstream, lock = tree.upstream, tree.upstream.lock
-    on_base = upstream.on_base()
-    if on_base is None or not on_base.at or upstream.at or tree.has_unexported():
-        return None
-    for name in on_base.at:
-        base = lock.bases[tree.release][name]
-        if lock.pin(upstream.release, name) or base.revision != upstream.revision(name):
-            return None
-        if tree.state and tree.base.identities.get(name) == base.identity:
-            return None
-        try:
-            on_base.snapshot(name)
-        except UnavailableError:
-            return None
-    return BaseTree.of(on_base)
-
-
 def rebuild(
     tree: WorkTree, series: Series, names: list[str], *, refetch: bool = False
 ) -> str | None:
     """Build the tree from the patch files, with these fixes and those that they need."""
-    tree.upstream.series, tree.upstream.lock = series, read_lock(series)
+    tree.follow(series)
     stack = load_stack(series, tree.release, allow_missing=True)
     listed = {name for name, fix in series.fixes.items() if fix.has_patch_for(tree.release)}
     selection = {*listed.intersection(names), *stack.closure(names)}
@@ -203,9 +180,9 @@ def _restack_other_releases(change: Transaction, tree: WorkTree) -> None:
         rank = {name: index for index, name in enumerate(order)}
         ranks = ([rank[name] for name in names] for names in stack.fixes_by_file())
         if release.name != tree.release and any(each != sorted(each) for each in ranks):
-            upstream = tree.upstream.derive(release=release)
-            base = WorkTree(upstream).base_tree(stack)
-            upstream.require_own_revisions()
+            other_tree = WorkTree(tree.upstream.derive(release=release))
+            base = other_tree.base_tree(stack)
+            other_tree.upstream.require_own_revisions()
             try:
                 layers = layers_of(stack, base.files, order)
             except Conflict as error:

@@ -119,8 +119,10 @@ class WorkTreeTarget(Target):
 
     def _needs_rebuild(self, stack: Stack) -> bool:
         """Whether `apply` would rebuild it, whatever its fixes' states."""
-        self._tree.upstream.include(paths=stack.paths)
-        return self._tree.built.is_switching or not self._tree.is_on_upstream()
+        tree = self._tree
+        needed = tree.upstream.including(paths=stack.paths).included
+        is_whole = tree.base.revisions.keys() >= set(needed)
+        return tree.built.is_switching or not (is_whole and tree.is_on_upstream())
 
     def _plan(self, stack: Stack, selection: Selection) -> Plan:
         return selection.plan(stack, *self._read(stack), self.files().read)

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from gpatch.engine.diff.parser import read_recorded_patch
 from gpatch.engine.stack import Stack
 from gpatch.errors import UsageError
-from gpatch.series.lock import Pin
 from gpatch.series.model import Series
-from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.worktree.base import BaseTree, commit_base, is_base_of
+from gpatch.worktree.base import BaseTree, as_remembered, is_current, to_build_on
 from gpatch.worktree.directory import WorkDirectory
+from gpatch.worktree.first_commit import commit_base
 from gpatch.worktree.layers import Layer, layers_of
 from gpatch.worktree.origins import NO_PATCH, origin_of, patch_digests
 from gpatch.worktree.repository import Commit, Repository
@@ -28,10 +27,7 @@ class WorkTree(WorkDirectory):
 
     def __init__(self, upstream: ReleaseTree) -> None:
         super().__init__(upstream.series.work_root / upstream.release.name)
-        self.upstream = upstream
-        if self.state:
-            upstream.fall_back_on(self.state.at)
-            upstream.include(self.base.revisions.keys() & upstream.series.upstreams)
+        self.upstream = as_remembered(upstream, self.state)
 
     @property
     def series(self) -> Series:
@@ -43,23 +39,18 @@ class WorkTree(WorkDirectory):
 
     def is_on_upstream(self) -> bool:
         """Whether the tree exists, and its base is the release as asked for now."""
-        if not self.state:
-            return False
-        return is_base_of(self.base, self.upstream) and not self._moved_bases()
+        return self.state is not None and is_current(self.upstream, self.state)
+
+    def include(self, upstreams: Iterable[str] = (), paths: Iterable[str] = ()) -> None:
+        """Add these upstreams, and those that supply these paths, at the next build."""
+        self.upstream = self.upstream.including(upstreams, paths)
+
+    def follow(self, series: Series) -> None:
+        """Go by the series as a change has left it."""
+        self.upstream = self.upstream.with_series(series)
 
     def base_tree(self, stack: Stack) -> BaseTree:
-        """Upstream's files: the tree's own copy, unless the release is now something else."""
-        self.upstream.include(paths=stack.paths)
-        if self.is_on_upstream():
-            return self.stored_base(self.base)
-        if commits := {name: pin.commit for name, pin in self._moved_bases().items() if pin.commit}:
-            moved = self.upstream.derive(at=self.upstream.at | commits)
-            moved.include(self.upstream.included)
-            return BaseTree.of(moved)
-        return BaseTree.of(self.upstream)
-
-    def stored_base(self, base: Base) -> BaseTree:
-        return BaseTree(GitTree(self.directory, base.commit), self.upstream, base)
+        return to_build_on(self.upstream, self, stack.paths)
 
     def built_stack(self) -> Stack:
         """The patches as they were when the tree was last built."""
@@ -82,9 +73,7 @@ class WorkTree(WorkDirectory):
 
         Returns the backup ref of any unexported changes.
         """
-        base = self.base_tree(stack)
-        if refetch:
-            base = BaseTree.of(self.upstream)
+        base = BaseTree.of(self.upstream) if refetch else self.base_tree(stack)
         edits = dict(layers_of(stack, base.files, [name for name in stack.names if name in names]))
         layers = [Layer(name, edits.get(name, {})) for name in self.series.fixes if name in names]
         return self.write_commits(base, layers, stack)
@@ -99,10 +88,12 @@ class WorkTree(WorkDirectory):
             for layer in layers
         ]
         repository = self.repository if self.state else self._draft()
-        base = onto.stored or commit_base(repository, self.upstream, onto.upstream)
+        self.include(paths=[*stack.paths, *(path for layer in layers for path in layer.edits)])
+        base = commit_base(repository, self.upstream, onto)
         head = [base.commit, *repository.commit(base.commit, commits)][-1]
         applied = [layer.fix for layer in layers]
-        bases = {name: pin.identity for name, pin in self._recorded_bases().items()}
+        recorded = self.upstream.lock.bases.get(self.release, {})
+        bases = {name: pin.identity for name, pin in recorded.items()}
         state = State(base, head, applied, self.upstream.at, patches, bases=bases)
         if self.state:
             return self.checkout(state)
@@ -111,24 +102,6 @@ class WorkTree(WorkDirectory):
         write_state(repository.directory, state)
         self.move_in(repository.directory)
         return None
-
-    def _recorded_bases(self) -> dict[str, Pin]:
-        return self.upstream.lock.bases.get(self.release, {})
-
-    def _moved_bases(self) -> dict[str, Pin]:
-        """The bases of unpinned upstreams that series.lock has gained since the tree was built."""
-        if not self.state:
-            return {}
-        upstream, known = self.upstream, self.state.bases or {}
-        return {
-            name: base
-            for name, base in self._recorded_bases().items()
-            if name in self.base.identities
-            and base.identity not in (known.get(name), self.base.identities[name])
-            and base.revision == upstream.release.revisions.get(name)
-            and name not in upstream.at
-            and not upstream.lock.pin(upstream.release, name)
-        }
 
     def _draft(self) -> Repository:
         """A new tree is made beside its place, so that a half-made one is never taken for it."""
