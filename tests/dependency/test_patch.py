@@ -244,8 +244,14 @@ def test_a_broken_series_does_not_hide_the_others(two):
     assert "not valid TOML" in report["packages"][0]["error"]
 
 
+def test_a_project_may_be_named_as_the_series(two, monkeypatch):
+    monkeypatch.setenv("GPATCH_SERIES", ".")
+    assert [each["name"] for each in two.run("lint", "--json").json["packages"]] == ["lib", "other"]
+    two.run("refresh", "--check")
+
+
 def test_other_commands_ask_which_series(two):
-    for arguments in (["lint"], ["verify", "--junit", "report.xml"]):
+    for arguments in (["lock"], ["verify", "--junit", "report.xml"]):
         assert "--series patched/lib or --series patched/other" in two.run(*arguments, code=64).err
     inside = gpatch("status", "--json", cwd=two.root / "patched/other")
     assert list(inside.by_fix("release")) == ["second"]

@@ -29,17 +29,19 @@ CHECK_FUZZ = "Fuzz is a guess: read those patches before you rely on them."
 
 
 @contextmanager
-def release_for(session: Session, incoming: list[Incoming], **flags: Any) -> Iterator[WorkTree]:
-    """The release to import into. It is that of a new series, if `flags` name an upstream."""
+def release_for(
+    session: Session, incoming: list[Incoming], **flags: Any
+) -> Iterator[tuple[Session, WorkTree]]:
+    """The series and release to import into. The series is new, if `flags` name an upstream."""
     is_new = any(value is not None for value in flags.values())
     if flags["subdir"] is None and not _keeps_to_sources(incoming):
         flags["subdir"] = ""
-    with start_series(session, **flags) if is_new else _existing(session) as series:
-        tree = session.work_tree(session.release())
+    with start_series(session, **flags) if is_new else _existing(session) as opened:
+        tree = opened.work_tree(opened.release())
         tree.upstream.require_own_revisions()
-        yield tree
+        yield opened, tree
     if is_new:
-        note(f"started {short_path(series.path)}")
+        note(f"started {short_path(tree.series.path)}")
 
 
 def _keeps_to_sources(incoming: list[Incoming]) -> bool:
@@ -49,7 +51,7 @@ def _keeps_to_sources(incoming: list[Incoming]) -> bool:
 
 
 @contextmanager
-def _existing(session: Session) -> Iterator[Series]:
+def _existing(session: Session) -> Iterator[Session]:
     try:
         series = session.series
     except UsageError as error:
@@ -57,7 +59,7 @@ def _existing(session: Session) -> Iterator[Series]:
         raise UsageError(error.cause, *error.hints, how) from None
     series.require_writable()
     with options.locked_series(session):
-        yield session.series
+        yield session
 
 
 def import_patches(

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
 from copy import copy
 from functools import partial
 from importlib import import_module
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +19,7 @@ from gpatch.errors import GpatchError, UsageError, did_you_mean
 from gpatch.series.find import find_series, load_series, patched_series
 from gpatch.ui.errors import exit_code_of, report, undo_on_sigterm
 from gpatch.ui.hints import keep_in_hints
-from gpatch.ui.terminal import out, out_json, styled
+from gpatch.ui.terminal import collected_json, out, out_json, styled
 
 # For each section of --help, the commands that it describes and those that it only names.
 _SECTIONS = {
@@ -38,7 +35,7 @@ _SECTIONS = {
 }
 COMMANDS = [name for described, named in _SECTIONS.values() for name in (*described, *named)]
 # In a project's directory, these cover every series under patched/.
-_FOR_EVERY_SERIES = ("refresh", "status", "verify", "check")
+_FOR_EVERY_SERIES = ("refresh", "status", "verify", "check", "lint")
 _FOR_ONE_SERIES = ("junit", "matrix")  # their options that give one series' file or line
 
 
@@ -91,7 +88,7 @@ def _for_every_series(callback: Callable[..., int | None], /, **flags: Any) -> i
     fixes = (*session.fix_names, *filter(None, [flags.get("fix")]))
     files = [file for file in files if _has(file, fixes, session.release_flag)] or files
     if len(files) > 1 and (session.target_flags or any(map(flags.get, _FOR_ONE_SERIES))):
-        find_series(None)  # raises the error that says how to choose one
+        find_series(session.series_flag)  # raises the error that says how to choose one
     codes: list[int] = []
     reports: list[dict[str, Any]] = []
     for file in files:
@@ -99,7 +96,8 @@ def _for_every_series(callback: Callable[..., int | None], /, **flags: Any) -> i
         if not session.as_json and not flags.get("matrix"):
             out("\n" if codes else "", styled(f"{context.obj.series_flag}:", "bold"))
         try:
-            code, printed = capturing_json(context.obj, partial(callback, **flags))
+            with collected_json() as printed:
+                code = callback(**flags) or 0
         except GpatchError as error:  # the other series are still worth their answers
             code, printed = report(error), {"error": error.cause}
         codes.append(code)
@@ -138,19 +136,6 @@ def _out_merged(reports: list[dict[str, Any]]) -> None:
             for row in each.pop(key):
                 rows.append({**row, "package": each["name"]} if isinstance(row, dict) else row)
     out_json(lists.pop("fixes"), **lists, packages=reports)
-
-
-def capturing_json(
-    session: Session, command: Callable[[], int | None]
-) -> tuple[int, dict[str, Any]]:
-    """Run a command as a part of another. With --json, its object is returned and not printed."""
-    if not session.as_json:
-        return command() or 0, {}
-    with redirect_stdout(StringIO()) as stream:
-        code = command() or 0
-    printed: dict[str, Any] = json.loads(stream.getvalue() or "{}")
-    printed.pop("format", None)
-    return code, printed
 
 
 def run(arguments: Sequence[str]) -> int:

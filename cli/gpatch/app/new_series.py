@@ -35,8 +35,8 @@ def upstream_options(function: options.F) -> options.F:
 @contextmanager
 def start_series(
     session: Session, *, name: str | None, subdir: str | None, **sources: str | None
-) -> Iterator[Series]:
-    """Start a series at the revision that -r names, and point the session at it.
+) -> Iterator[Session]:
+    """Start a series at the revision that -r names, and give a session for it.
 
     It is removed again if the block fails. A `subdir` of None is looked for; "" is the top.
     """
@@ -51,17 +51,15 @@ def start_series(
         )
 
     def open_store(draft: Series) -> Store:
-        session.series = draft
-        return session.store
+        drafting = session.for_series(str(draft.path))
+        drafting.series = draft  # it is not on disk yet
+        return drafting.store
 
     path, revision = _series_path(session), session.release_flag
     with create_series(
         path, *given[0], revision, name=name, subdir=subdir, open_store=open_store
     ) as series:
-        session.series_flag, session.release_flag = str(path), next(iter(series.releases))
-        session.reload()
-        del session.store
-        yield series
+        yield session.for_series(str(path), next(iter(series.releases)))
 
 
 def _series_path(session: Session) -> Path:

@@ -75,7 +75,7 @@ def command(
     if skipped := skipped_files(path):
         note(f"skipped, as they are not named like patches: {', '.join(skipped)}")
     retry = None if reject else _with_reject(session, path, {"strip": strip, "as": as_fix, **flags})
-    with release_for(session, incoming, **flags) as tree:
+    with release_for(session, incoming, **flags) as (session, tree):
         if base is not None:
             return import_from_base(session, tree, incoming, as_fix, base)
         plan, reject_files = import_patches(session, tree, incoming, as_fix, retry)

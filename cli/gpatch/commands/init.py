@@ -26,12 +26,12 @@ def command(session: Session, /, release: str | None, **flags: Any) -> None:
 
     It fetches upstream, finds its packages (also under src/ or python/), and pins the release.
     """
-    session.release_flag = release
-    with start_series(session, **flags) as series:
-        upstream = series.first_upstream
+    with start_series(session.for_series(session.series_flag, release), **flags) as started:
+        series = started.series
+    upstream = series.first_upstream
     if session.as_json:
         found = {"packages": upstream.packages, "subdir": upstream.subdir}
-        out_json([], series=str(series.path), release=session.release_flag, **found)
+        out_json([], series=str(series.path), release=started.release_flag, **found)
     else:
         out(f"Started {short_path(series.path)} for {upstream.name} {release}")
         if upstream.packages:

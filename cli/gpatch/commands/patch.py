@@ -7,10 +7,9 @@ import click
 
 from gpatch.app import options
 from gpatch.app.dependencies import finish_wiring, open_project, parse_package
-from gpatch.app.main import capturing_json
 from gpatch.app.new_series import start_series
+from gpatch.app.rebasing import rebase
 from gpatch.app.session import Session
-from gpatch.commands import rebase
 from gpatch.dependency.backend_files import installed_release
 from gpatch.dependency.install import install_command, record_hashes, write_backend
 from gpatch.dependency.project import UV, Project
@@ -138,8 +137,8 @@ def _version_in(project: Project, wiring: Wiring, package: str) -> str:
 
 def _start_series(session: Session, package: str, version: str) -> Release:
     new = session.for_series(session.series_flag, version)
-    with start_series(new, name=None, subdir=None, pypi=package, git=None, archive=None):
-        record_hashes(new.upstream(new.release()), update=True)
+    with start_series(new, name=None, subdir=None, pypi=package, git=None, archive=None) as started:
+        record_hashes(started.upstream(started.release()), update=True)
     return session.release()
 
 
@@ -157,11 +156,9 @@ def _rebase(session: Session, former: Release | None, release: Release) -> tuple
     sources = [former.name] if former else nearest_first(session.series, release.name)
     if not sources or all(fix.covers(release.name) for fix in session.series.fixes.values()):
         return 0, []
-    arguments = ["--from", sources[0], "--to", release.name]
-    with rebase.command.make_context("rebase", arguments, obj=session) as context:
-        code, printed = capturing_json(session, lambda: rebase.command.invoke(context))
+    report = rebase(session, sources[0], release.name)
     session.reload()
-    return code, printed.get("fixes", [])
+    return report.code, report.rows
 
 
 def _start_fix(session: Session, release: Release, name: str | None, summary: str) -> str:

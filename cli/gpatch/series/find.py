@@ -60,9 +60,11 @@ def nearest_series_file() -> Path | None:
 
 
 def patched_series(given: str | None) -> list[Path]:
-    """Each series.toml under the nearest patched/, unless one series is named or is nearer."""
-    if given or os.environ.get("GPATCH_SERIES"):
-        return []
+    """Each series.toml of the project that is named or nearest, unless a series is that."""
+    if given := given or os.environ.get("GPATCH_SERIES"):
+        named = Path(os.path.abspath(os.path.expanduser(given)))
+        is_series = os.path.exists(named / FILE_NAME)
+        return [] if is_series else sorted(named.glob(f"{PATCHED}/*/{FILE_NAME}"))
     here, nearest = Path.cwd(), nearest_series_file()
     if nearest and project_of(nearest.parent):
         return []

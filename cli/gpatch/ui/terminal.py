@@ -6,7 +6,8 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from gpatch.ui.hints import runnable
 
@@ -21,6 +22,7 @@ _UNSAFE = (
 )
 _ESCAPES = {code: ascii(chr(code))[1:-1] for code in _UNSAFE}
 _ESCAPES |= {0xDC00 + byte: f"\\x{byte:02x}" for byte in range(128, 256)}
+_collecting: list[dict[str, object]] = []
 
 
 class Styled(str):
@@ -73,7 +75,21 @@ def table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
 
 
 def out_json(fixes: Iterable[object], **more: object) -> None:
-    print(json.dumps({"format": 1, "fixes": list(fixes), **more}, indent=2))
+    fields = {"fixes": list(fixes), **more}
+    if _collecting:
+        _collecting[-1].update(fields)
+    else:
+        print(json.dumps({"format": 1, **fields}, indent=2))
+
+
+@contextmanager
+def collected_json() -> Iterator[dict[str, object]]:
+    """In the block, `out_json` fills this object and prints nothing: one report joins several."""
+    _collecting.append({})
+    try:
+        yield _collecting[-1]
+    finally:
+        _collecting.pop()
 
 
 def out_diff(diff: bytes) -> None:
