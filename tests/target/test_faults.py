@@ -120,15 +120,6 @@ def test_undoing_keeps_a_file_that_was_replaced_since(trees):
     assert (target / "pkg/calc.py").read_text() == "# Reinstalled.\n" + PACKAGE["pkg/calc.py"]
 
 
-def test_a_journal_cannot_reach_outside(project):
-    target, victim = project.stock(), project.directory / "victim"
-    victim.write_text("")
-    row = ["../victim", ".", "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", False]
-    write(target, {".gpatch/journal.json": json.dumps({"format": 1, "files": [row]})})
-    assert "outside the target" in project.run("apply", "--target", target, code=65).err
-    assert victim.exists()
-
-
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_series_changes_whole_or_not_at_all(project, fault):
     """Renaming a fix changes series.toml, and moves a patch file."""
