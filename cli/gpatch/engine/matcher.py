@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from gpatch.engine.graph import DependencyGraph
 from gpatch.engine.solver import Match
@@ -16,6 +16,19 @@ _STEPS_PER_SEGMENT = 40
 
 # `Match.undone` as a linked list, so that branches share what they have in common.
 Undone: TypeAlias = "tuple[tuple[int, int], Undone] | None"
+
+
+class _Assumed(NamedTuple):
+    """What the segments so far say of the fixes, on one branch of the matching."""
+
+    on: int
+    off: int
+    must: int  # `on`, with the fixes that those need
+    never: int  # `off`, with their dependents
+    undone: Undone
+
+
+_Branch = tuple[int, int, _Assumed]  # the next segment's index, and its offset in the file
 
 
 class Matcher:
@@ -47,61 +60,73 @@ class Matcher:
 
     def matches(self, span: range, start: int) -> Iterator[Match]:
         """Every way in which these segments match the file from this offset."""
-        segments, data, known, needs = self.segments, self.text.data, self.known, self._needs
-        # `must` is `on` with the fixes that those need, and `never` is `off` with their dependents.
-        must, never = needs.with_needed(known.on), needs.with_dependents(known.off)
-        branches: list[tuple[int, int, int, int, int, int, Undone]]
-        branches = [(span.start, start, known.on, known.off, must, never, None)]
+        on, off, needs = self.known.on, self.known.off, self._needs
+        known = _Assumed(on, off, needs.with_needed(on), needs.with_dependents(off), None)
+        branches = [(span.start, start, known)]
         while branches and not self.is_exhausted:
-            first, offset, on, off, must, never, undone = branches.pop()
-            for index in range(first, span.stop):
-                self._steps_left -= 1
-                segment = segments[index]
-                if segment.unseen:
-                    past_gap = self.text.skip_lines(offset, segment.unseen)
-                    if past_gap is None:
-                        break
-                    offset = past_gap
-                    continue
-                adder, remover, end = segment.adder, segment.remover, offset + len(segment.text)
-                can_be_there = (
-                    not (adder & never or remover & must or (adder and adder == remover))
-                    and data.startswith(segment.text, offset)
-                    and (end == len(data) or segment.text.endswith(b"\n"))
-                )
-                was_added = not adder or adder & must
-                was_kept = not remover or remover & never
-                # `absent` is what follows if the file lacks the segment; None if it cannot.
-                if was_added and was_kept:
-                    absent = None
-                elif was_added:
-                    more = must if remover & must else must | needs.with_needed(remover)
-                    absent = on | remover, off, more, never, undone
-                elif was_kept:
-                    more = never if adder & never else never | needs.with_dependents(adder)
-                    absent = on, off | adder, must, more, undone
-                elif adder & never or remover & must:
-                    absent = on, off, must, never, undone
-                else:
-                    absent = on, off, must, never, ((adder, remover), undone)
-
-                if can_be_there:
-                    if absent:
-                        branches.append((index + 1, offset, *absent))
-                    offset, on, off = end, on | adder, off | remover
-                    must = must if was_added else must | needs.with_needed(adder)
-                    never = never if was_kept else never | needs.with_dependents(remover)
-                elif absent:
-                    on, off, must, never, undone = absent
-                else:
-                    break
-                if must & never:
-                    break
-            else:
-                match = Match(on, off, _unlink(undone))
-                match.start, match.end = start, offset
+            if finished := self._follow(branches.pop(), span.stop, branches):
+                _, end, assumed = finished
+                match = Match(assumed.on, assumed.off, _unlink(assumed.undone))
+                match.start, match.end = start, end
                 if match.smallest(needs) is not None:
                     yield match
+
+    def _follow(self, branch: _Branch, stop: int, others: list[_Branch]) -> _Branch | None:
+        """Take a branch up to the segment `stop`, if it gets there.
+
+        Where the file may both have and lack a segment, the second case is added to `others`.
+        """
+        first, offset, assumed = branch
+        for index in range(first, stop):
+            self._steps_left -= 1
+            segment = self.segments[index]
+            if segment.unseen:
+                past_gap = self.text.skip_lines(offset, segment.unseen)
+                if past_gap is None:
+                    return None
+                offset = past_gap
+                continue
+            present = self._if_present(segment, offset, assumed)
+            absent = self._if_absent(segment, assumed)
+            if present and absent:
+                others.append((index + 1, offset, absent))
+            taken = present or absent
+            if not taken or taken.must & taken.never:
+                return None
+            assumed = taken
+            offset += len(segment.text) if present else 0
+        return stop, offset, assumed
+
+    def _if_present(self, segment: Segment, offset: int, assumed: _Assumed) -> _Assumed | None:
+        """What follows if the file has the segment at this offset. None if it cannot."""
+        data, adder, remover = self.text.data, segment.adder, segment.remover
+        on, off, must, never, undone = assumed
+        is_ruled_out = adder & never or remover & must or (adder and adder == remover)
+        ends_a_line = segment.text.endswith(b"\n") or offset + len(segment.text) == len(data)
+        if is_ruled_out or not ends_a_line or not data.startswith(segment.text, offset):
+            return None
+        if adder & ~must:
+            must |= self._needs.with_needed(adder)
+        if remover & ~never:
+            never |= self._needs.with_dependents(remover)
+        return _Assumed(on | adder, off | remover, must, never, undone)
+
+    def _if_absent(self, segment: Segment, assumed: _Assumed) -> _Assumed | None:
+        """What follows if the file lacks the segment. None if it cannot."""
+        adder, remover = segment.adder, segment.remover
+        on, off, must, never, undone = assumed
+        was_added, was_kept = not adder or adder & must, not remover or remover & never
+        if was_added and was_kept:
+            return None
+        if was_added:  # so it was removed
+            on |= remover
+            must |= 0 if remover & must else self._needs.with_needed(remover)
+        elif was_kept:  # so it was never added
+            off |= adder
+            never |= 0 if adder & never else self._needs.with_dependents(adder)
+        elif not (adder & never or remover & must):  # either, and nothing says which yet
+            undone = (adder, remover), undone
+        return _Assumed(on, off, must, never, undone)
 
     def offsets(self, span: range, match: Match) -> Iterator[tuple[int, int, bool]]:
         """Each segment's index, its offset in the file, and whether the file has it."""
