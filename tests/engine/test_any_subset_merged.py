@@ -12,7 +12,7 @@ from gpatch.engine.diff.writer import write_changes
 from gpatch.engine.order import out_of_order
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import TreeState
-from gpatch.engine.subsets import closed_masks
+from gpatch.proof.subsets import closed_masks
 from gpatch.worktree.layers import Layer
 from gpatch.worktree.render import render
 from gpatch.worktree.unchanged import unchanged_patches

@@ -15,17 +15,19 @@ from typing import NamedTuple
 
 from gpatch.engine.diff.blob import split_lines
 
+DEFINITION = rb"(?:async[ \t]+)?(?:def|class)[ \t]+(?P<name>[\w\x80-\xff]+)"
 _TOKEN = re.compile(
     rb"""
       \n(?:\xef\xbb\xbf)?(?P<indent>[ \t]*)(?=[^\s\#)\]}])
-        (?:(?P<decorator>@)|(?:async[ \t]+)?(?:def|class)[ \t]+(?P<name>[\w\x80-\xff]+))?
+        (?:(?P<decorator>@)|%s)?
     | \#[^\n]*
     | \"\"\"[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*(?:\"\"\")?
     | '''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*(?:''')?
     | "[^"\\\n]*(?:\\.[^"\\\n]*)*"?
     | '[^'\\\n]*(?:\\.[^'\\\n]*)*'?
     | \\\r?\n
-    """,
+    """
+    % DEFINITION,
     re.VERBOSE | re.DOTALL,
 )
 
@@ -81,6 +83,15 @@ class Text:
             found.append(offset)
             offset = self._padded.find(needle, offset + 1)
         return found
+
+    def lines_of(self, name: str) -> list[tuple[int, int]]:
+        """The first line and the end of each definition with this name, at any depth."""
+        return [
+            (self.line_at(opened), self.line_at(closed))
+            for qualified, spans in self.definitions.items()
+            if qualified.rpartition(".")[2] == name
+            for opened, closed in spans
+        ]
 
     def is_inside(self, scope: str, start: int, end: int) -> bool:
         spans = self.definitions.get(scope, ())

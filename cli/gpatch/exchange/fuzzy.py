@@ -9,10 +9,10 @@ from typing import NamedTuple
 from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.lines import indent
 from gpatch.engine.diff.model import ADDED, REMOVED, Hunk
-from gpatch.engine.text import is_python
+from gpatch.engine.text import DEFINITION, Text, is_python
 
 MAX_FUZZ = 2
-_PYTHON_DEFINITION = re.compile(rb"[ \t]*(?:async[ \t]+)?(?:def|class)[ \t]+([\w\x80-\xff]+)")
+_PYTHON_DEFINITION = re.compile(rb"[ \t]*" + DEFINITION)
 # As in git's default headings, a definition starts in the first column.
 _OTHER_DEFINITION = re.compile(rb"(?=[A-Za-z_$])[^(]*?\b(\w+) ?\(")
 
@@ -116,18 +116,18 @@ def _is_around(lines: list[bytes], new: list[bytes], at: int, count: int) -> boo
 def _definition_lines(lines: list[bytes], hunk: Hunk, path: str) -> set[int]:
     """The positions at which a hunk's first change is still in the definition it was made for."""
     pattern = _PYTHON_DEFINITION if is_python(path) else _OTHER_DEFINITION
+    names = {at: found[1] for at, line in enumerate(lines) if (found := pattern.match(line))}
     allowed = set(range(len(lines) + 1))
     for name in _definition_names(hunk, pattern):
+        if is_python(path):
+            spans = Text(b"".join(lines)).lines_of(name.decode(errors="replace"))
+        else:
+            spans = [(at, at + 1) for at in names if names[at] == name]
         inside: set[int] = set()
-        depth = None  # the indentation of the definition, while it lasts
-        for at, line in enumerate(lines):
-            found = pattern.match(line)
-            if found and depth is not None and len(indent(line)) <= depth:
-                depth = None
-            if found and depth is None and found[1] == name:
-                depth = len(indent(line))
-            if depth is not None:
-                inside.add(at + 1)
+        for first, end in spans:
+            # A heading also names the code between its definition and the next.
+            following = next((at for at in names if at >= end), len(lines))
+            inside.update(range(first + 1, following + 1))
         # Outside Python, a heading that the file lacks may never have been a definition.
         if inside or is_python(path):
             allowed &= inside

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from random import Random
 from typing import NamedTuple
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.engine.subsets import selections
+from gpatch.engine.graph import DependencyGraph
+from gpatch.engine.stack import Stack
 from gpatch.errors import Conflict, InputError
 from gpatch.proof.trees import TreeVariants
 from gpatch.target.syntax import syntax_errors
+
+MAX_SELECTIONS = 256
 
 
 class Subsets(NamedTuple):
@@ -51,3 +55,29 @@ def try_subsets(variants: TreeVariants, python: str | None = None) -> Subsets:
             continue
         faults += [(names, f"{p}:{text}") for p, text in errors.items() if p not in never_compiled]
     return Subsets(len(tried), is_sample, faults)
+
+
+def selections(stack: Stack) -> tuple[list[list[str]], bool]:
+    """The selections, smallest first, and whether they are only a sample."""
+    masks, is_sample = closed_masks(stack.needs())
+    masks.sort(key=lambda mask: (mask.bit_count(), mask))
+    return [stack.names_in(mask) for mask in masks], is_sample
+
+
+def closed_masks(needs: DependencyGraph) -> tuple[list[int], bool]:
+    """The closed selections as masks, and whether they are only a (repeatable) sample."""
+    masks = [0]
+    for index, needed in enumerate(needs.direct):
+        masks += [mask | 1 << index for mask in masks if not needed & ~mask]
+        if len(masks) > MAX_SELECTIONS:
+            return _sample(needs, masks), True
+    return masks, False
+
+
+def _sample(needs: DependencyGraph, first_found: list[int]) -> list[int]:
+    count, random = len(needs.direct), Random(0)
+    drawn = [0, (1 << count) - 1]
+    for _ in range(4 * MAX_SELECTIONS):
+        some = random.sample(range(count), random.randint(1, count))
+        drawn.append(needs.with_needed(sum(1 << index for index in some)))
+    return list(dict.fromkeys(drawn + first_found))[:MAX_SELECTIONS]

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 
 from gpatch.errors import UsageError
 from gpatch.target.base import Target
-from gpatch.target.directory import DirectoryTarget, InPlaceTarget
 from gpatch.target.dist_info import installed_version
 from gpatch.target.files import TargetFiles, import_root
 from gpatch.target.interpreter import Interpreter
 from gpatch.target.patch_set import PatchSet, UpstreamPackages
+from gpatch.target.patcher import DirectoryTarget, InPlaceTarget
 from gpatch.target.paths import package_of
 from gpatch.target.versions import names_version, version_in
 

@@ -1,4 +1,4 @@
-"""Checking, applying and reverting one release's fixes in a target."""
+"""Checking, applying and reverting one release's fixes in files on disk."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from gpatch.engine.selection import Selection, plan_to_revert
 from gpatch.engine.solver import Drift
 from gpatch.engine.stack import Stack
 from gpatch.errors import FileError, InputError
-from gpatch.target.base import Result
+from gpatch.target.base import Result, Target
 from gpatch.target.bytecode import extension_modules, has_stale_bytecode, remove_bytecode
 from gpatch.target.files import TargetFiles
 from gpatch.target.locking import DirectoryLock
-from gpatch.target.patch_set import PatchSet
-from gpatch.target.paths import PENDING, in_packages
+from gpatch.target.patch_set import PatchSet, UpstreamPackages
+from gpatch.target.paths import PENDING, in_packages, package_of
 from gpatch.target.receipt import Receipt
 
 _MAY_NOT_WRITE = (errno.EACCES, errno.EPERM, errno.EROFS)
@@ -189,3 +189,45 @@ class Patcher:
         if write and self.target.packages is not None and error.errno in _MAY_NOT_WRITE:
             hint = "Run it as a user who can write there, or build a copy with --overlay DIR."
         return FileError(f"{error.strerror or error}: {file}", hint)
+
+
+class InPlaceTarget(Target):
+    """Files that are patched where they are, such as the packages that an interpreter imports."""
+
+    def __init__(self, files: TargetFiles, patch_set: PatchSet) -> None:
+        self.catalog = patch_set.catalog
+        self._files = files
+        self._patch_set = patch_set
+
+    def files(self) -> TargetFiles:
+        return self._files
+
+    def check(self, selection: Selection) -> Result:
+        return self.apply(selection, dry_run=True)
+
+    def apply(self, selection: Selection, *, dry_run: bool = False) -> Result:
+        return Patcher(self._files, self._patch_set).apply(selection, write=not dry_run)
+
+    def revert(self, fixes: Collection[str] | None, *, dry_run: bool = False) -> Result:
+        return Patcher(self._files, self._patch_set).revert(fixes, write=not dry_run)
+
+
+class DirectoryTarget(InPlaceTarget):
+    """A checkout, an unpacked wheel or any other directory, which may lack an upstream."""
+
+    def __init__(
+        self, files: TargetFiles, patch_set: PatchSet, additional: list[UpstreamPackages]
+    ) -> None:
+        super().__init__(files, patch_set)
+        self._additional = additional
+
+    def apply(self, selection: Selection, *, dry_run: bool = False) -> Result:
+        result = super().apply(selection, dry_run=dry_run)
+        plan = result.plan
+        drifted = [drift.path for name in plan.blocked for drift in plan.drifts[name]]
+        for upstream in self._additional:
+            own = [path for path in drifted if package_of(path, upstream.packages)]
+            if own and not any(self._files.start_of(path) or plan.files.get(path) for path in own):
+                name = upstream.name
+                result.notes.append(f"if {name} is in another directory, add --target {name}=DIR")
+        return result

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from difflib import SequenceMatcher
-
 from gpatch.engine.diff.binary import literal_payload
 from gpatch.engine.diff.blob import EMPTY_HASH, Blob, split_lines
-from gpatch.engine.diff.model import FileDiff, Hunk
+from gpatch.engine.diff.lines import Edit, diff
+from gpatch.engine.diff.model import ADDED, REMOVED, FileDiff, Hunk
 
 _CONTEXT = 3
 
@@ -27,23 +26,22 @@ def compare(path: str, old: Blob | None, new: Blob | None) -> list[FileDiff]:
 
 
 def _hunks(old: list[bytes], new: list[bytes]) -> list[Hunk]:
-    # difflib is slow on long files, so it sees only the middle, where they differ.
-    top = _common_length(old, new)
-    bottom = _common_length(old[top:][::-1], new[top:][::-1])
-    top, bottom = max(top - _CONTEXT, 0), max(bottom - _CONTEXT, 0)
-    old, new = old[top : len(old) - bottom], new[top : len(new) - bottom]
-    hunks = []
-    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
-        lines = []
-        for tag, old_start, old_stop, new_start, new_stop in group:
-            lines += [(b" " if tag == "equal" else b"-") + line for line in old[old_start:old_stop]]
-            if tag != "equal":
-                lines += [b"+" + line for line in new[new_start:new_stop]]
-        first, last = group[0], group[-1]
-        hunks.append(Hunk(top + first[1], lines, last[2] - first[1], last[4] - first[3]))
-    return hunks
+    groups: list[list[Edit]] = []  # edits whose context would touch share a hunk
+    for edit in diff(old, new):
+        if not groups or edit.start - groups[-1][-1].end > 2 * _CONTEXT:
+            groups.append([])
+        groups[-1].append(edit)
+    return [_hunk(old, edits) for edits in groups]
 
 
-def _common_length(old: list[bytes], new: list[bytes]) -> int:
-    differing = (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
-    return next(differing, min(len(old), len(new)))
+def _hunk(old: list[bytes], edits: list[Edit]) -> Hunk:
+    start = at = max(edits[0].start - _CONTEXT, 0)
+    lines = []
+    for edit in edits:
+        lines += [b" " + line for line in old[at : edit.start]]
+        lines += [b"-" + line for line in old[edit.start : edit.end]]
+        lines += [b"+" + line for line in edit.lines]
+        at = edit.end
+    lines += [b" " + line for line in old[at : at + _CONTEXT]]
+    old_count, new_count = (sum(line[0] != other for line in lines) for other in (ADDED, REMOVED))
+    return Hunk(start, lines, old_count, new_count)

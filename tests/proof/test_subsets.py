@@ -1,5 +1,5 @@
 from gpatch.engine.graph import DependencyGraph
-from gpatch.engine.subsets import closed_masks
+from gpatch.proof.subsets import closed_masks
 
 
 def test_up_to_256_all_are_tried():
