@@ -1,7 +1,7 @@
 import pytest
 from packaging.version import Version
 
-from gpatch.upstream.versions import version_of
+from gpatch.upstream.source import version_of
 
 
 @pytest.mark.parametrize(

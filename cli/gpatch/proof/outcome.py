@@ -113,6 +113,11 @@ def judge(trials: Mapping[str, Trial]) -> tuple[str, str, str]:
             run = trial.representative
             is_broken = run.with_outcome(ERROR) and trials[before].verdict != ERROR
             return FAILING if is_broken else trial.verdict, tree, trial.problem
+    return _judge_without(trials)
+
+
+def _judge_without(trials: Mapping[str, Trial]) -> tuple[str, str, str]:
+    """The verdict on a test that passes with the fix."""
     without = trials[WITHOUT]
     if without.verdict == PASSING:
         unreached = "" if without.representative.reached else ", and reads nothing of the target"

@@ -122,14 +122,20 @@ def verify(
             reads = _other_reads(result, inputs.suite.files_of(fix))
             result.proof = result.proof._replace(verdict=result.verdict, reads=reads)
         if settings.hunks and result.verdict == PROVEN:
-            trees = list(variants.without_each_hunk(fix.name))
-            jobs = [
-                TestJob(fix, "hunk", f"{release.name}: {fix.name}, without {hunk}", edits)
-                for hunk, edits in trees
-            ]
-            trials = zip(trees, run(jobs, repeat=1), strict=True)
-            result.uncovered = [hunk for (hunk, _), trial in trials if trial.verdict == PASSING]
+            result.uncovered = _uncovered_hunks(fix, release.name, variants, run)
     return list(results.values())
+
+
+def _uncovered_hunks(
+    fix: Fix, release: str, variants: TreeVariants, run: Callable[..., list[Trial]]
+) -> list[HunkRef]:
+    trees = list(variants.without_each_hunk(fix.name))
+    jobs = [
+        TestJob(fix, "hunk", f"{release}: {fix.name}, without {hunk}", edits)
+        for hunk, edits in trees
+    ]
+    trials = zip(trees, run(jobs, repeat=1), strict=True)
+    return [hunk for (hunk, _), trial in trials if trial.verdict == PASSING]
 
 
 def _proofs_without_verdicts(

@@ -18,8 +18,7 @@ from gpatch.series.model import Upstream
 from gpatch.series.proof_status import FAILING
 from gpatch.upstream import git
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.upstream.source import SourceUnavailable
-from gpatch.upstream.versions import version_of
+from gpatch.upstream.source import SourceUnavailable, version_of
 from gpatch.worktree.layers import files_of
 
 _TRIES_AMONG_SKIPPED = 6

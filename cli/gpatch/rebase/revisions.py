@@ -11,8 +11,8 @@ from packaging.version import Version
 from gpatch.errors import UnavailableError, UsageError
 from gpatch.rebase.commits import short
 from gpatch.series.model import Release, Series
+from gpatch.upstream.source import version_of
 from gpatch.upstream.store import Store
-from gpatch.upstream.versions import version_of
 
 
 class Candidate(NamedTuple):

@@ -17,7 +17,7 @@ from gpatch.upstream.download import FileSource
 from gpatch.upstream.files import check_tree_size, git_mode, sha256_of, walk
 from gpatch.upstream.locations import local_path
 from gpatch.upstream.snapshot import DOWNLOADED_FILE, original
-from gpatch.upstream.versions import in_version_order
+from gpatch.upstream.source import in_version_order
 
 _PLACEHOLDER = "{version}"
 _REVISION = r"\w[\w.+!~-]*"

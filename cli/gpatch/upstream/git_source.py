@@ -16,8 +16,7 @@ from gpatch.upstream.cache import CacheEntry
 from gpatch.upstream.git_tree import init_bare, pack_tree
 from gpatch.upstream.locations import local_path
 from gpatch.upstream.snapshot import original
-from gpatch.upstream.source import Source
-from gpatch.upstream.versions import in_version_order
+from gpatch.upstream.source import Source, in_version_order
 
 COMMIT_ID = re.compile(r"[0-9a-f]{40}")
 _SHORT_ID = re.compile(r"[0-9a-fA-F]{4,40}")

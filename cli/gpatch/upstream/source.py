@@ -1,17 +1,19 @@
-"""What the store asks of each kind of upstream."""
+"""What the store asks of each kind of upstream, and the order of their revisions."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
+
+from packaging.version import Version
 
 from gpatch.errors import InputError, UnavailableError
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
+from gpatch.target.versions import version_in
 from gpatch.upstream.locations import config_path, source_variable, without_credentials
-from gpatch.upstream.versions import in_version_order, version_of
 
 
 class SourceUnavailable(UnavailableError):
@@ -71,6 +73,17 @@ class Source(ABC):
         return InputError(
             f"{revision!r} cannot be a revision of {self.upstream.name}", f"Give {expected}."
         )
+
+
+def version_of(revision: str) -> Version | None:
+    version = version_in(revision)
+    return Version(version) if version else None
+
+
+def in_version_order(revisions: Iterable[str]) -> list[str]:
+    """The revisions that name a version, oldest first. Equal versions keep their order."""
+    versions = {each: version for each in revisions if (version := version_of(each))}
+    return sorted(versions, key=versions.__getitem__)
 
 
 def _suggestions(revision: str, revisions: Sequence[str]) -> list[str]:

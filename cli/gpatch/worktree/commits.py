@@ -164,38 +164,38 @@ def _built_from(
 
     They are those of the last build, unless some commits come from an earlier one.
     """
-    state = tree.built
+    state, own = tree.built, _first_commits(commits)
     current = patch_digests(state.patches)
-    built_from: dict[str, Texts] = {}
-    is_current = True
-    for name, commit in _first_commits(commits).items():
+    built_from: dict[str, Texts] = {}  # by fix
+    is_last_build = True
+    for name, commit in own.items():
         digest = digest_in(commit.origin)
         if commit.author:
             built_from[name] = state.patches
         elif digest in sources:
             built_from[name] = patches = sources[digest]
-            has_no_patch = name not in current and not patches
-            is_current &= patches is state.patches or digest == current.get(name) or has_no_patch
+            is_current = patches is state.patches or digest == current.get(name)
+            never_had_patch = name not in current and not patches
+            is_last_build &= is_current or never_had_patch
         elif name in current:
             raise Conflict(
                 f"the commit '{commit.subject}' was built from a patch of {name} that "
                 f"{tree.directory} no longer has, so its edits cannot be told from that patch",
                 f"Run 'gpatch reset -r {tree.release}', which keeps a backup, and redo the edits.",
             )
-    if is_current:
+    if is_last_build:
         return state.patches, state.applied
 
-    made = [name for name, c in _first_commits(commits).items() if not c.author]
-    longest = max((built_from[name] for name in made if name in built_from), key=len)
-    texts = dict(longest)
+    by_gpatch = [name for name, commit in own.items() if not commit.author and name in built_from]
+    # The longest build gives the order, and the patches of the fixes that have no commit.
+    texts = dict(max((built_from[name] for name in by_gpatch), key=len))
     for name, patches in built_from.items():
-        text = next((text for fix, text in reversed(patches) if fix == name), None)
-        if text is None:
+        if (text := dict(patches).get(name)) is None:
             texts.pop(name, None)
         else:
             texts[name] = text
-    built = list(dict.fromkeys([*(n for n in texts if n in built_from), *made, *state.applied]))
-    return list(texts.items()), [n for n in built if n in built_from]
+    order = dict.fromkeys([*texts, *by_gpatch, *state.applied])
+    return list(texts.items()), [name for name in order if name in built_from]
 
 
 def _reworded(tree: WorkTree, commits: list[Commit]) -> set[str]:
