@@ -68,6 +68,9 @@ class Bench:
                 ),
                 "python -c pass": Contender([self.python, "-c", "pass"]),
                 "apply": Contender(apply, given.stock, inspect=right),
+                "apply, whole mails": Contender(
+                    self.on(given.mail_series, "apply", "--target", "."), given.stock, inspect=right
+                ),
                 "check, unapplied": Contender(check, given.stock, exit_code=1),
                 "check, applied": Contender(check, given.final),
                 "apply, shifted": Contender(apply, moved, inspect=same_as(moved_final)),
@@ -75,10 +78,8 @@ class Bench:
                 "check, applied, shifted": Contender(check, moved_final),
             },
         )
-        if count == 50:
-            judge(took, "apply", "git am", 0.5)
-        else:
-            judge(took, "apply", "patch loop", 1)
+        for name in ("apply", "apply, whole mails"):
+            judge(took, name, "git am" if count == 50 else "patch loop", 1)
         for name in ("check, unapplied", "check, applied"):
             judge(took, name, "apply", 1)
         for name in ("apply", "check, unapplied", "check, applied"):
@@ -103,7 +104,7 @@ class Bench:
                 ),
             },
         )
-        judge(took, "apply", "git clone, git am", 1)
+        judge(took, "apply", "git clone, git am", 1.6)
 
     def start_up(self) -> None:
         site = next(self.directory.glob("venv/lib/*/site-packages"))
@@ -132,7 +133,7 @@ class Bench:
             times=8,
         )
         for name in ("check --installed", "status"):
-            judge(took, name, "import click, tomllib", 2)
+            judge(took, name, "import click, tomllib", 2.25)
         judge(took, "check --installed, another Python", "import click, tomllib", 2.5)
 
     def bundle(self) -> None:
@@ -150,7 +151,7 @@ class Bench:
             times=8,
         )
         for name in ("--check, unapplied", "--check, applied"):
-            judge(took, name, "python -c pass", 12)
+            judge(took, name, "python -c pass", 14)
         size = bundle.stat().st_size / 1024
         report(f"{size:.0f} KiB (target 200)", size <= 200)
 

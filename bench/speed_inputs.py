@@ -27,6 +27,7 @@ class History(NamedTuple):
     text_diffs: Path  # a quilt series; patch and quilt cannot apply git's binary patches
     binaries: list[str]
     series: Path
+    mail_series: Path  # its patches are the mails as git wrote them, with messages and diffstats
 
 
 def unpack(clone: Path, revision: str, directory: Path) -> Path:
@@ -61,8 +62,23 @@ def history(clone: Path, count: int, directory: Path, gpatch: Path) -> History:
     series = directory / "series"
     series.mkdir()
     run([gpatch, "import", directory / "mails", "--git", clone, "-r", base], series)
-    final, mails = unpack(clone, LAST_COMMIT, directory / "final"), (directory / "mails").iterdir()
-    return History(base, stock, final, repository, sorted(mails), texts, sorted(binaries), series)
+    final = unpack(clone, LAST_COMMIT, directory / "final")
+    mails = sorted((directory / "mails").iterdir())
+    mail_series = _with_whole_mails(series, clone, span)
+    return History(
+        base, stock, final, repository, mails, texts, sorted(binaries), series, mail_series
+    )
+
+
+def _with_whole_mails(series: Path, clone: Path, span: str) -> Path:
+    copy, written = series.with_name("mail-series"), series.with_name("whole-mails")
+    run(["cp", "-a", series, copy], series.parent)
+    run(["git", "format-patch", "--binary", "-o", written, span], clone)
+    loaded = find_series(str(copy))
+    [release] = loaded.releases
+    for fix, mail in zip(loaded.fixes, sorted(written.iterdir()), strict=True):
+        mail.replace(loaded.patch_path(release, fix))
+    return copy
 
 
 def shifted(given: History, directory: Path) -> tuple[Path, Path, str]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from gpatch.errors import InputError
 
 MAKE_AGAIN = "Make the patch again, with 'git diff --binary', or restore it from version control."
@@ -30,6 +32,13 @@ class Cursor:
         line = self.peek()
         self.at += 1
         return line
+
+    def starting_with(self, prefix: bytes, start: int) -> Iterator[int]:
+        """The index of each line from `start` on that has this prefix."""
+        while (at := self.markers.find(prefix[0], start)) >= 0:
+            if self.lines[at].startswith(prefix):
+                yield at
+            start = at + 1
 
     def number_of(self, index: int) -> int:
         return self.first_line + index

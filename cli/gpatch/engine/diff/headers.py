@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from gpatch.engine.diff.blob import EMPTY_HASH, EXECUTABLE, REGULAR, SYMLINK
 from gpatch.engine.diff.cursor import Cursor
 from gpatch.engine.diff.hunks import read_hunks
@@ -15,18 +17,9 @@ from gpatch.engine.diff.paths import (
     unquote,
 )
 
-_GIT_HEADERS = (
-    b"index ",
-    b"old mode ",
-    b"new mode ",
-    b"new file mode ",
-    b"deleted file mode ",
-    b"rename from ",
-    b"rename to ",
-    b"copy from ",
-    b"copy to ",
-    b"similarity index ",
-    b"dissimilarity index ",
+_GIT_HEADER = re.compile(
+    rb"(index|(?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)"
+    rb"|(?:dis)?similarity index) (.*)"
 )
 
 
@@ -105,10 +98,9 @@ class FileDiffReader:
         cursor = self._cursor
         names = split_git_names(cursor.take())
         fields = {}
-        while cursor.peek().startswith(_GIT_HEADERS):
-            line = cursor.take()
-            key = next(key for key in _GIT_HEADERS if line.startswith(key))
-            fields[key.decode().strip()] = line[len(key) : -1]
+        while field := _GIT_HEADER.match(cursor.peek()):
+            fields[field[1].decode()] = field[2]
+            cursor.at += 1
         creates, deletes = "new file mode" in fields, "deleted file mode" in fields
         if cursor.at_file_names():
             old, new = read_marked_name(cursor.take())[0], read_marked_name(cursor.take())[0]

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
+
 from gpatch.engine.diff.cursor import COLOURED, Cursor
 from gpatch.engine.diff.model import ADDED, KEPT, REMOVED, Hunk
 
 SIGNATURE = (b"-- \n", b"--\n")
 SEPARATOR = b"---\n"
+_HEADER = re.compile(rb"@@ -(\d{1,99})(?:,(\d{1,99}))? \+\d+(?:,(\d{1,99}))? @@(.*)")
 
 
 def read_hunks(cursor: Cursor) -> list[Hunk]:
@@ -38,26 +41,15 @@ def _read_note(hunk: Hunk, heading: bytes) -> None:
                 hunk.scope = part[3:]
 
 
-def _read_range(field: bytes, sign: bytes) -> tuple[int, int]:
-    start, comma, count = field[1:].partition(b",")
-    if field[:1] != sign or not start.isdigit() or (comma and not count.isdigit()):
-        raise ValueError(field)
-    return int(start), int(count) if comma else 1
-
-
 def _read_hunk(cursor: Cursor) -> Hunk:
-    try:
-        opening, old, new, rest = cursor.peek().split(b" ", 3)
-        start, old_count = _read_range(old, b"-")
-        _, new_count = _read_range(new, b"+")
-        if opening != b"@@" or not rest.startswith(b"@@"):
-            raise ValueError(opening)
-    except ValueError:
-        raise cursor.error("this hunk header is not of the form '@@ -1,3 +1,4 @@'") from None
+    header = _HEADER.match(cursor.peek())
+    if not header:
+        raise cursor.error("this hunk header is not of the form '@@ -1,3 +1,4 @@'")
+    start, old_count, new_count = int(header[1]), int(header[2] or 1), int(header[3] or 1)
     line = cursor.number_of(cursor.at)
     cursor.at += 1
     hunk = Hunk(max(start - 1, 0) if old_count else start, [], old_count, new_count, line)
-    hunk.heading = rest[2:].strip()
+    hunk.heading = header[4].strip()
     _read_note(hunk, hunk.heading)
     hunk.lines = _read_plain_body(hunk, cursor) or _read_body(hunk, cursor)
     return hunk
@@ -67,6 +59,8 @@ def _read_plain_body(hunk: Hunk, cursor: Cursor) -> list[bytes] | None:
     """Nearly every hunk is as git wrote it, and can be counted without a loop."""
     markers = cursor.markers[cursor.at : cursor.at + hunk.old_count + hunk.new_count]
     size = len(markers) - len(markers.lstrip(b" +-"))
+    if size and cursor.peek(size - 1) in SIGNATURE:
+        size -= 1  # if it is a removed line after all, the counts will not agree
     counts = size - markers.count(ADDED, 0, size), size - markers.count(REMOVED, 0, size)
     if counts != (hunk.old_count, hunk.new_count) or cursor.peek(size).startswith(b"\\"):
         return None
@@ -103,10 +97,11 @@ def _read_body(hunk: Hunk, cursor: Cursor) -> list[bytes]:
 
 
 def _check_end_of(hunk: Hunk, cursor: Cursor) -> None:
-    if [line[:4] for line in hunk.lines[-2:]] == [b"--- ", b"+++ "]:
-        swallowed_names = hunk.lines[0][0] == KEPT and cursor.peek().startswith(b"@@")
-        if swallowed_names:
+    if cursor.peek().startswith(b"@@"):
+        ends_in_names = [line[:4] for line in hunk.lines[-2:]] == [b"--- ", b"+++ "]
+        if ends_in_names and hunk.lines[0][0] == KEPT:  # it swallowed those of the next file
             raise _truncated(hunk, cursor, 1, 1)
+        return
     while cursor.peek().isspace():
         cursor.at += 1
     line = cursor.peek()

@@ -15,6 +15,7 @@ from gpatch.engine.diff.hunks import SEPARATOR, SIGNATURE
 
 _ENVELOPE = rb"From \S+ .*\d:\d\d.* \d{4}.*\n[\w-]+:"
 _LOG_ENTRY = rb"commit [0-9a-f]{7,64}\b.*\n(?:Merge|Author):"
+_TITLE = re.compile(rb"Subject: |[0-9a-f]{7,64} ")
 _SIGNATURE = rb"(?m)^-- ?\n\d+\.\d.*\n"
 _DIFFSTAT_TOTAL = rb" \d+ files? changed"
 _SHORTLOG = rb"(?m)^\S.* \(\d+\):\n  \S"
@@ -89,20 +90,22 @@ def read_prose(cursor: Cursor, *, is_mail: bool, is_checked: bool) -> Prose:
     starts_mail = starts_commit = False
     if is_mail:
         section = cursor.at = _end_of_message(cursor, start)
+    elif cursor.at_diff():
+        return Prose([], cursor.number_of(start), starts_mail, starts_commit)
     while cursor.peek() and not cursor.at_diff():
         at = cursor.at
         cursor.at += 1
-        if _starts_commit(cursor, at):
-            if is_checked:
-                _refuse_other_diffs(cursor, section, at, is_description=is_description)
-                _refuse_notices(cursor, section, at)
-            section, is_description, starts_commit = at, True, True
-        if _starts_mail(cursor, at):
+        if not _starts_commit(cursor, at):
+            starts_commit = starts_commit or bool(_TITLE.match(cursor.lines[at]))
+            continue
+        if is_checked:
+            _refuse_other_diffs(cursor, section, at, is_description=is_description)
+            _refuse_notices(cursor, section, at)
+        section, is_description, starts_commit = at, True, True
+        if cursor.lines[at].startswith(b"From "):
             end = _end_of_cover_letter(cursor, at) or _end_of_message(cursor, at + 1)
             section = cursor.at = end
             starts_mail = True
-        elif re.match(rb"Subject: |[0-9a-f]{7,64} ", cursor.lines[at]):
-            starts_commit = True
     end = min(cursor.at, len(cursor.lines))
     lead_in = _start_of_lead_in(cursor, section, end) if cursor.at_diff() else end
     if is_checked:
@@ -160,7 +163,7 @@ def _starts_commit(cursor: Cursor, at: int) -> bool:
 
 def _end_of_cover_letter(cursor: Cursor, start: int) -> int:
     """Where the next mail starts, if this one is its cover letter, or else 0."""
-    for at in range(start + 1, len(cursor.lines)):
+    for at in cursor.starting_with(b"From ", start + 1):
         if _starts_mail(cursor, at):
             fields, _, body = b"".join(cursor.lines[start:at]).partition(b"\n\n")
             subject = fields.partition(b"\nSubject:")[2].partition(b"\n")[0]
