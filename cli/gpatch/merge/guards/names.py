@@ -83,24 +83,18 @@ class UpstreamNames:
         """Whether only the old upstream mentions this attribute or parameter, and defines it."""
         text = name.encode()
         defined = rb"(?:def|class) %s\b|(?:^|[(,]|self\.)\s*%s\s*(?::|=[^=])" % (text, text)
-        having = [data for data in self._changed_files if text in data]
-        if not having or any(mentions(data, text) for data in self._new_files.values()):
+        # Most names are common, so this search ends early. Only a rare one reads the old upstream.
+        if any(mentions(data, text) for data in self._new_files):
             return False
-        return any(re.search(defined, data, re.M) for data in having)
+        return any(text in data and re.search(defined, data, re.M) for data in self._old_files)
 
     @cached_property
-    def _new_files(self) -> dict[str, bytes]:
-        return {path: self._new[path].data for path in self._new if path.endswith(_ENDINGS)}
+    def _new_files(self) -> list[bytes]:
+        return [self._new[path].data for path in self._new if path.endswith(_ENDINGS)]
 
     @cached_property
-    def _changed_files(self) -> list[bytes]:
-        """The old versions of the Python files that upstream has changed or deleted."""
-        old = {path: self.old[path].data for path in self.old if path.endswith(_ENDINGS)}
-        return [data for path, data in old.items() if data != self._new_file(path)]
-
-    def _new_file(self, path: str) -> bytes | None:
-        # Asking the tree first makes it list an additional upstream, if the path is in one.
-        return self._new[path].data if path in self._new else None
+    def _old_files(self) -> list[bytes]:
+        return [self.old[path].data for path in self.old if path.endswith(_ENDINGS)]
 
 
 class ReleaseNames:
