@@ -8,19 +8,20 @@ from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.exchange.diffstat import FileStat, diffstat
 from gpatch.exchange.docs import Facts, facts_of, notes_of
-from gpatch.series.hunks import numbered_hunks
+from gpatch.series.hunks import NumberedHunk, numbered_hunks
 from gpatch.series.proof_status import ProofInputs, ProofStatus, proof_statuses_in
-from gpatch.ui.terminal import out, out_json, styled, table
+from gpatch.ui.terminal import diff_line, out, out_json, styled, table
 from gpatch.ui.verdicts import format_overrides, style_of
 
 _WIDTH = 60  # of a fact, beside its heading
 
 
-@options.command("show", "gpatch show bad-words-index")
+@options.command("show", "gpatch show bad-words-index", "gpatch show sizes --diff -r 4.9.0")
 @click.argument("name", metavar="FIX", shell_complete=options.completing("fixes"))
 @options.release
+@click.option("--diff", is_flag=True, help="Print the lines of each numbered hunk.")
 @options.json
-def command(session: Session, name: str) -> None:
+def command(session: Session, name: str, diff: bool) -> None:
     """Show a fix's facts, its proofs, its hunks and its notes."""
     series = session.series
     fix = series.fix(name)
@@ -38,7 +39,10 @@ def command(session: Session, name: str) -> None:
                 "name": name,
                 "release": release,
                 "proof": proof_status.status,
-                "hunks": [hunk.to_json() for hunk in hunks.get(release, ())],
+                "hunks": [
+                    hunk.to_json() | ({"lines": hunk.lines} if diff else {})
+                    for hunk in hunks.get(release, ())
+                ],
                 "files": [stat.to_json() for stat in stats.get(release, ())],
             }
             for release, proof_status in proof_statuses.items()
@@ -48,9 +52,19 @@ def command(session: Session, name: str) -> None:
     _show_facts(facts)
     for release, proof_status in proof_statuses.items():
         _show_release(release, proof_status, stats.get(release, []))
-        table(((f"hunk {hunk.number}", str(hunk)) for hunk in hunks.get(release, ())), indent="  ")
+        _show_hunks(hunks.get(release, []), with_lines=diff)
     if notes:
         out(f"\n{notes}")
+
+
+def _show_hunks(hunks: list[NumberedHunk], *, with_lines: bool) -> None:
+    if not with_lines:
+        table(((f"hunk {hunk.number}", str(hunk)) for hunk in hunks), indent="  ")
+        return
+    for hunk in hunks:
+        out("\n  ", styled(f"hunk {hunk.number}  {hunk}", "cyan"))
+        for line in hunk.lines:
+            out("    ", diff_line(line))
 
 
 def _show_facts(facts: Facts) -> None:

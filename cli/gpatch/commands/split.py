@@ -10,12 +10,11 @@ from gpatch.app.session import Session
 from gpatch.edit import split
 from gpatch.edit.rearrange import open_releases
 from gpatch.engine.diff.model import Patch
-from gpatch.engine.diff.writer import write_changes
 from gpatch.errors import UsageError, plural
 from gpatch.series.hunks import numbered_hunks
 from gpatch.series.names import require_free, taken_names
 from gpatch.ui.series import tell_of_backup, tell_of_trees
-from gpatch.ui.terminal import err, hint, out, out_json, styled, table
+from gpatch.ui.terminal import diff_line, err, hint, out, out_json, styled, table
 
 
 @options.command(
@@ -127,9 +126,8 @@ def _ask(session: Session, patches: Mapping[str, Patch], new: str) -> dict[str, 
     hunks = numbered_hunks(patches[release])
     for each in hunks:
         err(styled(f"Hunk {each.number} of {len(hunks)}: {each}", "bold"))
-        lines = each.hunk.lines if each.hunk else write_changes([each.diff]).splitlines()[:4]
-        for line in (raw.decode(errors="surrogateescape").rstrip("\r\n") for raw in lines):
-            err(styled(line, {"+": "green", "-": "red"}.get(line[:1], "")))
+        for line in each.lines:
+            err(diff_line(line))
         try:
             if click.confirm(f"Move it to {new}?", err=True):
                 chosen.append(each.number)

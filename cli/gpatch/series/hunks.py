@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Hashable
 from typing import NamedTuple
 
 from gpatch.engine.diff.model import KEPT, FileDiff, Hunk, Patch
+from gpatch.engine.diff.writer import write_changes
 
 
 class NumberedHunk(NamedTuple):
@@ -27,6 +28,15 @@ class NumberedHunk(NamedTuple):
     @property
     def changed_lines(self) -> tuple[bytes, ...]:
         return tuple(line for line in self.hunk.lines if line[0] != KEPT) if self.hunk else ()
+
+    @property
+    def lines(self) -> list[str]:
+        """Without their endings. A file that has no hunks has the headers of its diff."""
+        if self.hunk:
+            lines = list(self.hunk.lines)
+        else:
+            lines = write_changes([self.diff]).partition(b"GIT binary patch")[0].splitlines()
+        return [line.decode(errors="surrogateescape").rstrip("\r\n") for line in lines]
 
     def __str__(self) -> str:
         place = f"{self.diff.path}:{self.line}" if self.line else self.diff.path

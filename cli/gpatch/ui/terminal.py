@@ -37,6 +37,10 @@ def styled(text: str, style: str) -> Styled:
     return result
 
 
+def diff_line(line: str) -> Styled:
+    return styled(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], ""))
+
+
 def out(*parts: str) -> None:
     """Print a line of the result, on standard output."""
     _print(parts, to_stderr=False)
@@ -104,8 +108,7 @@ def out_diff(diff: bytes) -> None:
         warn("the diff has control characters, shown escaped, so it cannot be applied as it is")
     for line in text.split("\n")[:-1]:
         is_header = line.startswith(("diff --git ", "--- ", "+++ "))
-        style = "bold" if is_header else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")
-        out(styled(line, style))
+        out(styled(line, "bold") if is_header else diff_line(line))
 
 
 def discard(descriptor: int) -> None:
