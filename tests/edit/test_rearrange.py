@@ -208,3 +208,13 @@ def test_unexported_changes_survive(team):
     assert "gpatch refresh -r v1" in team.run("split", "wide", "--by-file").err
     team.run("refresh", "-r", "v1")
     assert "a + b + 1" in patched(team, "v1")[CALC]
+
+
+def test_show_prints_the_lines_of_the_hunks_that_it_numbers(project):
+    project.add_fix("two", {"README": "\x1b[2JClear.\n", "logo.png": b"\0\1"})
+    assert "-A package." not in project.run("show", "two").out
+    shown = project.run("show", "two", "--diff").out
+    assert "hunk 1  README:1\n    -A package.\n    +\\x1b[2JClear.\n" in shown
+    text, binary = project.run("show", "two", "--diff", "--json").json["fixes"][0]["hunks"]
+    assert text["lines"] == ["-A package.", "+\x1b[2JClear."]
+    assert binary["lines"][1] == "new file mode 100644" and len(binary["lines"]) == 3

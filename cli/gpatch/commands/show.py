@@ -39,10 +39,7 @@ def command(session: Session, name: str, diff: bool) -> None:
                 "name": name,
                 "release": release,
                 "proof": proof_status.status,
-                "hunks": [
-                    hunk.to_json() | ({"lines": hunk.lines} if diff else {})
-                    for hunk in hunks.get(release, ())
-                ],
+                "hunks": [hunk.to_json(with_lines=diff) for hunk in hunks.get(release, ())],
                 "files": [stat.to_json() for stat in stats.get(release, ())],
             }
             for release, proof_status in proof_statuses.items()

@@ -42,12 +42,13 @@ class NumberedHunk(NamedTuple):
         place = f"{self.diff.path}:{self.line}" if self.line else self.diff.path
         return f"{place}, in {self.definition}" if self.definition else place
 
-    def to_json(self) -> dict[str, object]:
+    def to_json(self, *, with_lines: bool) -> dict[str, object]:
         return {
             "number": self.number,
             "path": self.diff.path,
             "line": self.line,
             "definition": self.definition,
+            **({"lines": self.lines} if with_lines else {}),
         }
 
 
