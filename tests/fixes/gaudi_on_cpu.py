@@ -1,5 +1,6 @@
 """Load vLLM with the vllm-gaudi plugin on the CPU, even where Gaudi's software is installed."""
 
+import gc
 import os
 from functools import cache
 from importlib import import_module
@@ -30,6 +31,7 @@ VARIABLES = {
 def run_on_cpu():
     """Call this before anything imports torch or vLLM, which read the variables as they load."""
     os.environ.update(VARIABLES)
+    gc.set_threshold(200_000)  # or collections would take a large part of the imports' time
     hardware = import_module("gaudi_hardware")
     hardware.install()
     # The runner imports Llama 4 whatever the model, and its image code needs torchvision.
