@@ -1,6 +1,7 @@
 """What the quick paths load. import-linter, in pyproject.toml, keeps the layers in order."""
 
 import ast
+import os
 import subprocess
 import sys
 
@@ -24,7 +25,11 @@ print(*set(sys.modules) - before, file=sys.stderr)
 
 def loaded_by(project, *arguments):
     command = [sys.executable, "-c", LISTING, *map(str, arguments)]
-    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True)
+    # Coverage would load its own modules first, and so hide them.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("COVERAGE_")}
+    done = subprocess.run(
+        command, cwd=project.root, env=env, capture_output=True, text=True, check=True
+    )
     return set(done.stderr.splitlines()[-1].split())
 
 

@@ -161,6 +161,7 @@ def test_only_the_newest_operations_are_kept(project, monkeypatch):
 
 
 @pytest.mark.parametrize("fault", ["sigkill", "full-disk"])
+@pytest.mark.slow
 def test_a_command_that_fails_at_any_write_can_be_undone(project, tmp_path, fault):
     before = everything(project)
     pristine = shutil.copytree(project.root, tmp_path / "pristine")

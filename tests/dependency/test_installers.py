@@ -8,6 +8,8 @@ import pytest
 from support.index import BUGGY, HERE, App
 from support.project import write
 
+pytestmark = pytest.mark.slow
+
 PYPROJECT = """\
 [project]
 name = "app"

@@ -8,6 +8,8 @@ import pytest
 from support.project import Project, contents
 from support.random_trees import check_out, history
 
+pytestmark = pytest.mark.slow
+
 SEEDS = int(os.environ.get("REARRANGE_SEEDS", "3"))
 
 

@@ -3,6 +3,7 @@
 import os
 from random import Random
 
+import pytest
 from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
@@ -18,6 +19,8 @@ from gpatch.worktree.render import render
 from gpatch.worktree.unchanged import unchanged_patches
 from support.oracle import Line, RandomSeries
 from support.project import git, write
+
+pytestmark = pytest.mark.slow
 
 seeds = st.integers(0, 2**32).map(Random)
 # Each example runs git several times, and a smaller seed is no simpler, so nothing is shrunk.

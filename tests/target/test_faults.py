@@ -49,6 +49,7 @@ def copy(source, directory):
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("command", ["apply", "revert"])
+@pytest.mark.slow
 def test_a_fault_at_any_step_leaves_a_target_that_is_told_apart_and_mended(trees, command, fault):
     project, stock, patched = trees
     start, end = (stock, patched) if command == "apply" else (patched, stock)
@@ -96,6 +97,7 @@ def killed_halfway(project, stock):
     raise AssertionError
 
 
+@pytest.mark.slow
 def test_undoing_may_be_killed_too(trees):
     project, stock, _ = trees
     halfway, target = killed_halfway(project, stock), project.directory / "target"
@@ -121,6 +123,7 @@ def test_undoing_keeps_a_file_that_was_replaced_since(trees):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_a_series_changes_whole_or_not_at_all(project, fault):
     """Renaming a fix changes series.toml, and moves a patch file."""
     project.run("lock")
@@ -142,6 +145,7 @@ def test_a_series_changes_whole_or_not_at_all(project, fault):
     assert outcomes == {False, True}
 
 
+@pytest.mark.slow
 def test_eight_processes_give_one_clean_result(trees):
     project, stock, patched = trees
     target = copy(stock, project.directory / "target")
@@ -170,6 +174,7 @@ def test_eight_processes_give_one_clean_result(trees):
     assert everything(target) in (everything(stock), everything(patched))
 
 
+@pytest.mark.slow
 def test_an_overlay_that_was_killed_while_it_was_built(project, env):
     overlay = project.directory / "overlay"
     flags = *env.put().flags, "--overlay", overlay

@@ -11,11 +11,14 @@ import shutil
 import subprocess
 from itertools import count
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from support.project import Project, contents, gpatch, write
+
+pytestmark = pytest.mark.slow
 
 WORD = re.compile(r"word\d+x")
 MODULE = "".join(f"def f{n}(x):\n    y = x + {n}\n    return y * {n}\n\n\n" for n in range(4))
