@@ -108,7 +108,7 @@ def test_the_command_that_apply_prints_rebases_a_fresh_clone(cloned, is_pinned):
         cloned.run("lock", "--update")
     forget_local_state(cloned)
     error = cloned.run("--series", cloned.root, "apply", code=2).err
-    _, *words = shlex.split(error.rpartition(": ")[2])
+    _, *words = shlex.split(error.split("'")[-2])
     assert words[2:] == list(REBASE[:-1])
     cloned.run(*words, "--no-verify", cwd=cloned.directory)
     assert recorded(cloned) == head

@@ -143,6 +143,27 @@ class _FileRecord(NamedTuple):
     checksum: int
 
 
+class CachedFile(NamedTuple):
+    """A file in the cache, which may since have been cleared or moved. Work trees store these."""
+
+    place: str  # from the top of the cache
+    mode: int
+    size: int
+    modified: int
+    checksum: int
+
+    @property
+    def path(self) -> Path:
+        return _root() / self.place
+
+    def is_at(self, file: Path) -> bool:
+        """Whether a file has this mode and these contents. It is read only if its time differs."""
+        status = file.lstat() if os.path.lexists(file) else None
+        if not status or (git_mode(status.st_mode), status.st_size) != (self.mode, self.size):
+            return False
+        return status.st_mtime_ns == self.modified or _checksum(file, status) == self.checksum
+
+
 class CacheEntry:
     """A directory in the cache, with a manifest that shows whether it has been damaged."""
 
@@ -169,8 +190,10 @@ class CacheEntry:
             self._write_manifest(found)
         return True
 
-    def paths(self) -> list[str]:
-        return list(self._read_manifest())
+    def files(self) -> dict[str, CachedFile]:
+        top = self.content.relative_to(_root())
+        records = self._read_manifest().items()
+        return {path: CachedFile(f"{top}/{path}", *record) for path, record in records}
 
     def ensure(self, build: Callable[[Path], None]) -> Path:
         """The content, which `build` makes in an empty directory unless it is already valid."""

@@ -14,13 +14,14 @@ from gpatch.errors import InputError
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
 from gpatch.upstream import git
-from gpatch.upstream.cache import CacheEntry
+from gpatch.upstream.cache import CachedFile, CacheEntry
 from gpatch.upstream.files import DirectoryFiles
 from gpatch.upstream.git_tree import GitTree, pack_directory, pack_tree, tree_id
 from gpatch.upstream.unpack import Member, unpack, write_tree
 
 Progress = Callable[[str], AbstractContextManager[object]]
 DOWNLOADED_FILE = "archive"
+_LARGE_BYTES = 1 << 20
 
 
 def original(upstream: Upstream, pin: Pin) -> CacheEntry:
@@ -49,6 +50,10 @@ class Snapshot(ABC):
         """A bare repository that holds just this tree, in pack files, and the tree's id."""
         return self._repository, tree_id(self._repository)
 
+    def large_files(self) -> dict[str, CachedFile]:
+        """The large binary files that `git_tree` leaves out, by path."""
+        return {}
+
     @abstractmethod
     def files(self) -> Mapping[str, Blob]:
         """The files by path, each read when it is asked for."""
@@ -74,6 +79,7 @@ class Snapshot(ABC):
     @cached_property
     def _repository(self) -> Path:
         suffix = "-" + sha256(self._subdir.encode()).hexdigest()[:12] if self._subdir else ""
+        suffix += f"-under-{_LARGE_BYTES}" if self.large_files() else ""
         return CacheEntry("repositories", self.pin.identity + suffix, self._name).ensure(self._pack)
 
     def _missing_subdir(self) -> InputError:
@@ -112,17 +118,35 @@ class ArchiveSnapshot(Snapshot):
     def files(self) -> Mapping[str, Blob]:
         return self._files
 
+    def large_files(self) -> dict[str, CachedFile]:
+        return {
+            path: file
+            for path, file in self._listing.items()
+            # git's list of excluded files cannot name a path that has a line break.
+            if file.size >= _LARGE_BYTES and path.isprintable() and _is_binary(file.path)
+        }
+
     @cached_property
     def _files(self) -> DirectoryFiles:
-        directory = self.directory()
+        return DirectoryFiles(self.directory(), self._listing)
+
+    @cached_property
+    def _listing(self) -> dict[str, CachedFile]:
+        self.directory()
         prefix = self._subdir + "/" if self._subdir else ""
-        paths = (path[len(prefix) :] for path in self._tree.paths() if path.startswith(prefix))
-        return DirectoryFiles(directory, paths)
+        files = self._tree.files().items()
+        return {path.removeprefix(prefix): file for path, file in files if path.startswith(prefix)}
 
     def _unpack(self, into: Path) -> None:
         unpack(self._original / DOWNLOADED_FILE, into, self._name)
 
     def _pack(self, into: Path) -> None:
-        directory = self.directory()
+        large = self.large_files()
         with self._progress(f"Indexing {self._name}"):
-            pack_directory(directory, self._files, into)
+            pack_directory(self.directory(), (p for p in self._listing if p not in large), into)
+
+
+def _is_binary(file: Path) -> bool:
+    """As git judges it."""
+    with file.open("rb") as stream:
+        return b"\0" in stream.read(8000)

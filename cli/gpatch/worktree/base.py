@@ -50,7 +50,7 @@ class BaseTree(NamedTuple):
 
 
 class _CopyFirst(Mapping[str, Blob]):
-    """A work tree's copy of the upstreams that it has, and the release's other upstreams."""
+    """A work tree's copy of upstream's files, and from the release those that it lacks."""
 
     def __init__(self, upstream: ReleaseTree, stored: Base) -> None:
         self._upstream = upstream
@@ -62,16 +62,17 @@ class _CopyFirst(Mapping[str, Blob]):
 
     def _holder(self, path: str) -> Tree:
         is_copied = self._upstream.series.upstream_of(path).name in self._stored.revisions
-        return self._copy if is_copied else self._upstream
+        return self._copy if is_copied and path not in self._stored.large else self._upstream
 
     def __getitem__(self, path: str) -> Blob:
         return self._holder(path)[path]
 
     def __contains__(self, path: object) -> bool:
-        return path in self._holder(str(path))
+        return path in self._stored.large or path in self._holder(str(path))
 
     def __iter__(self) -> Iterator[str]:
         yield from (path for path in self._copy if self._holder(path) is self._copy)
+        yield from self._stored.large
         for name in self._upstream.included:
             if name not in self._stored.revisions:
                 yield from self._upstream.paths_of(name)

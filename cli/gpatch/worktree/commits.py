@@ -13,7 +13,7 @@ from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, UsageError
 from gpatch.series.load import is_name
 from gpatch.series.names import fix_name, title_of
-from gpatch.upstream.git_tree import GitTree
+from gpatch.worktree.base import BaseTree
 from gpatch.worktree.layers import Layered
 from gpatch.worktree.origins import digest_in, find_patches, origin_of, patch_digests
 from gpatch.worktree.repository import TRAILER, Commit
@@ -77,7 +77,7 @@ def read_work(tree: WorkTree, copy: WorkingCopy, named: str | None) -> Work:
     if uncommitted:
         fix = named or _new_fix_on_top(items, tree) or UNDECIDED
         items.append(WorkItem(fix, "", uncommitted.edits, is_amendment=True))
-    base = GitTree(tree.directory, tree.base.commit)
+    base = BaseTree.of(tree.upstream, tree.base).files
     return Work(items, base, stack_from(patches), built, patches is not tree.built.patches)
 
 

@@ -33,10 +33,13 @@ class WorkDirectory:
     def __init__(self, directory: Path) -> None:
         self.release = directory.name
         self.directory = directory
-        self.repository = Repository(directory)
         self.state = read_state(directory)
         self._taken: WorkingCopy | None = None
         self._operation: Operation | None = None  # set from the first change until the lock ends
+
+    @property
+    def repository(self) -> Repository:
+        return Repository(self.directory, self.state.base if self.state else None)
 
     @property
     def built(self) -> State:
@@ -107,6 +110,7 @@ class WorkDirectory:
             return None
 
         changes = repository.changes(before.files, goal.files)
+        repository.large.make_way_for(state.base, changes)
         if excluded := in_the_way(repository, changes):
             with_excluded = repository.snapshot(also=excluded)
             if with_excluded != before.files:
@@ -197,9 +201,15 @@ class WorkDirectory:
                 shutil.rmtree(mark)
         restore_index(self.repository, goal)
         self.repository.run("update-ref", "refs/tags/upstream", state.base.commit)
+        self.repository.large.put_in()
         self._write_state(state._replace(is_switching=False))
 
     def _warn_of_backup(self, what: str, ref: str) -> None:
-        warning = f"{self.directory} had {what}, which are kept in the backup {ref}"
-        hint = f"See them with 'git -C {shell_line(self.directory)} diff HEAD {ref}'."
+        self.warn(
+            f"{self.directory} had {what}, which are kept in the backup {ref}",
+            f"See them with 'git -C {shell_line(self.directory)} diff HEAD {ref}'.",
+        )
+
+    def warn(self, warning: str, hint: str) -> None:
+        """It is printed when the command ends."""
         current_operation(self.directory.parent).warnings.append((warning, hint))

@@ -17,6 +17,8 @@ from gpatch.engine.state import Edits
 from gpatch.errors import InputError
 from gpatch.upstream import git
 from gpatch.upstream.git_tree import read_object
+from gpatch.worktree.large import LargeFiles
+from gpatch.worktree.state import Base
 
 TRAILER = "Gpatch-Fix"
 _SCRATCH_REF = "refs/gpatch/scratch"
@@ -49,8 +51,9 @@ class Commit(NamedTuple):
 class Repository:
     """A git repository with its files checked out."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, base: Base | None = None) -> None:
         self.directory = directory
+        self.large = LargeFiles(directory, base)
         self.git_directory = directory / ".git"
 
     def run(self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
@@ -140,16 +143,18 @@ class Repository:
         return list(dict.fromkeys(entry.partition("\t")[2] for entry in entries))
 
     def untracked(self, env: dict[str, str] | None = None) -> list[str]:
-        """The new files that are not excluded. A nested repository is not one."""
+        """The new files that are not excluded, and the large ones that were edited."""
         file = self.git_directory / "info" / "exclude"
         excludes = [f"--exclude-from={file}"] if file.exists() else []
         paths = self._list("ls-files", "--others", *excludes, env=env)
-        return [path for path in paths if not path.endswith("/")]
+        files = [path for path in paths if not path.endswith("/")]  # not nested repositories
+        return [path for path in files if path not in self.large.files] + self.large.edited()
 
     def has_excluded_files(self) -> bool:
         """Whether there are excluded files, which no snapshot has. Caches do not count."""
         caches = (f"--exclude={pattern}" for pattern in _CACHES.split())
-        return not set(self._list("ls-files", "--others", *caches)) <= set(self.untracked())
+        others = set(self._list("ls-files", "--others", *caches))
+        return not others <= {*self.untracked(), *self.large.files}
 
     def update_files(self, old: str, new: str) -> None:
         """Write the files that differ between two commits, and leave all others as they are.

@@ -38,7 +38,7 @@ class WorkingCopy(NamedTuple):
 
 def has_unexported(directory: Path, state: State) -> bool:
     """Whether a work tree has edits or commits that gpatch did not make. It writes nothing."""
-    repository = Repository(directory)
+    repository = Repository(directory, state.base)
     return bool(repository.unfinished()) or _clean_head(repository) != state.head
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,13 +22,14 @@ class Base(NamedTuple):
     commit: str
     revisions: dict[str, str]  # of the upstreams that it holds
     identities: dict[str, str]  # what those revisions stood for
+    large: Mapping[str, list[Any]] = {}  # the files that it leaves out; see large.py
 
     def to_json(self) -> dict[str, object]:
-        return {"commit": self.commit, "revisions": self.revisions, "identities": self.identities}
+        return self._asdict()
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Base:
-        return cls(data["commit"], data["revisions"], data["identities"])
+        return cls(data["commit"], data["revisions"], data["identities"], data.get("large", {}))
 
 
 class State(NamedTuple):

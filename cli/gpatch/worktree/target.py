@@ -36,7 +36,7 @@ class WorkTreeTarget(Target):
                 f"Write your edits to the patches with 'gpatch refresh -r {self.release}', or "
                 f"discard them with 'gpatch reset -r {self.release}'."
             )
-        return f"If upstream has moved, rebase the fixes onto it: {self._rebase_command}"
+        return f"If upstream has moved, rebase the fixes onto it with '{self._rebase_command}'."
 
     @property
     def applied_note(self) -> str:
@@ -86,6 +86,7 @@ class WorkTreeTarget(Target):
                 f"{self.label} is not at the revision that --at names",
                 "Move it there and test it with 'gpatch apply --test' and the same --at.",
             )
+        tree.restore_large_files()
         # A fix that is being written has no patch yet, or differs from it: its test matters most.
         states = dict.fromkeys(tree.built.applied, APPLIED) | self.read().plan.states
         started = {name: states[name] for name in tree.built.applied if states[name] != UNAPPLIED}

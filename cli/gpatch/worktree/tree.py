@@ -28,6 +28,7 @@ class WorkTree(WorkDirectory):
     def __init__(self, upstream: ReleaseTree) -> None:
         super().__init__(upstream.series.work_root / upstream.release.name)
         self.upstream = as_remembered(upstream, self.state)
+        self._paths: set[str] = set()  # that the next build must have in git
 
     @property
     def series(self) -> Series:
@@ -42,8 +43,9 @@ class WorkTree(WorkDirectory):
         return self.state is not None and is_current(self.upstream, self.state)
 
     def include(self, upstreams: Iterable[str] = (), paths: Iterable[str] = ()) -> None:
-        """Add these upstreams, and those that supply these paths, at the next build."""
-        self.upstream = self.upstream.including(upstreams, paths)
+        """Add these upstreams at the next build, and these paths with their upstreams."""
+        self._paths.update(paths)
+        self.upstream = self.upstream.including(upstreams, self._paths)
 
     def follow(self, series: Series) -> None:
         """Go by the series as a change has left it."""
@@ -89,19 +91,43 @@ class WorkTree(WorkDirectory):
         ]
         repository = self.repository if self.state else self._draft()
         self.include(paths=[*stack.paths, *(path for layer in layers for path in layer.edits)])
-        base = commit_base(repository, self.upstream, onto)
+        base = commit_base(repository, self.upstream, onto, self._paths)
         head = [base.commit, *repository.commit(base.commit, commits)][-1]
         applied = [layer.fix for layer in layers]
         recorded = self.upstream.lock.bases.get(self.release, {})
         bases = {name: pin.identity for name, pin in recorded.items()}
         state = State(base, head, applied, self.upstream.at, patches, bases=bases)
         if self.state:
+            if onto.stored:
+                self.restore_large_files()
             return self.checkout(state)
+        repository.large.make_way_for(base, ())
         repository.switch(head, is_clean=True)
+        Repository(repository.directory, base).large.put_in()
         repository.run("update-ref", "refs/tags/upstream", base.commit)
         write_state(repository.directory, state)
         self.move_in(repository.directory)
         return None
+
+    def restore_large_files(self) -> None:
+        """Put back those that are missing, even if the cache has been cleared."""
+        large = self.repository.large
+        if not (missing := large.missing()):
+            return
+        for name in {self.series.upstream_of(path).name for path in missing}:
+            self.upstream.snapshot(name).directory()
+        large.put_in()
+        if lost := large.missing():
+            self.warn(
+                f"{self.directory} lacks {', '.join(lost)}, which upstream has since changed",
+                f"Rebuild it with 'gpatch reset -r {self.release}'.",
+            )
+        else:
+            self.warn(
+                f"put back {', '.join(missing)}: git does not track large binary files here",
+                "To delete one in a fix, replace it with an empty file and refresh. Then git "
+                "tracks it.",
+            )
 
     def _draft(self) -> Repository:
         """A new tree is made beside its place, so that a half-made one is never taken for it."""
