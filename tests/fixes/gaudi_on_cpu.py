@@ -18,6 +18,8 @@ VARIABLES = {
     "TORCHDYNAMO_DISABLE": "1",
     "VLLM_SKIP_WARMUP": "true",
     "VLLM_USE_FAKE_HPU": "1",
+    # This is the default only where the plugin finds a device.
+    "VLLM_PROMPT_USE_FUSEDSDPA": "true",
     # The plugin that adds further models needs torchvision.
     "VLLM_PLUGINS": "hpu,01.hpu_custom_utils,02.hpu_custom_ops",
     # Each fork would compile the n-gram drafter again.
