@@ -25,6 +25,7 @@ VARIABLES = {
     # Each fork would compile the n-gram drafter again.
     "NUMBA_DISABLE_JIT": "1",
     # A pool of threads does not survive a fork.
+    "NUMBA_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
     "TOKENIZERS_PARALLELISM": "false",
 }

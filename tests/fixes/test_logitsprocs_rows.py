@@ -2,6 +2,7 @@
 
 import random
 from itertools import permutations
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from gaudi_engine import Request, answers
 from reference import answer, expected
 from vllm.sampling_params import StructuredOutputsParams
 from vllm.v1.sample.logits_processor import BatchUpdate, LogitBiasLogitsProcessor
+from vllm_gaudi.v1.worker import hpu_input_batch
 
 END = 2
 ENDING = ranked(END, BEST, SECOND)
@@ -120,16 +122,48 @@ def test_parameters_follow_swaps_and_condensing():
 
 def test_a_reused_request_id_starts_afresh():
     batch = Batch()
-    batch.add("a", logit_bias={20: 100})
-    batch.remove("a")
-    batch.add("a")
-    assert batch.sample("a") == [BEST]
+    for options, token in (
+        ({"logit_bias": {20: 100}}, 20),
+        ({"logit_bias": {21: 100}}, 21),
+        ({}, BEST),
+    ):
+        batch.add("a", **options)
+        assert batch.sample("a") == [token]
+        batch.remove("a")
 
 
 def test_a_batch_that_uses_none_of_the_three_builds_nothing():
     batch = Batch()
     batch.add("plain")
     assert batch.metadata("plain").logitsprocs is batch.input_batch.logitsprocs
+
+
+def uploaded(batch, *names, pad_to=0):
+    """The number of values that the processors of one step send to the device."""
+    copy = hpu_input_batch.async_h2d_copy
+    with patch.object(hpu_input_batch, "async_h2d_copy", wraps=copy) as upload:
+        batch.metadata(*names, pad_to=pad_to)
+    return sum(len(call.args[0]) for call in upload.call_args_list)
+
+
+@pytest.mark.parametrize(
+    "wide",
+    [
+        {"logit_bias": dict.fromkeys(range(VOCAB), 0.5)},
+        {"min_tokens": 9, "stop_token_ids": [*range(VOCAB)]},
+    ],
+    ids=["logit_bias", "stop_token_ids"],
+)
+def test_a_wide_request_costs_only_its_own_row_and_only_once(wide):
+    batch = Batch()
+    batch.add("wide", **wide)
+    for name in "abc":
+        batch.add(name)
+    rows = 8
+    assert 3 * VOCAB <= uploaded(batch, "wide", *"abc", pad_to=rows) <= 3 * VOCAB + rows
+    batch.add("prompt", logit_bias={20: 1})
+    batch.sample("prompt")
+    assert uploaded(batch, "wide", *"abc", pad_to=rows) <= rows
 
 
 def test_a_custom_processor_passes_through_even_if_it_extends_a_built_in():

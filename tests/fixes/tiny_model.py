@@ -83,11 +83,15 @@ def _rank(adapter):
     return 8 if adapter % 2 else 4
 
 
+def _targets(adapter):
+    return [*ADAPTED, "embed_tokens", "lm_head"] if adapter >= 3 else ADAPTED
+
+
 def _factors(family, adapter):
     """Yield each adapted module's name, and the two matrices whose product the adapter adds."""
     generator, rank = torch.Generator().manual_seed(adapter), _rank(adapter)
     for name, module in _base(family).named_modules():
-        if name.split(".")[-1] in ADAPTED:
+        if name.split(".")[-1] in _targets(adapter):
             outputs, inputs = module.weight.shape
             shapes = (rank, inputs), (outputs, rank)
             yield name, *(0.2 * torch.randn(shape, generator=generator) for shape in shapes)
@@ -130,12 +134,18 @@ def _saved(family):
 
 @cache
 def adapter_path(adapter, family=None):
-    """A directory that holds a LoRA adapter in PEFT's format. Odd numbers have the higher rank."""
+    """A directory that holds a LoRA adapter in PEFT's format.
+
+    Odd numbers have the higher rank. From 3 on, the input and output embeddings are adapted too.
+    """
     directory, weights = Path(mkdtemp(dir=_SCRATCH.name)), {}
-    for name, *pair in _factors(family or LLAMA, adapter):
-        for letter, matrix in zip("AB", pair, strict=True):
-            weights[f"base_model.model.{name}.lora_{letter}.weight"] = matrix
+    for name, first, second in _factors(family or LLAMA, adapter):
+        pair = {"A.weight": first, "B.weight": second}
+        if name.endswith("embed_tokens"):
+            pair = {"embedding_A": second.T.contiguous(), "embedding_B": first.T.contiguous()}
+        weights |= {f"base_model.model.{name}.lora_{key}": matrix for key, matrix in pair.items()}
     save_file(weights, directory / "adapter_model.safetensors")
-    config = {"r": _rank(adapter), "lora_alpha": _rank(adapter), "target_modules": ADAPTED}
+    rank = _rank(adapter)
+    config = {"r": rank, "lora_alpha": rank, "target_modules": _targets(adapter)}
     (directory / "adapter_config.json").write_text(json.dumps(config))
     return str(directory)
