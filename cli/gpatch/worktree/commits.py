@@ -188,7 +188,8 @@ def _built_from(
 
     by_gpatch = [name for name, commit in own.items() if not commit.author and name in built_from]
     # The longest build gives the order, and the patches of the fixes that have no commit.
-    texts = dict(max((built_from[name] for name in by_gpatch), key=len))
+    longest = max((built_from[name] for name in by_gpatch), key=len)
+    texts = dict(longest)
     for name, patches in built_from.items():
         if (text := dict(patches).get(name)) is None:
             texts.pop(name, None)

@@ -63,7 +63,8 @@ def _share(source: Path, goal: Path) -> None:
     if os.geteuid():
         with suppress(OSError):  # as on another file system
             source.chmod(source.stat().st_mode & ~0o222)
-            return os.link(source, goal)
+            os.link(source, goal)
+            return
     shutil.copy2(source, goal)
 
 
