@@ -107,7 +107,7 @@ def test_the_command_that_apply_prints_rebases_a_fresh_clone(cloned, is_pinned):
     if is_pinned:
         cloned.run("lock", "--update")
     forget_local_state(cloned)
-    error = cloned.run("--series", cloned.root, "apply", code=2).err
+    error = cloned.run("--series", cloned.root, "apply", code=2, cwd=cloned.directory).err
     _, *words = shlex.split(error.split("'")[-2])
     assert words[2:] == list(REBASE[:-1])
     cloned.run(*words, "--no-verify", cwd=cloned.directory)
