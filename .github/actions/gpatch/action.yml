@@ -9,7 +9,7 @@ inputs:
     description: The release to prove. By default, all of them.
     default: ""
   strict:
-    description: Whether a fix with no test fails.
+    description: Whether a fix with no test, or any gap in a release, fails.
     default: "false"
   docs:
     description: Whether pages that 'gpatch docs' would change fail.
@@ -52,7 +52,7 @@ runs:
         STRICT: ${{ inputs.strict == 'true' && '--strict' || '' }}
       run: |
         code=0
-        gpatch lint ${RELEASE:+-r "$RELEASE"} || code=$?
+        gpatch lint ${RELEASE:+-r "$RELEASE"} ${STRICT:+"$STRICT"} || code=$?
         [ "$DOCS" != true ] || gpatch docs --check || code=$?
         gpatch refresh --check ${RELEASE:+-r "$RELEASE"} || code=$?
         gpatch verify ${RELEASE:+-r "$RELEASE"} ${STRICT:+"$STRICT"} --no-record \

@@ -56,13 +56,19 @@ def _run(bundle: Bundle, arguments: list[str]) -> int:
     if flags.check:
         return actions.check([target], request, as_json=flags.json)
     if not flags.revert:
-        return actions.apply(target, request, as_json=flags.json)
+        return actions.apply(target, request, _command_line(flags), as_json=flags.json)
     fixes = None
     if request.names or request.profiles:
         fixes = selection.asked
     elif bundle.is_narrowed or request.excluded:
         fixes = selection.names
     return actions.revert(target, fixes, as_json=flags.json)
+
+
+def _command_line(flags: argparse.Namespace) -> list[str]:
+    values = [*(("--target", each) for each in flags.targets), ("--overlay", flags.overlay)]
+    pairs = (pair for pair in (*values, ("-r", flags.release)) if pair[1])
+    return [sys.executable, sys.argv[0], *(word for pair in pairs for word in pair)]
 
 
 def _open_target(bundle: Bundle, flags: argparse.Namespace) -> Target:

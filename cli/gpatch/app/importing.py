@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,12 @@ from gpatch.exchange.importer import ImportPlan, PatchedRelease, plan_import
 from gpatch.exchange.incoming import Incoming
 from gpatch.rebase import imported
 from gpatch.rebase.state import RebaseState
+from gpatch.series.gaps import MISSING, gaps_of
 from gpatch.series.model import Series
 from gpatch.series.names import numbered
 from gpatch.series.transaction import transaction
 from gpatch.ui.errors import report
-from gpatch.ui.terminal import hint, note, short_path
+from gpatch.ui.terminal import hint, note, short_path, warn
 from gpatch.worktree.refresh import rebuild
 from gpatch.worktree.tree import WorkTree
 
@@ -94,7 +95,16 @@ def import_patches(
         session.reload()
         reject_files = _write_rejects(session.series, tree, plan)
     _note_omissions(plan)
+    _warn_of_empty_fixes(session, tree.release, reject_files)
     return plan, reject_files
+
+
+def _warn_of_empty_fixes(session: Session, release: str, imported: Collection[str]) -> None:
+    """A fix that `patch` or `new` has started may have been meant to get the imported patch."""
+    for gap in gaps_of(session.series, session.lock, release):
+        if gap.kind == MISSING and not gap.source and gap.fix not in imported:
+            warn(f"{gap.fix} is still empty, so no other clone can install or ship {release}")
+            hint(f"If the import takes its place, run 'gpatch drop {gap.fix}'.")
 
 
 def import_from_base(

@@ -48,7 +48,7 @@ def _propagate_to(
     series, earlier = session.series, {}
     for fix in fixes:
         revision = session.lock.synced[release][fix][source]
-        if texts := find_earlier(series, source, fix, revision, recent):
+        if texts := find_earlier(series, session.lock, source, fix, revision, recent):
             earlier[fix] = texts
         else:
             warn(f"{fix} is still behind in {release}, as its patch from before the edit is gone")

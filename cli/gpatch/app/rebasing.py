@@ -15,6 +15,7 @@ from gpatch.rebase.resume import open_source, reopen, saved_source
 from gpatch.rebase.run import RebaseResult
 from gpatch.rebase.sources import FixSource, ReleaseSource
 from gpatch.rebase.state import RebaseState
+from gpatch.series.gaps import gaps_of
 from gpatch.series.lock import read_lock
 from gpatch.series.patches import load_stack
 from gpatch.ui import errors
@@ -166,9 +167,8 @@ def finish(
         if result.state.verify and result.state.done:
             code = max(code, _verify(session, tree, result.state.done, rows))
         rebase_ui.explain_duplicates(result, source, tree, session.command_line)
-        rebase_ui.warn_of_missing_patches(
-            session.series, result, tree.release, session.command_line
-        )
+        gaps = gaps_of(session.series, session.lock, tree.release)
+        rebase_ui.warn_of_missing_patches(gaps, result)
     if not dry_run:
         unreviewed = read_lock(tree.series).reviews.get(tree.release, {})
         rebase_ui.ask_for_review(result, unreviewed, tree.release, session.command_line)
@@ -185,7 +185,7 @@ def conclude(session: Session, report: Report) -> int:
 def _verify(session: Session, tree: WorkTree, names: Sequence[str], rows: Rows) -> int:
     from gpatch.app.proving import prove  # slow to import, and --no-verify does without it
 
-    stack = load_stack(session.series, tree.release, allow_missing=True)
+    stack = load_stack(session.series, tree.release)
     upstream = session.work_tree(session.series.release(tree.release)).upstream
     if not session.as_json:
         out()

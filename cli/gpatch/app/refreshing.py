@@ -10,11 +10,14 @@ from gpatch.app import options, propagating
 from gpatch.app.dependencies import offer_to_install
 from gpatch.app.rebasing import Rows
 from gpatch.app.session import Session
+from gpatch.edit.fixes import finish_renames
+from gpatch.errors import InputError
 from gpatch.rebase.propagate import patch_texts
 from gpatch.series import sync
+from gpatch.series.gaps import MISSING, gaps_of
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.ui.series import show_exported, tell_of_new_fixes
-from gpatch.ui.terminal import hint, note, short_path
+from gpatch.ui.terminal import hint, note, short_path, warn
 from gpatch.ui.verdicts import format_overrides
 from gpatch.worktree.export import Exported
 from gpatch.worktree.refresh import Refreshed, rebuild, refresh
@@ -40,6 +43,9 @@ def check(session: Session, fix: str | None, *, renumber: bool) -> RefreshResult
     """Write nothing. The exit code is 1 if a file would change."""
     exported, is_stale = {}, False
     for tree in _trees(session, fix):
+        for gap in gaps_of(tree.series, session.lock, tree.release):
+            if gap.kind == MISSING and gap.blocks:  # a patch that is not there cannot be checked
+                raise InputError(gap.message, *gap.hints)
         exported[tree.release], would_change = _check_release(tree, fix, renumber)
         is_stale |= would_change
         if not session.as_json:
@@ -54,6 +60,9 @@ def write(session: Session, fix: str | None, *, renumber: bool, propagate: bool)
     session.series.require_writable()
     exported, code, propagated = {}, 0, None
     with options.locked_series(session):
+        for old, new in finish_renames(session.series):
+            note(f"renamed {short_path(old)} to {new.name}, as the fix was renamed")
+        session.reload()
         covered = [release.name for release in session.releases() if propagate]
         before = {name: patch_texts(session.series, name) for name in covered}
         for tree in _trees(session, fix):
@@ -116,6 +125,9 @@ def _write_release(
             f"were exported; the commits are kept in the backup {backup}"
         )
     tell_of_new_fixes(tree, new)
+    for gap in gaps_of(session.series, session.lock, tree.release):
+        if gap.blocks:
+            warn(gap.message)
     written = {each.patch.name for each in refreshed.exported}
     for name in refreshed.applied:
         if name not in written:

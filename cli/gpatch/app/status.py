@@ -5,8 +5,8 @@ from __future__ import annotations
 from gpatch.app.session import Session
 from gpatch.engine.plan import NOT_NEEDED
 from gpatch.errors import GpatchError, InputError
-from gpatch.series import sync
 from gpatch.series.find import project_of
+from gpatch.series.gaps import gaps_of
 from gpatch.series.lock import Lock
 from gpatch.series.model import Release, Series
 from gpatch.series.proof_status import ProofInputs, proof_statuses_in
@@ -32,8 +32,7 @@ def series_status(session: Session, releases: list[Release]) -> SeriesStatus:
             is_pinned=lock.is_pinned(release),
             bases=lock.bases.get(release.name, {}),
             proofs=proof_statuses_in(inputs, lock, release),
-            behind=sync.behind(series, lock, release.name),
-            reviews={fix: each.guesses for fix, each in lock.reviews.get(release.name, {}).items()},
+            gaps=gaps_of(series, lock, release.name),
             work_tree=_work_tree(series, release.name),
         )
         for release in releases

@@ -5,8 +5,9 @@ from __future__ import annotations
 from gpatch.app.session import Session
 from gpatch.errors import UsageError
 from gpatch.series.find import project_of
+from gpatch.series.gaps import gaps_of, patch_set_of
 from gpatch.series.model import Release
-from gpatch.series.patches import patch_set_of, upstream_packages
+from gpatch.series.patches import upstream_packages
 from gpatch.target.base import Target
 from gpatch.target.location import Location
 from gpatch.ui.terminal import short_path, warn
@@ -15,7 +16,7 @@ from gpatch.ui.terminal import short_path, warn
 def open_target(session: Session) -> Target:
     """The target that the flags name, or else the release's work tree."""
     if not session.has_target:
-        return _work_tree(session, session.release())
+        return _work_tree(session, session.release(), is_opening=True)
     series = session.series
     if session.installed and session.target_flags:
         raise UsageError("--target and --installed are two different targets", "Give one of them.")
@@ -23,7 +24,7 @@ def open_target(session: Session) -> Target:
         raise UsageError("--overlay copies installed packages", "Add --installed.")
     upstreams = upstream_packages(series)
     location = Location(upstreams, session.target_flags, _python(session), session.overlay)
-    patch_set = patch_set_of(series, _release_at(session, location).name)
+    patch_set = patch_set_of(series, session.lock, _release_at(session, location).name)
     for warning in location.version_warnings(patch_set):
         warn(warning)
     return location.open(patch_set)
@@ -41,6 +42,19 @@ def open_targets(session: Session, verb: str) -> list[Target]:
             f"Add --installed or --target DIR, or make a work tree with '{apply}'.",
         )
     return [_work_tree(session, release) for release in releases]
+
+
+def target_words(session: Session, release: str) -> list[str]:
+    """The options that name this target again, for a hint."""
+    pairs = [
+        ("-r", release),
+        *(("--target", each) for each in session.target_flags),
+        *(("--at", each) for each in session.at_flags),
+        ("--python", session.python),
+        ("--overlay", session.overlay),
+    ]
+    words = [word for flag, value in pairs if value for word in (flag, value)]
+    return [*words, "--installed"] if session.installed else words
 
 
 def reject_unused_flags(session: Session) -> None:
@@ -72,10 +86,15 @@ def _release_at(session: Session, location: Location) -> Release:
     return series.releases[name] if name else session.release()
 
 
-def _work_tree(session: Session, release: Release) -> Target:
+def _work_tree(session: Session, release: Release, *, is_opening: bool = False) -> Target:
     from gpatch.worktree.target import WorkTreeTarget  # other targets must not load git
 
     tree = session.work_tree(release)
     at = [word for each in session.at_flags for word in ("--at", each)]
     rebase = session.command_line("rebase", "--from", release.name, "--to", release.name, *at)
-    return WorkTreeTarget(tree, short_path(tree.directory), rebase)
+    target = WorkTreeTarget(tree, short_path(tree.directory), rebase)
+    gaps = gaps_of(session.series, session.lock, release.name)
+    if is_opening:  # a work tree is where a gap is closed, so none stops it
+        gaps = [gap._replace(blocks=False) for gap in gaps if gap.blocks]
+    target.catalog = target.catalog._replace(gaps=gaps)
+    return target

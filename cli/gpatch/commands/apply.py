@@ -6,7 +6,7 @@ import click
 
 from gpatch.app import actions, options
 from gpatch.app.session import Session
-from gpatch.app.targets import open_target, open_targets, reject_unused_flags
+from gpatch.app.targets import open_target, open_targets, reject_unused_flags, target_words
 from gpatch.errors import UsageError
 
 
@@ -40,4 +40,5 @@ def command(session: Session, dry_run: bool, only_check: bool, then_test: bool) 
         from gpatch.app.testing import test_applied  # a plain apply must not load the test runner
 
         finish = partial(test_applied, session, target)
-    return actions.apply(target, request, dry_run=dry_run, as_json=as_json, finish=finish)
+    command = ["gpatch", "apply", *target_words(session, target.release)]
+    return actions.apply(target, request, command, dry_run=dry_run, as_json=as_json, finish=finish)

@@ -10,7 +10,6 @@ from gpatch.rebase import bisect
 from gpatch.rebase.bisect import BisectRange, BisectResult, BisectStep
 from gpatch.rebase.commits import short
 from gpatch.rebase.resume import release_source
-from gpatch.rebase.revisions import oldest_first
 from gpatch.series.model import Fix
 from gpatch.series.patches import load_stack, releases_with
 from gpatch.ui.terminal import err, hint, note, out, out_json, styled, wrapped
@@ -42,7 +41,7 @@ def command(session: Session, name: str, good: str | None, bad: str | None, cure
             "Give it a `test` in series.toml.",
         )
     release = _release_with(session, fix)
-    stack = load_stack(session.series, release.release.name, allow_missing=True)
+    stack = load_stack(session.series, release.release.name)
     (patch,) = (each for each in stack.patches if each.name == name)
     changed = {session.series.upstream_of(path) for path in patch.paths}
     upstream = next(each for each in session.series.upstreams.values() if each in changed)
@@ -72,7 +71,7 @@ def command(session: Session, name: str, good: str | None, bad: str | None, cure
 def _release_with(session: Session, fix: Fix) -> ReleaseTree:
     """The chosen one, or else the newest that has the patch and can be reached."""
     series, chosen = session.series, session.chosen_release()
-    releases = [chosen.name] if chosen else [each.name for each in oldest_first(series)][::-1]
+    releases = [chosen.name] if chosen else [each.name for each in series.oldest_first()][::-1]
     having = releases_with(series, fix.name, releases)
     for release in having:
         tree = session.work_tree(series.releases[release]).upstream

@@ -5,14 +5,15 @@ from pathlib import Path
 import click
 
 from gpatch.app import options
-from gpatch.app.actions import warn_of_recommendations
+from gpatch.app.actions import select_to_ship, warn_of_recommendations
 from gpatch.app.bundle_main import Bundle
 from gpatch.app.session import Session
 from gpatch.engine.selection import Selection
 from gpatch.errors import InputError, UsageError, plural
 from gpatch.exchange.bundle import build_bundle, members_of
 from gpatch.series.files import write_atomically
-from gpatch.series.patches import patch_set_of, upstream_packages
+from gpatch.series.gaps import patch_set_of
+from gpatch.series.patches import upstream_packages
 from gpatch.target.paths import in_packages
 from gpatch.ui.terminal import hint, out, out_json, short_path, warn
 
@@ -61,8 +62,8 @@ def command(session: Session, output: Path | None, check: Path | None) -> int:
 
 def _bundle(session: Session) -> tuple[Bundle, Selection]:
     series, request = session.series, session.request
-    patch_set = patch_set_of(series, session.release().name)
-    selection = patch_set.catalog.select(request)
+    patch_set = patch_set_of(series, session.lock, session.release().name)
+    selection = select_to_ship(patch_set.catalog, request)
     warn_of_recommendations(patch_set.catalog, selection.names)
     patch_set = patch_set._replace(catalog=patch_set.catalog._replace(default=selection.asked))
     is_narrowed = bool(request.names or request.profiles or request.excluded)

@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 
 from gpatch.app import options
-from gpatch.app.actions import warn_of_recommendations
+from gpatch.app.actions import select_to_ship, warn_of_recommendations
 from gpatch.app.session import Session
 from gpatch.errors import UsageError, plural
 from gpatch.exchange.exporter import ExportedPatch, as_mailbox, as_quilt, export_patches
 from gpatch.exchange.mbox import DEFAULT_AUTHOR, write_mailbox
 from gpatch.exchange.quilt import write_quilt
-from gpatch.series.patches import catalog_of
+from gpatch.series.gaps import patch_set_of
 from gpatch.ui.series import tell_of_unexported
 from gpatch.ui.terminal import hint, note, out, out_json, short_path
 
@@ -23,7 +23,7 @@ _PATH = click.Path(path_type=Path, readable=False)
     "gpatch export -r v0.26.0 --quilt debian/patches",
     "gpatch export -r v0.26.0 --mbox fix.mbox bad-words-index",
 )
-@options.fixes
+@options.selection
 @options.release
 @click.option("--quilt", metavar="DIR", type=_PATH, help="Write a series for 'quilt push -a'.")
 @click.option("--mbox", metavar="FILE", type=_PATH, help="Write a mailbox for 'git am'.")
@@ -63,8 +63,8 @@ def command(
 
 def _selected(session: Session, *, for_quilt: bool) -> list[ExportedPatch]:
     series, release = session.series, session.release()
-    catalog = catalog_of(series, release.name)._replace(default=list(series.fixes))
-    selection = catalog.select(session.request)
+    catalog = patch_set_of(series, session.lock, release.name).catalog
+    selection = select_to_ship(catalog._replace(default=list(series.fixes)), session.request)
     warn_of_recommendations(catalog, selection.names)
     tree = session.work_tree(release)
     tell_of_unexported(tree)
@@ -76,7 +76,7 @@ def _selected(session: Session, *, for_quilt: bool) -> list[ExportedPatch]:
     for name in selection.asked:
         if name in names:
             continue
-        if series.fixes[name].covers(release.name):
+        if release.name in series.fixes[name].not_needed or name in selection.names:
             note(f"{name} is left out: {release.name} does not need it")
         else:
             note(f"{name} is left out: {release.name} has no patch of it")

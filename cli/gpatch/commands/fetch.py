@@ -59,5 +59,5 @@ def command(session: Session, tests: bool) -> int:
 
 
 def _patched(upstream: ReleaseTree) -> list[str]:
-    stack = load_stack(upstream.series, upstream.release.name, allow_missing=True)
+    stack = load_stack(upstream.series, upstream.release.name)
     return upstream.including(upstream.at, stack.paths).included

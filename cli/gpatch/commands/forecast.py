@@ -56,7 +56,7 @@ def command(
     one that fails, has no effect or cannot be tested.
     """
     series, asked = session.series, _by_upstream(session, at)
-    release = series.release(old) if old else revisions.oldest_first(series)[-1]
+    release = series.release(old) if old else series.oldest_first()[-1]
     newest = session.upstream(release)
     forecast = Forecast(newest, fixes, is_only=bool(old))
     _note_sources(forecast)

@@ -1,8 +1,12 @@
 from __future__ import annotations
 
+import click
+
 from gpatch.app import options
 from gpatch.app.session import Session
+from gpatch.dependency.backend_files import installed_release
 from gpatch.errors import plural
+from gpatch.series.find import project_of
 from gpatch.series.lint import lint
 from gpatch.ui.ci import annotate
 from gpatch.ui.hints import runnable
@@ -13,15 +17,19 @@ _STYLES = {"error": "red", "warning": "yellow"}
 
 @options.command("lint", "gpatch lint", "gpatch lint -r v0.26.0 --json")
 @options.release
+@click.option("--strict", is_flag=True, help="Make every gap in a release an error.")
 @options.json
-def command(session: Session) -> int:
+def command(session: Session, strict: bool) -> int:
     """Look for faults in the series, offline.
 
-    Errors exit 1: stray, missing and broken patches, undeclared dependencies, patches written for
-    another order, and hunks that match twice. It only warns of fixes that have no test, cancel or
-    need review, of missing and stale proofs, and of unpinned releases.
+    Errors exit 1: stray, missing, incomplete and broken patches, undeclared dependencies, patches
+    written for another order, and hunks that match twice. It only warns of fixes that are not
+    ported, are behind, need review, cancel or have no test, of missing and stale proofs, and of
+    unpinned releases.
     """
-    diagnostics = lint(session.series, session.lock, session.releases())
+    series = session.series
+    installed = installed_release(series.root) if project_of(series.root) else None
+    diagnostics = lint(series, session.lock, session.releases(), installed, strict=strict)
     diagnostics = [each._replace(hint=runnable(each.hint)) for each in diagnostics]
     errors = sum(diagnostic.level == "error" for diagnostic in diagnostics)
     if session.as_json:

@@ -17,7 +17,6 @@ from gpatch.dependency.wiring import Wiring
 from gpatch.edit.new import start_in_tree
 from gpatch.edit.releases import add_release
 from gpatch.errors import Conflict, UsageError
-from gpatch.rebase.revisions import nearest_first
 from gpatch.series.find import FILE_NAME
 from gpatch.series.model import Release, Series
 from gpatch.series.names import fix_name, require_free, taken_names, title_of
@@ -153,7 +152,7 @@ def _release_for(session: Session, version: str) -> Release:
 
 def _rebase(session: Session, former: Release | None, release: Release) -> tuple[int, list[Any]]:
     """Run `gpatch rebase`, if the release lacks a fix. Gives its exit code and its JSON rows."""
-    sources = [former.name] if former else nearest_first(session.series, release.name)
+    sources = [former.name] if former else session.series.nearest_first(release.name)
     if not sources or all(fix.covers(release.name) for fix in session.series.fixes.values()):
         return 0, []
     report = rebase(session, sources[0], release.name)

@@ -6,9 +6,8 @@ from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.edit.releases import add_release, drop_release
 from gpatch.rebase.resume import require_no_rebase_from
-from gpatch.rebase.revisions import nearest_first
 from gpatch.ui.series import tell_of_backup, tell_of_kept_tree
-from gpatch.ui.terminal import hint, out, out_json, table
+from gpatch.ui.terminal import hint, note, out, out_json, table
 
 
 @options.command(
@@ -23,8 +22,8 @@ from gpatch.ui.terminal import hint, out, out_json, table
 def add(session: Session, name: str, revisions: tuple[str, ...], no_pin: bool) -> None:
     """Add a release, and pin it.
 
-    An upstream that is given no revision gets NAME. The release has no patches until
-    'gpatch rebase' ports them.
+    An upstream that is given no revision gets NAME. The release wants the fixes of the one before
+    it, and cannot be shipped until 'gpatch rebase' has ported them.
     """
     series = session.series
     given = session.by_upstream(f"release add {name}", "REV", revisions)
@@ -35,7 +34,9 @@ def add(session: Session, name: str, revisions: tuple[str, ...], no_pin: bool) -
         out(f"Added {release.name}")
         table(release.revisions.items(), indent="  ")
     session.reload()
-    for source in nearest_first(session.series, release.name):
+    if spared := [name for name, f in session.series.fixes.items() if release.name in f.not_needed]:
+        note(f"taken as not needed, as in the release before: {', '.join(spared)}")
+    for source in session.series.nearest_first(release.name):
         if any(series.patch_path(source, fix).exists() for fix in series.fixes):
             rebase = session.command_line("rebase", "--from", source, "--to", release.name)
             hint(f"Rebase the fixes onto it with '{rebase}'.")

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -12,10 +13,10 @@ from gpatch.errors import GpatchError, UsageError
 from gpatch.proof.subsets import Subsets, try_subsets
 from gpatch.proof.trees import TreeVariants
 from gpatch.proof.verify import Verification
-from gpatch.series.model import Release
-from gpatch.series.patches import catalog_of, load_stack
+from gpatch.series.gaps import guesses_to_review
+from gpatch.series.model import Release, Series
+from gpatch.series.patches import catalog_of, load_stack, missing_patch
 from gpatch.series.proof_status import ERROR
-from gpatch.series.reviews import needing_review
 from gpatch.ui import ci
 from gpatch.ui.errors import report
 from gpatch.ui.terminal import note, out, out_json, styled
@@ -70,16 +71,20 @@ def command(
         try:
             upstream = session.work_tree(release).upstream
             stack = load_stack(session.series, release.name)
+            lacking = [n for n in names if _lacks_patch(session.series, release.name, n)]
             results += prove(
                 session,
                 upstream,
-                names,
+                [name for name in names if name not in lacking],
                 stack=stack,
                 recording=not no_record,
                 settings=settings,
                 advising=False,
             )
-            reviews[release.name] = needing_review(session.lock, release.name, stack)
+            guesses = partial(guesses_to_review, session.series, session.lock, release.name)
+            reviews[release.name] = {name: guesses(name) for name in stack.names if guesses(name)}
+            if lacking:
+                raise missing_patch(session.series, release.name, lacking[0])
             if subsets:
                 selections[release.name] = _subsets(session, upstream)
         except UsageError:
@@ -114,6 +119,10 @@ def _fixes_by_release(session: Session) -> list[tuple[Release, list[str]]]:
     chosen = [series.fixes[name] for name in (series.fixes if named is None else named)]
     pairs = [(each, [fix.name for fix in chosen if fix.covers(each.name)]) for each in releases]
     return [(release, names) for release, names in pairs if names] or pairs
+
+
+def _lacks_patch(series: Series, release: str, fix: str) -> bool:
+    return series.fixes[fix].has_patch_for(release) and not series.has_patch_file(release, fix)
 
 
 def _subsets(session: Session, upstream: ReleaseTree) -> Subsets:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from gpatch.app import options
-from gpatch.app.actions import warn_of_recommendations
+from gpatch.app.actions import warn_of_gaps, warn_of_recommendations
 from gpatch.app.session import Session
 from gpatch.dependency.backend_files import installed_release
 from gpatch.dependency.release_wheels import ReleaseWheels
@@ -37,6 +37,7 @@ def command(session: Session, output: Path, only: str | None) -> None:
     release_name = session.release_flag or installed_release(session.series.root)
     release = session.series.release(release_name) if release_name else session.release()
     wheels = ReleaseWheels(session.series, release, session.lock, session.store, session.request)
+    warn_of_gaps(wheels.gaps)
     warn_of_recommendations(catalog_of(session.series, release.name), wheels.fixes)
     written = wheels.write(output, [only] if only else [])
     if session.as_json:

@@ -22,11 +22,12 @@ from gpatch.dependency.zip_writer import CHUNK_BYTES
 from gpatch.engine.selection import Request
 from gpatch.errors import GpatchError, InputError
 from gpatch.series.find import FILE_NAME
+from gpatch.series.gaps import patch_set_of
 from gpatch.series.load import parse_series
 from gpatch.series.lock import read_lock
 from gpatch.series.model import Release, Series
-from gpatch.series.patches import catalog_of, load_stack
 from gpatch.series.size import read_limited
+from gpatch.target.paths import PENDING, STATE_DIRECTORY
 
 _CACHE_MARKER = ".gpatch-entry"  # with it, `gpatch cache` lists and clears a directory
 
@@ -56,6 +57,11 @@ def _stop(cause: str, *hints: str) -> NoReturn:
 
 
 def _build(root: Path, directory: Path, scratch: Path) -> Path:
+    if (root / STATE_DIRECTORY / PENDING).exists():
+        raise InputError(
+            f"a command was stopped while it changed {root}, or is still changing it",
+            "Run 'gpatch status' there, which restores the files.",
+        )
     series = parse_series(root / FILE_NAME, read_limited(root / FILE_NAME))
     release = series.release(installed_release(root) or "")
     builder = _builder(series, release)
@@ -73,21 +79,17 @@ def _build(root: Path, directory: Path, scratch: Path) -> Path:
 
 
 def _builder(series: Series, release: Release) -> WheelBuilder:
-    # Where there is a work tree, a fix with no patch is still being written. Elsewhere it is lost.
-    is_being_edited = (series.work_root / release.name / ".git").is_dir()
-    stack = load_stack(series, release.name, allow_missing=is_being_edited)
+    patch_set = patch_set_of(series, read_lock(series), release.name)
+    stack, selection = patch_set.stack, patch_set.catalog.select(Request())
+    for gap in selection.require_whole(can_exclude=False):
+        print(f"gpatch: warning: {gap.message}", file=sys.stderr)
     is_dynamic = read_pyproject(series.root).table("project").texts("dynamic")
     if not is_dynamic and any(map(METADATA.fullmatch, stack.paths)):
         raise InputError(
             "a fix changes METADATA, but the series' pyproject.toml has upstream's dependencies",
             f"Run 'gpatch patch --rewire {series.root.name}'.",
         )
-    catalog = catalog_of(series, release.name)
-    for name, entry in catalog.fixes.items():
-        if entry.has_patch and name not in stack:
-            print(f"gpatch: {name} has no patch yet, so it is left out", file=sys.stderr)
-            catalog.fixes[name] = entry._replace(has_patch=False)
-    return WheelBuilder(series.first_upstream, stack, catalog.select(Request()), LABEL)
+    return WheelBuilder(series.first_upstream, stack, selection, LABEL)
 
 
 class _UpstreamFiles:

@@ -13,9 +13,10 @@ from gpatch.dependency.indexes import pip_environment
 from gpatch.dependency.wheel import LABEL, labelled
 from gpatch.engine.selection import Request
 from gpatch.errors import UsageError, did_you_mean
+from gpatch.series.gaps import patch_set_of
 from gpatch.series.lock import Lock, Pin
 from gpatch.series.model import Release, Series
-from gpatch.series.patches import catalog_of, load_stack
+from gpatch.series.proof_status import effects_of
 from gpatch.upstream.store import Store
 
 _DEFAULT_FIXES = Request()
@@ -39,15 +40,18 @@ class ReleaseWheels:
         self._upstream = series.first_upstream
         self._revision = release.revisions[self._upstream.name]
         self._pin = lock.pin(release, self._upstream.name)
-        self._stack = load_stack(series, release.name)
-        self._selection = catalog_of(series, release.name).select(request)
+        patch_set = patch_set_of(series, lock, release.name)
+        self._stack = patch_set.stack
+        self._selection = patch_set.catalog.select(request)
+        self.gaps = self._selection.require_whole()  # those that only need a warning
         self.fixes = self._stack.closure(self._selection.names)
         self._require_one_package()
 
     @property
     def label(self) -> str:
         """The local version label, which changes whenever a fix does."""
-        text = "".join(f"{name} {self._stack[name].revision}\n" for name in self.fixes)
+        effects = effects_of(self._lock, self._release.name, self._stack.patches)
+        text = "".join(f"{name} {effects[name]}\n" for name in self.fixes)
         digest = hashlib.sha256(text.encode()).hexdigest()[:12]
         # PEP 440 would drop the leading zeros of a digest with no letter.
         return f"{LABEL}.{'f' + digest[1:] if digest.isdigit() else digest}"

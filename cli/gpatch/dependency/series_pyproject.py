@@ -55,7 +55,7 @@ def _dependencies(upstream: ReleaseTree) -> dict[str, object]:
     They are left to the build if upstream has no wheel, or if a fix changes them.
     """
     path = next(filter(METADATA.fullmatch, upstream), None)
-    stack = load_stack(upstream.series, upstream.release.name, allow_missing=True)
+    stack = load_stack(upstream.series, upstream.release.name)
     if not path or path in stack.paths:
         return dict(_DYNAMIC)
     headers = BytesHeaderParser().parsebytes(upstream[path].data)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import Path
 from typing import NamedTuple
 
 from gpatch.engine.stack import Stack
@@ -45,6 +47,19 @@ def rename(trees: Sequence[WorkTree], old: str, new: str) -> EditResult:
     return EditResult([], follow(_built_with(trees, old), change.result(), {old: new}))
 
 
+def finish_renames(series: Series) -> list[tuple[Path, Path]]:
+    """Rename the patches that a merge has brought in under a fix's old name."""
+    moved = []
+    with transaction(series) as change:
+        for (old, new), release in product(change.lock.renamed.items(), series.releases):
+            source, goal = (series.patch_path(release, name) for name in (old, new))
+            is_renamed = old not in series.fixes and new in series.fixes
+            if is_renamed and source.exists() and not goal.exists():
+                _move_patch(change, series, release, old, new)
+                moved.append((source, goal))
+    return moved
+
+
 def drop(trees: Sequence[WorkTree], name: str) -> EditResult:
     series = trees[0].series
     series.fix(name)
@@ -69,7 +84,8 @@ def retire(tree: WorkTree, name: str, why: str) -> EditResult:
         )
     with transaction(tree.series) as change:
         change.editor.set_not_needed(name, tree.release, why)
-        change.editor.remove_from(name, "releases", tree.release)
+        for key in ("releases", "not_for"):
+            change.editor.remove_from(name, key, tree.release)
         is_new = tree.release not in tree.series.fixes[name].not_needed
         restacked = _remove_patch(change, tree, name) if is_new else []
     return EditResult(restacked, follow(_built_with([tree], name), change.result()))
@@ -150,7 +166,7 @@ def _remove_patch(change: Transaction, tree: WorkTree, name: str) -> list[tuple[
     change.lock.forget_fix(release, name)
     if not series.fixes[name].has_patch_for(release) or not _is_readable(series, release, name):
         return []
-    stack = load_stack(series, release, allow_missing=True)
+    stack = load_stack(series, release)
     if not any(name in names[:-1] for names in stack.fixes_by_file()):
         return []
 

@@ -47,7 +47,7 @@ def start_in_tree(
 ) -> Started:
     """Add a fix to the series, and an empty commit for it to the work tree."""
     require_room(tree.series, tree.release, name)
-    stack = load_stack(tree.series, tree.release, allow_missing=True)
+    stack = load_stack(tree.series, tree.release)
     with tree.locked():
         tree.require_idle()
         has_work = tree.has_unexported()

@@ -12,8 +12,10 @@ from gpatch.engine.diff.blob import Blob
 from gpatch.engine.stack import Stack
 from gpatch.errors import Conflict, UsageError
 from gpatch.series import sync
+from gpatch.series.gaps import MISSING, UNPORTED, gaps_of
+from gpatch.series.lock import Lock
 from gpatch.series.model import Fix, Series
-from gpatch.series.patches import load_stack, missing_patch
+from gpatch.series.patches import load_stack, missing_patch, releases_with
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.worktree.base import BaseTree, to_rearrange_on
 from gpatch.worktree.export import export, with_paragraph
@@ -24,13 +26,10 @@ from gpatch.worktree.tree import WorkTree
 class ReleasePatches:
     """One release's patches, to be rewritten without changing its fully patched tree."""
 
-    def __init__(self, tree: WorkTree, involved: Sequence[str]) -> None:
+    def __init__(self, tree: WorkTree) -> None:
         self.tree = tree
         self.name = tree.release
-        self.stack = load_stack(tree.series, self.name, allow_missing=True)
-        for fix in involved:
-            if tree.series.fix(fix).has_patch_for(self.name) and fix not in self.stack:
-                raise missing_patch(tree.series, self.name, fix)
+        self.stack = load_stack(tree.series, self.name)
 
     @cached_property
     def base(self) -> BaseTree:
@@ -65,7 +64,12 @@ class ReleasePatches:
 def open_releases(trees: Sequence[WorkTree], *involved: str) -> list[ReleasePatches]:
     """`trees` has one for each release. No rebase may be in progress in any of them."""
     trees[0].series.require_writable()
-    releases = [ReleasePatches(tree, involved) for tree in trees]
+    for name in involved:
+        series = trees[0].series
+        if not releases_with(series, series.fix(name).name, series.releases):
+            for release in filter(series.fixes[name].has_patch_for, series.releases):
+                raise missing_patch(series, release, name)
+    releases = [ReleasePatches(tree) for tree in trees]
     for tree in trees:
         tree.require_idle()
     return releases
@@ -85,13 +89,25 @@ def require_in_step(change: Transaction, *names: str) -> None:
             )
 
 
-def pass_on_review(change: Transaction, release: str, name: str, heirs: Sequence[str]) -> None:
-    """Hunks that need review still need it in the fixes that they go to."""
-    reviews = change.lock.reviews.get(release, {})
+def _require_no_hidden_gap(series: Series, lock: Lock, names: Sequence[str]) -> None:
+    """A release that lacks one of the fixes would seem to have the whole of the combined one."""
+    for release in series.releases:
+        if any(series.has_patch_file(release, name) for name in names):
+            for gap in gaps_of(series, lock, release):
+                if gap.fix in names and gap.kind in (MISSING, UNPORTED):
+                    cause = f"{gap.message}, which a squash would hide; nothing was written"
+                    raise UsageError(cause, *gap.hints)
+
+
+def _pass_on_doubts(lock: Lock, release: str, name: str, into: str) -> None:
+    """What needed review, or was left out by `import`, still does in the combined fix."""
+    reviews, partial = lock.reviews.get(release, {}), lock.partial.get(release, {})
     if review := reviews.get(name):
-        for heir in heirs:
-            own = reviews[heir].guesses if heir in reviews and heir != name else ()
-            reviews[heir] = review._replace(guesses=(*own, *review.guesses))
+        own = reviews[into].guesses if into in reviews else ()
+        reviews[into] = review._replace(guesses=(*own, *review.guesses))
+    if name in partial:
+        files = [partial[each].files for each in (into, name) if each in partial]
+        partial[into] = partial[name]._replace(files=", ".join(files))
 
 
 def move(trees: Sequence[WorkTree], name: str, other: str, *, is_after: bool) -> EditResult:
@@ -126,6 +142,7 @@ def squash(trees: Sequence[WorkTree], name: str, into: str) -> EditResult:
     order = _order_for_squash(series, releases, name, into)
     with transaction(series) as change:
         require_in_step(change, name, into)
+        _require_no_hidden_gap(series, change.lock, (name, into))
         _merge_tables(change, series, series.fixes[name], series.fixes[into])
         change.editor.reorder([each for each in order if each != name])
         _link_notes(change, series, series.fixes[name], series.fixes[into])
@@ -134,7 +151,7 @@ def squash(trees: Sequence[WorkTree], name: str, into: str) -> EditResult:
             if name in release.stack or _is_reordered(release.stack, order):
                 layers = _folded(release.layers(order), name, into)
                 restacked += release.rewrite(change, layers, _header(release.stack, name, into))
-            pass_on_review(change, release.name, name, [into])
+            _pass_on_doubts(change.lock, release.name, name, into)
             change.write(series.patch_path(release.name, name), None)
         for release in releases:
             change.lock.forget_fix(release.name, name)
@@ -240,10 +257,10 @@ def _merge_tables(change: Transaction, series: Series, fix: Fix, into: Fix) -> N
     if into.not_needed_if != fix.not_needed_if:  # it would speak for only a part of the fix
         editor.set(into.name, "not_needed_if", None)
     for release in series.releases:
-        if fix.has_patch_for(release):
+        is_open = not fix.covers(release) and not into.has_patch_for(release)
+        if fix.has_patch_for(release) or (is_open and release in into.not_needed):
             editor.set_not_needed(into.name, release, None)
-            if into.releases is not None:
-                editor.add_to(into.name, "releases", [release])
+            editor.set_wanted(into.name, release, fix.has_patch_for(release))
     for other in series.fixes.values():
         links = {"requires": other.requires, "after": other.after, "recommends": other.recommends}
         for key in (key for key, names in links.items() if fix.name in names):

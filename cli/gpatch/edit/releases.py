@@ -8,7 +8,7 @@ from gpatch.errors import UnavailableError, UsageError
 from gpatch.series.lock import Pin
 from gpatch.series.model import Release, Series
 from gpatch.series.names import release_name, require_free
-from gpatch.series.transaction import transaction
+from gpatch.series.transaction import Transaction, transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.upstream.store import Store
 from gpatch.worktree.tree import WorkTree
@@ -34,7 +34,19 @@ def add_release(
     with transaction(series) as change:
         change.editor.add_release(name, revisions)
         change.lock.pins[name] = pins
+        _inherit_fixes(change, name)
     return change.result().releases[name]
+
+
+def _inherit_fixes(change: Transaction, release: str) -> None:
+    """A new release wants the fixes of the one before it, and keeps its reasons for having none."""
+    series = change.result()
+    previous = series.nearest_first(release)[0]
+    for name, fix in series.fixes.items():
+        if previous in fix.not_needed and series.is_older(previous, release):
+            change.editor.set_not_needed(name, release, fix.not_needed[previous])
+        elif fix.covers(previous) and not fix.has_patch_for(release):
+            change.editor.set_wanted(name, release)
 
 
 def drop_release(tree: WorkTree) -> Series:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
@@ -9,13 +10,15 @@ from pathlib import PurePosixPath
 import tomlkit
 
 from gpatch.edit.fixes import EditResult, follow
-from gpatch.edit.rearrange import ReleasePatches, pass_on_review, require_in_step
+from gpatch.edit.rearrange import ReleasePatches, require_in_step
 from gpatch.engine.diff.blob import Tree
 from gpatch.engine.diff.model import FileDiff, Patch
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import UsageError
-from gpatch.series.hunks import is_counterpart, numbered_hunks
+from gpatch.series.editor import SeriesEditor
+from gpatch.series.hunks import NumberedHunk, is_counterpart, numbered_hunks
+from gpatch.series.lock import Lock
 from gpatch.series.model import Fix, Series
 from gpatch.series.names import fix_name, require_free, taken_names
 from gpatch.series.transaction import Transaction, transaction
@@ -121,7 +124,7 @@ def split(
             text = patch.header + patch.trailer
             headers = {} if heir == name or text == subject_of(series, name) else {heir: text}
             restacked += release.rewrite(change, layers, headers)
-            pass_on_review(change, release.name, name, list(dict.fromkeys(hunks.values())))
+            _divide_doubts(change.lock, release.name, patch, hunks, heir)
             if heir != name:
                 change.write(series.patch_path(release.name, name), None)
                 change.lock.forget_fix(release.name, name)
@@ -152,11 +155,7 @@ def _add_tables(
     """Give each new fix a table like that of `fix`, and name them wherever `fix` is named."""
     editor, (first, *rest) = change.editor, summaries
 
-    def releases_of(name: str) -> list[str] | None:
-        own = [release for release, hunks in assignment.items() if name in hunks.values()]
-        is_everywhere = len(own) == len(assignment) and fix.releases is None
-        return None if is_everywhere else own
-
+    not_for = [release for release in series.releases if not fix.covers(release)]
     for name in rest:
         editor.add_fix(
             name,
@@ -169,7 +168,7 @@ def _add_tables(
             after=list(fix.after),
             recommends=list(fix.recommends),
             optional=fix.optional or list(fix.optional_in),
-            releases=releases_of(name),
+            not_for=not_for,
         )
         if fix.context != 3:
             editor.set(name, "context", fix.context)
@@ -185,14 +184,56 @@ def _add_tables(
         links = {"requires": other.requires, "after": other.after, "recommends": other.recommends}
         for key in (key for key, names in links.items() if fix.name in names):
             editor.add_to(other.name, key, rest)
-    if any(first not in hunks.values() for hunks in assignment.values()):
-        editor.set(fix.name, "releases", releases_of(first))
     if first != fix.name:
         editor.set(fix.name, "summary", summaries[first])
         editor.rename_fix(fix.name, first)
+    _record_absences(editor, series, fix.name, assignment)
     order = list(series.fixes)
     at = order.index(fix.name)
     editor.reorder([*order[:at], first, *rest, *order[at + 1 :]])
+
+
+def _record_absences(
+    editor: SeriesEditor, series: Series, name: str, assignment: Assignment
+) -> None:
+    """A part that gets no hunk in a release is no gap there, since the whole fix had none."""
+    parts = {release: set(hunks.values()) for release, hunks in assignment.items()}
+    every = set().union(*parts.values())
+    for release, own in parts.items():
+        for part in sorted(every - own):
+            if any(part in parts[each] and series.is_older(each, release) for each in parts):
+                editor.set_not_needed(part, release, f"{name} had no such hunks in this release")
+            else:
+                editor.set_wanted(part, release, False)
+
+
+def _divide_doubts(
+    lock: Lock, release: str, patch: Patch, hunks: dict[int, str], heir: str
+) -> None:
+    """Each guess needs review in the fix that gets its hunk. `heir` gets what `import` left out."""
+    if partial := lock.partial.get(release, {}).pop(patch.name, None):
+        lock.partial[release][heir] = partial
+    if not (review := lock.reviews.get(release, {}).pop(patch.name, None)):
+        return
+    is_exact = lock.is_same_revision(release, patch.name, review.revision, patch.revision)
+    for guess in review.guesses:
+        for name in {hunks[each.number] for each in _hunks_of(guess, patch, is_exact=is_exact)}:
+            earlier = lock.reviews[release].get(name, review._replace(guesses=()))
+            lock.reviews[release][name] = earlier._replace(guesses=(*earlier.guesses, guess))
+
+
+def _hunks_of(guess: str, patch: Patch, *, is_exact: bool) -> list[NumberedHunk]:
+    """The hunk at a guess's path and line or, if its line may have moved, each that it may be."""
+    numbered = numbered_hunks(patch)
+    in_file = [each for each in numbered if guess.startswith(f"{each.diff.path}:")]
+    place = re.fullmatch(r".*:(\d+): [\w-]+", guess)  # one from another release says so after it
+    line = int(place[1]) if place and is_exact else 0
+    for each in in_file if line else ():
+        if hunk := each.hunk:
+            if hunk.start < line <= hunk.start + hunk.new_count:
+                return [each]
+            line -= hunk.new_count - hunk.old_count
+    return in_file or numbered
 
 
 def _split_layers(

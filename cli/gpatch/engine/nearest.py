@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from difflib import SequenceMatcher
+from collections.abc import Iterable
+from difflib import SequenceMatcher, get_close_matches
 
 from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.model import ADDED, REMOVED, Hunk
@@ -15,6 +16,7 @@ _TOO_COMMON = 50  # a line that occurs more often says nothing of where a hunk b
 _SLACK = 8  # lines that the file may have gained inside the hunk
 _PAST_EDGE = 3  # lines to show beyond a hunk that was at the edge of its file
 _MAX_COMPARED = 2000
+_MAX_SIMILAR = 10  # lines of a hunk to look for inexactly, which is slow
 
 Row = tuple[str, int, bytes]  # "both", "patch" or "file"; the line's number in the file; its text
 
@@ -70,12 +72,29 @@ def without_neighbours(rows: list[Row], drift: Drift, tree_state: TreeState) -> 
 
 
 def _likeliest_start(side: list[bytes], places: dict[bytes, list[int]], stated: int) -> int:
+    """Where most of the lines are or, if none is left as it was, the most similar ones."""
+    lines = [(index, line.strip()) for index, line in enumerate(side) if line.strip()]
+    votes = _votes(lines, places)
+    if not votes:
+        texts = [text.decode("latin-1") for text in places]
+        similar = (
+            (index, text.encode("latin-1"))
+            for index, line in lines[:_MAX_SIMILAR]
+            for text in get_close_matches(line.decode("latin-1"), texts, n=1, cutoff=0.5)
+        )
+        votes = _votes(similar, places)
+    if not votes:  # at least stay inside its definition
+        numbers = (number for found in places.values() for number in found)
+        return min(numbers, key=lambda number: abs(number - stated), default=stated)
+    return max(votes, key=lambda start: (votes[start], -abs(start - stated)))
+
+
+def _votes(lines: Iterable[tuple[int, bytes]], places: dict[bytes, list[int]]) -> Counter[int]:
     votes: Counter[int] = Counter()
-    for index, line in enumerate(side):
-        found = places.get(line.strip(), [])
-        if line.strip() and len(found) <= _TOO_COMMON:
+    for index, line in lines:
+        if len(found := places.get(line, [])) <= _TOO_COMMON:
             votes.update(number - index for number in found)
-    return max(votes, key=lambda start: (votes[start], -abs(start - stated)), default=stated)
+    return votes
 
 
 def _align(side: list[bytes], lines: list[bytes], start: int) -> list[Row]:

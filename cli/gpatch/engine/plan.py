@@ -149,9 +149,9 @@ def _plan_replacements(
     stack, files = current.stack, current.files
     old = read_tree(older, files)
     to_revert = old.state & old.needs().with_dependents(older.mask(prior.placed) & old.state)
-    revisions = {patch.name: patch.revision for patch in stack.patches}
+    revisions = {patch.name: patch.changes_digest for patch in stack.patches}
     present = [patch for patch in older.patches if older.bit[patch.name] & to_revert]
-    revised = [patch.name for patch in present if revisions.get(patch.name) != patch.revision]
+    revised = [patch.name for patch in present if revisions.get(patch.name) != patch.changes_digest]
     mismatched = [patch.name for patch in present if current.states.get(patch.name) != APPLIED]
     # A fix whose context alone has changed, along with a neighbour, is not itself outdated.
     obsolete = {name: OUTDATED if name in revisions else ORPHANED for name in revised or mismatched}
@@ -186,20 +186,24 @@ def _report_drifted_old_patches(plan: Plan, older: Stack, placed: Collection[str
     It can be neither reverted nor ignored.
     """
     old = read_tree(older, plan.files)
-    revisions = {patch.name: patch.revision for patch in plan.stack.patches}
+    revisions = {patch.name: patch.changes_digest for patch in plan.stack.patches}
     for patch in old.stack.patches:
         name, bit = patch.name, older.bit[patch.name]
-        if name not in placed or not bit & old.drifted or revisions.get(name) == patch.revision:
+        if (
+            name not in placed
+            or not bit & old.drifted
+            or revisions.get(name) == patch.changes_digest
+        ):
             continue
-        if name not in revisions and not _has_traces(patch, plan.files):
+        if name not in revisions and not has_traces(patch, plan.files):
             plan.untraced.append(name)
-        elif plan.states.get(name) not in (APPLIED, DRIFTED) and _has_traces(patch, plan.files):
+        elif plan.states.get(name) not in (APPLIED, DRIFTED) and has_traces(patch, plan.files):
             plan.states[name], plan.drifts[name] = DRIFTED, old.drifts[bit]
             plan.fixes = [*dict.fromkeys([*plan.fixes, name])]
             plan._edits = {}
 
 
-def _has_traces(patch: Patch, files: Files) -> bool:
+def has_traces(patch: Patch, files: Files) -> bool:
     """Whether the tree has the lines that one of a patch's hunks adds, and not its old lines."""
     for change in patch.changes:
         blob = files.get(change.new_path)

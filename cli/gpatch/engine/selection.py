@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from gpatch.engine.diff.blob import Blob
 from gpatch.engine.graph import with_required
-from gpatch.engine.plan import DRIFTED, Plan, PriorState, plan_apply, plan_revert
+from gpatch.engine.plan import DRIFTED, Plan, PriorState, has_traces, plan_apply, plan_revert
 from gpatch.engine.scan import Files
 from gpatch.engine.stack import Stack
-from gpatch.errors import UsageError, did_you_mean
+from gpatch.errors import InputError, UsageError, did_you_mean
 
 Reader = Callable[[str], Blob | None]
 
@@ -23,6 +23,14 @@ class Request(NamedTuple):
     added: tuple[str, ...] = ()  # --with
     excluded: tuple[str, ...] = ()  # --without
 
+    def without(self, fixes: Sequence[str]) -> Request:
+        names, added = ([n for n in each if n not in fixes] for each in (self.names, self.added))
+        return Request(tuple(names), self.profiles, tuple(added), (*self.excluded, *fixes))
+
+    def to_words(self) -> list[str]:
+        flags = {"--profile": self.profiles, "--with": self.added, "--without": self.excluded}
+        return [*self.names, *(w for flag in flags for name in flags[flag] for w in (flag, name))]
+
 
 class CatalogEntry(NamedTuple):
     """What series.toml says about one fix in one release."""
@@ -30,9 +38,21 @@ class CatalogEntry(NamedTuple):
     requires: list[str]
     recommends: list[str]
     has_patch: bool
+    is_optional: bool
     not_needed: str | None  # the reason
     not_needed_if: list[str] | None  # a path, and text in it that shows upstream's own fix
-    patched_in: str | None  # the last release that it has a patch for
+    patched_in: str | None  # the nearest release that it has a patch for
+
+
+class Gap(NamedTuple):
+    """A way in which a release lacks a fix, or may lack a part of it."""
+
+    fix: str
+    kind: str
+    message: str
+    hints: list[str]
+    source: str | None = None  # the release that has what is lacking
+    blocks: bool = False  # the fix cannot be shipped; any other gap gets a warning
 
 
 class Catalog(NamedTuple):
@@ -42,6 +62,7 @@ class Catalog(NamedTuple):
     fixes: dict[str, CatalogEntry]  # in the order of the series
     profiles: dict[str, list[str]]
     default: list[str]
+    gaps: Sequence[Gap] = ()
 
     def to_json(self) -> list[object]:
         """For a bundle, which carries the code that reads it."""
@@ -49,9 +70,9 @@ class Catalog(NamedTuple):
 
     @classmethod
     def from_json(cls, data: list[Any]) -> Catalog:
-        release, fixes, profiles, default = data
+        release, fixes, profiles, default, gaps = data
         entries = {name: CatalogEntry(*entry) for name, entry in fixes.items()}
-        return cls(release, entries, profiles, default)
+        return cls(release, entries, profiles, default, [Gap(*gap) for gap in gaps])
 
     def named(self, request: Request) -> list[str] | None:
         """The fixes that FIX and --profile name, in order. None if neither is given."""
@@ -68,7 +89,8 @@ class Catalog(NamedTuple):
 
     def select(self, request: Request) -> Selection:
         """The named fixes or else the default ones, with --with and without --without."""
-        self.require_patches([*request.names, *request.added])
+        blocked = {gap.fix for gap in self.gaps if gap.blocks}  # `require_whole` says more of them
+        self.require_patches(n for n in (*request.names, *request.added) if n not in blocked)
         self._require_known(request.excluded)
         if both := set(request.excluded) & {*request.names, *request.added}:
             raise UsageError(f"{min(both)} is both selected and excluded", "Name it only once.")
@@ -76,7 +98,7 @@ class Catalog(NamedTuple):
         chosen = {*(self.default if named is None else named), *request.added}
         asked = [name for name in self.fixes if name in chosen and name not in request.excluded]
         selection = Selection(self, asked, request)
-        selection.require_not_excluded(selection.names)
+        selection.require_not_excluded(selection.wanted)
         return selection
 
     def select_none(self) -> Selection:
@@ -116,10 +138,41 @@ class Selection:
         self._is_whole = is_whole and not request.names
         requires = {name: entry.requires for name, entry in fixes.items()}
         patched = [name for name in asked if fixes[name].has_patch]
-        self.names = [name for name in with_required(requires, patched) if fixes[name].has_patch]
+        needed = with_required(requires, patched)
+        self.names = [name for name in needed if fixes[name].has_patch]
+        blocked = {gap.fix for gap in catalog.gaps if gap.blocks}
+        self.wanted = [*self.names, *(name for name in (*asked, *needed) if name in blocked)]
         self.not_needed = {
             name: reason for name in asked if (reason := fixes[name].not_needed) is not None
         }
+
+    def require_whole(self, *, can_exclude: bool = True) -> list[Gap]:
+        """Refuse to ship a fix that is missing or incomplete. Returns the gaps to warn of."""
+        gaps = [gap for gap in self.catalog.gaps if gap.fix not in self._excluded]
+        blocking = [gap for gap in gaps if gap.blocks and gap.fix in self.wanted]
+        if not blocking:
+            selected = {*self.asked, *self.names}
+            return [gap for gap in gaps if self._is_whole or gap.fix in selected]
+        cause, hints = blocking[0].message, list(blocking[0].hints)
+        if len(blocking) > 1:
+            lines = (f"  {gap.message}" for gap in blocking)
+            cause = "\n".join([f"{self.catalog.release} is not whole:", *lines])
+            hints = [f"'gpatch status' lists what to do for each. For {blocking[0].fix}:", *hints]
+        if can_exclude:
+            left_out = self.with_dependents(gap.fix for gap in blocking)
+            flags = " ".join(f"--without {name}" for name in left_out)
+            hints.append(
+                f"To leave {'them' if blocking[1:] else 'it'} out on purpose, add {flags}."
+            )
+        raise InputError(cause, *hints)
+
+    def with_dependents(self, names: Iterable[str]) -> list[str]:
+        """These fixes, and the selected ones that require them."""
+        found, selected = set(names), {*self.asked, *self.wanted}
+        for name, entry in self.catalog.fixes.items():
+            if not found.isdisjoint(entry.requires):
+                found.add(name)
+        return [name for name in self.catalog.fixes if name in found and name in selected]
 
     def plan(
         self, stack: Stack, files: Files, prior: PriorState, read: Reader, also: Iterable[str] = ()
@@ -127,7 +180,7 @@ class Selection:
         """The plan that applies these fixes, and those in `also`. `read` gives any path's file."""
         names = [*self.names, *also]
         plan = plan_apply(stack, files, prior, names)
-        if fixed := fixed_upstream(self.catalog, plan, read):
+        if fixed := fixed_upstream(self.catalog, plan, prior, read):
             requires = {
                 name: [each for each in required if each not in fixed]
                 for name, required in stack.requires.items()
@@ -137,7 +190,8 @@ class Selection:
             for name in fixed:
                 if name not in plan.fixes:  # else a selected fix builds on its lines
                     plan.mark_not_needed(name, is_selected=name in names)
-        self.require_not_excluded(name for name in plan.fixes if name in stack.closure(names))
+        needed = stack.closure(self.names)
+        self.require_not_excluded(name for name in plan.fixes if name in needed)
         if self._is_whole:
             # A fix that gpatch applied and that has been damaged since is never skipped.
             damaged = [name for name in plan.placed if plan.states[name] == DRIFTED]
@@ -167,20 +221,22 @@ def plan_to_revert(
 ) -> Plan:
     """The plan that reverts these fixes, or every applied one."""
     plan = plan_revert(stack, files, prior, names)
-    for name in fixed_upstream(catalog, plan, read):
+    for name in fixed_upstream(catalog, plan, prior, read):
         plan.mark_not_needed(name, is_selected=name in plan.fixes)
     return plan
 
 
-def fixed_upstream(catalog: Catalog, plan: Plan, read: Reader) -> list[str]:
-    """The drifted fixes whose `not_needed_if` holds."""
+def fixed_upstream(catalog: Catalog, plan: Plan, prior: PriorState, read: Reader) -> list[str]:
+    """The drifted fixes whose `not_needed_if` holds, but none that gpatch has left a part of."""
     found = []
     for name, state in plan.states.items():
         entry = catalog.fixes.get(name)
         if state == DRIFTED and entry and entry.not_needed_if:
             path, text = entry.not_needed_if
             blob = read(path)
-            if blob and text.encode() in blob.data:
+            is_ours = name in prior.placed and name in plan.stack
+            is_damaged = is_ours and has_traces(plan.stack[name], plan.files)
+            if blob and text.encode() in blob.data and not is_damaged:
                 found.append(name)
     return found
 

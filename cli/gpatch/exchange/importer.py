@@ -131,7 +131,7 @@ class PatchedRelease:
     def __init__(self, series: Series, upstream: ReleaseTree) -> None:
         self._upstream = upstream
         self._release = upstream.release.name
-        self._stack = load_stack(series, self._release, allow_missing=True)
+        self._stack = load_stack(series, self._release)
         self._layers = [layer for layer in layers_of(self._stack, upstream) if layer.edits]
         edits = {path: blob for layer in self._layers for path, blob in layer.edits.items()}
         self.tree = Layered(upstream.including(paths=edits), edits)
@@ -146,7 +146,8 @@ class PatchedRelease:
         layers = self._in_series_order(series, self._layers + new)
         export(change, BaseTree.of(self._upstream), layers, {e.name: e.header for e in fixes})
         for each in (each for each in fixes if each.rejects):
-            record_partial(series, change.lock, self._release, each.name)
+            paths = [diff.path for reject in each.rejects for diff in reject.changes]
+            record_partial(series, change.lock, self._release, each.name, paths)
         # The patches ahead of the new ones are left for refresh to rewrite.
         for fix, _ in takewhile(lambda layer: layer.fix in self._stack, layers):
             change.write(series.patch_path(self._release, fix), self._stack[fix].text)
@@ -179,10 +180,10 @@ def add_to_release(
             summary=message.subject,
             links=message.links(),
             upstream_status=message.upstream_status(),
-            releases=[release],
+            not_for=series.releases_but(release),
         )
         return
     if fix.releases is not None and release not in fix.releases:
-        change.editor.add_to(name, "releases", [release])
+        change.editor.set_wanted(name, release)
     if release in fix.not_needed:
         change.editor.set_not_needed(name, release, None)

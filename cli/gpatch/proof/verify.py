@@ -26,13 +26,13 @@ from gpatch.series.proof_status import (
     PROVEN,
     UNTESTED,
     ProofInputs,
+    effects_of,
     made_with_other_patches,
     pinned,
     proof_statuses_in,
     series_digest,
     whole_digest,
 )
-from gpatch.series.reviews import clear_review
 from gpatch.series.transaction import transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.upstream.snapshot import Progress
@@ -147,11 +147,11 @@ def _proofs_without_verdicts(
     at = upstream.overrides()
     own = {name: identity for name, identity in identities.items() if name not in at}
     pins = pinned(upstream.lock, release) | own
-    patches = {patch.name: patch for patch in stack.patches}
+    effects = effects_of(upstream.lock, release.name, stack.patches)
     proofs = {}
     for fix in fixes:
-        series = series_digest(stack.patches) if fix.name in stack else ""
-        proofs[fix.name] = Proof("", inputs.of_proof(release, fix, patches, pins), at, {}, series)
+        series = series_digest(effects) if fix.name in stack else ""
+        proofs[fix.name] = Proof("", inputs.of_proof(release, fix, effects, pins), at, {}, series)
     return proofs
 
 
@@ -211,7 +211,7 @@ def record(series: Series, release: Release, results: Iterable[Verification]) ->
             else:
                 new[result.fix] = result.proof
             if result.verdict == PROVEN:
-                clear_review(change.lock, release.name, result.fix)
+                change.lock.clear_review(release.name, result.fix)
         _update_proofs(proofs, new)
     return kept
 

@@ -13,7 +13,7 @@ from gpatch.errors import InputError, UnavailableError, UsageError
 from gpatch.proof.verify import Settings, verify
 from gpatch.rebase import commits
 from gpatch.rebase.forecast import with_title
-from gpatch.rebase.revisions import oldest_first, worth_trying
+from gpatch.rebase.revisions import worth_trying
 from gpatch.series.model import Upstream
 from gpatch.series.proof_status import FAILING
 from gpatch.upstream import git
@@ -81,7 +81,7 @@ def good_end(release: ReleaseTree, upstream: Upstream) -> str:
 
 def bad_end(release: ReleaseTree, upstream: Upstream, fixed: str | None) -> str:
     """The next release that does not need the fix `fixed`, or else upstream's latest."""
-    series, releases = release.series, oldest_first(release.series)
+    series, releases = release.series, release.series.oldest_first()
     for later in releases[releases.index(release.release) + 1 :]:
         if fixed and later.name in series.fixes[fixed].not_needed:
             with suppress(UnavailableError):

@@ -12,7 +12,7 @@ from gpatch.proof.verify import Settings, Verification, verify
 from gpatch.rebase import resolutions
 from gpatch.rebase.replay import FixOutcome, Replay, Watcher
 from gpatch.rebase.resume import release_source
-from gpatch.rebase.revisions import Candidate, matching_revision, oldest_first
+from gpatch.rebase.revisions import Candidate, matching_revision
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.series.model import Series
 from gpatch.series.patches import releases_with, stack_of
@@ -52,7 +52,7 @@ class Forecast(FixSource):
         self.unavailable: dict[str, UnavailableError] = {}  # by release
         self._opened: dict[str, ReleaseSource] = {}
         series = self._series = newest.series
-        self._releases = [self.label] if is_only else [r.name for r in oldest_first(series)][::-1]
+        self._releases = [self.label] if is_only else [r.name for r in series.oldest_first()][::-1]
         wanted = {series.fix(name).name for name in names} or set(series.fixes)
         for name, fix in reversed(series.fixes.items()):
             if name not in wanted or self.label in fix.not_needed:

@@ -75,7 +75,9 @@ class PickSource(FixSource):
             super().add_release(change, series, fix, release)
         else:
             summary = self.commits[fix].message.subject
-            change.editor.add_fix(fix, summary=summary, links=self._links(fix), releases=[release])
+            change.editor.add_fix(
+                fix, summary=summary, links=self._links(fix), not_for=series.releases_but(release)
+            )
 
     def mark_not_needed(
         self, change: Transaction, series: Series, fix: str, release: str, reason: str
@@ -134,7 +136,7 @@ def plan(
             "Pick a commit that changes its code.",
         )
     names = _names(onto.series, chosen, name)
-    for fix in load_stack(onto.series, onto.release.name, allow_missing=True).names:
+    for fix in load_stack(onto.series, onto.release.name).names:
         if fix in names:
             notes.append(f"{names.pop(fix)[:12]}: picked before, as {fix}")
     state = FromPick(upstream.name, without_credentials(repo), revision, names)
@@ -157,7 +159,7 @@ def _names(
     known = {
         commit.decode(): patch.name
         for release in series.releases
-        for patch in load_stack(series, release, allow_missing=True).patches
+        for patch in load_stack(series, release).patches
         for commit in _COMMIT_FIELD.findall(patch.header)[-1:]
     }
     taken, names = taken_names(series), {}

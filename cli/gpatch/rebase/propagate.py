@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from itertools import chain
 
@@ -70,29 +70,38 @@ class EditSource(FixSource):
 
 
 def patch_texts(series: Series, release: str) -> PatchTexts:
-    patches = load_stack(series, release, allow_missing=True).patches
+    patches = load_stack(series, release).patches
     return {patch.name: patch.text for patch in patches}
 
 
 def find_earlier(
-    series: Series, release: str, fix: str, revision: str, recent: PatchTexts
+    series: Series, lock: Lock, release: str, fix: str, revision: str, recent: PatchTexts
 ) -> PatchTexts | None:
     """A release's patches from when a fix had this revision.
 
     They are `recent`, or those of an earlier build of its work tree, or those of a git commit.
     """
+
+    def is_wanted(text: bytes) -> bool:
+        try:
+            return lock.is_same_revision(release, fix, revision, read_patch("", text).revision)
+        except InputError:
+            return False
+
     builds = earlier_builds(series.work_root / release)
     for texts in chain([recent], map(dict, builds)):
         # The fix may have been renamed since.
         for old in [fix] if fix in texts else texts.keys() - series.fixes.keys():
-            if _has_revision(texts[old], revision):
+            if is_wanted(texts[old]):
                 return {fix if name == old else name: text for name, text in texts.items()}
     with suppress(GpatchError):  # the history is a help, and may not be there
-        return next(_committed(series, release, fix, revision), None)
+        return next(_committed(series, release, fix, is_wanted), None)
     return None
 
 
-def _committed(series: Series, release: str, fix: str, revision: str) -> Iterator[PatchTexts]:
+def _committed(
+    series: Series, release: str, fix: str, is_wanted: Callable[[bytes], bool]
+) -> Iterator[PatchTexts]:
     top = next((each for each in series.path.parents if (each / ".git").exists()), None)
     if not top:
         return
@@ -105,12 +114,5 @@ def _committed(series: Series, release: str, fix: str, revision: str) -> Iterato
     for commit in (
         git.run(top, "rev-list", f"-{_MOST_COMMITS}", "HEAD", "--", path).decode().split()
     ):
-        if _has_revision(text_at(commit, fix), revision):
+        if is_wanted(text_at(commit, fix)):
             yield {name: text for name in series.fixes if (text := text_at(commit, name))}
-
-
-def _has_revision(text: bytes, revision: str) -> bool:
-    try:
-        return read_patch("", text).revision == revision
-    except InputError:
-        return False

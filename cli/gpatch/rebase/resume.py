@@ -28,7 +28,7 @@ _RESTORE = "Restore it, or cancel the rebase with 'gpatch rebase --abort'."
 def release_source(beside: ReleaseTree, name: str) -> ReleaseSource:
     """A release of the same series, on the revision that its patches were written on."""
     upstream = beside.derive(release=beside.series.release(name))
-    stack = load_stack(upstream.series, upstream.release.name, allow_missing=True)
+    stack = load_stack(upstream.series, upstream.release.name)
     return _source(to_rebase_from(upstream, stack.paths), stack)
 
 

@@ -16,7 +16,6 @@ from gpatch.rebase.sources import FixSource
 from gpatch.series import sync
 from gpatch.series.lock import Lock
 from gpatch.series.model import Series
-from gpatch.series.reviews import clear_review
 from gpatch.upstream import git
 from gpatch.upstream.release_tree import ReleaseTree
 
@@ -26,9 +25,11 @@ _MOST_COMMITS = 5
 def accept(series: Series, lock: Lock, release: str, fixes: list[str]) -> list[str]:
     """Record that these patches are right as they are. Returns those that were in doubt."""
     behind = sync.behind(series, lock, release)
-    accepted = [fix for fix in fixes if fix in behind or fix in lock.reviews.get(release, {})]
+    in_doubt = {*behind, *lock.reviews.get(release, {}), *lock.partial.get(release, {})}
+    accepted = [fix for fix in fixes if fix in in_doubt]
     for fix in accepted:
-        clear_review(lock, release, fix)
+        lock.clear_review(release, fix)
+        lock.partial.get(release, {}).pop(fix, None)
         for other in behind.get(fix, []):
             sync.mark_up_to_date(series, lock, release, fix, other)
     return accepted

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from gpatch.errors import UnavailableError, UsageError
 from gpatch.rebase.commits import short
-from gpatch.series.model import Release, Series
+from gpatch.series.model import Series
 from gpatch.upstream.source import version_of
 from gpatch.upstream.store import Store
 
@@ -20,24 +20,6 @@ class Candidate(NamedTuple):
 
     label: str
     at: dict[str, str]
-
-
-def oldest_first(series: Series) -> list[Release]:
-    """The releases by version. One with none, such as `main`, counts as newer than all that do."""
-
-    def rank(release: Release) -> tuple[bool, Version]:
-        version = version_of(release.revisions[series.first_upstream.name])
-        version = version or version_of(release.name)
-        return version is None, version or Version("0")
-
-    return sorted(series.releases.values(), key=rank)
-
-
-def nearest_first(series: Series, release: str) -> list[str]:
-    """The other releases, as places to rebase fixes from: back from this one, then onward."""
-    names = [each.name for each in oldest_first(series)]
-    at = names.index(release)
-    return [*reversed(names[:at]), *names[at + 1 :]]
 
 
 def worth_trying(store: Store, upstream: str) -> dict[Version, str]:

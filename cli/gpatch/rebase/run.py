@@ -19,7 +19,6 @@ from gpatch.rebase.state import FromEdits, FromItself, RebaseState
 from gpatch.series.lock import Review
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
-from gpatch.series.reviews import clear_review
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.upstream.git_tree import GitTree
 from gpatch.worktree.base import BaseTree
@@ -91,7 +90,7 @@ def fixes_to_rebase(
 def merge(state: RebaseState, source: FixSource, tree: WorkTree, watcher: Watcher) -> Merged:
     """Merge the fixes into the work tree's release, and write nothing."""
     series = tree.series
-    stack = load_stack(series, tree.release, allow_missing=True)
+    stack = load_stack(series, tree.release)
     # A release that is rebased onto itself has moved away from its work tree's base.
     is_onto_itself = isinstance(state.source, FromItself)
     base = BaseTree.of(tree.upstream) if is_onto_itself else tree.base_tree(stack)
@@ -134,7 +133,11 @@ def write(merged: Merged, tree: WorkTree) -> RebaseResult:
 def _worth_showing(replay: Replay, patches: dict[str, Patch]) -> list[FixOutcome]:
     """All but the fixes that the release had, and whose patches do what they did."""
     stored = replay.onto.stack.patches
-    same = {old.name for old in stored if patches.get(old.name, old).revision == old.revision}
+    same = {
+        old.name
+        for old in stored
+        if patches.get(old.name, old).changes_digest == old.changes_digest
+    }
     return [x for x in replay.outcomes if x.is_blocked or not (x.was_there and x.fix in same)]
 
 
@@ -147,7 +150,7 @@ def abort_rebase(state: RebaseState, tree: WorkTree) -> str | None:
 
 def _rebuild(state: RebaseState, tree: WorkTree, *, refetch: bool) -> str | None:
     series = tree.series
-    stack = load_stack(series, tree.release, allow_missing=True)
+    stack = load_stack(series, tree.release)
     default = series.default_fixes(tree.release)
     usual = [name for name in stack.names if name in state.done or name in default]
     # A patch that was being replaced may not apply at all.
@@ -163,7 +166,7 @@ def _record(change: Transaction, merged: Merged) -> dict[str, Patch]:
     for outcome in finished:
         if outcome.method == "upstreamed" and not source.amends:
             source.mark_not_needed(change, series, outcome.fix, release, _why_not_needed(outcome))
-            clear_review(change.lock, release, outcome.fix)
+            change.lock.clear_review(release, outcome.fix)
             continue
         source.add_release(change, series, outcome.fix, release)
         if outcome.fix not in replay.onto.stack:
@@ -201,7 +204,7 @@ def _record_reviews(change: Transaction, replay: Replay, patches: dict[str, Patc
         if guesses := tuple(dict.fromkeys([*map(str, outcome.guesses), *earlier])):
             lock.reviews.setdefault(release, {})[outcome.fix] = Review(patch.revision, guesses)
         else:
-            clear_review(lock, release, outcome.fix)
+            lock.clear_review(release, outcome.fix)
 
 
 def _unaffected(replay: Replay) -> list[Patch]:
@@ -223,7 +226,7 @@ def _stop_at(
     merged, state = conflict.merged, result.state
     assert merged
     tree.include(paths=[*merged.files, *merged.stages])
-    stack = load_stack(tree.series, tree.release, allow_missing=True)
+    stack = load_stack(tree.series, tree.release)
     backup = tree.write_commits(base, conflict.under, stack)
     repository, head = tree.repository, tree.built.head
     (conflicted,) = repository.commit(head, [Commit("Conflict", None, merged.files)])

@@ -57,7 +57,7 @@ class FixSource(ABC):
         """Make series.toml say that the fix is for this release. `series` is from before that."""
         listed = series.fixes[fix]
         if listed.releases is not None and release not in listed.releases:
-            change.editor.add_to(fix, "releases", [release])
+            change.editor.set_wanted(fix, release)
         if release in listed.not_needed:
             change.editor.set_not_needed(fix, release, None)
 

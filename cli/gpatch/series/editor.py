@@ -47,6 +47,16 @@ class SeriesEditor:
             table[key] = [table[key]] if key in table else []
         table[key].extend([name for name in names if name not in table[key]])
 
+    def set_wanted(self, fix: str, release: str, is_wanted: bool = True) -> None:
+        """Say whether a fix is for a release: in `releases` if it has that, or else `not_for`."""
+        key = "releases" if "releases" in self._block(fix).table else "not_for"
+        if is_wanted:
+            self.remove_from(fix, "not_for", release)
+        if is_wanted == (key == "releases"):
+            self.add_to(fix, key, [release])
+        else:
+            self.remove_from(fix, key, release)
+
     def set_not_needed(self, fix: str, release: str, why: str | None) -> None:
         """Record why a release does not need a fix. None removes the record."""
         table = self._block(fix).table
@@ -120,6 +130,7 @@ class SeriesEditor:
                 _remove_dotted(block.document["release"], name, is_table=True)
         for block in self._mentioning(name.partition(".")[0]):
             self.remove_from(str(block.fix), "releases", name)
+            self.remove_from(str(block.fix), "not_for", name)
             self.set_not_needed(str(block.fix), name, None)
             if isinstance(block.table.get("optional"), list):
                 self.remove_from(str(block.fix), "optional", name)

@@ -11,16 +11,16 @@ from gpatch.engine.cancelling import cancelling
 from gpatch.engine.order import out_of_order
 from gpatch.engine.stack import Stack
 from gpatch.errors import InputError
-from gpatch.series import proof_status
+from gpatch.series import gaps, proof_status
 from gpatch.series.lock import Lock
 from gpatch.series.model import Release, Series
-from gpatch.series.patches import load_patch, missing_patch, stack_of
-from gpatch.series.reviews import needing_review
+from gpatch.series.patches import load_patch, stack_of
 from gpatch.series.suite import named_paths
 
 _ERRORS = (
-    "stray-patch",
-    "missing-patch",
+    gaps.STRAY,
+    gaps.MISSING,
+    gaps.PARTIAL,
     "broken-patch",
     "undeclared-dependency",
     "out-of-order",
@@ -38,10 +38,11 @@ class Diagnostic(NamedTuple):
     line: int = 0  # 0 for the file as a whole
     name: str | None = None  # of the fix
     release: str | None = None
+    is_error: bool = False  # even if its rule is a warning elsewhere
 
     @property
     def level(self) -> Literal["error", "warning"]:
-        return "error" if self.rule in _ERRORS else "warning"
+        return "error" if self.is_error or self.rule in _ERRORS else "warning"
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -56,12 +57,21 @@ class Diagnostic(NamedTuple):
         }
 
 
-def lint(series: Series, lock: Lock, releases: Sequence[Release]) -> list[Diagnostic]:
-    """Every diagnostic for these releases, with the errors first."""
+def lint(
+    series: Series, lock: Lock, releases: Sequence[Release], installed: str | None, *, strict: bool
+) -> list[Diagnostic]:
+    """Every diagnostic for these releases, with the errors first.
+
+    `installed` is the release that a project installs. With `strict`, every gap is an error.
+    """
     linter = _Linter(series, lock)
     diagnostics = [*linter.stray_patches(releases), *linter.fixes()]
     for release in releases:
-        diagnostics += (each._replace(release=release.name) for each in linter.release(release))
+        found = list(linter.release(release))
+        for each in linter.gaps(release.name):
+            is_error = strict or (each.rule == gaps.BEHIND and release.name == installed)
+            found.append(each._replace(is_error=is_error))
+        diagnostics += (each._replace(release=release.name) for each in found)
     return sorted(diagnostics, key=lambda diagnostic: diagnostic.level)
 
 
@@ -95,7 +105,7 @@ class _Linter:
                 continue
             if release not in skipped:
                 yield Diagnostic(
-                    "stray-patch", f"never applied: {why}", f"Delete it, or {remedy}.", file
+                    gaps.STRAY, f"never applied: {why}", f"Delete it, or {remedy}.", file
                 )
 
     def fixes(self) -> Iterator[Diagnostic]:
@@ -121,16 +131,17 @@ class _Linter:
                 continue
             if patch:
                 patches.append(patch)
-            else:
-                hint = missing_patch(series, release.name, name).hints[-1]
-                message = f"{name} has no patch for {release.name}"
-                yield self._of_fix("missing-patch", name, message, hint)
         if is_whole:
             try:
                 yield from self._in_stack(stack_of(series, patches), release.name)
             except InputError as error:
                 yield Diagnostic("broken-patch", error.cause, error.hints[-1], series.path)
         yield from self._in_lock(release)
+
+    def gaps(self, release: str) -> Iterator[Diagnostic]:
+        for gap in gaps.gaps_of(self._series, self._lock, release):
+            if gap.kind != gaps.STRAY:  # `stray_patches` finds those, and more
+                yield self._of_fix(gap.kind, gap.fix, gap.message, " ".join(gap.hints))
 
     def _in_stack(self, stack: Stack, release: str) -> Iterator[Diagnostic]:
         for name, needed in stack.undeclared().items():
@@ -155,10 +166,6 @@ class _Linter:
                         hunk.line,
                         patch.name,
                     )
-        for name, guesses in needing_review(self._lock, release, stack).items():
-            message = f"in {release}, {name} needs review: {'; '.join(guesses)}"
-            hint = f"Read its patch, then run 'gpatch rebase --accept {name} --to {release}'."
-            yield self._of_fix("needs-review", name, message, hint)
         for *undone, last in cancelling(stack):
             message = f"in {release}, {last} undoes {', '.join(undone)}"
             yield self._of_fix("cancelling", last, message, "Drop them, unless they are history.")

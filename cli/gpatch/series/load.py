@@ -35,6 +35,7 @@ FIX_KEYS = (
     "recommends",
     "optional",
     "releases",
+    "not_for",
     "not_needed",
     "not_needed_if",
     "context",
@@ -170,7 +171,6 @@ def _fix(name: str, table: Table, named: dict[str, Table], releases: dict[str, R
     if isinstance(table.values.get("test_command"), str) and " " in command[0]:
         raise table.error("test_command", "expected a list", 'Write it as ["make", "check"].')
     reasons = table.table("not_needed").undotted()
-    listed = _release_list(table, "releases", releases)
     is_by_release = isinstance(table.values.get("optional"), list)
     return Fix(
         name=name,
@@ -186,7 +186,7 @@ def _fix(name: str, table: Table, named: dict[str, Table], releases: dict[str, R
         recommends=_known(table, "recommends", named),
         optional=not is_by_release and table.flag("optional"),
         optional_in=_release_list(table, "optional", releases) if is_by_release else (),
-        releases=listed if "releases" in table.values else None,
+        releases=_wanted_in(table, releases),
         not_needed={
             _release(table, "not_needed", release, releases): reasons.text(release) or ""
             for release in reasons.values
@@ -194,6 +194,13 @@ def _fix(name: str, table: Table, named: dict[str, Table], releases: dict[str, R
         not_needed_if=_condition(table),
         context=table.number("context", 3),
     )
+
+
+def _wanted_in(fix: Table, releases: dict[str, Release]) -> tuple[str, ...] | None:
+    excluded = _release_list(fix, "not_for", releases)
+    if "releases" not in fix.values:
+        return tuple(name for name in releases if name not in excluded) if excluded else None
+    return tuple(name for name in _release_list(fix, "releases", releases) if name not in excluded)
 
 
 def _condition(fix: Table) -> Condition | None:

@@ -73,6 +73,16 @@ class Review(NamedTuple):
         return {"revision": self.revision, "guesses": list(self.guesses)}
 
 
+class Partial(NamedTuple):
+    """A patch that lacks hunks which `import --reject` left out."""
+
+    imported_in: str  # the release, which is another one if the patch was rebased since
+    files: str  # those of the hunks
+
+    def to_json(self) -> dict[str, object]:
+        return {"imported_in": self.imported_in, "files": self.files}
+
+
 class Lock:
     """The contents of series.lock. Each table is keyed by release, and then by upstream or fix."""
 
@@ -82,6 +92,10 @@ class Lock:
         self.hashes: dict[str, dict[str, dict[str, str]]] = {}  # each file's sha256, by its name
         self.proofs: dict[str, dict[str, Proof]] = {}
         self.reviews: dict[str, dict[str, Review]] = {}
+        self.partial: dict[str, dict[str, Partial]] = {}
+        # For a revision of a patch, the earlier revision that has the same effect.
+        self.equivalent: dict[str, dict[str, dict[str, str]]] = {}
+        self.renamed: dict[str, str] = {}  # each fix's name today, by its earlier names
         # The revision of each other release's patch that this one is up to date with.
         self.synced: dict[str, dict[str, dict[str, str]]] = {}
         # Each fix has a heading of its own, so that git can merge the entries of different fixes.
@@ -112,7 +126,33 @@ class Lock:
 
     def by_fix(self) -> dict[str, dict[str, dict[str, Any]]]:
         """The tables that have an entry for each fix, by their keys in the file."""
-        return {"synced": self.synced, "review": self.reviews, "proof": self.proofs}
+        return {
+            "equivalent": self.equivalent,
+            "synced": self.synced,
+            "partial": self.partial,
+            "review": self.reviews,
+            "proof": self.proofs,
+        }
+
+    def effect_of(self, release: str, fix: str, revision: str) -> str:
+        """The earliest revision of a patch that has the same effect as this one."""
+        return self.equivalent.get(release, {}).get(fix, {}).get(revision, revision)
+
+    def short_effect_of(self, release: str, fix: str, revision: str) -> str:
+        """The same with no context, as older locks have it, unless its lines have moved since."""
+        effect = self.effect_of(release, fix, revision)
+        short = effect.partition(".")[0]
+        return short if self.effect_of(release, fix, short) in (short, effect) else effect
+
+    def is_same_revision(self, release: str, fix: str, recorded: str, now: str | None) -> bool:
+        """Whether a patch that has the revision `now` still does what it did at `recorded`."""
+        return now is not None and self.effect_of(release, fix, recorded) in (
+            self.effect_of(release, fix, now),
+            self.short_effect_of(release, fix, now),
+        )
+
+    def clear_review(self, release: str, fix: str) -> None:
+        self.reviews.get(release, {}).pop(fix, None)
 
     def add_headings(self, series: Series) -> None:
         self.headings = {
@@ -123,6 +163,9 @@ class Lock:
         }
 
     def rename_fix(self, old: str, new: str) -> None:
+        """The old name is kept, for the patches and entries that a merge may bring in under it."""
+        renamed = {name: new if now == old else now for name, now in self.renamed.items()}
+        self.renamed = {name: now for name, now in (renamed | {old: new}).items() if name != new}
         self.headings = {(release, new if fix == old else fix) for release, fix in self.headings}
         for table in self.by_fix().values():
             for entries in table.values():
@@ -155,6 +198,7 @@ class Lock:
         import tomlkit  # slow to import, and `status` only reads
 
         top = {"format": FORMAT} | {key: _plain(each) for key, each in self.by_upstream().items()}
+        top["renamed"] = _plain(self.renamed)
         parts = [_TITLE + tomlkit.dumps({key: value for key, value in top.items() if value})]
         tables = {key: _plain(table) for key, table in self.by_fix().items()}
         filled = {(r, fix) for table in tables.values() for r in table for fix in table[r]}
@@ -176,11 +220,14 @@ def read_lock(series: Series) -> Lock:
         data = read_limited(series.lock_path)
     except FileNotFoundError:
         return Lock()
-    if not _CONFLICT.search(data):
-        return _parse(series, data)
-    ours, theirs = (_parse(series, _CONFLICT.sub(side, data)) for side in (rb"\1", rb"\2"))
-    _merge(series, ours, theirs)
-    return ours
+    if _CONFLICT.search(data):
+        lock, theirs = (_parse(series, _CONFLICT.sub(side, data)) for side in (rb"\1", rb"\2"))
+        lock.had_conflict = True
+        _merge(series, lock, theirs)
+    else:
+        lock = _parse(series, data)
+    _follow_renames(series, lock)
+    return lock
 
 
 def _parse(series: Series, data: bytes) -> Lock:
@@ -190,7 +237,11 @@ def _parse(series: Series, data: bytes) -> Lock:
         "pin": _pin,
         "base": _pin,
         "hashes": _strings,
+        "equivalent": _strings,
         "synced": _strings,
+        "partial": lambda table: Partial(
+            table.text("imported_in") or "", table.text("files") or ""
+        ),
         "review": lambda table: Review(table.text("revision") or "", table.texts("guesses")),
         "proof": _proof,
     }
@@ -198,42 +249,60 @@ def _parse(series: Series, data: bytes) -> Lock:
         for release in top.table(key).values:
             row = top.table(key).table(release)
             entries[release] = {name: readers[key](row.table(name)) for name in row.values}
+    lock.renamed = _strings(top.table("renamed"))
     lock.headings = {(release.decode(), fix.decode()) for fix, release in _HEADING.findall(data)}
     return lock
 
 
+def _follow_renames(series: Series, lock: Lock) -> None:
+    """Give a renamed fix the entries that another branch has written under its old name."""
+    for old, new in lock.renamed.items():
+        if old in series.fixes or new not in series.fixes:
+            continue
+        moved = Lock()
+        for key, table in lock.by_fix().items():
+            for release in (release for release in table if old in table[release]):
+                moved.by_fix()[key][release] = {new: table[release].pop(old)}
+        lock.headings = {(release, new if fix == old else fix) for release, fix in lock.headings}
+        _merge(series, lock, moved)
+
+
 def _merge(series: Series, ours: Lock, theirs: Lock) -> None:
     """Add to `ours` what only `theirs` has, or has in a form that suits the merged series."""
-    ours.had_conflict = True
     ours.headings |= theirs.headings
+    ours.renamed = theirs.renamed | ours.renamed
     tables = ours.by_upstream() | ours.by_fix()
     for key, table in (theirs.by_upstream() | theirs.by_fix()).items():
         for release in table.keys() & series.releases.keys():
             for name, entry in table[release].items():
                 own = tables[key].setdefault(release, {}).setdefault(name, entry)
-                if own == entry:
-                    continue
-                if key == "synced":  # of two revisions of another release's patch, keep today's
-                    for other in entry.keys() & series.releases.keys():
-                        if other not in own or entry[other] == revision_of(series, other, name):
-                            own[other] = entry[other]
-                elif not _is_current(series, release, name, own):
-                    tables[key][release][name] = entry
-                elif key == "pin" and _is_current(series, release, name, entry):
-                    ours.warnings.append(
-                        f"the two sides of series.lock pin {name} differently in {release}, so "
-                        f"the first is used; to repin, run 'gpatch lock --update -r {release}'"
-                    )
+                if own != entry:
+                    tables[key][release][name] = _choose(series, ours, key, release, name, entry)
 
 
-def _is_current(series: Series, release: str, name: str, entry: object) -> bool:
-    """Whether an entry is about the revision or the patch that the series has now."""
-    if isinstance(entry, Pin):
-        return entry.revision == series.releases[release].revisions.get(name)
-    if isinstance(entry, Proof | Review):
-        recorded = entry.inputs.get("patch") if isinstance(entry, Proof) else entry.revision
-        return recorded == revision_of(series, release, name)
-    return True
+def _choose(series: Series, ours: Lock, key: str, release: str, name: str, theirs: Any) -> Any:
+    """Of two entries, the one that is about the revision or the patch that the series has now."""
+    own = (ours.by_upstream() | ours.by_fix())[key][release][name]
+
+    def is_current(where: str, revision: str) -> bool:
+        return ours.is_same_revision(where, name, revision, revision_of(series, where, name))
+
+    if key == "equivalent":
+        return theirs | own
+    if key == "synced":
+        known = theirs.keys() & series.releases.keys()
+        return own | {r: theirs[r] for r in known if r not in own or is_current(r, theirs[r])}
+    if isinstance(own, Proof | Review):
+        recorded = own.inputs.get("patch", "") if isinstance(own, Proof) else own.revision
+        return own if is_current(release, recorded) else theirs
+    if isinstance(own, Pin) and own.revision != series.releases[release].revisions.get(name):
+        return theirs
+    if key == "pin" and theirs.revision == own.revision:
+        ours.warnings.append(
+            f"the two sides of series.lock pin {name} differently in {release}, so "
+            f"the first is used; to repin, run 'gpatch lock --update -r {release}'"
+        )
+    return own
 
 
 def _pin(table: Table) -> Pin:
@@ -261,7 +330,7 @@ def _strings(table: Table) -> dict[str, str]:
 
 def _plain(value: Any) -> Any:
     """The value in TOML's own types, sorted, and with nothing that is empty."""
-    if isinstance(value, Pin | Proof | Review):
+    if isinstance(value, Pin | Proof | Review | Partial):
         value = value.to_json()
     if isinstance(value, dict):
         items = ((key, _plain(value[key])) for key in sorted(value))

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from gpatch.errors import UsageError, did_you_mean
 from gpatch.target.paths import in_packages
+from gpatch.target.versions import order_key, version_in
 
 UpstreamKind = Literal["git", "pypi", "archive"]
 
@@ -64,7 +65,7 @@ class Fix(NamedTuple):
     recommends: tuple[str, ...]
     optional: bool  # in every release
     optional_in: tuple[str, ...]
-    releases: tuple[str, ...] | None  # None stands for every release
+    releases: tuple[str, ...] | None  # from `releases` and `not_for`; None stands for all
     not_needed: dict[str, str]
     not_needed_if: Condition | None
     context: int
@@ -140,6 +141,37 @@ class Series(NamedTuple):
         """The fixes that are applied to a release unless others are named."""
         fixes = self.fixes.values()
         return [f.name for f in fixes if f.has_patch_for(release) and not f.is_optional(release)]
+
+    def oldest_first(self) -> list[Release]:
+        """The releases by version. One with none, such as `main`, is newer than all that do."""
+
+        def rank(release: Release) -> tuple[object, ...]:
+            revision = release.revisions[self.first_upstream.name]
+            version = version_in(revision) or version_in(release.name)
+            return (0, *order_key(version)) if version else (1,)
+
+        return sorted(self.releases.values(), key=rank)
+
+    def is_older(self, release: str, than: str) -> bool:
+        names = [each.name for each in self.oldest_first()]
+        return names.index(release) < names.index(than)
+
+    def nearest_first(self, release: str) -> list[str]:
+        """The other releases, as places to rebase fixes from: back from this one, then onward."""
+        names = [each.name for each in self.oldest_first()]
+        at = names.index(release)
+        return [*reversed(names[:at]), *names[at + 1 :]]
+
+    def has_patch_file(self, release: str, fix: str) -> bool:
+        return self.fixes[fix].has_patch_for(release) and self.patch_path(release, fix).exists()
+
+    def source_for(self, fix: str, release: str) -> str | None:
+        """The nearest other release that has the fix's patch."""
+        having = (each for each in self.nearest_first(release) if self.has_patch_file(each, fix))
+        return next(having, None)
+
+    def releases_but(self, release: str) -> list[str]:
+        return [each for each in self.releases if each != release]
 
     def fix(self, name: str) -> Fix:
         if name not in self.fixes:

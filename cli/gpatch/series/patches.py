@@ -12,7 +12,7 @@ from gpatch.engine.stack import Stack
 from gpatch.errors import InputError
 from gpatch.series.model import Fix, Series
 from gpatch.series.size import read_limited
-from gpatch.target.patch_set import PatchSet, UpstreamPackages
+from gpatch.target.patch_set import UpstreamPackages
 from gpatch.target.paths import unsafe_because
 
 
@@ -46,15 +46,11 @@ def check_paths(patch: Patch) -> None:
                 )
 
 
-def load_stack(series: Series, release: str, *, allow_missing: bool = False) -> Stack:
-    patches = []
-    for fix in series.fixes.values():
-        if fix.has_patch_for(release):
-            if patch := load_patch(series, release, fix.name):
-                patches.append(patch)
-            elif not allow_missing:
-                raise missing_patch(series, release, fix.name)
-    return stack_of(series, patches)
+def load_stack(series: Series, release: str) -> Stack:
+    """The patches that a release has. Which ones it lacks is for `gaps_of` to say."""
+    names = (name for name, fix in series.fixes.items() if fix.has_patch_for(release))
+    patches = (load_patch(series, release, name) for name in names)
+    return stack_of(series, [patch for patch in patches if patch])
 
 
 def stack_of(series: Series, patches: list[Patch]) -> Stack:
@@ -69,15 +65,14 @@ def stack_of(series: Series, patches: list[Patch]) -> Stack:
 
 def releases_with(series: Series, fix: str, among: Iterable[str]) -> list[str]:
     """The releases, among these, that have the fix's patch file."""
-    listed = filter(series.fixes[fix].has_patch_for, among)
-    return [release for release in listed if series.patch_path(release, fix).exists()]
+    return [release for release in among if series.has_patch_file(release, fix)]
 
 
 def missing_patch(series: Series, release: str, fix: str) -> InputError:
     hint = f"Make its edits in the work tree, then run 'gpatch refresh {fix} -r {release}'."
-    if having := releases_with(series, fix, series.releases):
+    if source := series.source_for(fix, release):
         hint = (
-            f"Rebase it with 'gpatch rebase --from {having[-1]} --to {release}', write it "
+            f"Rebase it with 'gpatch rebase --from {source} --to {release}', write it "
             f"with 'gpatch refresh {fix} -r {release}', or say why it is `not_needed`."
         )
     file = series.patch_path(release, fix)
@@ -87,28 +82,19 @@ def missing_patch(series: Series, release: str, fix: str) -> InputError:
 def catalog_of(series: Series, release: str) -> Catalog:
     entries = {}
     for name, fix in series.fixes.items():
-        patched_in = [each for each in series.releases if fix.has_patch_for(each)]
+        has_patch = series.has_patch_file(release, name)
         entries[name] = CatalogEntry(
             requires=list(fix.requires),
             recommends=list(fix.recommends),
-            has_patch=release in patched_in,
+            has_patch=has_patch,
+            is_optional=fix.is_optional(release),
             not_needed=fix.not_needed.get(release),
             not_needed_if=list(fix.not_needed_if) if fix.not_needed_if else None,
-            patched_in=patched_in[-1] if patched_in else None,
+            patched_in=release if has_patch else series.source_for(name, release),
         )
     profiles = {profile: list(names) for profile, names in series.profiles.items()}
     default = [name for name, fix in series.fixes.items() if not fix.is_optional(release)]
     return Catalog(release, entries, profiles, default)
-
-
-def patch_set_of(series: Series, release: str) -> PatchSet:
-    return PatchSet(
-        key=series.name or f"_{series.first_upstream.name}",
-        is_named=bool(series.name),
-        revisions=series.releases[release].revisions,
-        catalog=catalog_of(series, release),
-        stack=load_stack(series, release),
-    )
 
 
 def upstream_packages(series: Series) -> list[UpstreamPackages]:

@@ -71,14 +71,14 @@ class ProofInputs:
         return self._requirements[path]
 
     def of_proof(
-        self, release: Release, fix: Fix, patches: Mapping[str, Patch], pins: Mapping[str, str]
+        self, release: Release, fix: Fix, effects: Mapping[str, str], pins: Mapping[str, str]
     ) -> dict[str, str]:
-        """A proof's inputs. `pins` gives the commit or hash of each upstream, if it is known."""
+        """A proof's inputs. `effects` is by fix, and `pins` gives each known commit or hash."""
         inputs = {"test": self.of_test(fix)}
-        if fix.name in patches:
-            inputs["patch"] = patches[fix.name].revision
+        if fix.name in effects:
+            inputs["patch"] = effects[fix.name]
             needed = with_requires(self.series, [fix])[:-1] if fix.requires else []
-            if revisions := [patches[f.name].revision for f in needed if f.name in patches]:
+            if revisions := [effects[f.name] for f in needed if f.name in effects]:
                 inputs["requires"] = digest(sorted(revisions))
         if release.test.requirements:
             inputs["requirements"] = self.of_requirements(release.test.requirements)
@@ -111,9 +111,14 @@ def digest(*values: object) -> str:
     return hex_digest("sha256", ascii(values).encode())[:16]
 
 
-def series_digest(patches: Iterable[Patch]) -> str:
+def effects_of(lock: Lock, release: str, patches: Iterable[Patch]) -> dict[str, str]:
+    """By fix, the revision that stands for what its patch does."""
+    return {patch.name: lock.effect_of(release, patch.name, patch.revision) for patch in patches}
+
+
+def series_digest(effects: Mapping[str, str]) -> str:
     """The digest of all the patches of a release."""
-    return digest(sorted(patch.revision for patch in patches))
+    return digest(sorted(effects.values()))
 
 
 def whole_digest(series: str, proofs: Mapping[str, Proof]) -> str:
@@ -140,29 +145,27 @@ def proof_statuses(series: Series, lock: Lock) -> dict[str, dict[str, ProofStatu
 
 
 def proof_statuses_in(inputs: ProofInputs, lock: Lock, release: Release) -> dict[str, ProofStatus]:
+    series, label = inputs.series, release.name
+    fixes = {name: fix for name, fix in series.fixes.items() if fix.covers(label)}
+    found = {n: _patch_or_status(series, label, n) for n in fixes if fixes[n].has_patch_for(label)}
+    effects = effects_of(lock, label, (each for each in found.values() if isinstance(each, Patch)))
+    short = {name: lock.short_effect_of(label, name, each) for name, each in effects.items()}
+    pins, proofs = pinned(lock, release), lock.proofs.get(label, {})
     statuses: dict[str, ProofStatus] = {}
-    patches: dict[str, Patch] = {}
-    pins, proofs = pinned(lock, release), lock.proofs.get(release.name, {})
-    for name, fix in inputs.series.fixes.items():
-        if fix.has_patch_for(release.name):
-            found = _patch_or_status(inputs.series, release.name, name)
-            if isinstance(found, ProofStatus):
-                statuses[name] = found
-                continue
-            patches[name] = found
-        elif not fix.covers(release.name):
-            continue
-        why, proof = fix.not_needed.get(release.name, ""), proofs.get(name)
-        if not fix.has_test or not proof:
-            statuses[name] = ProofStatus(UNPROVEN if name in patches else NOT_NEEDED, reason=why)
-            continue
-        changed = _changed(proof.inputs, inputs.of_proof(release, fix, patches, pins))
-        changed += inputs.changed_paths(proof.reads)
-        if changed:
-            statuses[name] = ProofStatus(STALE, changed=changed)
+    for name, fix in fixes.items():
+        why, proof = fix.not_needed.get(label, ""), proofs.get(name)
+        if isinstance(status := found.get(name), ProofStatus):
+            statuses[name] = status
+        elif not fix.has_test or not proof:
+            statuses[name] = ProofStatus(UNPROVEN if name in effects else NOT_NEEDED, reason=why)
         else:
-            statuses[name] = ProofStatus(proof.verdict, proof, why)
-    for name in made_with_other_patches(series_digest(patches.values()), proofs) & patches.keys():
+            forms = (inputs.of_proof(release, fix, each, pins) for each in (effects, short))
+            changed = min((_changed(proof.inputs, each) for each in forms), key=len)
+            changed += inputs.changed_paths(proof.reads)
+            holds = ProofStatus(proof.verdict, proof, why)
+            statuses[name] = ProofStatus(STALE, changed=changed) if changed else holds
+    others = (made_with_other_patches(series_digest(each), proofs) for each in (effects, short))
+    for name in set(effects).intersection(*others):
         statuses[name].series_changed = statuses[name].proof is not None
     return statuses
 

@@ -80,7 +80,11 @@ def start_fix(
     if scaffold.notes:
         keys["notes"], templates[notes] = notes, _NOTES
     change.editor.add_fix(
-        name, summary=summary, releases=[release], optional=scaffold.optional, **keys
+        name,
+        summary=summary,
+        not_for=series.releases_but(release),
+        optional=scaffold.optional,
+        **keys,
     )
     for path, template in templates.items():
         if not (series.root / path).exists():

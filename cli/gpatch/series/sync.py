@@ -6,9 +6,9 @@ with. So an edit writes nothing there, and one made by hand counts too.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from gpatch.series.lock import Lock
+from gpatch.series.lock import Lock, Partial
 from gpatch.series.model import Series
 from gpatch.series.patches import releases_with, revision_of
 
@@ -24,7 +24,8 @@ def behind(series: Series, lock: Lock, release: str) -> dict[str, list[str]]:
             other
             for other in having
             if revisions.get(other, _PARTIAL) != _PARTIAL
-            and revision_of(series, other, fix) not in (revisions[other], None)
+            and (now := revision_of(series, other, fix))
+            and not lock.is_same_revision(other, fix, revisions[other], now)
         ]
         if edited and release in having:
             found[fix] = edited
@@ -45,8 +46,32 @@ def record_writes(series: Series, lock: Lock, release: str, revisions: Mapping[s
                 _entry(lock, release, fix).setdefault(other, theirs)
 
 
-def record_partial(series: Series, lock: Lock, release: str, fix: str) -> None:
+def record_same_effect(lock: Lock, release: str, fix: str, old: str, new: str) -> None:
+    """A patch is about to get another revision, and to do what it did."""
+    effect = lock.effect_of(release, fix, old)
+    tracked = (entries.get(fix, {}).get(release, "") for entries in lock.synced.values())
+    in_use = {effect, *(lock.effect_of(release, fix, revision) for revision in tracked)}
+    table = lock.equivalent.setdefault(release, {})
+    table[fix] = {
+        revision: same
+        for revision, same in (table.get(fix, {}) | {new: effect}).items()
+        if revision != same and (same in in_use or "." not in revision)
+    }
+
+
+def record_move(lock: Lock, release: str, fix: str, old: str) -> None:
+    """A patch's lines are about to move, which a revision with no context would not show."""
+    effect = lock.effect_of(release, fix, old)
+    table = lock.equivalent.setdefault(release, {}).setdefault(fix, {})
+    for revision in (old, effect):
+        table.setdefault(revision.partition(".")[0], effect)
+
+
+def record_partial(
+    series: Series, lock: Lock, release: str, fix: str, paths: Iterable[str]
+) -> None:
     """A patch is incomplete, so its next revision is no edit that other releases lack."""
+    lock.partial.setdefault(release, {})[fix] = Partial(release, ", ".join(dict.fromkeys(paths)))
     for other in _others(series, release, fix):
         _entry(lock, other, fix)[release] = _PARTIAL
 
@@ -56,7 +81,9 @@ def record_rewrite(series: Series, lock: Lock, release: str, fix: str, revision:
     before = revision_of(series, release, fix)
     for other in (each for each in series.releases if series.fixes[fix].has_patch_for(each)):
         entry = _entry(lock, other, fix)
-        if other != release and entry.get(release, before) == before:
+        recorded = entry.get(release)
+        is_in_step = recorded is None or lock.is_same_revision(release, fix, recorded, before)
+        if other != release and is_in_step:
             entry[release] = revision
 
 
@@ -67,6 +94,9 @@ def record_rebase(
     if source == release:
         record_rewrite(series, lock, release, fix, revision)
         return
+    lock.partial.get(release, {}).pop(fix, None)
+    if partial := lock.partial.get(source, {}).get(fix):
+        lock.partial.setdefault(release, {})[fix] = partial
     inherited = _entry(lock, source, fix) | {source: revision_of(series, source, fix) or ""}
     inherited.pop(release, None)
     _entry(lock, release, fix).update(inherited)
@@ -78,6 +108,9 @@ def mark_up_to_date(series: Series, lock: Lock, release: str, fix: str, source: 
     """Record that a patch needs none of the edits that were made in the release `source`."""
     if revision := revision_of(series, source, fix):
         _entry(lock, release, fix)[source] = revision
+    partial = lock.partial.get(release, {}).get(fix)
+    if partial and partial.imported_in == source and fix not in lock.partial.get(source, {}):
+        del lock.partial[release][fix]  # the edit was the one that completed it
 
 
 def _others(series: Series, release: str, fix: str) -> list[str]:

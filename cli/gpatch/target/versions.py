@@ -43,6 +43,14 @@ def names_version(revision: str, version: str) -> bool:
     return revision == version or (named is not None and public_key(named) == public_key(version))
 
 
+def order_key(version: str) -> tuple[object, ...]:
+    """A value that sorts the results of `version_in` as PEP 440 does, apart from local labels."""
+    epoch, release, phase, pre, post, dev = public_key(version) or ()
+    is_early = phase or (dev is not None and post is None)
+    stage = (not is_early, phase, pre or 0)
+    return epoch, release, stage, -1 if post is None else post, dev is None, dev or 0
+
+
 def public_key(version: str) -> tuple[object, ...] | None:
     """A value that is equal for versions that PEP 440 calls equal, whatever their local labels."""
     found = _PEP_440.fullmatch(version.strip())

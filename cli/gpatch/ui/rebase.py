@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection
 
+from gpatch.engine.selection import Gap
 from gpatch.merge.result import MergeConflict
 from gpatch.rebase.replay import HELD, FixOutcome
 from gpatch.rebase.review import RelatedCommits, difference, related_commits
-from gpatch.rebase.revisions import nearest_first
 from gpatch.rebase.run import RebaseResult
 from gpatch.rebase.sources import FixSource
 from gpatch.rebase.state import FromItself, FromRelease
-from gpatch.series.model import Series
-from gpatch.series.patches import releases_with
+from gpatch.series.gaps import MISSING
 from gpatch.ui.terminal import hint, note, out, short_path, styled, table, warn
 from gpatch.worktree.tree import WorkTree
 
@@ -148,19 +147,13 @@ def explain_duplicates(
             hint(f"If {tree.release} does not need it as a fix of its own, run '{retire}'.")
 
 
-def warn_of_missing_patches(
-    series: Series, result: RebaseResult, release: str, command_line: CommandLine
-) -> None:
+def warn_of_missing_patches(gaps: list[Gap], result: RebaseResult) -> None:
     """Name each fix that has neither a patch in the release nor a reason to have none."""
-    for name, fix in series.fixes.items():
-        is_missing = fix.has_patch_for(release) and not series.patch_path(release, name).exists()
-        if is_missing and name not in result.state.moving:
-            warn(f"{release} still has no patch for {name}")
-            for source in releases_with(series, name, nearest_first(series, release))[:1]:
-                rebase = command_line("rebase", name, "--from", source, "--to", release)
-                hint(f"Rebase it with '{rebase}'.")
-            retire = command_line("retire", name, "-r", release, "--why", "Fixed upstream")
-            hint(f"If it is not needed, run '{retire}'.")
+    for gap in gaps:
+        if gap.kind == MISSING and gap.fix not in result.state.moving:
+            warn(gap.message)
+            for each in gap.hints:
+                hint(each)
 
 
 def _summary(outcome: FixOutcome) -> str:

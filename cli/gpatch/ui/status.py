@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from gpatch.engine.selection import Gap
+from gpatch.series import gaps
 from gpatch.series.lock import Pin
 from gpatch.series.model import Fix, Series
-from gpatch.series.patches import releases_with
-from gpatch.series.proof_status import BROKEN, MISSING, NOT_NEEDED, ProofStatus
+from gpatch.series.proof_status import BROKEN, NOT_NEEDED, ProofStatus
 from gpatch.ui.hints import runnable
 from gpatch.ui.states import styled_state
 from gpatch.ui.terminal import out, out_json, short_path, styled, table, terminal_width, wrapped
 from gpatch.ui.verdicts import format_overrides, style_of
 from gpatch.worktree.state import State
 
-_GAP = 2  # between the columns of a table
+_SPACING = 2  # between the columns of a table
+_GAP_WORDS = {gaps.PARTIAL: "incomplete", gaps.NEEDS_REVIEW: "needs review", gaps.BEHIND: "behind"}
 
 
 class WorkTreeStatus(NamedTuple):
@@ -31,10 +33,12 @@ class ReleaseStatus(NamedTuple):
     name: str
     is_pinned: bool
     bases: dict[str, Pin]  # by upstream
-    proofs: dict[str, ProofStatus]  # this and the next two are by fix
-    behind: dict[str, list[str]]  # the releases in which it has been edited since
-    reviews: dict[str, Sequence[str]]  # what a rebase guessed
+    proofs: dict[str, ProofStatus]  # by fix
+    gaps: list[Gap]
     work_tree: WorkTreeStatus | None
+
+    def gaps_of(self, kind: str, fix: str | None = None) -> list[Gap]:
+        return [gap for gap in self.gaps if gap.kind == kind and fix in (None, gap.fix)]
 
 
 class TargetStatus(NamedTuple):
@@ -78,8 +82,8 @@ def show_json(status: SeriesStatus) -> None:
             "verdict": proof.proof.verdict if proof.proof else None,
             "at": proof.at,
             "reason": proof.reason,
-            "behind": release.behind.get(name, []),
-            "needs_review": name in release.reviews,
+            "behind": [gap.source for gap in release.gaps_of(gaps.BEHIND, name)],
+            "needs_review": bool(release.gaps_of(gaps.NEEDS_REVIEW, name)),
             "series_changed": proof.series_changed,
         }
         for name in series.fixes
@@ -88,6 +92,11 @@ def show_json(status: SeriesStatus) -> None:
     }
     more: dict[str, object] = {
         "releases": [{"name": each.name, "pinned": each.is_pinned} for each in releases],
+        "gaps": [
+            {"name": gap.fix, "release": release.name, "rule": gap.kind, "message": gap.message}
+            for release in releases
+            for gap in release.gaps
+        ],
         "bases": [
             {"release": release.name, "upstream": upstream, **base.to_json()}
             for release in releases
@@ -146,16 +155,14 @@ def _show_table(series: Series, releases: list[ReleaseStatus]) -> None:
 def _cell(release: ReleaseStatus, fix: str) -> str:
     proof = release.proofs.get(fix)
     if not proof:
-        return styled("-", "dim")
+        is_unported = release.gaps_of(gaps.UNPORTED, fix)
+        return styled("not ported", "yellow") if is_unported else styled("-", "dim")
     words = ["not needed" if proof.status == NOT_NEEDED else proof.status]
     if proof.at:
         words[0] += "*"
     if _is_unconfirmed(proof):
         words[0] += "?"
-    if fix in release.reviews:
-        words.append("needs review")
-    if fix in release.behind:
-        words.append("behind")
+    words += [word for kind, word in _GAP_WORDS.items() if release.gaps_of(kind, fix)]
     style = style_of(proof.status)
     return styled(", ".join(words), "yellow" if len(words) > 1 and style != "red" else style)
 
@@ -168,7 +175,7 @@ def _blocks(columns: list[list[str]], room: int) -> Iterator[list[list[str]]]:
     block: list[list[str]] = []
     used = 0
     for column in columns:
-        width = _GAP + max(map(len, column))
+        width = _SPACING + max(map(len, column))
         if block and used + width > room:
             yield block
             block, used = [], 0
@@ -217,27 +224,40 @@ def _to_do(series: Series, release: ReleaseStatus) -> Iterator[tuple[str, list[s
     elif any(proof.series_changed for proof in proofs.values()):
         task = f"Verify {name}, as the series has changed since it was last verified as a whole"
         yield task, ["verify", "-r", name]
-    lacking: dict[str, list[str]] = {}
-    for fix, proof in proofs.items():
+    for proof in proofs.values():
         if proof.status == BROKEN:
             yield f"Correct {short_path(proof.reason)}", []
-        elif proof.status != MISSING or is_rebasing:
-            continue
-        elif having := releases_with(series, fix, series.releases):
-            lacking.setdefault(having[-1], []).append(fix)
-        else:
-            task = f"Make the edits of {fix} in the work tree, and write its patch"
-            yield task, ["refresh", fix, "-r", name]
-    for source, fixes in lacking.items():
-        task = f"Rebase onto {name}, which lacks {', '.join(fixes)}"
-        yield task, ["rebase", "--from", source, "--to", name]
+    if not is_rebasing:
+        yield from _to_port(series, release)
+    yield from _to_finish(release)
+
+
+def _to_port(series: Series, release: ReleaseStatus) -> Iterator[tuple[str, list[str]]]:
+    name = release.name
+    lacking = [*release.gaps_of(gaps.MISSING), *release.gaps_of(gaps.UNPORTED)]
     for source in series.releases:
-        if fixes := [fix for fix, sources in release.behind.items() if source in sources]:
-            task = f"Merge the edits from {source}, as {name} is behind on {', '.join(fixes)}"
-            yield task, ["refresh", "--propagate", "-r", source]
-    for fix, guesses in release.reviews.items():
-        task = f"Review {fix} in {name} ({'; '.join(guesses)}), and accept it"
-        yield task, ["rebase", "--accept", fix, "--to", name]
+        if fixes := [gap.fix for gap in lacking if gap.source == source]:
+            task = f"Rebase onto {name}, which lacks {', '.join(fixes)}"
+            yield task, ["rebase", "--from", source, "--to", name]
+    for fix in (gap.fix for gap in lacking if not gap.source):
+        task = f"Make the edits of {fix} in the work tree, and write its patch"
+        yield task, ["refresh", fix, "-r", name]
+
+
+def _to_finish(release: ReleaseStatus) -> Iterator[tuple[str, list[str]]]:
+    name, behind = release.name, release.gaps_of(gaps.BEHIND)
+    for gap in release.gaps_of(gaps.PARTIAL):
+        task = f"Finish the patch in the work tree, as {gap.message}"
+        yield task, ["refresh", gap.fix, "-r", name]
+    for source in dict.fromkeys(str(gap.source) for gap in behind):
+        fixes = ", ".join(gap.fix for gap in behind if gap.source == source)
+        task = f"Merge the edits from {source}, as {name} is behind on {fixes}"
+        yield task, ["refresh", "--propagate", "-r", source]
+    for gap in release.gaps_of(gaps.NEEDS_REVIEW):
+        task = f"Review {gap.fix} in {name} ({gap.message.partition(': ')[2]}), and accept it"
+        yield task, ["rebase", "--accept", gap.fix, "--to", name]
+    for gap in release.gaps_of(gaps.STRAY):
+        yield f"{gap.message}. {gap.hints[0]}", []
 
 
 def _show_to_do(status: SeriesStatus, command_line: Callable[..., str]) -> None:

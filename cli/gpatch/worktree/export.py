@@ -6,22 +6,21 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from gpatch.engine.diff.blob import Tree
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.diff.prose import as_message
 from gpatch.engine.diff.writer import write_changes
-from gpatch.engine.stack import Stack
-from gpatch.errors import Conflict, InputError, UsageError
+from gpatch.errors import InputError, UsageError
+from gpatch.series import sync
 from gpatch.series.model import Series
 from gpatch.series.patches import check_paths, load_patch, stack_of
-from gpatch.series.sync import record_rewrite, record_writes
 from gpatch.series.transaction import Transaction
 from gpatch.worktree.base import BaseTree
-from gpatch.worktree.layers import Layer, Layered, layers_of
+from gpatch.worktree.effect import has_same_effect
+from gpatch.worktree.layers import Layer, Layered
 from gpatch.worktree.render import render
 from gpatch.worktree.unchanged import unchanged_patches
 
-# "restacked": the same revision, with other line numbers, hashes or context.
+# "restacked": the same effect, with other line numbers, hashes or context.
 Outcome = Literal["created", "changed", "restacked", "unchanged"]
 
 
@@ -67,12 +66,12 @@ def export(
         check_paths(patch)
     kept = {} if renumber else unchanged_patches(base.files, layers, fresh, stored)
     lacking = fresh.undeclared()
+    patches = [kept.get(each.name, each) for each in fresh.patches]
+    outcomes = _record_outcomes(change, base, layers, patches, stored)
     exported = []
-    for patch in (kept.get(each.name, each) for each in fresh.patches):
+    for patch, outcome in zip(patches, outcomes, strict=True):
         change.write(series.patch_path(release, patch.name), patch.text)
-        outcome = _outcome(stored.get(patch.name), patch)
         exported.append(Exported(patch, outcome, lacking.get(patch.name, [])))
-    _record_edits(change, base, layers, exported, stored)
     if _moves_base(series, release, exported):
         record_base(change, base, layers)
     for name, needed in lacking.items():
@@ -80,32 +79,37 @@ def export(
     return exported
 
 
-def _record_edits(
+def _record_outcomes(
     change: Transaction,
     base: BaseTree,
     layers: list[Layer],
-    exported: list[Exported],
+    patches: list[Patch],
     stored: Mapping[str, Patch],
-) -> None:
-    """Other releases fall behind only if a patch now does something else."""
-    series, release = change.result(), base.upstream.release.name
-    before, edited = Layered(base.files), {}
-    for layer, (patch, outcome, _) in zip(layers, exported, strict=True):
-        if outcome == "changed" and _has_effect(stored[patch.name], before, layer):
-            record_rewrite(series, change.lock, release, patch.name, patch.revision)
-        elif outcome in ("created", "changed"):
-            edited[patch.name] = patch.revision
+) -> list[Outcome]:
+    """Proofs go stale, and other releases fall behind, only if a patch does something else."""
+    release, before = base.upstream.release.name, Layered(base.files)
+    outcomes: list[Outcome] = []
+    edited = {}
+    for layer, patch in zip(layers, patches, strict=True):
+        old, name = stored.get(patch.name), patch.name
+        if old and old.text == patch.text:
+            outcomes.append("unchanged")
+        elif old and old.revision == patch.revision:
+            outcomes.append("restacked")
+        elif old and has_same_effect(old, patch, before, layer, [*stored.values(), *patches]):
+            sync.record_same_effect(change.lock, release, name, old.revision, patch.revision)
+            outcomes.append(
+                "restacked" if old.changes_digest == patch.changes_digest else "changed"
+            )
+        else:
+            if old and old.changes_digest == patch.changes_digest:
+                sync.record_move(change.lock, release, name, old.revision)
+            edited[name] = patch.revision
+            outcomes.append("changed" if old else "created")
         before = before.plus(layer.edits)
     if edited:
-        record_writes(series, change.lock, release, edited)
-
-
-def _has_effect(patch: Patch, before: Tree, layer: Layer) -> bool:
-    """Whether a patch gives this layer, as one does that another tool wrote differently."""
-    try:
-        return layers_of(Stack([patch]), before) == [layer]
-    except (Conflict, InputError):
-        return False
+        sync.record_writes(change.result(), change.lock, release, edited)
+    return outcomes
 
 
 def _moves_base(series: Series, release: str, exported: list[Exported]) -> bool:
@@ -141,14 +145,6 @@ def _readable_patch(series: Series, release: str, fix: str) -> Patch | None:
     with suppress(InputError):
         return load_patch(series, release, fix)
     return None
-
-
-def _outcome(old: Patch | None, new: Patch) -> Outcome:
-    if not old:
-        return "created"
-    if old.text == new.text:
-        return "unchanged"
-    return "restacked" if old.revision == new.revision else "changed"
 
 
 def subject_of(series: Series, fix: str) -> bytes:

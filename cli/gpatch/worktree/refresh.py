@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gpatch.engine.stack import Stack
 from gpatch.errors import Conflict, UsageError
 from gpatch.series.model import Series
-from gpatch.series.patches import load_stack, missing_patch
+from gpatch.series.patches import load_stack
 from gpatch.series.transaction import Transaction
 from gpatch.worktree.base import to_refresh_on
 from gpatch.worktree.commits import Work, WorkItem, read_work, with_edits_assigned
@@ -36,13 +36,12 @@ def refresh(
 ) -> Refreshed:
     """Put the edits into `change`. Writing them, and then `rebuild`, are left to the caller."""
     series, release = tree.series, tree.release
-    stack = load_stack(series, release, allow_missing=True)
+    stack = load_stack(series, release)
     tree.require_idle()
     recorded = to_refresh_on(tree.upstream, tree, stack.paths)
     base = recorded or tree.base_tree(stack)
     if recorded or not tree.state:
         applied = [*tree.state.applied, *tree.new_fixes()] if tree.state else []
-        _require_patches(series, release, {*applied, *stack.names})
         exported = export(change, base, layers_of(stack, base.files), renumber=renumber)
         return Refreshed(exported, applied, recorded.upstream.at if recorded else {}, [])
 
@@ -68,9 +67,11 @@ def refresh(
     newer = (name for name in tree.built.applied if name not in work.stack)
     present = {*(item.fix for item in work.items), *newer, *tree.new_fixes()} - redundant.keys()
     applied = [name for name in wanted if name in present]
-    _require_patches(change.result(), release, {*applied, *stack.names})
     _restack_other_releases(change, tree)
     exported = export(change, base, layers, headers, renumber=renumber)
+    for each in exported:
+        if each.outcome in ("created", "changed"):
+            change.lock.partial.get(release, {}).pop(each.patch.name, None)
     return Refreshed(exported, applied, {}, list(redundant.values()), work.is_old)
 
 
@@ -96,16 +97,12 @@ def rebuild(
 ) -> str | None:
     """Build the tree from the patch files, with these fixes and those that they need."""
     tree.follow(series)
-    stack = load_stack(series, tree.release, allow_missing=True)
+    stack = load_stack(series, tree.release)
     listed = {name for name, fix in series.fixes.items() if fix.has_patch_for(tree.release)}
+    if tree.state:  # an empty commit would make a deleted patch look like a fix just started
+        listed -= {name for name, _ in tree.state.patches if name not in stack}
     selection = {*listed.intersection(names), *stack.closure(names)}
     return tree.build(stack, selection, refetch=refetch)
-
-
-def _require_patches(series: Series, release: str, known: set[str]) -> None:
-    for name, fix in series.fixes.items():
-        if fix.has_patch_for(release) and name not in known:
-            raise missing_patch(series, release, name)
 
 
 def _add_new_fixes(change: Transaction, tree: WorkTree, work: Work) -> dict[str, str]:
@@ -120,7 +117,7 @@ def _add_new_fixes(change: Transaction, tree: WorkTree, work: Work) -> dict[str,
         if name in known or (fix and fix.has_patch_for(release)):
             continue
         if not fix:
-            change.editor.add_fix(name, summary=subject, releases=[release])
+            change.editor.add_fix(name, summary=subject, not_for=tree.series.releases_but(release))
             added[name] = subject
         elif release in fix.not_needed:
             raise UsageError(
@@ -128,7 +125,7 @@ def _add_new_fixes(change: Transaction, tree: WorkTree, work: Work) -> dict[str,
                 "Remove the release from that fix's `not_needed` first.",
             )
         else:
-            change.editor.add_to(name, "releases", [release])
+            change.editor.set_wanted(name, release)
     return added
 
 
@@ -175,7 +172,7 @@ def _restack_other_releases(change: Transaction, tree: WorkTree) -> None:
     if [name for name in new.fixes if name in old.fixes] == list(old.fixes):
         return
     for release in old.releases.values():
-        stack = load_stack(old, release.name, allow_missing=True)
+        stack = load_stack(old, release.name)
         order = [name for name in new.fixes if name in stack]
         rank = {name: index for index, name in enumerate(order)}
         ranks = ([rank[name] for name in names] for names in stack.fixes_by_file())

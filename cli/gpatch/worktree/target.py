@@ -13,7 +13,7 @@ from gpatch.errors import UsageError
 from gpatch.series.patches import catalog_of, load_stack
 from gpatch.target.base import Result, Target
 from gpatch.target.files import TargetFiles
-from gpatch.worktree.layers import files_of, layers_in
+from gpatch.worktree.layers import Layer, files_of, layers_in
 from gpatch.worktree.tree import WorkTree
 
 
@@ -52,7 +52,7 @@ class WorkTreeTarget(Target):
         return files
 
     def read(self) -> Result:
-        stack = load_stack(self._tree.series, self.release, allow_missing=True)
+        stack = load_stack(self._tree.series, self.release)
         return Result(self._plan(stack, self.catalog.select_none()), [])
 
     def check(self, selection: Selection) -> Result:
@@ -76,7 +76,7 @@ class WorkTreeTarget(Target):
                 tree.require_clean()
                 if not dry_run:
                     staying = set(tree.built.applied) - set(plan.fixes)
-                    tree.build(stack, staying & set(stack.names))
+                    tree.build(stack, {*staying.intersection(stack.names), *self._started()})
         return Result(plan, [])
 
     def fixes_to_test(self) -> dict[str, str]:
@@ -110,13 +110,24 @@ class WorkTreeTarget(Target):
             return fresh
         if not dry_run:
             needed = [name for name in fresh.fixes if fresh.states[name] != NOT_NEEDED]
-            tree.write_commits(base, layers_in(fresh.tree_state, needed), stack)
+            layers = layers_in(fresh.tree_state, needed)
+            tree.write_commits(
+                base, [*layers, *(Layer(name, {}) for name in self._started())], stack
+            )
         if before and not before.blocked:
             return before
         asked = fresh.tree_state.closure(selection.names)
         fresh.states |= {name: APPLIED for name in fresh.fixes if name not in asked}
         fresh.fixes = asked
         return fresh
+
+    def _started(self) -> list[str]:
+        """The fixes that have an empty commit, and no patch yet."""
+        state, fixes = self._tree.state, self.catalog.fixes
+        if not state:
+            return []
+        names = (name for name in state.applied if name not in dict(state.patches))
+        return [name for name in names if name in fixes and not fixes[name].has_patch]
 
     def _needs_rebuild(self, stack: Stack) -> bool:
         """Whether `apply` would rebuild it, whatever its fixes' states."""

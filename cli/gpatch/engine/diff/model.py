@@ -124,6 +124,15 @@ class Patch:
 
     @property
     def revision(self) -> str:
+        """`changes_digest`, then a dot and a digest of the context that places those changes."""
+        parts = []
+        for change in sorted(self.changes, key=lambda change: change.path):
+            for hunk in change.hunks:
+                parts += [b"@%d\n" % (hunk.start if hunk.twin else 0), *hunk.lines]
+        return f"{self.changes_digest}.{hex_digest('sha256', b''.join(parts))[:8]}"
+
+    @property
+    def changes_digest(self) -> str:
         """A digest of the paths, definitions and changed lines, and of no offset or context."""
         parts = []
         for change in sorted(self.changes, key=lambda change: change.path):

@@ -1,0 +1,127 @@
+"""Whether a release is whole: each fix has a whole patch there, a reason to have none, or a gap."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+from gpatch.engine.selection import Gap
+from gpatch.errors import shell_line
+from gpatch.series import sync
+from gpatch.series.lock import Lock
+from gpatch.series.model import Fix, Series
+from gpatch.series.patches import catalog_of, load_stack, revision_of
+from gpatch.target.patch_set import PatchSet
+
+# The kinds of gap, named as `lint` names its rules.
+MISSING = "missing-patch"
+PARTIAL = "partial-patch"
+UNPORTED = "unported"
+BEHIND = "behind"
+NEEDS_REVIEW = "needs-review"
+STRAY = "stray-patch"
+
+_WORK_TREE_STATE = ".git/gpatch/state.json"
+
+
+def gaps_of(series: Series, lock: Lock, release: str) -> list[Gap]:
+    """Everything that keeps a release from being whole, in the order of the series."""
+    files = {file.stem for file in series.patch_path(release, "any").parent.glob("*.patch")}
+    behind = sync.behind(series, lock, release)
+    gaps: list[Gap] = []
+    for name, fix in series.fixes.items():
+        if name in files and fix.has_patch_for(release):
+            gaps += _in_patch(series, lock, release, name, behind.get(name, []))
+        elif release not in fix.not_needed:
+            gaps += _without_patch(series, lock, release, fix)
+    return gaps + [_stray(lock, release, name) for name in sorted(files - series.fixes.keys())]
+
+
+def patch_set_of(series: Series, lock: Lock, release: str) -> PatchSet:
+    """A release as it is shipped: its patches, and a catalog that knows its gaps."""
+    gaps = gaps_of(series, lock, release)
+    return PatchSet(
+        key=series.name or f"_{series.first_upstream.name}",
+        is_named=bool(series.name),
+        revisions=series.releases[release].revisions,
+        catalog=catalog_of(series, release)._replace(gaps=gaps),
+        stack=load_stack(series, release),
+    )
+
+
+def _without_patch(series: Series, lock: Lock, release: str, fix: Fix) -> Iterator[Gap]:
+    name, source = fix.name, series.source_for(fix.name, release)
+    retire = shell_line("gpatch", "retire", name, "-r", release, "--why", "Fixed upstream")
+    port = f"Port it with 'gpatch rebase {name} --from {source} --to {release}'."
+    hints = [port, f"If {release} does not need it, run '{retire}'."]
+    message = f"{name} has no patch for {release}"
+    if not fix.has_patch_for(release):
+        if source and series.is_older(source, release):
+            yield Gap(name, UNPORTED, message, hints, source)
+    elif source:
+        yield Gap(name, MISSING, message, hints, source, blocks=True)
+    else:
+        write = f"'gpatch refresh {name} -r {release}'"
+        hints = [
+            f"Restore its patch from version control, or make its edits and run {write}.",
+            f"To give it up, run 'gpatch drop {name}'.",
+        ]
+        is_empty = name not in lock.partial.get(release, {}) and _is_started(series, release, name)
+        message += " yet" if is_empty else ""
+        yield Gap(name, MISSING, message, hints, blocks=not is_empty)
+
+
+def _is_started(series: Series, release: str, name: str) -> bool:
+    """Whether the release's work tree has the empty commit of a fix that is being written."""
+    try:
+        state = json.loads((series.work_root / release / _WORK_TREE_STATE).read_bytes())
+    except (OSError, ValueError):
+        return False
+    return name in state["applied"] and name not in dict(state["patches"])
+
+
+def _in_patch(
+    series: Series, lock: Lock, release: str, name: str, edited_in: list[str]
+) -> Iterator[Gap]:
+    accept = f"'gpatch rebase --accept {name} --to {release}'"
+    if partial := lock.partial.get(release, {}).get(name):
+        yield Gap(
+            name,
+            PARTIAL,
+            f"{name} is incomplete in {release}: import left out hunks of {partial.files}",
+            [
+                f"Make them in the work tree, and run 'gpatch refresh {name} -r {release}'.",
+                f"To give them up, run {accept}.",
+            ],
+            blocks=True,
+        )
+    for source in edited_in:
+        hints = [
+            f"Merge the edit with 'gpatch refresh --propagate -r {source}'.",
+            f"If {release} does not need it, run {accept}.",
+        ]
+        message = f"{name} was edited in {source}, and {release} is behind"
+        yield Gap(name, BEHIND, message, hints, source)
+    if guesses := guesses_to_review(series, lock, release, name):
+        message = f"in {release}, {name} needs review: {'; '.join(guesses)}"
+        yield Gap(name, NEEDS_REVIEW, message, [f"Read its patch, then run {accept}."])
+
+
+def guesses_to_review(series: Series, lock: Lock, release: str, name: str) -> list[str]:
+    """A line for each hunk that a rebase placed by a rule, with its file, line and rule."""
+    review = lock.reviews.get(release, {}).get(name)
+    if not review:
+        return []
+    if lock.is_same_revision(release, name, review.revision, revision_of(series, release, name)):
+        return list(review.guesses)
+    return [*review.guesses, "the patch has been edited since, so lines may have moved"]
+
+
+def _stray(lock: Lock, release: str, name: str) -> Gap:
+    """A merge leaves one if a branch ported a fix that the other renamed or removed."""
+    hint = "Delete it, or add a [[fix]] table for it."
+    if name in lock.renamed:
+        hint = (
+            f"The fix is now called {lock.renamed[name]}. Run 'gpatch refresh' to rename the file."
+        )
+    return Gap(name, STRAY, f"patches/{release}/{name}.patch belongs to no fix", [hint])
