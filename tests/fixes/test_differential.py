@@ -9,32 +9,133 @@ import random
 from collections import Counter
 from string import ascii_lowercase
 
+import families
 import pytest
 import reference
-from gaudi_engine import Crash, Request, regex, with_engine
+from gaudi_engine import CONTIGUOUS, PLAIN_ATTENTION, Crash, Request, combined, regex, with_engine
 from tiny_model import END, tokens
+from vllm.v1.core.sched.async_scheduler import AsyncScheduler
 
 BATCHES = int(os.environ.get("DIFFERENTIAL_BATCHES", "1"))
 REQUESTS = 10
 SMALL_BLOCKS = {"block_size": 16, "num_gpu_blocks_override": 256}
 FEW_BLOCKS = {"block_size": 16, "num_gpu_blocks_override": 10, "max_model_len": 128}
 CHUNKED = {"max_num_batched_tokens": 48}
-ENGINES = {
-    "default": {},
-    "chunked": SMALL_BLOCKS | CHUNKED,
-    "preempting": FEW_BLOCKS,
-    "preempting-chunked": FEW_BLOCKS | CHUNKED | {"long_prefill_token_threshold": 20},
-    "reset": SMALL_BLOCKS | CHUNKED,
-    "batched-prompts": SMALL_BLOCKS
-    | {"env": {"VLLM_PROMPT_BS_BUCKET_MAX": "4", "VLLM_FLATTEN_INPUT": "true"}},
-    "merged-prompts": SMALL_BLOCKS | {"env": {"VLLM_MERGED_PREFILL": "true"}},
-    "placeholders": FEW_BLOCKS | CHUNKED | {"placeholders": "with penalties"},
-    "no-prefix-cache": {"enable_prefix_caching": False, "max_num_batched_tokens": 256},
+BATCHED_PROMPTS = {"env": {"VLLM_PROMPT_BS_BUCKET_MAX": "4"}}
+
+
+def modules(engine, class_name):
+    return [each for each in engine.runner.model.modules() if type(each).__name__ == class_name]
+
+
+def attention(engine):
+    return modules(engine, "HPUAttentionImpl")
+
+
+# How to tell from a started engine that it has a feature.
+FEATURES = {
+    "batched prompts": lambda engine: engine.runner.max_prefill_batch_size > 1,
+    "chunks": lambda engine: engine.core.scheduler.max_num_scheduled_tokens <= 256,
+    "contiguous": lambda engine: engine.runner.use_contiguous_pa,
+    "every layer slides": lambda engine: {a.sliding_window for a in attention(engine)} == {27},
+    "experts": lambda engine: modules(engine, "VllmMixtureOfExpertsOp"),
+    "flat input": lambda engine: engine.runner.model.flatten_input,
+    "fused": lambda engine: {a.prefill_impl for a in attention(engine)} == {"fsdpa_impl"},
+    "grouped queries": lambda engine: attention(engine)[0].num_queries_per_kv > 1,
+    "latent attention": lambda engine: modules(engine, "HPUMLAImpl"),
+    "merged prompts": lambda engine: engine.runner.use_merged_prefill,
+    "no prefix cache": lambda engine: not engine.core.scheduler.kv_cache_manager.enable_caching,
+    "placeholders": lambda engine: engine.runner.sample_tokens.__module__ == "placeholders",
+    "plain": lambda engine: {a.prefill_impl for a in attention(engine)} == {"naive_impl"},
+    "prefix cache": lambda engine: engine.core.scheduler.kv_cache_manager.enable_caching,
+    "recurrent layers": lambda engine: engine.runner.num_mamba_like_layers,
+    "sinks": lambda engine: attention(engine)[0].sinks is not None,
+    "soft cap": lambda engine: attention(engine)[0].logits_soft_cap,
+    "window": lambda engine: {a.sliding_window for a in attention(engine)} == {32, None},
 }
-PREEMPTING = {"preempting", "preempting-chunked", "reset", "placeholders"}
 
 
-def random_batch(rng, block):
+class Setup:
+    """Options for with_engine, and the FEATURES that they must turn on.
+
+    An engine that `preempts` must do so in some batch. One that `resets` is reset in each.
+    """
+
+    def __init__(self, features, *option_sets, preempts=False, resets=False, **options):
+        self.features = features.split(", ")
+        self.options = combined(*option_sets, options)
+        self.preempts, self.resets = preempts or resets, resets
+
+
+ENGINES = {
+    "default": Setup("prefix cache, fused"),
+    "fused-attention": Setup("chunks, fused", SMALL_BLOCKS, CHUNKED),
+    "plain-attention": Setup(
+        "batched prompts, chunks, plain", SMALL_BLOCKS, CHUNKED, PLAIN_ATTENTION, BATCHED_PROMPTS
+    ),
+    "preempting": Setup("prefix cache", FEW_BLOCKS, preempts=True),
+    "preempting-chunked": Setup(
+        "chunks", FEW_BLOCKS, CHUNKED, long_prefill_token_threshold=20, preempts=True
+    ),
+    "reset": Setup("chunks", SMALL_BLOCKS, CHUNKED, resets=True),
+    "batched-prompts": Setup(
+        "batched prompts, flat input",
+        SMALL_BLOCKS,
+        BATCHED_PROMPTS,
+        env={"VLLM_FLATTEN_INPUT": "true"},
+    ),
+    "merged-prompts": Setup(
+        "chunks, merged prompts",
+        SMALL_BLOCKS,
+        env={"VLLM_MERGED_PREFILL": "true"},
+        max_num_batched_tokens=112,
+    ),
+    "placeholders": Setup(
+        "chunks, placeholders", FEW_BLOCKS, CHUNKED, placeholders="with penalties", preempts=True
+    ),
+    "no-prefix-cache": Setup(
+        "chunks, no prefix cache", enable_prefix_caching=False, max_num_batched_tokens=256
+    ),
+    "contiguous": Setup("chunks, contiguous", FEW_BLOCKS, CHUNKED, CONTIGUOUS, preempts=True),
+    "qwen3": Setup("chunks, grouped queries", SMALL_BLOCKS, CHUNKED, family=families.QWEN3),
+    "gemma3-window": Setup(
+        "chunks, fused, window", FEW_BLOCKS, CHUNKED, family=families.GEMMA3, preempts=True
+    ),
+    "gemma2-soft-cap": Setup(
+        "batched prompts, soft cap, window",
+        SMALL_BLOCKS,
+        BATCHED_PROMPTS,
+        family=families.GEMMA2.having(attn_logit_softcapping=2.0),
+    ),
+    "mistral-window": Setup(
+        "chunks, every layer slides, merged prompts",
+        SMALL_BLOCKS,
+        CHUNKED,
+        env={"VLLM_MERGED_PREFILL": "true"},
+        family=families.MISTRAL.having(sliding_window=27),
+    ),
+    "qwen2-experts": Setup("chunks, experts", SMALL_BLOCKS, CHUNKED, family=families.QWEN2_MOE),
+    "gpt-oss": Setup(
+        "contiguous, experts, sinks, window", SMALL_BLOCKS, CONTIGUOUS, family=families.GPT_OSS
+    ),
+    "deepseek": Setup(
+        "chunks, contiguous, latent attention",
+        SMALL_BLOCKS,
+        CHUNKED,
+        CONTIGUOUS,
+        family=families.DEEPSEEK,
+    ),
+    "qwen3-next": Setup(
+        "chunks, no prefix cache, recurrent layers",
+        family=families.QWEN3_NEXT,
+        max_num_batched_tokens=256,
+        num_gpu_blocks_override=12,
+    ),
+    "granite4": Setup("recurrent layers", family=families.GRANITE4, enable_prefix_caching=False),
+}
+
+
+def random_batch(rng, block, family):
     """Prompts are up to a few blocks long. Many share a beginning, and some follow an answer."""
 
     def text(longest):
@@ -48,15 +149,16 @@ def random_batch(rng, block):
         request = Request(prompt, at=rng.choice([0, rng.randrange(12)]))
         request.options["max_tokens"] = rng.randint(1, 20)
         if batch and len((earlier := rng.choice(batch)).prompt) < longest and rng.random() < 0.2:
-            request.prompt = earlier.prompt + _only_letters(reference.answer(earlier)) + text(4)
+            said = _only_letters(reference.answer(earlier, family))
+            request.prompt = earlier.prompt + said + text(4)
         if with_grammars and rng.random() < 0.3:
             request.grammar = regex(rng.choice(["[a-m]{30}", "[a-z]{3}[0-9][k-z]{8}"]))
-        add_random_options(rng, request)
+        add_random_options(rng, request, family)
         batch.append(request)
     return batch
 
 
-def add_random_options(rng, request):
+def add_random_options(rng, request, family):
     options, share = request.options, rng.choice([0.0, 0.2, 0.5])
     some_letters = tokens(ascii_lowercase)
     choices = {
@@ -75,10 +177,10 @@ def add_random_options(rng, request):
         narrowing = {"min_p": 0.2, "top_k": 4, "top_p": 0.8}
         options |= {name: value for name, value in narrowing.items() if rng.random() < 0.4}
     # The rest are taken from the answer so far, so that they change it.
-    if rng.random() < share and (said := _only_letters(reference.answer(request))):
+    if rng.random() < share and (said := _only_letters(reference.answer(request, family))):
         starts = rng.choices(range(len(said)), k=2)
         options["bad_words"] = [said[start : start + rng.randint(1, 3)] for start in starts]
-    if rng.random() < share and (said := _only_letters(reference.answer(request))):
+    if rng.random() < share and (said := _only_letters(reference.answer(request, family))):
         # The releases of vLLM disagree on whether a stop token can cut a grammar short.
         options["stop_token_ids"] = [] if request.grammar else tokens(rng.choice(said))
         options["min_tokens"] = rng.randint(0, min(10, options["max_tokens"]))
@@ -88,17 +190,18 @@ def _only_letters(answer):
     return "".join(letter for letter in answer.text if letter in ascii_lowercase)
 
 
-def compare(engine, name, label):
+def compare(engine, setup, label):
     """Return counts of what happened, and a description of each fault."""
+    family = engine.family
     counts, faults = Counter(), []
     for number in range(max(BATCHES, 10)):
         # Not every batch fills the cache, so a short run goes on until one has.
-        if number >= BATCHES and (counts["preemptions"] or name not in PREEMPTING):
+        if number >= BATCHES and (counts["preemptions"] or not setup.preempts):
             break
         rng = random.Random(f"{label} {number}")
-        batch = random_batch(rng, ENGINES[name].get("block_size", 128))
+        batch = random_batch(rng, setup.options.get("block_size", 128), family)
         try:
-            outcome = engine.run(batch, reset_at=rng.randrange(1, 12) if name == "reset" else None)
+            outcome = engine.run(batch, reset_at=rng.randrange(1, 12) if setup.resets else None)
             counts.update(answers=len(batch), preemptions=outcome.preemptions)
         except Crash as crash:
             outcome = None
@@ -106,7 +209,7 @@ def compare(engine, name, label):
             faults.append(f"batch {number} crashed: {crash}")
         for index, request in enumerate(batch):
             request.at = 0
-            right = reference.answer(request)
+            right = reference.answer(request, family)
             try:
                 [alone] = engine.run([request]).answers
             except Crash:
@@ -124,12 +227,15 @@ def compare(engine, name, label):
 @pytest.mark.parametrize("name", ENGINES)
 @pytest.mark.parametrize("scheduling", ["sync", "async"])
 def test_random_batches(scheduling, name):
-    label = f"{name} {scheduling}"
-    counts, faults = with_engine(
-        lambda engine: compare(engine, name, label),
-        async_scheduling=scheduling == "async",
-        **ENGINES[name],
-    )
+    label, setup, is_async = f"{name} {scheduling}", ENGINES[name], scheduling == "async"
+
+    def job(engine):
+        assert isinstance(engine.core.scheduler, AsyncScheduler) == is_async
+        missing = [feature for feature in setup.features if not FEATURES[feature](engine)]
+        assert not missing, f"the engine lacks {missing}"
+        return compare(engine, setup, label)
+
+    counts, faults = with_engine(job, async_scheduling=is_async, **setup.options)
     print(f"\n{label}: {dict(sorted(counts.items()))}")
     assert not faults, "\n".join(faults[:10])
-    assert counts["preemptions"] or name not in PREEMPTING
+    assert counts["preemptions"] or not setup.preempts
