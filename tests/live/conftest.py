@@ -24,6 +24,10 @@ def pytest_addoption(parser):
     parser.addoption("--url", help="a running vLLM server, such as http://127.0.0.1:8000")
 
 
+class NotServed(OSError):
+    pass
+
+
 class Server:
     def __init__(self, url):
         self.url = url.rstrip("/").removesuffix("/v1")
@@ -38,7 +42,16 @@ class Server:
             with build_opener(ProxyHandler({})).open(request, timeout=600) as response:
                 return json.load(response)
         except HTTPError as error:
-            raise OSError(f"{path} answered {error.code}: {error.read().decode()}") from None
+            kind = NotServed if error.code == 404 else OSError
+            raise kind(f"{path} answered {error.code}: {error.read().decode()}") from None
+
+    def serves(self, path):
+        """vLLM has a route only for the tasks of its model. An invalid request finds out."""
+        try:
+            self.call(path, input=None, prompt=None)
+        except OSError as error:
+            return not isinstance(error, NotServed)
+        return True
 
     def complete(self, **options):
         return self.call("/v1/completions", **PLAIN | options)["choices"][0]
@@ -54,7 +67,7 @@ class Server:
 
 
 @pytest.fixture(scope="session")
-def server(pytestconfig):
+def any_server(pytestconfig):
     url = pytestconfig.getoption("--url", None)
     if not url:
         pytest.skip("needs a running server: run `pytest tests/live --url URL`")
@@ -62,3 +75,10 @@ def server(pytestconfig):
         return Server(url)
     except (OSError, ValueError) as error:
         pytest.exit(f"no vLLM server answers at {url}: {error}", returncode=2)
+
+
+@pytest.fixture(scope="session")
+def server(any_server):
+    if not any_server.serves("/v1/completions"):
+        pytest.skip("the server's model does not generate text")
+    return any_server
