@@ -106,6 +106,32 @@ class Bench:
         )
         judge(took, "apply", "git clone, git am", 1.6)
 
+    def first_command(self) -> None:
+        def at_most(limit: int, place: str, tree: Path) -> None:
+            size = int(run(["du", "-sm", place], tree).split()[0])
+            report(f"{place} takes {size} MB (target {limit})", size <= limit)
+
+        apply = self.on(Path("builtin:vllm-gaudi"), "apply", "--release", "v0.30.0")
+        source = {"GPATCH_SOURCE_VLLM_GAUDI": str(self.clone)}
+        clone = "git clone --depth 1"
+        took = self.compare(
+            "The first command, on the Gaudi series",
+            {
+                clone: Contender([*clone.split(), self.clone.as_uri(), "."]),
+                "apply, cold cache": Contender(
+                    apply,
+                    env=source | {"GPATCH_CACHE_DIR": "cache"},
+                    inspect=partial(at_most, 150, "."),
+                ),
+                "apply --profile vllm, warm cache": Contender(
+                    [*apply, "--profile", "vllm"],
+                    env=source,
+                    inspect=partial(at_most, 100, "work/v0.30.0/.git"),
+                ),
+            },
+        )
+        judge(took, "apply, cold cache", clone, 8)
+
     def start_up(self) -> None:
         site = next(self.directory.glob("venv/lib/*/site-packages"))
         stock = inputs.unpack(self.clone, "v0.26.0", self.directory / "gaudi")
@@ -174,7 +200,7 @@ class Bench:
 
 
 def main() -> None:
-    parts = ("50", "500", "start-up", "bundle", "growth", "rebase", "wheel")
+    parts = ("50", "500", "first", "start-up", "bundle", "growth", "rebase", "wheel")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clone", type=Path, help="a local clone of vllm-gaudi")
     parser.add_argument("--rounds", type=int, default=5)
@@ -190,6 +216,7 @@ def main() -> None:
         steps: tuple[Callable[[], None], ...] = (
             partial(bench.history, 50),
             partial(bench.history, 500),
+            bench.first_command,
             bench.start_up,
             bench.bundle,
             bench.growth,

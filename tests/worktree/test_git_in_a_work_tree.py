@@ -275,6 +275,26 @@ def test_commits_are_reordered_around_an_unapplied_fix(two_releases, tree):
     assert {release: fully_patched(project, release) for release in before} == before
 
 
+@pytest.mark.parametrize(
+    ("commits", "order"),
+    [
+        ("plus new label pi", "plus new label again pi"),
+        ("plus pi label new", "plus pi label again new"),
+    ],
+)
+def test_an_unapplied_fix_stays_behind_the_fix_that_it_requires(project, tree, commits, order):
+    project.add_fix("again", {CALC_PY: ('"total"', '"all"')}, requires=["label"], optional=True)
+    project.run("move", "again", "--after", "label")
+    write(tree, {"README": "New.\n"})
+    git(tree, "commit", "-qam", "New")
+    listed = git(tree, "rev-list", "--reverse", "upstream..").split()
+    ids = dict(zip(["plus", "label", "pi", "new"], listed, strict=True))
+    git(tree, "reset", "--hard", "upstream")
+    git(tree, "cherry-pick", *(ids[name] for name in commits.split()))
+    project.run("refresh")
+    assert [fix["name"] for fix in project.config["fix"]] == order.split()
+
+
 @pytest.mark.parametrize("command", ["refresh", "reset", "new zero", "drop plus"])
 def test_a_tree_follows_a_pull_that_adds_fixes(project, tree, command):
     project.run("revert", "label")

@@ -41,17 +41,18 @@ class RefreshResult(NamedTuple):
 
 def check(session: Session, fix: str | None, *, renumber: bool) -> RefreshResult:
     """Write nothing. The exit code is 1 if a file would change."""
-    exported, is_stale = {}, False
+    exported, is_stale, needs_all = {}, False, renumber
     for tree in _trees(session, fix):
         for gap in gaps_of(tree.series, session.lock, tree.release):
             if gap.kind == MISSING and gap.blocks:  # a patch that is not there cannot be checked
                 raise InputError(gap.message, *gap.hints)
         exported[tree.release], would_change = _check_release(tree, fix, renumber)
         is_stale |= would_change
+        needs_all |= _changes_absent_upstream(tree, exported[tree.release])
         if not session.as_json:
             show_exported(tree.release, exported[tree.release])
     if is_stale:
-        again = session.command_line("refresh", *(["--renumber"] if renumber else []))
+        again = session.command_line("refresh", *(["--renumber"] if needs_all else []))
         hint(f"Nothing was written. Run '{again}' to bring the files up to date.")
     return RefreshResult(exported, int(is_stale))
 
@@ -88,8 +89,7 @@ def _trees(session: Session, fix: str | None) -> Iterator[WorkTree]:
     return (session.work_tree(release) for release in with_trees or releases)
 
 
-def _refresh(change: Transaction, tree: WorkTree, fix: str | None, renumber: bool) -> Refreshed:
-    refreshed = refresh(change, tree, fix, renumber=renumber)
+def _noted(refreshed: Refreshed, tree: WorkTree) -> Refreshed:
     if refreshed.on_base:
         note(f"{tree.release} is refreshed on its base, {format_overrides(refreshed.on_base)}")
     for subject in refreshed.redundant:
@@ -99,7 +99,7 @@ def _refresh(change: Transaction, tree: WorkTree, fix: str | None, renumber: boo
 
 def _check_release(tree: WorkTree, fix: str | None, renumber: bool) -> tuple[list[Exported], bool]:
     change = Transaction(tree.series)
-    exported = _refresh(change, tree, fix, renumber).exported
+    exported = _noted(refresh(change, tree, fix, renumber=renumber, is_check=True), tree).exported
     upstream = tree.upstream
     if renumber or (upstream.lock.is_pinned(upstream.release) and not upstream.at):
         return exported, bool(change.differences())
@@ -108,13 +108,21 @@ def _check_release(tree: WorkTree, fix: str | None, renumber: bool) -> tuple[lis
     return exported, is_edited or upstream.lock.had_conflict
 
 
+def _changes_absent_upstream(tree: WorkTree, exported: list[Exported]) -> bool:
+    """Without --renumber, `refresh` leaves alone the patches of an upstream that the tree lacks."""
+    paths = [path for each in exported if each.outcome != "unchanged" for path in each.patch.paths]
+    return (
+        bool(tree.state) and tree.upstream.including(paths=paths).included != tree.upstream.included
+    )
+
+
 def _write_release(
     session: Session, tree: WorkTree, fix: str | None, renumber: bool
 ) -> list[Exported]:
     with tree.locked() if tree.state else nullcontext():
         new = tree.new_fixes() if tree.state else []
         with transaction(tree.series) as change:
-            refreshed = _refresh(change, tree, fix, renumber)
+            refreshed = _noted(refresh(change, tree, fix, renumber=renumber), tree)
             if change.differences():
                 tree.upstream.require_own_revisions()
         session.reload()

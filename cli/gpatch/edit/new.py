@@ -63,10 +63,11 @@ def start_in_tree(
         names = [*tree.state.applied, *tree.new_fixes()] if tree.state else default
         if not in_place:
             # Whatever cannot be fetched or does not apply must fail before anything is written.
-            base = tree.base_tree(stack)
+            present = tree.include_for(stack, names)
+            base = tree.base_tree(present)
             for each in tree.upstream.included:
                 base.identity(each)
-            layers_of(stack, base.files, stack.closure(names, declared=False))
+            layers_of(present, base.files, present.closure(names, declared=False))
         with transaction(tree.series) as change:
             start_fix(change, name, tree.release, summary, scaffold)
         series = change.result()

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from gpatch.engine.diff.model import Patch
+from gpatch.engine.diff.model import FileDiff, Patch
 from gpatch.engine.diff.prose import as_message
 from gpatch.engine.diff.writer import write_changes
 from gpatch.errors import InputError, UsageError
@@ -39,44 +39,61 @@ def export(
     headers: Mapping[str, bytes] | None = None,
     *,
     renumber: bool = False,
+    aside: Mapping[str, list[FileDiff]] = {},
+    stored: Mapping[str, Patch] | None = None,
 ) -> list[Exported]:
     """Write the patches whose lines, context, definitions or header have changed.
 
     `layers` are the release's fixes, in order. `headers` replace those of the files. With
-    `renumber`, patches that have only stale line numbers or hashes are written too.
+    `renumber`, patches that have only stale line numbers or hashes are written too. The changes
+    in `aside` are kept as they are. `stored` stands in for patch files that cannot be read.
     """
     series, release = change.result(), base.upstream.release.name
     for layer in layers:
-        if not layer.edits:
+        if not layer.edits and layer.fix not in aside:
             raise UsageError(
                 f"{layer.fix} would change nothing in {release}, so no patch was written",
                 f"If upstream has it, run 'gpatch retire {layer.fix} -r {release} --why TEXT'. "
                 f"To remove it from every release, run 'gpatch drop {layer.fix}'.",
             )
+    if stored is None:
+        stored = {n: old for n, _ in layers if (old := _readable_patch(series, release, n))}
     contexts = {layer.fix: series.fixes[layer.fix].context for layer in layers}
-    stored = {n: old for n in contexts if (old := _readable_patch(series, release, n))}
-    fresh = stack_of(series, list(render(base.files, layers, contexts)))
-    for patch in fresh.patches:
-        old = stored.get(patch.name)
-        header = (headers or {}).get(patch.name) or (old.header if old else b"")
-        patch.origin = str(series.patch_path(release, patch.name))
-        patch.header = as_message(header) or subject_of(series, patch.name)
-        patch.trailer = old.trailer if old else b""
-        patch.text = patch.header + write_changes(patch.changes) + patch.trailer
-        check_paths(patch)
+    rendered = {}
+    for patch in render(base.files, [layer for layer in layers if layer.edits], contexts):
+        if others := aside.get(patch.name):
+            patch = patch.with_changes(sorted([*patch.changes, *others], key=lambda c: c.path))
+        header = (headers or {}).get(patch.name)
+        rendered[patch.name] = _with_text(series, release, patch, header, stored.get(patch.name))
+    fresh = stack_of(series, [rendered.get(name) or stored[name] for name in contexts])
     kept = {} if renumber else unchanged_patches(base.files, layers, fresh, stored)
     lacking = fresh.undeclared()
     patches = [kept.get(each.name, each) for each in fresh.patches]
-    outcomes = _record_outcomes(change, base, layers, patches, stored)
+    outcomes = _record_outcomes(change, base, layers, patches, stored, aside)
     exported = []
     for patch, outcome in zip(patches, outcomes, strict=True):
         change.write(series.patch_path(release, patch.name), patch.text)
         exported.append(Exported(patch, outcome, lacking.get(patch.name, [])))
     if _moves_base(series, release, exported):
+        bases = change.lock.bases.get(release, {}) if aside else {}
+        absent = {name: pin for name, pin in bases.items() if name not in base.upstream.included}
         record_base(change, base, layers)
+        change.lock.bases[release] |= absent
     for name, needed in lacking.items():
         change.editor.add_to(name, "requires", needed)
     return exported
+
+
+def _with_text(
+    series: Series, release: str, patch: Patch, header: bytes | None, old: Patch | None
+) -> Patch:
+    header = header or (old.header if old else b"")
+    patch.origin = str(series.patch_path(release, patch.name))
+    patch.header = as_message(header) or subject_of(series, patch.name)
+    patch.trailer = old.trailer if old else b""
+    patch.text = patch.header + write_changes(patch.changes) + patch.trailer
+    check_paths(patch)
+    return patch
 
 
 def _record_outcomes(
@@ -85,6 +102,7 @@ def _record_outcomes(
     layers: list[Layer],
     patches: list[Patch],
     stored: Mapping[str, Patch],
+    aside: Mapping[str, list[FileDiff]],
 ) -> list[Outcome]:
     """Proofs go stale, and other releases fall behind, only if a patch does something else."""
     release, before = base.upstream.release.name, Layered(base.files)
@@ -96,7 +114,13 @@ def _record_outcomes(
             outcomes.append("unchanged")
         elif old and old.revision == patch.revision:
             outcomes.append("restacked")
-        elif old and has_same_effect(old, patch, before, layer, [*stored.values(), *patches]):
+        elif old and has_same_effect(
+            _without(old, aside),
+            _without(patch, aside),
+            before,
+            layer,
+            [*stored.values(), *patches],
+        ):
             sync.record_same_effect(change.lock, release, name, old.revision, patch.revision)
             outcomes.append(
                 "restacked" if old.changes_digest == patch.changes_digest else "changed"
@@ -110,6 +134,11 @@ def _record_outcomes(
     if edited:
         sync.record_writes(change.result(), change.lock, release, edited)
     return outcomes
+
+
+def _without(patch: Patch, aside: Mapping[str, list[FileDiff]]) -> Patch:
+    paths = {each.path for each in aside.get(patch.name, ())}
+    return patch.with_changes([c for c in patch.changes if c.path not in paths]) if paths else patch
 
 
 def _moves_base(series: Series, release: str, exported: list[Exported]) -> bool:

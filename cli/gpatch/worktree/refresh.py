@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import os
 import shlex
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import NamedTuple
 
+from gpatch.engine.order import out_of_order
 from gpatch.engine.stack import Stack
 from gpatch.errors import Conflict, UsageError
-from gpatch.series.model import Series
+from gpatch.series.model import Fix, Series
 from gpatch.series.patches import load_stack
 from gpatch.series.transaction import Transaction
+from gpatch.worktree.absent import split_absent
 from gpatch.worktree.base import to_refresh_on
 from gpatch.worktree.commits import Work, WorkItem, read_work, with_edits_assigned
 from gpatch.worktree.export import Exported, export, with_paragraph
-from gpatch.worktree.layers import layers_of
+from gpatch.worktree.layers import Layer, layers_of
 from gpatch.worktree.moved import find_moves, require_not_moved, with_recommitted
 from gpatch.worktree.restack import restack
 from gpatch.worktree.tree import WorkTree
@@ -32,25 +35,38 @@ class Refreshed(NamedTuple):
 
 
 def refresh(
-    change: Transaction, tree: WorkTree, named: str | None, *, renumber: bool = False
+    change: Transaction,
+    tree: WorkTree,
+    named: str | None,
+    *,
+    renumber: bool = False,
+    is_check: bool = False,
 ) -> Refreshed:
     """Put the edits into `change`. Writing them, and then `rebuild`, are left to the caller."""
     series, release = tree.series, tree.release
     stack = load_stack(series, release)
     tree.require_idle()
-    recorded = to_refresh_on(tree.upstream, tree, stack.paths)
-    base = recorded or tree.base_tree(stack)
-    if recorded or not tree.state:
+    work = _checked_work(tree, stack, named) if tree.state else None
+    needed = (
+        stack.paths if renumber or is_check or not work else _paths_to_read(series, stack, work)
+    )
+    upstreams = tree.upstream.including(paths=needed).included
+    present, aside = split_absent(series, stack, upstreams)
+    recorded = to_refresh_on(tree.upstream, tree, present.paths)
+    base = recorded or tree.base_tree(present)
+    if recorded or not work:
         applied = [*tree.state.applied, *tree.new_fixes()] if tree.state else []
-        exported = export(change, base, layers_of(stack, base.files), renumber=renumber)
+        edits = dict(layers_of(present, base.files))
+        layers = [Layer(name, edits.get(name, {})) for name in stack.names]
+        exported = export(change, base, layers, renumber=renumber, aside=aside)
         return Refreshed(exported, applied, recorded.upstream.at if recorded else {}, [])
 
-    work = _checked_work(tree, stack, named)
+    work = work._replace(stack=split_absent(series, work.stack, upstreams)[0])
     new_fixes = _add_new_fixes(change, tree, work)
     _follow_commit_order(change, work)
     headers = _read_messages(change, tree, work.items, stack)
     wanted = [name for name, fix in change.result().fixes.items() if fix.has_patch_for(release)]
-    layers = restack(work, base.files, stack, _with_dropped(wanted, work.items), release)
+    layers = restack(work, base.files, present, _with_dropped(wanted, work.items), release)
     changing = {layer.fix for layer in layers if layer.edits}
     for name in sorted(changing.difference(wanted)):
         raise Conflict(
@@ -65,14 +81,20 @@ def refresh(
     layers = [layer for layer in layers if layer.edits or layer.fix in stack]
     # An old branch lacks the fixes that came after it, which does not mean that they are reverted.
     newer = (name for name in tree.built.applied if name not in work.stack)
-    present = {*(item.fix for item in work.items), *newer, *tree.new_fixes()} - redundant.keys()
-    applied = [name for name in wanted if name in present]
+    in_tree = {*(item.fix for item in work.items), *newer, *tree.new_fixes()} - redundant.keys()
+    applied = [name for name in wanted if name in in_tree]
     _restack_other_releases(change, tree)
-    exported = export(change, base, layers, headers, renumber=renumber)
+    exported = export(change, base, layers, headers, renumber=renumber, aside=aside)
     for each in exported:
         if each.outcome in ("created", "changed"):
             change.lock.partial.get(release, {}).pop(each.patch.name, None)
     return Refreshed(exported, applied, {}, list(redundant.values()), work.is_old)
+
+
+def _paths_to_read(series: Series, stack: Stack, work: Work) -> list[str]:
+    """Those whose upstreams are needed even if the tree lacks them: edited, or due a repair."""
+    misread = out_of_order(stack) if len(series.upstreams) > 1 else ()
+    return [*(path for item in work.items for path in item.edits), *(x.path for x in misread)]
 
 
 def _checked_work(tree: WorkTree, stack: Stack, named: str | None) -> Work:
@@ -153,7 +175,30 @@ def _follow_commit_order(change: Transaction, work: Work) -> None:
     present = set(order)
     as_built = [name for name in work.built if name in present]
     if order[: len(as_built)] != as_built:
-        change.editor.reorder(order)
+        change.editor.reorder(_series_order(listed, order, as_built))
+
+
+def _series_order(fixes: dict[str, Fix], commits: list[str], built: list[str]) -> list[str]:
+    """Fixes that have no commit keep their places, as far as `requires` and `after` allow."""
+    others = [name for name in fixes if name not in commits]
+    graph = TopologicalSorter({name: (*fix.requires, *fix.after) for name, fix in fixes.items()})
+    for earlier, later in (*pairwise(commits), *pairwise(others)):
+        graph.add(later, earlier)
+    try:
+        graph.prepare()
+    except CycleError:
+        return commits  # reading the series then names the two fixes
+    place = {name: at for at, name in enumerate(fixes)}
+    places, following = sorted(place[name] for name in built), len(fixes)
+    for name in reversed(commits):  # a new commit goes just ahead of the next old one
+        following = place[name] = places.pop() if name in built else following
+    order: list[str] = []
+    ready: list[str] = []
+    while graph.is_active():
+        ready = sorted([*ready, *graph.get_ready()], key=place.__getitem__)
+        order.append(ready.pop(0))
+        graph.done(order[-1])
+    return order
 
 
 def _with_dropped(wanted: list[str], items: list[WorkItem]) -> list[str]:

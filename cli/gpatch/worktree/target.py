@@ -6,13 +6,14 @@ from collections.abc import Collection
 from contextlib import nullcontext
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.engine.plan import APPLIED, NOT_NEEDED, UNAPPLIED, Plan, PriorState
+from gpatch.engine.plan import APPLIED, NOT_NEEDED, OUTDATED, UNAPPLIED, Plan, PriorState
 from gpatch.engine.selection import Selection, plan_to_revert
 from gpatch.engine.stack import Stack
 from gpatch.errors import UsageError
 from gpatch.series.patches import catalog_of, load_stack
 from gpatch.target.base import Result, Target
 from gpatch.target.files import TargetFiles
+from gpatch.worktree.absent import split_absent
 from gpatch.worktree.layers import Layer, files_of, layers_in
 from gpatch.worktree.tree import WorkTree
 
@@ -58,7 +59,7 @@ class WorkTreeTarget(Target):
     def check(self, selection: Selection) -> Result:
         stack = load_stack(self._tree.series, self.release)
         plan = self._plan(stack, selection)
-        if not self._needs_rebuild(stack):
+        if not self._needs_rebuild():
             return Result(plan, [])
         note = f"{self.label} is not on the release's upstream: 'gpatch apply' rebuilds it"
         return Result(plan, [note], needs_write=True)
@@ -71,7 +72,8 @@ class WorkTreeTarget(Target):
     def revert(self, fixes: Collection[str] | None, *, dry_run: bool = False) -> Result:
         tree, stack = self._tree, load_stack(self._tree.series, self.release)
         with tree.locked() if tree.state and not dry_run else nullcontext():
-            plan = plan_to_revert(self.catalog, fixes, stack, *self._read(stack), self.files().read)
+            plan = plan_to_revert(self.catalog, fixes, *self._read(stack), self.files().read)
+            self._add_absent(plan, stack, fixes or ())
             if not plan.blocked and set(plan.fixes) & set(tree.built.applied):
                 tree.require_clean()
                 if not dry_run:
@@ -97,15 +99,16 @@ class WorkTreeTarget(Target):
         tree = self._tree
         tree.require_idle()
         before = None
-        if tree.state and not self._needs_rebuild(stack):
+        kept = [name for name in tree.state.applied if name in stack] if tree.state else []
+        present = tree.include_for(stack, [*selection.names, *kept])
+        if tree.state and not self._needs_rebuild():
             before = self._plan(stack, selection)
             if (before.blocked or not before.edits()) and tree.has_unexported():
                 return before
         tree.require_clean()
-        kept = [name for name in tree.state.applied if name in stack] if tree.state else []
-        base = tree.base_tree(stack)
-        files = files_of(base.files, stack.paths)
-        fresh = selection.plan(stack, files, PriorState(), base.files.get, also=kept)
+        base = tree.base_tree(present)
+        files = files_of(base.files, present.paths)
+        fresh = selection.plan(present, files, PriorState(), base.files.get, also=kept)
         if fresh.blocked:
             return fresh
         if not dry_run:
@@ -129,19 +132,32 @@ class WorkTreeTarget(Target):
         names = (name for name in state.applied if name not in dict(state.patches))
         return [name for name in names if name in fixes and not fixes[name].has_patch]
 
-    def _needs_rebuild(self, stack: Stack) -> bool:
+    def _needs_rebuild(self) -> bool:
         """Whether `apply` would rebuild it, whatever its fixes' states."""
         tree = self._tree
-        needed = tree.upstream.including(paths=stack.paths).included
-        is_whole = tree.base.revisions.keys() >= set(needed)
+        is_whole = tree.base.revisions.keys() >= set(tree.upstream.included)
         return tree.built.is_switching or not (is_whole and tree.is_on_upstream())
 
     def _plan(self, stack: Stack, selection: Selection) -> Plan:
-        return selection.plan(stack, *self._read(stack), self.files().read)
+        plan = selection.plan(*self._read(stack), self.files().read)
+        self._add_absent(plan, stack, selection.names)
+        return plan
 
-    def _read(self, stack: Stack) -> tuple[dict[str, Blob | None], PriorState]:
+    def _read(self, stack: Stack) -> tuple[Stack, dict[str, Blob | None], PriorState]:
+        """The patches and the files of the upstreams that the tree has."""
         tree, on_disk = self._tree, self.files()
-        older = None if tree.is_built_from(stack) else tree.built_stack()
-        paths = {*stack.paths, *(older.paths if older else ())}
+        present, older = split_absent(tree.series, stack, tree.base.revisions)[0], None
+        if not tree.is_built_from(stack):
+            older = split_absent(tree.series, tree.built_stack(), tree.base.revisions)[0]
+        paths = {*present.paths, *(older.paths if older else ())}
         files = {path: on_disk.read(path, as_link=True) for path in paths}
-        return files, PriorState(tree.built.applied, older)
+        return present, files, PriorState(tree.built.applied, older)
+
+    def _add_absent(self, plan: Plan, stack: Stack, asked: Collection[str]) -> None:
+        """The tree cannot have a fix of an upstream that it lacks, or only an older version."""
+        tree = self._tree
+        absent = split_absent(tree.series, stack, tree.base.revisions)[1]
+        states = {n: OUTDATED if n in tree.built.applied else UNAPPLIED for n in absent}
+        if absent:
+            plan.states = dict.fromkeys(stack.names, UNAPPLIED) | plan.states | states
+        plan.include(name for name in absent if name in asked or name in tree.built.applied)

@@ -10,6 +10,7 @@ from gpatch.engine.stack import Stack
 from gpatch.errors import UsageError
 from gpatch.series.model import Series
 from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.worktree.absent import split_absent
 from gpatch.worktree.base import BaseTree, as_remembered, is_current, to_build_on
 from gpatch.worktree.directory import WorkDirectory
 from gpatch.worktree.first_commit import commit_base
@@ -47,6 +48,11 @@ class WorkTree(WorkDirectory):
         self._paths.update(paths)
         self.upstream = self.upstream.including(upstreams, self._paths)
 
+    def include_for(self, stack: Stack, names: Iterable[str]) -> Stack:
+        """Add the upstreams that these fixes need. Returns the patches without the others."""
+        self.include(paths=stack.paths_patched_by(stack.closure(names)))
+        return split_absent(self.series, stack, self.upstream.included)[0]
+
     def follow(self, series: Series) -> None:
         """Go by the series as a change has left it."""
         self.upstream = self.upstream.with_series(series)
@@ -75,8 +81,9 @@ class WorkTree(WorkDirectory):
 
         Returns the backup ref of any unexported changes.
         """
-        base = BaseTree.of(self.upstream) if refetch else self.base_tree(stack)
-        edits = dict(layers_of(stack, base.files, [name for name in stack.names if name in names]))
+        present = self.include_for(stack, names)
+        base = BaseTree.of(self.upstream) if refetch else self.base_tree(present)
+        edits = dict(layers_of(present, base.files, [n for n in present.names if n in names]))
         layers = [Layer(name, edits.get(name, {})) for name in self.series.fixes if name in names]
         return self.write_commits(base, layers, stack)
 
@@ -90,8 +97,8 @@ class WorkTree(WorkDirectory):
             for layer in layers
         ]
         repository = self.repository if self.state else self._draft()
-        self.include(paths=[*stack.paths, *(path for layer in layers for path in layer.edits)])
-        base = commit_base(repository, self.upstream, onto, self._paths)
+        self.include(paths=[path for layer in layers for path in layer.edits])
+        base = commit_base(repository, self.upstream, onto, {*stack.paths, *self._paths})
         head = [base.commit, *repository.commit(base.commit, commits)][-1]
         applied = [layer.fix for layer in layers]
         recorded = self.upstream.lock.bases.get(self.release, {})
