@@ -130,15 +130,17 @@ def _plan_additions(tree_state: TreeState, names: Collection[str], placed: Colle
     stack = tree_state.stack
     wanted, in_receipt = tree_state.with_needed(stack.mask(names)), stack.mask(placed)
     # Where fixes cancel, several selections give these bytes. Prefer the one in the receipt.
-    start = next((guess for guess in (in_receipt, 0) if tree_state.allows(guess)), tree_state.state)
-    start &= ~tree_state.drifted
+    found, drifted = tree_state.state, tree_state.drifted
+    start = next(filter(tree_state.allows, (in_receipt, 0)), found) & ~drifted
     goal = start | wanted
-    if tree_state.allows(goal):
-        shown = start = goal = tree_state.state if not wanted & ~tree_state.state else goal
+    has_all_wanted = not wanted & ~found
+    if tree_state.allows(goal):  # there is nothing to write
+        shown = start = goal = found if has_all_wanted else goal
     else:
-        shown = tree_state.state if wanted & ~tree_state.state else start
+        shown = start if has_all_wanted else found
     plan = Plan(tree_state, wanted, start, goal, shown)
-    plan.placed = stack.names_in(goal & (in_receipt | ~start) | in_receipt & tree_state.drifted)
+    added, still_there = goal & ~start, in_receipt & (goal | drifted)
+    plan.placed = stack.names_in(added | still_there)
     return plan
 
 
@@ -148,35 +150,37 @@ def _plan_replacements(
     """The plan that first reverts the older patches. None if none is outdated or orphaned."""
     stack, files = current.stack, current.files
     old = read_tree(older, files)
-    to_revert = old.state & old.needs().with_dependents(older.mask(prior.placed) & old.state)
-    revisions = {patch.name: patch.changes_digest for patch in stack.patches}
-    present = [patch for patch in older.patches if older.bit[patch.name] & to_revert]
-    revised = [patch.name for patch in present if revisions.get(patch.name) != patch.changes_digest]
-    mismatched = [patch.name for patch in present if current.states.get(patch.name) != APPLIED]
+    ours = older.mask(prior.placed) & old.state
+    to_revert = old.needs().with_dependents(ours) & old.state
+    reverted = older.names_in(to_revert)
+    kept = [name for name in reverted if name in stack]
+    revised = [
+        name
+        for name in reverted
+        if name not in stack or stack[name].changes_digest != older[name].changes_digest
+    ]
+    mismatched = [name for name in reverted if current.states.get(name) != APPLIED]
     # A fix whose context alone has changed, along with a neighbour, is not itself outdated.
-    obsolete = {name: OUTDATED if name in revisions else ORPHANED for name in revised or mismatched}
+    obsolete = {name: OUTDATED if name in stack else ORPHANED for name in revised or mismatched}
     if not obsolete:
         return None
-    to_reapply = [name for name in older.names_in(to_revert) if name in revisions]
     try:
         removal = old.edits(old.state, old.state & ~to_revert)
-        plan = _plan_additions(read_tree(stack, {**files, **removal}), [*names, *to_reapply], ())
+        plan = _plan_additions(read_tree(stack, {**files, **removal}), [*names, *kept], ())
         edits = removal | plan.edits()
     except InputError:
         return None
     edits = {path: blob for path, blob in edits.items() if blob != files.get(path)}
-    if not (mismatched if plan.blocked else edits):
+    is_any_different = bool(mismatched if plan.blocked else edits)
+    if not is_any_different:
         return None
-    for name in older.names_in(to_revert):
+    # The plan was made for the tree without the older patches, and must describe the real one.
+    plan.files, plan._edits = files, {} if plan.blocked else edits
+    for name in reverted:
         if plan.states.get(name) != DRIFTED:
             plan.states[name] = obsolete.get(name, APPLIED)
-    asked = {*current.fixes, *obsolete}
-    plan.fixes = [
-        name
-        for name, state in plan.states.items()
-        if name in asked or (name in plan.fixes and state != APPLIED)
-    ]
-    plan.files, plan._edits = files, {} if plan.blocked else edits
+    plan.fixes = [name for name in plan.fixes if plan.states[name] != APPLIED]
+    plan.include([*current.fixes, *obsolete])
     return plan
 
 
