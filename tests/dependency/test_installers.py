@@ -147,7 +147,7 @@ def test_a_changed_upstream_file_fails_the_install(app, index):
     app.fix("lib", "lib/__init__.py")
     index.wheel("lib", "1.0", {"lib/__init__.py": BUGGY, "lib/extra.py": ""})
     output = app.clone().tool("uv", "pip", "install", "-r", "requirements.txt", succeeds=False)
-    assert "gpatch: error: the index's file of lib==1.0 has the sha256" in output
+    assert "gpatch: error: lib-1.0-py3-none-any.whl does not have the sha256" in output
 
 
 def test_a_patch_that_was_not_committed_fails_the_install(app):

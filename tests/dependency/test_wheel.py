@@ -52,6 +52,7 @@ def test_the_wheel_is_true_to_its_record_and_installs_whole(app, index, tmp_path
         "full-V.dist-info/METADATA",
         "full-V.dist-info/WHEEL",
         "full-V.dist-info/entry_points.txt",
+        "full-V.dist-info/sboms/gpatch.cdx.json",
     ]
     assert members[f"{info}/METADATA"].decode().splitlines()[2:] == [
         f"Version: {version}",

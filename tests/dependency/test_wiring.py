@@ -3,7 +3,6 @@
 import pytest
 import tomlkit
 
-from gpatch.dependency.indexes import pip_environment
 from gpatch.dependency.project import Project
 from gpatch.dependency.wiring import Wiring
 from gpatch.errors import GpatchError
@@ -135,48 +134,3 @@ def test_what_cannot_be_wired_is_refused(tmp_path, name, text, cause):
     with pytest.raises(GpatchError, match=cause):
         wire(tmp_path)
     assert contents(tmp_path) == before
-
-
-A, B = "https://a.invalid/simple", "https://b.invalid/simple"
-
-
-@pytest.mark.parametrize(
-    ("files", "variables", "expected"),
-    [
-        ({}, {}, {}),
-        ({}, {"UV_DEFAULT_INDEX": A, "PIP_INDEX_URL": B}, {"INDEX_URL": A, "EXTRA_INDEX_URL": B}),
-        (
-            {},
-            {"UV_INDEX": f"my-own={A}", "UV_INDEX_MY_OWN_PASSWORD": "p@ss"},
-            {"EXTRA_INDEX_URL": A.replace("//", "//:p%40ss@")},
-        ),
-        ({"config/uv/uv.toml": f'index-url = "{A}"'}, {}, {"INDEX_URL": A}),
-        (
-            {"uv.toml": 'no-index = true\nfind-links = ["my wheels"]'},
-            {},
-            {"NO_INDEX": "1", "FIND_LINKS": "ROOT/my%20wheels"},
-        ),
-        (
-            {"pyproject.toml": '[[tool.uv.index]]\nurl = "http://a.invalid:81"'},
-            {},
-            {"EXTRA_INDEX_URL": "http://a.invalid:81", "TRUSTED_HOST": "a.invalid:81"},
-        ),
-        (
-            {"pyproject.toml": f'tool.poetry.source = [{{url = "{A}"}}, {{name = "PyPI"}}]'},
-            {},
-            {"EXTRA_INDEX_URL": A},
-        ),
-        (
-            {"requirements.txt": "--extra-index-url=${OWN} # why\n# -i no\n-f wheels\n"},
-            {"OWN": B},
-            {"EXTRA_INDEX_URL": B, "FIND_LINKS": "ROOT/wheels"},
-        ),
-    ],
-)
-def test_the_installers_indexes_reach_pip(tmp_path, index, monkeypatch, files, variables, expected):
-    write(tmp_path, files)
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
-    assert pip_environment(tmp_path / "patched/lib") == {
-        f"PIP_{name}": value.replace("ROOT", tmp_path.as_uri()) for name, value in expected.items()
-    }

@@ -140,12 +140,12 @@ def test_the_index_is_the_one_that_pip_install_asks(server, tmp_path, monkeypatc
     assert store_for("pypi", "Lib").versions("lib") == ["1.0"]
 
 
-def test_every_file_of_a_version_has_a_hash_and_can_be_fetched(server, tmp_path):
+def test_every_file_of_a_version_has_a_hash_and_can_be_fetched(server, tmp_path, monkeypatch):
     listed = wheel(server.directory, "1.0")
     unlisted = wheel(tmp_path / "links", "1.0", "cp310-cp310-win_amd64")
     index = publish(server, listed, wheel(server.directory, "2.0"))
-    env = {"PIP_NO_INDEX": "0", "PIP_INDEX_URL": index, "PIP_FIND_LINKS": str(unlisted.parent)}
-    store = store_for("pypi", "Lib", pip_env=lambda: env)
+    monkeypatch.delenv("PIP_NO_INDEX")
+    store = store_for("pypi", "Lib", places=lambda: [([index], [str(unlisted.parent)], [])])
     assert store.hashes("lib", "1.0") == {file.name: digest(file) for file in (listed, unlisted)}
     assert server.requests == ["/simple/lib/"]
     pin = Pin("1.0", file=listed.name, sha256=digest(listed))

@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
-from functools import cache, cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -50,9 +50,8 @@ class Session:
         series = find_series(self.series_flag)
         flag = self.series_flag if self.series_flag and not is_found_unnamed(series) else None
         project = project_of(series.root)
-        if project and Path.cwd().is_relative_to(project):
-            project = None
-        keep_in_hints(flag, self.source_flags, project and os.path.relpath(project))
+        is_outside = project is not None and not Path.cwd().is_relative_to(project)
+        keep_in_hints(flag, self.source_flags, os.path.relpath(str(project)) if is_outside else "")
         return series
 
     @cached_property
@@ -66,17 +65,18 @@ class Session:
 
     @cached_property
     def store(self) -> Store:
-        from gpatch.dependency.indexes import project_environment
+        from gpatch.dependency.indexes import InstallerSettings
         from gpatch.upstream.store import Store
 
         sources = self.by_upstream("--source", "LOCATION", self.source_flags)
+        settings = InstallerSettings(self.series.root)
         return Store(
             self.series,
             sources=sources,
             offline=self.offline,
             progress=progress,
             notify=note,
-            pip_env=cache(partial(project_environment, self.series.root)),
+            places=lambda: settings.places() if project_of(self.series.root) else [None],
         )
 
     @property

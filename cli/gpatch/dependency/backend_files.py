@@ -28,7 +28,8 @@ _SOURCES = (
     "target/versions.py",
     *(f"upstream/{n}.py" for n in ("__init__", "pip_helper")),
     *(f"dependency/{n}.py" for n in ("__init__", "backend", "backend_files", "build", "indexes")),
-    *(f"dependency/{n}.py" for n in ("pip", "wheel", "zip_writer")),
+    *(f"dependency/{n}.py" for n in ("pip", "sbom", "source_build", "upstream_files")),
+    *(f"dependency/{n}.py" for n in ("wheel", "zip_writer")),
 )
 
 # In syntax that a Python too old for the rest can read, so that it can say so.

@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import posixpath
-import re
 import tarfile
 import tempfile
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from gpatch.dependency import pip
-from gpatch.dependency.wheel import Wheel
+from gpatch.dependency.indexes import InstallerSettings
+from gpatch.dependency.sbom import sbom
+from gpatch.dependency.source_build import COMPILED_SUFFIXES, EXTENSION, PatchedSource
+from gpatch.dependency.wheel import Wheel, labelled, unlabelled
 from gpatch.engine.diff.blob import Blob
 from gpatch.engine.plan import Plan, PriorState
 from gpatch.engine.selection import Reader, Selection
 from gpatch.engine.stack import Stack
-from gpatch.errors import Conflict, InputError
-from gpatch.series.model import Upstream
+from gpatch.errors import Conflict, GpatchError, InputError
+from gpatch.series.model import Release, Series
 from gpatch.target.files import TargetFiles
 from gpatch.target.paths import SOURCE_DIRECTORIES
 from gpatch.target.syntax import syntax_error
-
-_EXTENSION = re.compile(r"((?:.*/)?[^/.]+)[^/]*\.(so|pyd)$")
-_COMPILED_SUFFIXES = (".py", ".pyx", ".pxd", ".pxi", ".c", ".cc", ".cpp")
 
 
 class CompiledFile(InputError):
@@ -31,42 +32,77 @@ class CompiledFile(InputError):
 
 
 class WheelBuilder:
-    """Builds wheels with one selection of a release's fixes, and one local version label."""
+    """Builds wheels with one selection of a release's fixes, and one local version label.
 
-    def __init__(self, upstream: Upstream, stack: Stack, selection: Selection, label: str) -> None:
-        self._upstream = upstream
+    `hashes` has the sha256 of each of upstream's files, by its name.
+    """
+
+    def __init__(
+        self,
+        series: Series,
+        release: Release,
+        stack: Stack,
+        selection: Selection,
+        label: str,
+        hashes: Mapping[str, str],
+    ) -> None:
+        self._upstream = series.first_upstream
         self._stack = stack
         self._selection = selection
         self._label = label
+        revisions = {name: stack[name].revision for name in stack.closure(selection.names)}
+        self._sboms = {
+            name: sbom(series, release, revisions, name, digest) for name, digest in hashes.items()
+        }
 
     def from_wheel(self, file: Path, file_name: str, directory: Path) -> Path:
         """Raises CompiledFile if the fixes can take effect only through a new build."""
         with file.open("rb") as stream:
             wheel = Wheel(stream, file_name)
             self._require_not_compiled(wheel)
-            return wheel.repack(self._edits(wheel.read, file_name), self._label, directory)
+            edits = self._edits(wheel.read, file_name)
+            return wheel.repack(edits, self._label, self._sboms[file_name], directory)
 
     def from_sdist(
-        self, file: Path, file_name: str, directory: Path, pip_env: Mapping[str, str]
+        self,
+        file: Path,
+        file_name: str,
+        directory: Path,
+        settings: InstallerSettings,
+        config_settings: Mapping[str, Any] = {},
     ) -> Path:
         """This runs upstream's build code, and gives a wheel for this Python and platform."""
+        env, given = settings.build_environment(), {**settings.config_settings(), **config_settings}
         with tempfile.TemporaryDirectory() as scratch:
             top = _unpack(file, file_name, Path(scratch, "source"))
-            files = TargetFiles(str(self._package_root(top)))
-            for path, blob in self._edits(files.read, file_name).items():
-                _write(Path(files.locate(path)), blob)
-            built = pip.build_wheel(top, Path(scratch, "built"), pip_env)
+            root = self._package_root(top)
+            source = PatchedSource(root, self._edits(TargetFiles(str(root)).read, file_name))
+            source.write()
+            try:
+                built = pip.build_wheel(top, Path(scratch, "built"), settings.directory, env, given)
+            except InputError as error:
+                raise InputError(error.cause, *(source.not_regenerated() or error.hints)) from None
             with built.open("rb") as stream:
-                return Wheel(stream, built.name).repack({}, self._label, directory)
+                wheel = Wheel(stream, built.name)
+                source.require_fixes_in(wheel)
+                return wheel.repack({}, self._label, self._sboms[file_name], directory)
+
+    def has_built(self, file: Path) -> bool:
+        """Whether a wheel says that it is one of upstream's files with exactly these fixes."""
+        with suppress(GpatchError, OSError, zipfile.BadZipFile), file.open("rb") as stream:
+            version = file.name.split("-")[1]
+            has_label = version == labelled(unlabelled(version), self._label)
+            return has_label and Wheel(stream, file.name).sbom() in self._sboms.values()
+        return False
 
     def _require_not_compiled(self, wheel: Wheel) -> None:
-        modules = {found[1]: path for path in wheel.members if (found := _EXTENSION.match(path))}
+        modules = {found[1]: path for path in wheel.members if (found := EXTENSION.match(path))}
         for path in sorted(self._stack.paths_patched_by(self._selection.names)):
             stem, suffix = posixpath.splitext(path)
-            if suffix == ".pxi":  # Cython includes it in a module of another name
+            if suffix in COMPILED_SUFFIXES and stem not in modules:  # it may be part of another
                 directory = posixpath.dirname(path)
                 stem = next((each for each in modules if posixpath.dirname(each) == directory), "")
-            if suffix in _COMPILED_SUFFIXES and (module := modules.get(stem)):
+            if suffix in (".py", *COMPILED_SUFFIXES) and (module := modules.get(stem)):
                 raise CompiledFile(
                     f"{wheel.file_name} has {path} compiled, as {posixpath.basename(module)}",
                     "Patch a version that has a source distribution, or another file.",
@@ -142,11 +178,3 @@ def _unpack(file: Path, file_name: str, into: Path) -> Path:
             tar.extractall(into)
     top, *others = into.iterdir()
     return into if others else top
-
-
-def _write(file: Path, blob: Blob | None) -> None:
-    file.unlink(missing_ok=True)
-    if blob:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(blob.data)
-        file.chmod(blob.git_mode & 0o777)

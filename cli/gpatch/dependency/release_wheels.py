@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gpatch.dependency.build import CompiledFile, WheelBuilder
-from gpatch.dependency.indexes import pip_environment
+from gpatch.dependency.indexes import InstallerSettings
 from gpatch.dependency.wheel import LABEL, labelled
 from gpatch.engine.selection import Request
 from gpatch.errors import UsageError, did_you_mean
@@ -83,7 +83,9 @@ class ReleaseWheels:
     def write(self, directory: Path, patterns: Sequence[str] = ()) -> list[Path]:
         """Patch each matching wheel. Where the source must be built, build it for this machine."""
         chosen = self.matching(patterns)
-        builder = WheelBuilder(self._upstream, self._stack, self._selection, self.label)
+        builder = WheelBuilder(
+            self._series, self._release, self._stack, self._selection, self.label, self.hashes
+        )
         # Patches that were written on a source distribution may change files that no wheel has.
         is_on_sdist = self._pin and not (self._pin.file or "").endswith(".whl")
         wheels = [] if is_on_sdist else [name for name in chosen if name.endswith(".whl")]
@@ -98,9 +100,9 @@ class ReleaseWheels:
                     raise
                 self._store.notify(f"{error.cause}, so it is skipped")
         if sdist and (not wheels or len(written) < len(wheels)):
-            file, env = self._fetch(sdist), pip_environment(self._series.root)
+            file, settings = self._fetch(sdist), InstallerSettings(self._series.root)
             with self._store.progress(f"Building {sdist}"):
-                written.append(builder.from_sdist(file, sdist, directory, env))
+                written.append(builder.from_sdist(file, sdist, directory, settings))
         return list(dict.fromkeys(written))
 
     def _fetch(self, name: str) -> Path:

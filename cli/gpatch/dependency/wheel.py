@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 from zipfile import ZipFile, ZipInfo
 
+from gpatch.dependency.sbom import SBOM
 from gpatch.dependency.zip_writer import CHUNK_BYTES, ZipWriter
 from gpatch.engine.diff.blob import EXECUTABLE, REGULAR, Blob
 from gpatch.errors import InputError
@@ -25,8 +26,13 @@ _RECORDS = ("RECORD", "RECORD.jws", "RECORD.p7s")  # signatures hold only for up
 
 
 def labelled(version: str, label: str = LABEL) -> str:
-    """The version with a local label, after any that it has: 1.0+gpatch, or 1.0+cpu.gpatch."""
-    return f"{version}.{label}" if "+" in version else f"{version}+{label}"
+    """The version with a local label, after any that it has: 1.0+gpatch, or 1.0+cpu.gpatch.DIGEST.
+
+    The backend leaves 1.0+cpu as it is, since no other version meets the pin ==1.0+cpu.
+    """
+    if "+" not in version:
+        return f"{version}+{label}"
+    return version if label == LABEL else f"{version}.{label}"
 
 
 def unlabelled(version: str) -> str:
@@ -54,7 +60,13 @@ class Wheel:
         info = self.members.get(path)
         return Blob(self._archive.read(info), _mode(info)) if info else None
 
-    def repack(self, edits: Mapping[str, Blob | None], label: str, directory: Path) -> Path:
+    def sbom(self) -> bytes | None:
+        found = self.read(f"{self._stem}.dist-info/{SBOM}")
+        return found.data if found else None
+
+    def repack(
+        self, edits: Mapping[str, Blob | None], label: str, sbom: bytes, directory: Path
+    ) -> Path:
         """Write the patched wheel into a directory."""
         metadata_path = f"{self._stem}.dist-info/METADATA"
         metadata, version = self._relabel(
@@ -62,7 +74,8 @@ class Wheel:
         )
         project, _, tags = self.file_name.split("-", 2)
         stem = f"{project}-{version}"
-        contents = self._contents({**edits, metadata_path: metadata}, stem)
+        added = {metadata_path: metadata, f"{self._stem}.dist-info/{SBOM}": Blob(sbom)}
+        contents = self._contents({**edits, **added}, stem)
         file = directory / f"{stem}-{tags}"
         unfinished = file.with_suffix(".part")
         try:

@@ -47,7 +47,8 @@ def is_found_unnamed(series: Series) -> bool:
     """Whether a command that is run here without --series is about this series alone."""
     if series.builtin or os.environ.get("GPATCH_SERIES"):
         return False
-    return (patched_series(None) or [nearest_series_file()]) == [series.path]
+    patched = patched_series(None)
+    return patched == [series.path] if patched else nearest_series_file() == series.path
 
 
 def nearest_series_file() -> Path | None:

@@ -21,11 +21,11 @@ _LOGIN = re.compile(r"https?://[^/]*@.*")
 class _Options:
     series: Sequence[str] = ()
     sources: Sequence[str] = ()
-    project: str | None = None
+    project = ""
 
 
 def keep_in_hints(
-    series: str | None = None, sources: Sequence[str] = (), project: str | None = None
+    series: str | None = None, sources: Sequence[str] = (), project: str = ""
 ) -> None:
     """Set the --series and --source of hints. `project` is for when the user is outside it."""
     _Options.series = ["--series", series] if series else []

@@ -7,13 +7,11 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from gpatch.errors import InputError
 from gpatch.series.lock import Pin
-from gpatch.series.model import Upstream
 from gpatch.upstream.files import MAX_UNPACKED_BYTES, check_tree_size, sha256_of
 from gpatch.upstream.locations import local_path, without_credentials
 from gpatch.upstream.snapshot import DOWNLOADED_FILE, original
@@ -24,11 +22,7 @@ from gpatch.upstream.unpack import check_readable
 class FileSource(Source):
     """A source whose revisions are single files."""
 
-    def __init__(
-        self, upstream: Upstream, location: str, pip_env: Callable[[], Mapping[str, str]]
-    ) -> None:
-        super().__init__(upstream, location)
-        self._pip_env = pip_env
+    place: object = None  # the indexes to use in place of pip's, as pip_helper.py takes them
 
     def fetch_file(self, wanted: Pin, location: str, scratch: Path, listed_hash: str = "") -> Pin:
         """Cache the file at a location. `listed_hash` is what an index says of it."""
@@ -63,8 +57,7 @@ class FileSource(Source):
         """Send a request to pip_helper.py. `index` replaces pip's configured indexes."""
         helper = subprocess.run(
             [sys.executable, Path(__file__).with_name("pip_helper.py")],
-            input=json.dumps({"index": index, **request}).encode(),
-            env={**os.environ, **self._pip_env()},
+            input=json.dumps({"index": index, "place": self.place, **request}).encode(),
             capture_output=True,
             check=False,
         )

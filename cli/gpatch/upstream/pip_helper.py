@@ -1,17 +1,22 @@
-"""A script that lists and downloads files with the indexes, credentials and certificates of pip.
+"""A script that reads pip's settings, and lists and downloads files with them.
 
 `pip download` will not do: it cannot name one file, and it runs an sdist's build code. pip has no
-public API, so this takes only its parsed options and its HTTP session, in a process of its own.
-It reads one JSON request from standard input, and prints one JSON response.
+public API, so this takes only its options, its reader of requirements files, its wheel tags and
+its HTTP session, in a process of its own. It reads one JSON request from standard input, and
+prints one JSON response.
 """
 
 from __future__ import annotations
 
 import json
 import os
+import ssl
 import sys
+from contextlib import suppress
+from copy import deepcopy
 from html.parser import HTMLParser
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 from urllib.request import url2pathname
@@ -33,9 +38,19 @@ class _Links(HTMLParser):
             self.found.append((url, "data-yanked" in attributes))
 
 
+def path_of(url: str) -> Path:
+    """The path in a file: URL, which on Windows has a drive."""
+    return Path(url2pathname(urlsplit(url).path))
+
+
+def _as_url(place: str) -> str:
+    is_url = "://" in place or place.startswith("file:")
+    return place if is_url else Path(place).expanduser().resolve().as_uri()
+
+
 def _links_at(session: Any, url: str) -> list[tuple[str, bool]]:
     if url.startswith("file:"):
-        path = Path(url2pathname(urlsplit(url).path))
+        path = path_of(url)
         page = path / "index.html" if path.is_dir() else path
         if page.suffix in (".html", ".htm") and page.is_file():
             return _Links(page.as_uri(), page.read_text("utf-8", "replace")).found
@@ -68,16 +83,19 @@ def _with_login(url: str, options: Any) -> str:
 def _list(session: Any, options: Any, project: str, index: str) -> dict[str, Any]:
     pages = [f"{each.rstrip('/')}/{project}/" for each in _indexes(options)]
     places = [*options.find_links, *pages]
-    links, failures = [], []
-    for place in places:
-        url = place if urlsplit(place).scheme else Path(place).expanduser().absolute().as_uri()
+    links = []
+    failures: list[str] = []
+    refusals: list[str] = []
+    for url in map(_as_url, places):
         try:
             if not index and not session.is_secure_origin(url):
                 raise OSError("it is neither HTTPS nor one of pip's trusted hosts")
             links += _links_at(session, url)
         except Exception as error:
-            failures.append(f"{url}: {_root_cause(error)}")
-    return {"links": links, "failures": failures}
+            # Some indexes answer 403 for a name that they lack.
+            is_refused = getattr(getattr(error, "response", None), "status_code", 0) == 403
+            (refusals if is_refused else failures).append(f"{url}: {_root_cause(error)}")
+    return {"links": links, "failures": failures, "refusals": refusals}
 
 
 def _download(session: Any, url: str, path: str, limit: int) -> dict[str, Any]:
@@ -111,15 +129,67 @@ def _root_cause(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
+def _read(command: Any, options: Any, file: str | None, offline: bool) -> dict[str, Any]:
+    """pip's settings once it has read a requirements file, and the requirements in that."""
+    from pip._internal.req.req_file import parse_requirements
+
+    options = deepcopy(options)
+    with command._build_session(options) as session:
+        finder = command._build_package_finder(options, session)
+        if offline:  # -r can name a URL
+            session.adapters.clear()
+        requirements = []
+        with suppress(Exception):  # a broken file is for the installer to report
+            for line in parse_requirements(file, session, finder, options) if file else ():
+                given = (line.options or {}).get("config_settings", {})
+                requirements.append((line.requirement, given))
+        place = [list(map(_as_url, each)) for each in (finder.index_urls, finder.find_links)]
+        return {
+            "place": [*place, list(finder.trusted_hosts)],
+            "no_binary": list(finder.format_control.no_binary),
+            "only_binary": list(finder.format_control.only_binary),
+            "requirements": requirements,
+        }
+
+
+def _settings(command: Any, options: Any, request: dict[str, Any]) -> dict[str, Any]:
+    from pip._internal.utils.compatibility_tags import get_supported
+
+    return {
+        "own": _read(command, options, None, offline=True),
+        "files": [_read(command, options, f, request["offline"]) for f in request["requirements"]],
+        "tags": list(map(str, get_supported())),
+    }
+
+
+def _trust_the_system(session: Any, scratch: str) -> None:
+    """Also accept the authorities that uv and newer pips do: the system's, or SSL_CERT_FILE."""
+    from pip._vendor import certifi
+
+    if session.verify is True and (system := ssl.get_default_verify_paths().cafile):
+        session.verify = os.path.join(scratch, "authorities.pem")
+        both = (Path(each).read_bytes() for each in (certifi.where(), system))
+        Path(session.verify).write_bytes(b"\n".join(both))
+
+
 def _respond(request: dict[str, Any]) -> dict[str, Any]:
     from pip._internal.commands import create_command  # only after main() has set sys.path
 
+    os.chdir(request.get("directory", os.curdir))
     command: Any = create_command("install")  # so that pip.conf's [install] section counts
     options, _ = command.parse_args(["--no-cache-dir", "--no-input"])
-    if index := request["index"]:
+    if "requirements" in request:
+        return _settings(command, options, request)
+    if index := request.get("index", ""):
         options.index_url, options.no_index = index, False
         options.extra_index_urls, options.find_links = [], []
-    with command._build_session(options) as session:
+    elif request.get("place"):
+        indexes, options.find_links, trusted_hosts = request["place"]
+        options.no_index |= not indexes
+        options.index_url, *options.extra_index_urls = indexes or [options.index_url]
+        options.trusted_hosts += trusted_hosts
+    with command._build_session(options) as session, TemporaryDirectory() as scratch:
+        _trust_the_system(session, scratch)
         if "project" in request:
             return _list(session, options, request["project"], index)
         url = _with_login(request["url"], options)

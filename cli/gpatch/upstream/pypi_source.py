@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from packaging.version import InvalidVersion, Version
 
 from gpatch.errors import InputError
 from gpatch.series.lock import Pin
+from gpatch.series.model import Upstream
 from gpatch.upstream.download import FileSource
 from gpatch.upstream.locations import local_path
 
@@ -34,7 +36,13 @@ class _File(NamedTuple):
 
 
 class PypiSource(FileSource):
-    """A package index or a directory of wheels. With no `location`, pip's own are used."""
+    """A package index or a directory of wheels. With no `location`, `places` are searched."""
+
+    def __init__(
+        self, upstream: Upstream, location: str, places: Callable[[], Sequence[object]]
+    ) -> None:
+        super().__init__(upstream, location)
+        self._places = places
 
     def check_revision(self, revision: str) -> None:
         with suppress(InvalidVersion):
@@ -49,7 +57,7 @@ class PypiSource(FileSource):
         return "" if local_path(self.location) else self.location
 
     def fetch(self, wanted: Pin, scratch: Path) -> Pin:
-        files, failures = self._list()
+        files, failures = self._list(wanted.revision)
         if wanted.file:
             matching = [file for file in files if file.name == wanted.file]
             matching.sort(key=lambda file: (file.sha256 != wanted.sha256, bool(file.sha256)))
@@ -65,7 +73,7 @@ class PypiSource(FileSource):
 
     def hashes(self, revision: str, scratch: Path) -> dict[str, str]:
         """The sha256 of each file of a version. A file is fetched if no index lists its hash."""
-        files, failures = self._list()
+        files, failures = self._list(revision)
         if failures:  # an unreachable index may have more files
             raise self.unavailable(failures[0])
         hashes: dict[str, str] = {}
@@ -79,34 +87,45 @@ class PypiSource(FileSource):
 
     def versions(self, scratch: Path) -> list[str]:
         files, _ = self._list()
-        return [str(each) for each in sorted({file.version for file in files if not file.yanked})]
+        versions = {file.version for file in files if not file.yanked}
+        return [str(each) for each in sorted(versions) if "gpatch" not in (each.local or "")]
 
-    def _list(self) -> tuple[list[_File], list[str]]:
-        """The project's files, and why some indexes were unreachable."""
+    def _list(self, revision: str | None = None) -> tuple[list[_File], list[str]]:
+        """The project's files, up to the first place that has the revision, and any failures."""
         project = canonicalize_name(self.upstream.location)
         if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", project):
             raise InputError(
                 f"{self.upstream.location!r} is not the name of a PyPI project",
                 f"Correct `pypi` under [upstream.{self.upstream.name}] in series.toml.",
             )
-        links, failures = self._links(project)
-        files = [file for url, yanked in links if (file := _parse(project, url, yanked))]
+        files: list[_File] = []
+        failures: list[str] = []
+        refusals: list[str] = []
+        for place in [None] if self.location else self._places():
+            self.place = place  # a download needs its login
+            links, failures, refused = self._links(project)
+            files += [file for url, yanked in links if (file := _parse(project, url, yanked))]
+            refusals += refused
+            # An index that is down must not give way to another's package of the same name.
+            if failures or any(not revision or f.version == Version(revision) for f in files):
+                break
         if not files:
-            where = self.location or "the indexes that pip is configured to use"
-            raise self.unavailable(failures[0] if failures else f"no '{project}' in {where}")
+            where = self.location or "the indexes that are configured for it"
+            raise self.unavailable([*failures, *refusals, f"no '{project}' in {where}"][0])
         return files, failures
 
-    def _links(self, project: str) -> tuple[list[tuple[str, bool]], list[str]]:
+    def _links(self, project: str) -> tuple[list[tuple[str, bool]], list[str], list[str]]:
+        """Its files' URLs, why indexes were unreachable, and those that answered 403."""
         path = local_path(self.location)
         if path and not (path / project).is_dir():
             if not path.exists():
                 raise self.unavailable(f"{path} does not exist")
             files = sorted(path.iterdir()) if path.is_dir() else [path]
-            return [(file.as_uri(), False) for file in files], []
+            return [(file.as_uri(), False) for file in files], [], []
         if self.location and _parse(project, self.location, yanked=False):
-            return [(self.location, False)], []
+            return [(self.location, False)], [], []
         response = self.ask_pip(path.as_uri() if path else self.location, project=project)
-        return response["links"], response["failures"]
+        return response["links"], response["failures"], response["refusals"]
 
 
 def _parse(project: str, link: str, yanked: bool) -> _File | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from hashlib import sha256
 from pathlib import Path
@@ -36,7 +36,7 @@ class Store:
     """Supplies snapshots of a series' upstreams.
 
     `sources` are those of the command line. `progress` is entered around anything slow, and
-    `notify` gets the notes that the user should see. `pip_env` gives variables to add for pip.
+    `notify` gets the notes that the user should see. `places` gives a project's indexes.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class Store:
         offline: bool = False,
         progress: Progress = nullcontext,
         notify: Callable[[str], None] = lambda _: None,
-        pip_env: Callable[[], Mapping[str, str]] = dict,
+        places: Callable[[], Sequence[object]] = lambda: [None],
     ) -> None:
         self._series = series
         self._sources = {
@@ -57,7 +57,7 @@ class Store:
         self.offline = offline
         self.progress = progress
         self.notify = notify
-        self._pip_env = pip_env
+        self._places = places
         # A branch resolves to one commit for as long as a command runs.
         self._snapshots: dict[tuple[str, Pin], Snapshot] = {}
 
@@ -206,11 +206,11 @@ class Store:
         upstream = self._series.upstream(name)
         location = self.configured_source(name)
         if upstream.kind == "pypi":
-            return PypiSource(upstream, location or "", self._pip_env)
+            return PypiSource(upstream, location or "", self._places)
         location = location or absolute(upstream.location, self._series.root)
         if upstream.kind == "git":
             return GitSource(upstream, location, self._project_key(upstream))
-        return ArchiveSource(upstream, location, self._pip_env)
+        return ArchiveSource(upstream, location)
 
     def _revision_cache(self, upstream: Upstream) -> RevisionCache:
         return RevisionCache(self._project_key(upstream), upstream.name)
