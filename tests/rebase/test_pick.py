@@ -66,6 +66,52 @@ def test_a_pull_request_gives_the_commits_that_it_adds(bare):
     assert bare.config["fix"][1]["requires"] == ["sum-1"]
 
 
+def request_with_a_merge(project, mainline, in_merge):
+    """Two commits, and a merge of the default branch, which is the release v2."""
+    git(project.upstream, "checkout", "-qb", "topic")
+    commit(project.upstream, "Add\n\nIt subtracted.", {CALC_PY: ("a - b", "a + b")})
+    commit(project.upstream, "Tell of it", {"README": "It adds.\n"})
+    git(project.upstream, "checkout", "-q", "line-v1")
+    commit(project.upstream, "Mainline", {CALC_PY: mainline}, tag="v2")
+    project.append({"release": {"v2": {"lib": "v2"}}})
+    git(project.upstream, "checkout", "-q", "topic")
+    git(project.upstream, "merge", "-q", "--no-edit", "-Xtheirs", "line-v1")
+    write(project.upstream, {CALC_PY: in_merge})
+    git(project.upstream, "commit", "-qa", "--amend", "--no-edit")
+    git(project.upstream, "update-ref", "refs/pull/7/head", "HEAD")
+    result = (project.upstream / CALC_PY).read_text()
+    git(project.upstream, "checkout", "-q", "line-v1")
+    return result
+
+
+RESOLVED = ("a - b", "int(a) - b"), ("int(a) - b", "int(a) + b")
+
+
+@pytest.mark.parametrize("edits", [RESOLVED, (("math.e", "math.pi"), ("ValueError", "TypeError"))])
+def test_a_pull_request_whose_merge_has_edits_is_one_fix(bare, edits):
+    expected = request_with_a_merge(bare, *edits)
+    assert pick(bare, "pull/7/head", "-r", "v2") == {"add": "exact"}
+    assert (bare.work("v2") / CALC_PY).read_text() == expected
+    assert "It subtracted.\n\nTell of it\n" in bare.patch("add", "v2").read_text()
+    assert "picked before" in bare.run("pick", "pull/7/head", "-r", "v2").err
+
+
+def test_a_release_from_before_the_merge_takes_the_commits_as_they_were_written(bare):
+    request_with_a_merge(bare, *RESOLVED)
+    assert pick(bare, "pull/7/head", "-r", "v1") == {"add": "exact", "tell-of-it": "exact"}
+
+
+def test_the_net_change_of_a_pull_request_waits_in_a_conflict(bare):
+    request_with_a_merge(bare, *RESOLVED)
+    bare.add_release("v3", {CALC_PY: ("int(a) - b", "float(a) - b")})
+    git(bare.upstream, "checkout", "-q", "line-v1")
+    assert pick(bare, "pull/7/head", "-r", "v3", code=2) == {"add": "conflict"}
+    git(bare.work("v3"), "checkout", "--theirs", CALC_PY)
+    bare.run("rebase", "--continue")
+    assert "Tell of it" in bare.patch("add", "v3").read_text()
+    assert (bare.work("v3") / "README").read_text() == "It adds.\n"
+
+
 def test_a_commit_that_the_release_has_adds_no_fix_unless_it_was_reverted(bare):
     hidden = commit(bare.upstream, "Add", {CALC_PY: ("a - b", "a + b")})
     commit(bare.upstream, "Swap", {CALC_PY: ("a + b", "b + a")})

@@ -222,3 +222,24 @@ def test_a_fix_that_is_behind_is_not_regrouped(team, command):
     team.run("refresh", "--propagate", "-r", "v1")
     team.run(*command.split())
     assert not behind(team)
+
+
+def test_an_edit_that_a_release_has_already_is_not_called_upstreamed(team):
+    for release in ("v1", "v2"):
+        edit(team, release, "math.pi", "math.tau")
+        team.run("refresh", "pi", "-r", release)
+    rows = team.run("refresh", "--propagate", "-r", "v1", "--json").json["propagated"]
+    (row,) = (each for each in rows if each["release"] == "v2")
+    assert (row["method"], set(row["files"].values())) == ("unchanged", {"unchanged"})
+
+
+def test_a_second_edit_while_the_first_waits_in_a_conflict_is_still_owed(team):
+    edit(team, "v1", "ValueError", "TypeError")
+    team.run("refresh", "plus", "--propagate", "-r", "v1", code=2)
+    edit(team, "v1", "a + b", "b + a")
+    team.run("refresh", "plus", "-r", "v1")
+    git(team.work("v2"), "checkout", "--ours", CALC)
+    assert team.run("rebase", "--continue", "--json").by_fix("method") == {"plus": "dropped"}
+    assert behind(team)["plus", "v2"] == ["v1"]
+    team.run("refresh", "--propagate", "-r", "v1")
+    assert added(team, "plus", "v2") == ["total = b + a", "raise ArithmeticError(value)"]

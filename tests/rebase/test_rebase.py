@@ -248,10 +248,13 @@ def test_a_fix_dropped_for_upstreams_code_is_not_said_to_be_upstream(project):
     project.add_release("v2", {"pkg/calc.py": ("a - b", "int(a) * int(b)")})
     project.run(*REBASE, code=2)
     resolve(project, "    total = int(a) * int(b)\n")
-    assert "upstream's code was kept: by-hand" in project.run("rebase", "--continue").out
+    assert (
+        "dropped  given up, and the release's code was kept: by-hand"
+        in project.run("rebase", "--continue").out
+    )
     project.add_release("v3", {})
     result = project.run("rebase", "--from", "v1", "--to", "v3", "--no-verify")
-    assert "upstream's code was kept: remembered" in result.out
+    assert "dropped   given up, and the release's code was kept: remembered" in result.out
     reasons = project.config["fix"][0]["not_needed"]
     assert all("keeping upstream's code" in reasons[release] for release in ("v2", "v3"))
 

@@ -52,7 +52,7 @@ def _propagate_to(
             earlier[fix] = texts
         else:
             warn(f"{fix} is still behind in {release}, as its patch from before the edit is gone")
-            rebase = session.command_line("rebase", fix, "--from", source, "--to", release)
+            rebase = f"gpatch rebase {fix} --from {source} --to {release}"
             hint(f"To replace its patch in {release}, run '{rebase}'.")
     code = int(len(earlier) < len(fixes))
     if not earlier:
@@ -67,9 +67,7 @@ def _propagate_to(
         out()
         rebase_ui.show(result, edits, tree)
     if result.conflict:  # other releases may have one too, so the hint names this one
-        rebase_ui.show_next_step(
-            result, tree, lambda *words: session.command_line(*words, "--to", release)
-        )
+        rebase_ui.show_next_step(result, tree, f" --to {release}")
     unreviewed = read_lock(series).reviews.get(release, {})
-    rebase_ui.ask_for_review(result, unreviewed, release, session.command_line)
+    rebase_ui.ask_for_review(result, unreviewed, release)
     return 2 if result.conflict else code, rows

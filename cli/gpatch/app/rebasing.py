@@ -15,13 +15,14 @@ from gpatch.rebase.resume import open_source, reopen, saved_source
 from gpatch.rebase.run import RebaseResult
 from gpatch.rebase.sources import FixSource, ReleaseSource
 from gpatch.rebase.state import RebaseState
+from gpatch.series import sync
 from gpatch.series.gaps import gaps_of
 from gpatch.series.lock import read_lock
 from gpatch.series.patches import load_stack
 from gpatch.ui import errors
 from gpatch.ui import rebase as rebase_ui
 from gpatch.ui.series import tell_of_unexported
-from gpatch.ui.terminal import err, note, out, out_json, warn
+from gpatch.ui.terminal import err, hint, note, out, out_json, warn
 from gpatch.ui.verdicts import exit_code, format_overrides
 from gpatch.worktree.tree import WorkTree
 
@@ -76,8 +77,10 @@ def resume(session: Session, tree: WorkTree, *, skip: bool, verify: bool) -> Rep
         state = state_in(tree)
         state = state._replace(verify=state.verify and verify)
         source, fix = reopen(tree, state), state.waiting
-        if skip:
-            state, skipped = conflict.skip(state, source)
+        if not fix:  # it has been retired
+            skip = True
+        elif skip:
+            state, skipped = conflict.skip(state, source, tree.release)
             note(f"skipped {', '.join(skipped)}")
         else:
             state, dropped, is_forgotten = conflict.take_resolution(state, source, tree)
@@ -88,7 +91,21 @@ def resume(session: Session, tree: WorkTree, *, skip: bool, verify: bool) -> Rep
         result = run.write(_merge(state, source, tree), tree)
     if skip:
         rebase_ui.tell_of_unfinished(tree, result.backup)
-    return finish(session, result, source, tree)
+    report = finish(session, result, source, tree, resumed=fix)
+    behind = sync.behind(tree.series, read_lock(tree.series), tree.release)
+    if fix in result.patches and source.label in behind.get(fix, ()):
+        warn(f"{fix} was edited in {source.label} since its conflict, so {tree.release} is behind")
+        hint(f"Once the rebase has ended, run 'gpatch refresh --propagate -r {source.label}'.")
+    return report
+
+
+def leave_out(tree: WorkTree, fix: str) -> None:
+    """Take a fix that has been retired out of the rebase that waits in the work tree."""
+    with tree.locked():
+        state = conflict.without(state_in(tree), fix)
+        tree.save(tree.built._replace(rebase=state.to_json()))
+    if not state.waiting:
+        hint(f"To go on without it, run 'gpatch rebase --continue --to {tree.release}'.")
 
 
 def _warn_of_omissions(session: Session, source: ReleaseSource, *, is_whole: bool) -> None:
@@ -102,7 +119,7 @@ def _warn_of_omissions(session: Session, source: ReleaseSource, *, is_whole: boo
 def waiting_tree(session: Session, name: str | None) -> WorkTree:
     series = session.series
     releases = [series.release(name)] if name else series.releases.values()
-    trees = [tree for tree in map(session.work_tree, releases) if tree.state and tree.state.rebase]
+    trees = [tree for tree in map(session.work_tree, releases) if tree.is_rebasing]
     here = session.chosen_release()
     trees = [tree for tree in trees if here and tree.release == here.name] or trees
     if not trees:
@@ -152,26 +169,30 @@ def finish(
     tree: WorkTree,
     *,
     dry_run: bool = False,
+    resumed: str | None = None,
 ) -> Report:
-    """Report, and verify the rebased fixes once no conflict is left."""
+    """Report, and verify the rebased fixes once no conflict is left.
+
+    `resumed` is the fix whose conflict this command has gone on from.
+    """
     rows = rebase_ui.as_json(result, source, tree) if session.as_json else []
     if not session.as_json:
-        rebase_ui.show(result, source, tree)
+        rebase_ui.show(result, source, tree, resumed)
     code = 2 if any(each.is_blocked for each in result.outcomes) else 0
     if dry_run:
         note("a dry run: nothing was written")
     elif result.conflict:
-        rebase_ui.show_next_step(result, tree, session.command_line)
+        rebase_ui.show_next_step(result, tree)
     else:
         session.reload()
         if result.state.verify and result.state.done:
             code = max(code, _verify(session, tree, result.state.done, rows))
-        rebase_ui.explain_duplicates(result, source, tree, session.command_line)
+        rebase_ui.explain_duplicates(result, source, tree)
         gaps = gaps_of(session.series, session.lock, tree.release)
         rebase_ui.warn_of_missing_patches(gaps, result)
     if not dry_run:
         unreviewed = read_lock(tree.series).reviews.get(tree.release, {})
-        rebase_ui.ask_for_review(result, unreviewed, tree.release, session.command_line)
+        rebase_ui.ask_for_review(result, unreviewed, tree.release)
     return Report(code, rows)
 
 

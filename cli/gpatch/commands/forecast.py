@@ -11,6 +11,7 @@ from gpatch.app.session import Session
 from gpatch.errors import InputError, UnavailableError
 from gpatch.rebase import revisions
 from gpatch.rebase.forecast import Forecast, ForecastCell, ForecastColumn
+from gpatch.rebase.revisions import Candidate
 from gpatch.series.proof_status import ERROR
 from gpatch.ui import forecast as forecast_ui
 from gpatch.ui.errors import report
@@ -70,17 +71,7 @@ def command(
     columns, failure = [], 0
     for revision in chosen_revisions:
         columns.append(column := forecast.column(revision, for_tests=verify))
-        if chosen := {name: rev for name, rev in column.at.items() if name not in revision.at}:
-            note(f"{column.label} is taken with {format_overrides(chosen)}")
-        try:
-            if verify:  # which shows its own progress
-                forecast.fill(column, settings_of(session), lambda done, count: None)
-            else:
-                with rebase_progress(column.label) as watcher:
-                    forecast.fill(column, None, watcher)
-        except (UnavailableError, InputError) as error:
-            # The other revisions are still worth seeing.
-            column.error, failure = error.cause, max(failure, report(error))
+        failure = max(failure, _fill(session, forecast, column, revision, verify))
     if session.as_json:
         seen = [{"revision": c.label, "at": c.at, "error": c.error or None} for c in columns]
         out_json(forecast_ui.as_json(forecast, columns), revisions=seen)
@@ -92,6 +83,24 @@ def command(
         summary.parent.mkdir(parents=True, exist_ok=True)
         summary.write_text(forecast_ui.as_markdown(forecast, columns), encoding="utf-8")
     return _exit_code(_cells(columns)) or failure
+
+
+def _fill(
+    session: Session, forecast: Forecast, column: ForecastColumn, asked: Candidate, verify: bool
+) -> int:
+    """A failure is reported and its exit code returned, since other revisions are worth seeing."""
+    if chosen := {name: rev for name, rev in column.at.items() if name not in asked.at}:
+        note(f"{column.label} is taken with {format_overrides(chosen)}")
+    try:
+        if verify:  # which shows its own progress
+            forecast.fill(column, settings_of(session), lambda done, count: None)
+        else:
+            with rebase_progress(column.label) as watcher:
+                forecast.fill(column, None, watcher)
+    except (UnavailableError, InputError) as error:
+        column.error = error.cause
+        return report(error)
+    return 0
 
 
 def _by_upstream(session: Session, values: tuple[str, ...]) -> dict[str, list[str]]:

@@ -15,6 +15,7 @@ from gpatch.series.names import require_free
 from gpatch.series.patches import load_patch, load_stack
 from gpatch.series.size import read_limited
 from gpatch.series.transaction import Transaction, transaction
+from gpatch.worktree.base import to_rearrange_on
 from gpatch.worktree.commits import read_work
 from gpatch.worktree.export import export
 from gpatch.worktree.layers import files_of, layers_of
@@ -68,6 +69,8 @@ def drop(trees: Sequence[WorkTree], name: str) -> EditResult:
             f"{name} cannot be dropped: it is required by {', '.join(needing)}",
             f"Drop {' and '.join(reversed(needing))} first, or remove {name} from `requires`.",
         )
+    for tree in (each for each in trees if each.is_rebasing):
+        tree.require_idle()
     for tree in _built_with(trees, name):
         _require_not_moved_in(tree, name)
     with transaction(series) as change:
@@ -88,7 +91,8 @@ def retire(tree: WorkTree, name: str, why: str) -> EditResult:
             change.editor.remove_from(name, key, tree.release)
         is_new = tree.release not in tree.series.fixes[name].not_needed
         restacked = _remove_patch(change, tree, name) if is_new else []
-    return EditResult(restacked, follow(_built_with([tree], name), change.result()))
+    built = [] if tree.is_rebasing else _built_with([tree], name)  # `--continue` rebuilds it
+    return EditResult(restacked, follow(built, change.result()))
 
 
 def follow(
@@ -125,7 +129,7 @@ def _built_with(trees: Sequence[WorkTree], name: str) -> list[WorkTree]:
 def _require_not_moved_in(tree: WorkTree, name: str) -> None:
     """After a squash or a split with git, only this release has the fix's lines elsewhere."""
     others = other_releases(tree.series, tree.release, name)
-    if not others or tree.built.rebase or not tree.has_unexported():
+    if not others or tree.is_rebasing or not tree.has_unexported():
         return
     try:
         work = read_work(tree, take_snapshot(tree.repository), None)
@@ -160,8 +164,6 @@ def _move_patch(change: Transaction, series: Series, release: str, old: str, new
 def _remove_patch(change: Transaction, tree: WorkTree, name: str) -> list[tuple[str, str]]:
     """Delete a fix's patch and proof in one release, and rewrite later patches to its files."""
     series, release = tree.series, tree.release
-    if tree.state and tree.state.rebase:
-        tree.require_idle()
     change.write(series.patch_path(release, name), None)
     change.lock.forget_fix(release, name)
     if not series.fixes[name].has_patch_for(release) or not _is_readable(series, release, name):
@@ -170,7 +172,10 @@ def _remove_patch(change: Transaction, tree: WorkTree, name: str) -> list[tuple[
     if not any(name in names[:-1] for names in stack.fixes_by_file()):
         return []
 
-    base = tree.base_tree(stack)
+    if tree.is_rebasing:  # its base may be one that the patches are still to be rebased onto
+        base = to_rearrange_on(tree.upstream, tree, stack.paths)
+    else:
+        base = tree.base_tree(stack)
     tree.upstream.require_own_revisions()
     files = files_of(base.files, stack.paths)
     tree_state = read_tree(stack, files)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from gpatch.engine.diff.blob import Blob
 
-Method = Literal["exact", "merged", "upstreamed", "resolved", "conflict"]
+Method = Literal["exact", "merged", "upstreamed", "unchanged", "dropped", "resolved", "conflict"]
 
 
 class Guess(NamedTuple):

@@ -45,13 +45,21 @@ def resolve(store: Store, upstream: str, *revisions: str) -> tuple[Path, list[st
     return repository, commits
 
 
-def listed(store: Store, upstream: str, revision: str) -> tuple[Path, list[UpstreamCommit], int]:
-    """The repository, the commits with the oldest first, and how many merges were skipped."""
+class Listed(NamedTuple):
+    """What a revision stands for."""
+
+    repository: Path
+    commits: list[UpstreamCommit]  # oldest first, without merges
+    merges: int = 0  # how many were left out
+    net: UpstreamCommit | None = None  # of a pull request that has merges
+
+
+def listed(store: Store, upstream: str, revision: str) -> Listed:
     is_request = _REQUEST.fullmatch(revision)
     old, dots, new = ("HEAD", "..", revision) if is_request else revision.partition("..")
     if not dots:
         repository, ids = resolve(store, upstream, revision)
-        return repository, [read(repository, ids[0])], 0
+        return Listed(repository, [read(repository, ids[0])])
     if not old or not new or new.startswith("."):
         raise UsageError(f"'{revision}' is not a range", "Write it as A..B, with both ends.")
     repository, (first, last) = resolve(store, upstream, old, new)
@@ -65,7 +73,17 @@ def listed(store: Store, upstream: str, revision: str) -> tuple[Path, list[Upstr
         )
     if not commits:
         raise UsageError(f"there is no commit to pick in {revision}", "Put the older end first.")
-    return repository, commits, len(families) - len(commits)
+    merges = len(families) - len(commits)
+    fork = is_request and merges and _merge_base(repository, first, last)
+    return Listed(repository, commits, merges, net_change(repository, last, fork) if fork else None)
+
+
+def net_change(repository: Path, commit: str, since: str) -> UpstreamCommit:
+    """A branch as one commit on `since`, with the messages of its commits, as in a squash."""
+    ids = git.run(repository, "rev-list", "--reverse", "--no-merges", commit, f"^{since}").split()
+    first, *rest = (read(repository, each.decode()).message for each in ids)
+    paragraphs = [first.body, *(text for each in rest for text in (each.subject, each.body))]
+    return UpstreamCommit(commit, since, first._replace(body="\n\n".join(filter(None, paragraphs))))
 
 
 def read(repository: Path, commit: str) -> UpstreamCommit:
@@ -92,8 +110,11 @@ def require_parent(repository: Path, commit: UpstreamCommit) -> None:
 
 def is_ancestor(repository: Path, commit: str, of: str) -> bool:
     """False also if the repository lacks `of`."""
-    base = git.run(repository, "merge-base", commit, of, allow=(0, 1, 128))
-    return base.decode().strip() == commit
+    return _merge_base(repository, commit, of) == commit
+
+
+def _merge_base(repository: Path, one: str, other: str) -> str:
+    return git.run(repository, "merge-base", one, other, allow=(0, 1, 128)).decode().strip()
 
 
 def links(location: str, commit: str, revision: str) -> list[str]:

@@ -21,6 +21,7 @@ from gpatch.rebase.run import delta_between
 from gpatch.rebase.sources import FixDelta, FixSource
 from gpatch.rebase.state import FromItself, RebaseState
 from gpatch.rebase.unresolved import unmerged_paths
+from gpatch.series.patches import load_stack
 from gpatch.series.transaction import transaction
 from gpatch.worktree.layers import Layered, files_of
 from gpatch.worktree.tree import WorkTree
@@ -38,6 +39,7 @@ def take_resolution(state: RebaseState, source: FixSource, tree: WorkTree) -> Co
     """Take the work tree as the resolution of its conflict, if it passes the guards."""
     if not state.is_checked_out:
         return Continued(state, [], False)  # the next run writes the conflict again
+    _require_same_patch(state, tree)
     head, snapshot = tree.built.head, tree.repository.snapshot()
     resolved = delta_between(tree, head, snapshot)
     marked = delta_between(tree, head, state.conflicted).edits
@@ -61,6 +63,17 @@ def take_resolution(state: RebaseState, source: FixSource, tree: WorkTree) -> Co
     had_markers = any(map(marker_lines, marked.values()))
     dropped = [path for path in paths if path not in resolved.edits]
     return Continued(state, dropped, had_markers and not learnt)
+
+
+def _require_same_patch(state: RebaseState, tree: WorkTree) -> None:
+    """The resolution of the release's own patch would overwrite an edit of it, as from a pull."""
+    if state.is_restacking or isinstance(state.source, FromItself):
+        fix, stacks = state.waiting, (tree.built_stack(), load_stack(tree.series, tree.release))
+        if len({stack[fix].changes_digest for stack in stacks if fix in stack}) > 1:
+            raise Conflict(
+                f"the patch of {fix} for {tree.release} has been edited since its conflict",
+                "Run 'gpatch rebase --abort', which keeps your resolution, and rebase again.",
+            )
 
 
 def _require_sound(
@@ -108,16 +121,26 @@ def _renumbered(guesses: list[Guess], before: Edits, after: Edits) -> Iterator[G
             yield Guess(rule, path, 1 + max((now for was, now in pairs if was < line), default=0))
 
 
-def skip(state: RebaseState, source: FixSource) -> tuple[RebaseState, list[str]]:
+def skip(state: RebaseState, source: FixSource, release: str) -> tuple[RebaseState, list[str]]:
     """The rebase without the fix in conflict and those that need it, and the names of these."""
     fix = state.waiting
     if state.is_restacking or fix not in state.moving or isinstance(state.source, FromItself):
         raise UsageError(
             f"{fix} cannot be skipped, because the patch that it has would no longer apply",
             "Resolve its conflict and run 'gpatch rebase --continue', or cancel with --abort.",
+            f"If it is not needed, run 'gpatch retire {fix} -r {release} --why TEXT'.",
         )
     skipped = [fix]
     if source.is_dependent:
         skipped += [name for name in state.moving if fix in source.needs(name)]
     moving = [name for name in state.moving if name not in skipped]
     return state._replace(moving=moving, waiting=""), skipped
+
+
+def without(state: RebaseState, fix: str) -> RebaseState:
+    """The rebase without a fix that has been retired. Those that need it are still rebased."""
+    return state._replace(
+        moving=[name for name in state.moving if name != fix],
+        done=[name for name in state.done if name != fix],
+        waiting="" if state.waiting == fix else state.waiting,
+    )

@@ -110,7 +110,9 @@ class Forecast(FixSource):
         contexts = {name: fix.context for name, fix in series.fixes.items()}
         stack = stack_of(series, list(render(tree, replay.layers, contexts)))
         unneeded = [
-            n for n, cell in column.cells.items() if cell.method in (NOT_NEEDED, "upstreamed")
+            n
+            for n, cell in column.cells.items()
+            if cell.method in (NOT_NEEDED, "upstreamed", "dropped")
         ]
         for names, unpatched in ((list(stack.names), False), (unneeded, True)):
             for finding in verify(tree, stack, names, settings, unpatched=unpatched):

@@ -21,7 +21,9 @@ from gpatch.worktree.render import render
 class ImportSource(ReleaseSource):
     """Imported patches over the revision that they were made for. Their fixes may be new."""
 
-    def record(self, series: Series, lock: Lock, fix: str, release: str, revision: str) -> None:
+    def record(
+        self, series: Series, lock: Lock, fix: str, release: str, revision: str, merged: str
+    ) -> None:
         """These are not a release's patches, even if they were made for one."""
 
     def unreviewed(self, lock: Lock, fix: str) -> tuple[str, ...]:

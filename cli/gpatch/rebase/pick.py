@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+from gpatch.engine.diff.blob import Tree
 from gpatch.errors import UsageError, plural
+from gpatch.merge.file import MergeOptions
+from gpatch.merge.tree import merge_fix
 from gpatch.rebase import commits
+from gpatch.rebase.commits import UpstreamCommit
 from gpatch.rebase.replay import apply_exactly
 from gpatch.rebase.sources import FixDelta, FixSource
 from gpatch.rebase.state import FromPick
@@ -22,7 +26,7 @@ from gpatch.upstream.layout import SOURCE_DIRECTORIES
 from gpatch.upstream.locations import absolute, without_credentials
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.upstream.store import Store
-from gpatch.worktree.layers import Layer
+from gpatch.worktree.layers import Layer, Layered, files_of
 from gpatch.worktree.render import render
 
 _COMMIT_FIELD = re.compile(rb"^Picked-from: ([0-9a-f]{40})\r?$", re.MULTILINE)
@@ -37,7 +41,8 @@ class PickSource(FixSource):
     def __init__(self, state: FromPick, onto: ReleaseTree, repository: Path) -> None:
         self.label = commits.short(state.revision)
         self.state = state
-        self.commits = {fix: commits.read(repository, id_) for fix, id_ in state.commits.items()}
+        read = partial(commits.net_change, since=state.since) if state.since else commits.read
+        self.commits = {fix: read(repository, id_) for fix, id_ in state.commits.items()}
         self._onto = onto
         self._repository = repository
         self._upstream = onto.series.upstream(state.upstream)
@@ -111,24 +116,18 @@ def plan(
             "Say where its repository is, with --repo URL or --repo PATH.",
         )
     repo = absolute(repo, Path()) if repo else ""
-    repository, found, merges = commits.listed(
-        _store(onto, upstream.name, repo), upstream.name, revision
-    )
-    notes = []
-    if merges:
-        notes.append(f"skipped {plural(merges, 'merge commit')}, with any conflict resolutions")
-    mapper, chosen = PathMapper(repository, upstream, onto), []
+    store = _store(onto, upstream.name, repo)
+    repository, found, merges, net = commits.listed(store, upstream.name, revision)
     for commit in found:
         commits.require_parent(repository, commit)
-        *_, kept, left = mapper.change(commit.parent, commit.id)
-        if kept:
-            chosen.append(commit)
-        if left:
-            notes.append(
-                f"{commit.id[:12]}: left out what {onto.release.name} lacks: {', '.join(left)}"
-            )
-        elif not kept:
-            notes.append(f"{commit.id[:12]}: left out, as it changes no file")
+    mapper, notes, since = PathMapper(repository, upstream, onto), [], ""
+    if net and _needs_merges(mapper, found, net, onto):
+        notes.append(f"{revision} is taken as one fix, since its merges have edits of their own")
+        found, since = [net], net.parent
+    elif merges:
+        notes.append(f"skipped {plural(merges, 'merge commit')}, with any conflict resolutions")
+    chosen, left_out = _shipped(mapper, found, onto.release.name)
+    notes += left_out
     if not chosen:
         raise UsageError(
             f"{revision} changes nothing that {onto.release.name} has",
@@ -139,8 +138,53 @@ def plan(
     for fix in load_stack(onto.series, onto.release.name).names:
         if fix in names:
             notes.append(f"{names.pop(fix)[:12]}: picked before, as {fix}")
-    state = FromPick(upstream.name, without_credentials(repo), revision, names)
+    state = FromPick(upstream.name, without_credentials(repo), revision, names, since)
     return PickSource(state, onto, repository), notes
+
+
+def _shipped(
+    mapper: PathMapper, found: list[UpstreamCommit], release: str
+) -> tuple[list[UpstreamCommit], list[str]]:
+    """The commits that change the release's files, and notes on what is left out."""
+    chosen, notes = [], []
+    for commit in found:
+        *_, kept, left = mapper.change(commit.parent, commit.id)
+        if kept:
+            chosen.append(commit)
+        if left:
+            notes.append(f"{commit.id[:12]}: left out what {release} lacks: {', '.join(left)}")
+        elif not kept:
+            notes.append(f"{commit.id[:12]}: left out, as it changes no file")
+    return chosen, notes
+
+
+def _needs_merges(
+    mapper: PathMapper, plain: list[UpstreamCommit], net: UpstreamCommit, onto: Tree
+) -> bool:
+    """Whether a pull request's commits do not add up to its net change, which is then taken.
+
+    A release from before the author's merges may take the commits, and not the net change.
+    """
+    before, after, paths, _ = mapper.change(net.parent, net.id)
+    replayed = _replayed(mapper, plain, before)
+    if replayed is not None:
+        touched = {*paths, *replayed.edits}
+        if files_of(replayed, touched) == files_of(after, touched):
+            return False
+    return _replayed(mapper, [net], onto) is not None or _replayed(mapper, plain, onto) is None
+
+
+def _replayed(mapper: PathMapper, picked: list[UpstreamCommit], onto: Tree) -> Layered | None:
+    """The tree with these commits, unless one conflicts."""
+    tree = Layered(onto)
+    for commit in picked:
+        before, after, paths, _ = mapper.change(commit.parent, commit.id)
+        options = MergeOptions(("", "", ""), strict=True)
+        merged = merge_fix(before, files_of(after, paths), tree, options)
+        if merged.conflicts:
+            return None
+        tree = tree.plus(merged.files)
+    return tree
 
 
 def reopen(onto: ReleaseTree, state: FromPick) -> PickSource:
@@ -152,9 +196,7 @@ def _store(onto: ReleaseTree, upstream: str, repo: str) -> Store:
     return onto.store.with_repository(upstream, repo) if repo else onto.store
 
 
-def _names(
-    series: Series, chosen: list[commits.UpstreamCommit], name: str | None
-) -> dict[str, str]:
+def _names(series: Series, chosen: list[UpstreamCommit], name: str | None) -> dict[str, str]:
     """A commit that was picked before, for any release, stays the same fix."""
     known = {
         commit.decode(): patch.name

@@ -52,15 +52,20 @@ class EditSource(FixSource):
     def header(self, fix: str) -> bytes:
         return self._release.header(fix)
 
+    def revision(self, fix: str) -> str:
+        return self._release.revision(fix)
+
     def revisions_of(self, fix: str) -> dict[str, str]:
         return self._release.revisions_of(fix)
 
     def upstreams(self, series: Series) -> set[str]:
         return self._release.upstreams(series)
 
-    def record(self, series: Series, lock: Lock, fix: str, release: str, revision: str) -> None:
+    def record(
+        self, series: Series, lock: Lock, fix: str, release: str, revision: str, merged: str
+    ) -> None:
         sync.record_rewrite(series, lock, release, fix, revision)
-        sync.mark_up_to_date(series, lock, release, fix, self.label)
+        sync.mark_up_to_date(series, lock, release, fix, self.label, merged)
 
     def _tree_with(self, stack: Stack, names: Collection[str]) -> Layered:
         tree = Layered(self._release.base)

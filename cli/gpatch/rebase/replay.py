@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from gpatch.engine.diff.blob import Tree
+from gpatch.engine.diff.blob import Tree, hex_digest
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.plan import UNAPPLIED, PriorState, plan_apply
 from gpatch.engine.stack import Stack
@@ -20,6 +20,7 @@ from gpatch.merge.rules.lines import ALREADY_THERE
 from gpatch.merge.text import is_trivial
 from gpatch.merge.tree import merge_fix
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
+from gpatch.rebase.state import KnownConflict
 from gpatch.worktree.layers import Layer, Layered, files_of
 
 HELD = "held"
@@ -60,10 +61,9 @@ class FixOutcome(NamedTuple):
         return [each for each in self.merged.rules if each.name != BY_HAND] if self.merged else []
 
     @property
-    def keeps_upstream(self) -> bool:
-        """Whether nothing is left of it because a person, now or earlier, chose upstream's side."""
-        rules = self.merged.rules if self.merged and self.method == "upstreamed" else []
-        return any(rule.name in (BY_HAND, "remembered") for rule in rules)
+    def is_unneeded(self) -> bool:
+        """Whether nothing is left of it: upstream has it, or a person gave it up."""
+        return self.method in ("upstreamed", "dropped")
 
 
 def resolution_key(fix: str, *, was_there: bool, amends: bool) -> str:
@@ -74,7 +74,7 @@ def resolution_key(fix: str, *, was_there: bool, amends: bool) -> str:
 class Replay:
     """The fixes of `source` and those that the new release `onto` has, merged in order.
 
-    With `strict`, no rule is used.
+    With `strict`, no rule is used. `known` are the conflicts of an earlier run, by fix.
     """
 
     def __init__(
@@ -85,11 +85,14 @@ class Replay:
         *,
         strict: bool = False,
         by_hand: Mapping[str, Resolution] = {},
+        known: Mapping[str, KnownConflict] = {},
     ) -> None:
         self.source = source
         self.onto = onto
         self.layers: list[Layer] = []  # the new release's fixes, as far as they could be merged
         self.outcomes: list[FixOutcome] = []
+        self.known: dict[str, KnownConflict] = {}  # the conflicts of this run
+        self._earlier = known
         self._remembered = remembered
         self._strict = strict
         self._by_hand = by_hand
@@ -148,8 +151,31 @@ class Replay:
             return FixOutcome(fix, None, None, self.layers, held_by)
         if fix in self._by_hand:
             return self._resolved(fix, self._by_hand[fix])
+        if known := self._still_in_conflict(fix):
+            self.known[fix] = known
+            merged = MergeResult("conflict", {}, known.rules, known.notes, known.conflicts)
+            return FixOutcome(fix, merged, None, self.layers, files=known.files)
         outcome = self._merge(fix, self.source.delta(fix, self._absent), is_final=False)
-        return outcome if self.source.amends else self._judged_on_upstream(outcome)
+        outcome = _as_edit(outcome) if self.source.amends else self._judged_on_upstream(outcome)
+        if (result := outcome.merged) and result.conflicts:
+            inputs, files = self._inputs(fix, outcome.files), dict(outcome.files)
+            self.known[fix] = KnownConflict(
+                inputs, files, result.rules, result.notes, result.conflicts
+            )
+        return outcome
+
+    def _still_in_conflict(self, fix: str) -> KnownConflict | None:
+        """The first conflict is always merged again, since it goes into the work tree."""
+        known = self._earlier.get(fix)
+        is_first = all(each.method == HELD for each in self._blocked.values())
+        if known and not is_first and known.inputs == self._inputs(fix, known.files):
+            return known
+        return None
+
+    def _inputs(self, fix: str, paths: Collection[str]) -> str:
+        """A digest of a fix's patch, and of these files as the fixes before it leave them."""
+        hashes = [blob.hash if (blob := self._tree.get(path)) else "" for path in paths]
+        return hex_digest("sha1", " ".join([self.source.revision(fix), *hashes]).encode())
 
     def _holding_back(self, fix: str) -> tuple[str, ...]:
         blocked = self._blocked
@@ -177,7 +203,8 @@ class Replay:
     def _resolved(self, fix: str, resolution: Resolution) -> FixOutcome:
         outcome = self._merge(fix, resolution.delta, is_final=True)
         merged = outcome.merged
-        if merged and merged.method == "upstreamed":
+        if merged and outcome.is_unneeded:
+            merged.method = "dropped"
             merged.rules.append(Guess(BY_HAND, ""))
         elif merged:
             merged.rules += resolution.guesses
@@ -194,6 +221,8 @@ class Replay:
             merged = MergeResult("exact" if edits else "upstreamed", edits)
         else:
             merged = self._merge_into(tree, fix, delta)
+        if merged.method == "upstreamed" and any(x.name == "remembered" for x in merged.rules):
+            merged.method = "dropped"
         merged.files = files_of(Layered({}, merged.files), merged.files)
         return FixOutcome(fix, merged, delta, self.layers, files=_by_file(merged, delta, tree))
 
@@ -212,12 +241,12 @@ class Replay:
         """What was there already counts as upstream's only if no earlier fix put it there."""
         fix, merged, delta = outcome.fix, outcome.merged, outcome.delta
         assert merged and delta
+        if merged.method == "dropped":
+            return outcome
         if merged.method == "upstreamed":
             paths = {*merged.already_there, *delta.edits}
             others = [layer.fix for layer in self.layers if not paths.isdisjoint(layer.edits)]
-            if not others or outcome.keeps_upstream:
-                return outcome
-            if self._merge_into(self.onto.base, fix, delta).method == "upstreamed":
+            if not others or self._merge_into(self.onto.base, fix, delta).method == "upstreamed":
                 return outcome
             held_by = self._fixes_sharing(delta, paths) or others
             return FixOutcome(fix, None, delta, self.layers, tuple(held_by), is_duplicate=True)
@@ -226,6 +255,8 @@ class Replay:
                 merged.notes.append(f"part is already in {', '.join(others)}, in {path}")
                 merged.rules.append(Guess(ALREADY_THERE, path))
                 merged.method = "conflict" if merged.conflicts else "resolved"
+                if outcome.files.get(path) == "upstreamed":
+                    outcome = outcome._replace(files={**outcome.files, path: "unchanged"})
             else:
                 merged.notes.append(f"part is already upstream in {path}")
         return outcome
@@ -240,6 +271,14 @@ class Replay:
                     found.append(fix)
                 tree = tree.plus(edits)
         return found
+
+
+def _as_edit(outcome: FixOutcome) -> FixOutcome:
+    """An edit that is there already is in the release's own patch, and says nothing of upstream."""
+    if outcome.merged and outcome.method == "upstreamed":
+        outcome.merged.method = "unchanged"
+    files = {path: "unchanged" if x == "upstreamed" else x for path, x in outcome.files.items()}
+    return outcome._replace(files=files)
 
 
 def _changed_lines(before: Tree, edits: Edits, paths: Collection[str]) -> set[tuple[bool, bytes]]:

@@ -101,9 +101,11 @@ def merge(state: RebaseState, source: FixSource, tree: WorkTree, watcher: Watche
     }
     onto = ReleaseSource(tree.release, base.files, stack, {})
     remembered = resolutions.remembered(series)
-    replay = Replay(source, onto, remembered, strict=state.strict, by_hand=by_hand)
+    replay = Replay(
+        source, onto, remembered, strict=state.strict, by_hand=by_hand, known=state.known
+    )
     replay.run(list(dict.fromkeys([*series.fixes, *state.moving])), state.moving, watcher)
-    return Merged(state, replay, base)
+    return Merged(state._replace(known=replay.known), replay, base)
 
 
 def preview(merged: Merged, series: Series) -> RebaseResult:
@@ -164,7 +166,7 @@ def _record(change: Transaction, merged: Merged) -> dict[str, Patch]:
     source, release, headers = replay.source, replay.onto.label, {}
     series = change.result()  # not for each fix, since it parses all of series.toml
     for outcome in finished:
-        if outcome.method == "upstreamed" and not source.amends:
+        if outcome.is_unneeded and not source.amends:
             source.mark_not_needed(change, series, outcome.fix, release, _why_not_needed(outcome))
             change.lock.clear_review(release, outcome.fix)
             continue
@@ -176,7 +178,8 @@ def _record(change: Transaction, merged: Merged) -> dict[str, Patch]:
     series = change.result()
     for outcome in finished:
         if patch := patches.get(outcome.fix):
-            source.record(series, change.lock, outcome.fix, release, patch.revision)
+            revision = _revision_merged(merged.state, source, outcome.fix)
+            source.record(series, change.lock, outcome.fix, release, patch.revision, revision)
     for patch in [] if merged.is_onto_itself else _unaffected(replay):
         change.write(series.patch_path(release, patch.name), patch.text)
         patches.pop(patch.name, None)
@@ -184,8 +187,13 @@ def _record(change: Transaction, merged: Merged) -> dict[str, Patch]:
     return patches
 
 
+def _revision_merged(state: RebaseState, source: FixSource, fix: str) -> str:
+    """A resolution is of the patch as it was at the conflict, whatever the source has by now."""
+    return (fix in state.by_hand and state.revisions.get(fix)) or source.revision(fix)
+
+
 def _why_not_needed(outcome: FixOutcome) -> str:
-    if outcome.keeps_upstream:
+    if outcome.method == "dropped":
         return _KEPT_UPSTREAM
     guesses = ", ".join(map(str, outcome.guesses))
     return f"{_UPSTREAMED}, as a merge rule judged ({guesses})" if guesses else _UPSTREAMED
@@ -231,6 +239,9 @@ def _stop_at(
     repository, head = tree.repository, tree.built.head
     (conflicted,) = repository.commit(head, [Commit("Conflict", None, merged.files)])
     key = resolution_key(conflict.fix, was_there=conflict.was_there, amends=source.amends)
+    if not conflict.was_there:
+        revision = _revision_merged(state, source, conflict.fix)
+        state = state._replace(revisions={**state.revisions, conflict.fix: revision})
     state = state._replace(
         waiting=conflict.fix,
         conflicted=conflicted,

@@ -53,6 +53,10 @@ class FixSource(ABC):
     def upstreams(self, series: Series) -> set[str]:
         """Those that its fixes may change, in which a merge looks for moved files and names."""
 
+    def revision(self, fix: str) -> str:
+        """That of the source's own patch, which may be edited while a conflict waits."""
+        return ""
+
     def add_release(self, change: Transaction, series: Series, fix: str, release: str) -> None:
         """Make series.toml say that the fix is for this release. `series` is from before that."""
         listed = series.fixes[fix]
@@ -61,8 +65,11 @@ class FixSource(ABC):
         if release in listed.not_needed:
             change.editor.set_not_needed(fix, release, None)
 
-    def record(self, series: Series, lock: Lock, fix: str, release: str, revision: str) -> None:  # noqa: B027
-        """Note in series.lock that the fix's patch is about to get this revision."""
+    def record(
+        self, series: Series, lock: Lock, fix: str, release: str, revision: str, merged: str
+    ) -> None:
+        """Note in series.lock that the fix gets this revision, from the source's `merged`."""
+        return
 
     def unreviewed(self, lock: Lock, fix: str) -> tuple[str, ...]:
         """The guesses in the source's own patch that still need review."""
@@ -117,15 +124,20 @@ class ReleaseSource(FixSource):
     def header(self, fix: str) -> bytes:
         return self._patches[fix].header
 
+    def revision(self, fix: str) -> str:
+        return self._patches[fix].revision
+
     def revisions_of(self, fix: str) -> dict[str, str]:
         return self._revisions
 
     def upstreams(self, series: Series) -> set[str]:
         return {series.upstream_of(path).name for path in self.stack.paths}
 
-    def record(self, series: Series, lock: Lock, fix: str, release: str, revision: str) -> None:
+    def record(
+        self, series: Series, lock: Lock, fix: str, release: str, revision: str, merged: str
+    ) -> None:
         if self.label in series.releases:
-            sync.record_rebase(series, lock, self.label, release, fix, revision)
+            sync.record_rebase(series, lock, self.label, release, fix, revision, merged)
 
     def unreviewed(self, lock: Lock, fix: str) -> tuple[str, ...]:
         review = lock.reviews.get(self.label, {}).get(fix)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from gpatch.merge.result import Guess
+from gpatch.merge.result import Guess, MergeConflict
 from gpatch.worktree.state import State, texts_from_json, texts_to_json
 
 PatchTexts = dict[str, bytes]  # patch files, by fix, in the series' order
@@ -36,6 +36,7 @@ class FromPick(NamedTuple):
     repo: str  # without credentials; empty for the upstream's own
     revision: str  # as it was asked for
     commits: dict[str, str]  # by fix, oldest first
+    since: str = ""  # if set, the one fix is the net change from this commit to its own
 
     def to_json(self) -> dict[str, object]:
         return {"pick": self._asdict()}
@@ -80,6 +81,22 @@ def _source_from_json(data: dict[str, Any]) -> SavedSource:
     return FromRelease(data["release"])
 
 
+class KnownConflict(NamedTuple):
+    """What the merge of a fix reported, which stands for as long as its inputs are the same."""
+
+    inputs: str  # a digest
+    files: dict[str, str]  # the method for each path
+    rules: list[Guess]
+    notes: list[str]
+    conflicts: list[MergeConflict]
+
+    @classmethod
+    def from_json(cls, data: Sequence[Any]) -> KnownConflict:
+        inputs, files, rules, notes, rows = data
+        conflicts = [MergeConflict(*row) for row in rows]
+        return cls(inputs, files, [Guess(*row) for row in rules], notes, conflicts)
+
+
 class RebaseState(NamedTuple):
     """A rebase in progress. The fields' names are stored, and commits are in the work tree."""
 
@@ -90,6 +107,8 @@ class RebaseState(NamedTuple):
     done: Sequence[str] = ()  # those written so far, to be verified at the end
     by_hand: Mapping[str, Sequence[str]] = {}  # by fix: the commits before and after resolving it
     guesses: Mapping[str, list[Guess]] = {}  # by key of `by_hand`
+    revisions: Mapping[str, str] = {}  # by fix: of the source's patch, when it conflicted
+    known: Mapping[str, KnownConflict] = {}  # by fix
     waiting: str = ""  # the fix whose conflict is in the tree
     conflicted: str = ""  # the commit of that conflict, as gpatch left it
     whole_files: list[str] | None = None  # in conflict without markers; format 1 did not say
@@ -105,4 +124,5 @@ class RebaseState(NamedTuple):
         return state._replace(
             source=_source_from_json(data["source"]),
             guesses={key: [Guess(*row) for row in rows] for key, rows in state.guesses.items()},
+            known={fix: KnownConflict.from_json(row) for fix, row in state.known.items()},
         )

@@ -88,25 +88,27 @@ def record_rewrite(series: Series, lock: Lock, release: str, fix: str, revision:
 
 
 def record_rebase(
-    series: Series, lock: Lock, source: str, release: str, fix: str, revision: str
+    series: Series, lock: Lock, source: str, release: str, fix: str, revision: str, merged: str
 ) -> None:
-    """A patch is about to be replaced by one that was rebased from the release `source`."""
+    """A patch is about to be replaced by a rebase of the revision `merged` in `source`."""
     if source == release:
         record_rewrite(series, lock, release, fix, revision)
         return
     lock.partial.get(release, {}).pop(fix, None)
     if partial := lock.partial.get(source, {}).get(fix):
         lock.partial.setdefault(release, {})[fix] = partial
-    inherited = _entry(lock, source, fix) | {source: revision_of(series, source, fix) or ""}
+    inherited = _entry(lock, source, fix) | {source: merged}
     inherited.pop(release, None)
     _entry(lock, release, fix).update(inherited)
     for other in _others(series, release, fix):
         _entry(lock, other, fix)[release] = revision
 
 
-def mark_up_to_date(series: Series, lock: Lock, release: str, fix: str, source: str) -> None:
-    """Record that a patch needs none of the edits that were made in the release `source`."""
-    if revision := revision_of(series, source, fix):
+def mark_up_to_date(
+    series: Series, lock: Lock, release: str, fix: str, source: str, merged: str = ""
+) -> None:
+    """Record that a patch needs none of the edits in `source`, or none up to `merged`."""
+    if revision := merged or revision_of(series, source, fix):
         _entry(lock, release, fix)[source] = revision
     partial = lock.partial.get(release, {}).get(fix)
     if partial and partial.imported_in == source and fix not in lock.partial.get(source, {}):

@@ -123,7 +123,7 @@ def _details_of(cell: ForecastCell) -> Iterator[str]:
                 yield summary
             yield from outcome.merged.notes
             yield from (f"{each.path}: {each.reason}" for each in outcome.merged.conflicts)
-        if outcome.keeps_upstream:
+        if outcome.method == "dropped":
             yield "a remembered resolution keeps upstream's code"
         else:
             yield from (f"{x.path}:{x.line}: placed by the rule {x.name}" for x in outcome.guesses)

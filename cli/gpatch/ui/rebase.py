@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from gpatch.engine.selection import Gap
+from gpatch.errors import shell_line
 from gpatch.merge.result import MergeConflict
 from gpatch.rebase.replay import HELD, FixOutcome
 from gpatch.rebase.review import RelatedCommits, difference, related_commits
@@ -13,16 +14,16 @@ from gpatch.rebase.run import RebaseResult
 from gpatch.rebase.sources import FixSource
 from gpatch.rebase.state import FromItself, FromRelease
 from gpatch.series.gaps import MISSING
-from gpatch.ui.terminal import hint, note, out, short_path, styled, table, warn
+from gpatch.ui.terminal import diff_line, hint, note, out, short_path, styled, table, warn
 from gpatch.worktree.tree import WorkTree
-
-CommandLine = Callable[..., str]  # builds a command that can be pasted, from its words
 
 _MANY_FILES = 4
 METHOD_STYLES = {
     "exact": "green",
     "merged": "green",
     "upstreamed": "cyan",
+    "unchanged": "cyan",
+    "dropped": "yellow",
     "resolved": "yellow",
     "conflict": "red",
     HELD: "dim",
@@ -90,24 +91,42 @@ def _conflict_as_json(conflict: MergeConflict, related: RelatedCommits) -> dict[
     return {"path": conflict.path, "reason": conflict.reason, **commits}
 
 
-def show(result: RebaseResult, source: FixSource, tree: WorkTree) -> None:
+def show(
+    result: RebaseResult, source: FixSource, tree: WorkTree, resumed: str | None = None
+) -> None:
+    """After the conflict of `resumed`, only what is new is shown, with the next conflict."""
+    outcomes, conflict = result.outcomes, result.conflict
+    is_brief = resumed is not None and conflict is not None
+    if is_brief:
+        merged = {each.fix for each in outcomes if not each.is_blocked}
+        new = merged if result.is_written else merged & {resumed}
+        outcomes = [each for each in outcomes if each is conflict or each.fix in new]
     out(styled(f"{source.label} -> {tree.release}", "bold"))
     rows = [
         (each.fix, styled(each.method, METHOD_STYLES[each.method]), styled(_summary(each), "dim"))
-        for each in result.outcomes
+        for each in outcomes
     ]
     table(rows or [("nothing to rebase",)], indent="  ")
-    for outcome in result.outcomes:
+    for outcome in outcomes:
         if outcome.merged and (outcome.merged.notes or outcome.guesses or outcome.is_blocked):
             _show_details(outcome, result, source, tree)
+    if is_brief:
+        out("\n", _totals(result))
 
 
-def show_next_step(result: RebaseResult, tree: WorkTree, command_line: CommandLine) -> None:
+def _totals(result: RebaseResult) -> str:
+    blocked = {each.fix: each.method for each in result.outcomes if each.is_blocked}
+    counts, rebased = Counter(blocked.values()), {*result.state.done, *result.state.moving}
+    held = f", {counts[HELD]} held" if counts[HELD] else ""
+    return f"{len(rebased - blocked.keys())} rebased, {counts['conflict']} in conflict{held}"
+
+
+def show_next_step(result: RebaseResult, tree: WorkTree, options: str = "") -> None:
     if not result.is_written and any(each.was_there for each in result.outcomes):
         note(f"no patch is written until the fixes that {tree.release} has apply again")
     hint(
         f"Resolve the conflicts of {result.state.waiting} in {short_path(tree.directory)}, "
-        f"then run '{command_line('rebase', '--continue')}'. Use --skip to leave that fix out, or "
+        f"then run 'gpatch rebase --continue{options}'. Use --skip to leave that fix out, or "
         "--abort to cancel."
     )
 
@@ -117,19 +136,19 @@ def tell_of_unfinished(tree: WorkTree, backup: str | None) -> None:
         note(f"the unfinished resolution is kept in {short_path(tree.directory)}, as {backup}")
 
 
-def ask_for_review(
-    result: RebaseResult, unreviewed: Collection[str], release: str, command_line: CommandLine
-) -> None:
-    written = dict.fromkeys([*result.state.done, *result.patches])  # restacked ones too
+def ask_for_review(result: RebaseResult, unreviewed: Collection[str], release: str) -> None:
+    """Each fix is named when it is written, and all of them again when the rebase ends."""
+    if result.conflict:
+        written = [each.fix for each in result.outcomes if each.fix in result.patches]
+    else:
+        written = list(dict.fromkeys([*result.state.done, *result.patches]))  # restacked ones too
     if names := [name for name in written if name in unreviewed]:
-        accept = command_line("rebase", "--accept", *names, "--to", release)
+        accept = f"gpatch rebase --accept {' '.join(names)} --to {release}"
         warn(f"needs review in {release}, where a rule placed hunks: {', '.join(names)}")
         hint(f"Read each hunk that is named, and then run '{accept}'.")
 
 
-def explain_duplicates(
-    result: RebaseResult, source: FixSource, tree: WorkTree, command_line: CommandLine
-) -> None:
+def explain_duplicates(result: RebaseResult, source: FixSource, tree: WorkTree) -> None:
     for outcome in result.outcomes:
         if not outcome.is_duplicate:
             continue
@@ -137,12 +156,12 @@ def explain_duplicates(
         warn(f"{fix} was not rebased: {tree.release} has its change only from {', '.join(others)}")
         if isinstance(result.state.source, FromRelease | FromItself):
             if not set(others) & {*result.state.done, *result.state.moving}:
-                both = command_line(
-                    "rebase", *others, fix, "--from", source.label, "--to", tree.release
+                both = shell_line(
+                    "gpatch", "rebase", *others, fix, "--from", source.label, "--to", tree.release
                 )
                 hint(f"If the change has moved between these fixes, run '{both}'.")
-            retire = command_line(
-                "retire", fix, "-r", tree.release, "--why", f"Part of {others[0]}"
+            retire = shell_line(
+                "gpatch", "retire", fix, "-r", tree.release, "--why", f"Part of {others[0]}"
             )
             hint(f"If {tree.release} does not need it as a fix of its own, run '{retire}'.")
 
@@ -160,8 +179,10 @@ def _summary(outcome: FixOutcome) -> str:
     rules = ", ".join(rules_of(outcome))
     if outcome.method == HELD:
         return why_held(outcome)
-    if outcome.keeps_upstream:
-        return f"upstream's code was kept: {rules}"
+    if outcome.method == "dropped":
+        return f"given up, and the release's code was kept: {rules}"
+    if outcome.method == "unchanged":
+        return "its patch has this edit already"
     if outcome.method == "upstreamed":
         return "the release has this change"
     review = ""
@@ -191,4 +212,4 @@ def _show_details(
     if old and new and outcome.method == "resolved":
         out(styled("  the old patch (-) against the new (+):", "dim"))
         for row in difference(old, new, {guess.path for guess in outcome.guesses}):
-            out(styled(f"    {row}", {"-": "red", "+": "green"}.get(row[:1], "")))
+            out("    ", diff_line(row))

@@ -72,8 +72,12 @@ class WorkDirectory:
         """Whether it holds edits or commits that the patch files do not."""
         return self.state is not None and has_unexported(self.directory, self.state)
 
+    @property
+    def is_rebasing(self) -> bool:
+        return bool(self.state and self.state.rebase)
+
     def require_idle(self) -> None:
-        if self.state and self.state.rebase:
+        if self.is_rebasing:
             raise Conflict(
                 f"a rebase is in progress in {self.directory}",
                 "Finish it with 'gpatch rebase --continue', or cancel it with --abort.",
