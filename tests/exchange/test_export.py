@@ -6,6 +6,7 @@ import pytest
 
 from support.project import PACKAGE, Project, contents, git, write
 
+MINE = "--- a/README\n+++ b/README\n@@ -1 +1 @@\n-A package.\n+Mine.\n"
 needs_quilt = pytest.mark.skipif(not shutil.which("quilt"), reason="quilt is not installed")
 
 
@@ -158,9 +159,9 @@ def test_an_export_replaces_an_earlier_one_and_nothing_else(project, tmp_path):
     project.run("export", "--quilt", out)
     project.run("export", "--quilt", out, "pi")
     assert sorted(os.listdir(out)) == ["README", "pi.patch", "series"]
-    write(out, {"series": ("pi.patch\n", "pi.patch\nmine.patch\n"), "mine.patch": "Mine.\n"})
+    write(out, {"series": ("pi.patch\n", "pi.patch\nmine.patch\n"), "mine.patch": MINE})
     before = contents(out)
-    assert "did not write it" in project.run("export", "--quilt", out, code=64).err
+    assert "mine.patch is not the patch" in project.run("export", "--quilt", out, code=64).err
     assert contents(out) == before
     assert "did not write it" in project.run("export", "--quilt", "patches/v1", code=64).err
 

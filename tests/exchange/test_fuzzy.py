@@ -62,6 +62,21 @@ def test_lines_that_were_appended_already_are_not_appended_again():
     assert placed(diff("abcd", "abcdX"), "abcdX") == ("abcdX", [None])
 
 
+@pytest.mark.parametrize(
+    ("target", "result", "placement"),
+    [
+        (b"a\n\tX \nb\n", b"a\nY\nb\n", Placement(0, 0, whitespace=True)),
+        (b"a\r\nX\r\nb\r\n", b"a\r\nY\r\nb\r\n", Placement(0, 0, whitespace=True)),
+        (b" a\nX\nb\na\nX\nb\n", b" a\nX\nb\na\nY\nb\n", Placement(3, 0)),
+        (b"-\nX\n-\n a\nX\nb\n", b"-\nX\n-\n a\nY\nb\n", Placement(3, 0, whitespace=True)),
+        (b"-\n X\nb\n", b"-\nY\nb\n", Placement(0, 1, whitespace=True)),
+    ],
+)
+def test_whitespace_is_ignored_after_offsets_and_before_fuzz(target, result, placement):
+    hunks = read_patch("p", diff("aXb", "aYb")).changes[0].hunks
+    assert place_hunks(target, hunks, "f", ignore_whitespace=True) == (result, [placement])
+
+
 PYTHON = "\n\n".join(
     f"def {name}:\n    a = {n}\n    go()\n    b = {n}\n"
     for n, name in [(1, "first()"), (2, "second(x)")]
@@ -85,6 +100,12 @@ def test_fuzz_keeps_a_hunk_in_the_definition_that_its_heading_names(path, headin
     hunks = read_patch("p", f"--- a/f\n+++ b/f\n{hunk}".encode()).changes[0].hunks
     result = place_hunks(PYTHON.encode(), hunks, path)[0].decode().split("\n")
     assert (result.index("    stop()") if "    stop()" in result else None) == line
+
+
+def test_ignoring_whitespace_keeps_a_hunk_in_its_definition():
+    patch = b"--- a/f\n+++ b/f\n@@ -8 +8 @@ def first():\n-go()\n+    stop()\n"
+    result, _ = place_hunks(PYTHON.encode(), read_patch("p", patch).changes[0].hunks, "f.py", True)
+    assert result.decode() == PYTHON.replace("go()", "stop()", 1)
 
 
 def test_a_definition_in_the_context_comes_before_the_heading():

@@ -3,6 +3,7 @@ from email.message import EmailMessage
 
 import pytest
 
+from support.hints import shell, suggested
 from support.importing import BOTH, PI, PLUS, diff, imported
 from support.project import CALC, Project, contents, git, gpatch, write
 
@@ -35,7 +36,7 @@ def test_a_quilt_series(empty):
         "summary": "Add",
         "links": ["https://a.invalid/1"],
         "upstream_status": "submitted",
-        "releases": ["v1"],
+        "file_name": "z/plus.patch",
     }
     assert empty.patch("plus").read_text().startswith(header)
     assert patched(empty) == BOTH
@@ -64,7 +65,7 @@ def test_it_appends_and_leaves_the_patches_that_were_there(project):
     before = contents(project.root / "patches")
     old = BOTH.replace('"sum"', '"total"')
     imported(project, {"Plus.diff": diff(old, old.replace("a + b", "b + a"))}, "Plus.diff")
-    assert project.config["fix"][-1] == {"name": "Plus-2", "releases": ["v1"], "requires": ["plus"]}
+    assert project.config["fix"][-1] == {"name": "Plus-2", "requires": ["plus"]}
     assert before.items() < contents(project.root / "patches").items()
     assert "[pin" not in (project.root / "series.lock").read_text()
     assert "b + a" in patched(project)
@@ -118,6 +119,26 @@ def test_one_bad_patch_imports_nothing(empty, second, code, cause):
 )
 def test_bad_directories(empty, files, cause):
     assert cause in imported(empty, files, code=65).err
+
+
+@pytest.mark.parametrize("path", ["", ".patches"])
+def test_an_order_file_called_dot_patches(empty, path):
+    swapped = PLUS.replace("a + b", "b + a")
+    files = {".patches": "z.patch\na.patch\n", "z.patch": diff(CALC, PLUS)}
+    imported(empty, files | {"a.patch": diff(PLUS, swapped)}, path)
+    assert patched(empty) == swapped
+
+
+def test_whitespace_is_ignored_on_request_and_named(empty):
+    narrow = CALC.replace("    ", "  ")
+    files = {"x.patch": diff(narrow, narrow.replace('  label = "sum"', '    label = "total"'))}
+    said = shell(suggested(imported(empty, files, code=2), "--ignore-whitespace"), empty.root)
+    assert list(map(str.strip, said.splitlines())) == [
+        "v1",
+        "whitespace  x",
+        "pkg/calc.py, hunk 1: whitespace ignored",
+    ]
+    assert patched(empty) == CALC.replace('"sum"', '"total"')
 
 
 def test_notes_after_the_diff_join_the_description(empty):

@@ -4,6 +4,8 @@ import shlex
 
 import pytest
 
+from gpatch.series.find import find_series
+from support.hints import suggested
 from support.importing import BOTH, PI, PLUS, diff, imported
 from support.project import CALC, Project, contents, write
 
@@ -26,7 +28,8 @@ def patched(project, release):
 
 
 def releases(project):
-    return {fix["name"]: fix.get("releases") for fix in project.config.get("fix", [])}
+    series = find_series(str(project.root))
+    return {n: list(filter(fix.has_patch_for, series.releases)) for n, fix in series.fixes.items()}
 
 
 @pytest.mark.parametrize(("name", "flags"), [("Team.patch", []), ("x.patch", ["--as", "team"])])
@@ -48,7 +51,7 @@ def test_it_takes_its_place_in_the_series(two):
     )
     beside = {"first.patch": diff(labelled, labelled.replace("a - b", "a + b"))}
     imported(two, beside, "first.patch", "-r", "v2")
-    assert releases(two) == {"first": None, "label": ["v2"]}
+    assert releases(two) == {"first": ["v1", "v2"], "label": ["v2"]}
     assert '"sum"' in two.patch("first", "v2").read_text()
     assert patched(two, "v2") == labelled.replace("a - b", "a + b")
 
@@ -66,7 +69,7 @@ def test_base_rebases_and_a_conflict_survives_the_loss_of_the_files(two):
     files = {"plus.patch": "Subject: Add\n\n" + diff(CALC, PLUS), "two-pi.patch": diff(PLUS, BOTH)}
     result = imported(two, files, "", "-r", "v2", "--base", "v1", "--json", code=2)
     assert result.by_fix("method")["two-pi"] == "conflict"
-    assert two.config["fix"] == [{"name": "plus", "summary": "Add", "releases": ["v2"]}]
+    assert two.config["fix"] == [{"name": "plus", "summary": "Add", "not_for": ["v1"]}]
     write(two.directory / "in", dict.fromkeys(files))
     assert "<<<<<<<" in (two.work("v2") / "pkg/calc.py").read_text()
     resolved = V2_PLUS.replace("math.tau", "math.pi")
@@ -101,12 +104,13 @@ def test_a_failed_import_names_every_hunk(two):
         "2.patch": diff(CALC, PI, "src/more/pkg/calc.py"),
     }
     before = contents(two.root)
-    error = imported(two, files, "", "-r", "v1", "-p1", code=2).err
+    result = imported(two, files, "", "-r", "v1", "-p1", code=2)
+    error = result.err
     assert "1.patch:3: hunk 1 does not apply to pkg/calc.py" in error
     assert "1.patch:12: hunk 2 does not apply to pkg/calc.py" in error
     assert "2.patch:1: there is no file src/more/pkg/calc.py, but -p3 would find" in error
     assert contents(two.root) == before
-    retry = shlex.split(error.partition("run: gpatch ")[2])
+    retry = shlex.split(suggested(result, "--reject"))[1:]
     assert "partial" in two.run(*retry, code=2).out
 
 

@@ -1,14 +1,18 @@
 """Patches whose paths are not those of the release: another layout, or another strip level."""
 
+import re
+
 import pytest
 
+from support.hints import shell, suggested
 from support.importing import BOTH, PLUS, diff, imported
 from support.index import Index
 from support.project import CALC, PACKAGE, Project, contents, gpatch, write
 
 IMAGE = "usr/lib/python3/site-packages/"
 TEST = diff("x\n", "y\n", "tests/test_calc.py")
-BUILD = diff("Name: pkg\n", "Name: mine\n", "PKG-INFO")
+METADATA = "Metadata-Version: 2.1\nName: pkg\nVersion: 1.0\n"
+BUILD = diff(METADATA, METADATA + "Summary: Ours\n", "PKG-INFO")
 
 
 @pytest.fixture
@@ -107,3 +111,34 @@ def test_a_level_is_only_suggested_if_it_is_in_doubt(tmp_path, more, path, flags
     project = Project(tmp_path, PACKAGE | more)
     files = {"x.patch": diff(CALC, PLUS, path + "pkg/calc.py")}
     assert advice in imported(project, files, "", *flags, code=2).err
+
+
+def test_the_source_distribution_is_suggested_if_it_has_the_files(index, tmp_path):
+    files = {"x.patch": diff(CALC, PLUS, "src/pkg/calc.py"), "y.patch": BUILD}
+    assert "--sdist" not in from_pypi(tmp_path, files, code=2).err
+    index.sdist("pkg", "1.0", {"pkg/__init__.py": "", "pkg/calc.py": CALC})
+    shell(suggested(from_pypi(tmp_path, files, code=2), "--sdist"), tmp_path / "s")
+    assert paths_in(tmp_path / "s/patches/1.0/y.patch") == ["PKG-INFO"]
+
+
+def test_files_that_were_left_out_are_looked_for_in_the_source_distribution(index, tmp_path):
+    index.sdist("pkg", "1.0", {"pkg/calc.py": CALC})
+    said = from_pypi(tmp_path, {"x.patch": diff(CALC, PLUS) + BUILD}).err
+    assert "The source distribution has PKG-INFO" in said
+
+
+def test_a_series_keeps_to_the_source_distribution(index, tmp_path):
+    def run(*words, code=0):
+        return gpatch(*words, cwd=tmp_path / "s", code=code)
+
+    gpatch("--series", "wheel", "init", "--pypi", "pkg", "-r", "1.0", cwd=tmp_path)
+    init = "init", "--sdist", "-r", "1.0"
+    assert "no source distribution" in run(*init, "--pypi", "pkg", code=69).err
+    assert "--sdist needs --pypi" in run(*init, "--archive", tmp_path / "wheel", code=64).err
+    index.wheel("pkg", "2.0", {"pkg/__init__.py": ""})
+    for version in ("1.0", "2.0"):
+        index.sdist("pkg", version, {"pkg/__init__.py": ""})
+    run(*init, "--pypi", "pkg")
+    run("release", "add", "2.0")
+    lock = (tmp_path / "s/series.lock").read_text()
+    assert re.findall(r'file = "(.*)"', lock) == ["pkg-1.0.tar.gz", "pkg-2.0.tar.gz"]

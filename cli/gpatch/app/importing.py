@@ -8,11 +8,14 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from gpatch.app import options
+from gpatch.app import import_hints, options
+from gpatch.app.import_hints import ImportRequest
 from gpatch.app.new_series import start_series
 from gpatch.app.rebasing import conclude, finish, start
 from gpatch.app.session import Session, progress
+from gpatch.engine.diff.blob import Tree
 from gpatch.errors import Conflict, UsageError, plural
+from gpatch.exchange.alternatives import PatchFile, find_alternatives
 from gpatch.exchange.importer import ImportPlan, PatchedRelease, plan_import
 from gpatch.exchange.incoming import Incoming
 from gpatch.rebase import imported
@@ -23,19 +26,18 @@ from gpatch.series.names import numbered
 from gpatch.series.transaction import transaction
 from gpatch.ui.errors import report
 from gpatch.ui.terminal import hint, note, short_path, warn
+from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.refresh import rebuild
 from gpatch.worktree.tree import WorkTree
-
-CHECK_FUZZ = "Fuzz is a guess: read those patches before you rely on them."
 
 
 @contextmanager
 def release_for(
-    session: Session, incoming: list[Incoming], **flags: Any
+    session: Session, request: ImportRequest, **flags: Any
 ) -> Iterator[tuple[Session, WorkTree]]:
     """The series and release to import into. The series is new, if `flags` name an upstream."""
-    is_new = any(value is not None for value in flags.values())
-    if flags["subdir"] is None and not _keeps_to_sources(incoming):
+    is_new = request.starts_series
+    if flags["subdir"] is None and not _keeps_to_sources(request.incoming):
         flags["subdir"] = ""
     with start_series(session, **flags) if is_new else _existing(session) as opened:
         tree = opened.work_tree(opened.release())
@@ -64,37 +66,33 @@ def _existing(session: Session) -> Iterator[Session]:
 
 
 def import_patches(
-    session: Session,
-    tree: WorkTree,
-    incoming: list[Incoming],
-    as_fix: str | None,
-    retry: str | None,
+    session: Session, tree: WorkTree, request: ImportRequest
 ) -> tuple[ImportPlan, dict[str, Path]]:
-    """What was imported, and the .rej file of each fix that has one.
-
-    `retry` is the command to suggest if a hunk fails. It is None under --reject.
-    """
-    reject = retry is None
+    """What was imported, and the .rej file of each fix that has one."""
     tree.upstream.snapshot(session.series.first_upstream.name)  # fetching has its own progress
-    with tree.locked() if reject else nullcontext():
-        if reject:
+    with tree.locked() if request.reject else nullcontext():
+        if request.reject:
             tree.require_clean()
-        doing = f"Importing {plural(len(incoming), 'patch')}"
         with transaction(session.series) as change:
-            with progress(doing):
+            with progress(f"Importing {plural(len(request.incoming), 'patch')}"):
                 release = PatchedRelease(change.result(), tree.upstream)
-                plan = plan_import(change.result(), tree.release, release.tree, incoming, as_fix)
-            if not reject:
-                _require_no_rejects(
+                plan = _plan(change.result(), tree.release, release.tree, request)
+            if not request.reject and _has_failed(plan):
+                raise _failure(
+                    session,
+                    request,
                     plan,
+                    tree.upstream,
+                    release.files,
                     tree.release,
                     "If the patches were made for another revision, name that with --base.",
-                    f"To import what applies and finish the rest by hand, run: {retry}",
+                    "To import what applies and finish the rest by hand, run "
+                    f"'{request.again('--reject')}'.",
                 )
             release.add(change, plan.fixes)
         session.reload()
         reject_files = _write_rejects(session.series, tree, plan)
-    _note_omissions(plan)
+    _note_omissions(session, request, plan, tree.upstream)
     _warn_of_empty_fixes(session, tree.release, reject_files)
     return plan, reject_files
 
@@ -107,18 +105,16 @@ def _warn_of_empty_fixes(session: Session, release: str, imported: Collection[st
             hint(f"If the import takes its place, run 'gpatch drop {gap.fix}'.")
 
 
-def import_from_base(
-    session: Session, tree: WorkTree, incoming: list[Incoming], as_fix: str | None, label: str
-) -> int:
+def import_from_base(session: Session, tree: WorkTree, request: ImportRequest, label: str) -> int:
     base = imported.base_tree(tree.upstream, label)
-    plan = plan_import(session.series, tree.release, base, incoming, as_fix)
-    _require_no_rejects(plan, label, "Give --base the revision that the patches were made for.")
-    _note_omissions(plan)
-    guesses = [hunk for each in plan.fixes for hunk in each.adjustments if hunk.fuzz]
-    for hunk in guesses:
+    plan = _plan(session.series, tree.release, base, request)
+    if _has_failed(plan):
+        advice = "Give --base the revision that the patches were made for."
+        raise _failure(session, request, plan, base, [], label, advice)
+    _note_omissions(session, request, plan, base)
+    for hunk in (hunk for each in plan.fixes for hunk in each.adjustments if hunk.is_guess):
         note(f"on {label}, {hunk.described()}")
-    if guesses:
-        hint(CHECK_FUZZ)
+    ask_to_read_guesses(plan)
     saved = imported.record(label, base, plan.fixes)
     source = imported.reopen(tree.upstream, saved)
     with tree.locked():
@@ -127,19 +123,62 @@ def import_from_base(
     return conclude(session, finish(session, result, source, tree))
 
 
-def _require_no_rejects(plan: ImportPlan, onto: str, *hints: str) -> None:
+def ask_to_read_guesses(plan: ImportPlan) -> None:
+    hunks = [hunk for each in plan.fixes for hunk in each.adjustments]
+    if any(hunk.fuzz for hunk in hunks):
+        hint("Fuzz is a guess: read those patches before you rely on them.")
+    if any(hunk.whitespace for hunk in hunks):
+        hint("Where whitespace was ignored, check the indentation of the added lines.")
+
+
+def _plan(series: Series, release: str, tree: Tree, request: ImportRequest) -> ImportPlan:
+    as_fix, ignore_whitespace = request.as_fix, request.ignore_whitespace
+    plan = plan_import(series, release, tree, request.incoming, as_fix, ignore_whitespace)
+    for level in sorted(
+        {each.found_strip for each in plan.incoming if each.found_strip is not None}
+    ):
+        first, *rest = (each.origin for each in plan.incoming if each.found_strip == level)
+        which = f"{first} and {len(rest)} more are" if rest else f"{first} is"
+        note(f"{which} read with -p{level}, the only level that fits")
+    return plan
+
+
+def _has_failed(plan: ImportPlan) -> bool:
+    return bool(plan.rejects or (plan.left_out and not plan.fixes))
+
+
+def _failure(
+    session: Session,
+    request: ImportRequest,
+    plan: ImportPlan,
+    upstream: ReleaseTree,
+    present: list[PatchFile],
+    onto: str,
+    *usual_hints: str,
+) -> Conflict:
+    """Report what did not apply on top of the patches that are `present`, and say what to do."""
     for each in plan.rejects:
         report(Conflict(each.cause))
-    if plan.rejects:
-        cause = f"nothing was imported, as the patches do not apply to {onto}"
-        if any(each.changes for each in plan.rejects):
-            raise Conflict(cause, *hints)
-        raise Conflict(cause, "Leave out the patches that are there already.")
-    if plan.left_out and not plan.fixes:
-        raise Conflict(
-            f"nothing was imported, as {onto} lacks {', '.join(dict.fromkeys(plan.left_out))}",
-            "Import the patches into a series on upstream's repository, with --git.",
-        )
+    changes = [change for each in plan.rejects for change in each.changes]
+    missing = [each.old_path for each in changes if each.old_path and each.old_path not in upstream]
+    hints = [
+        *import_hints.for_sdist(session, request, missing + plan.left_out, upstream, failed=True)
+    ]
+    if not plan.rejects:
+        cause = f"nothing was imported, as {onto} lacks {', '.join(dict.fromkeys(plan.left_out))}"
+        return Conflict(cause, *hints or ["Start a series on upstream's repository, with --git."])
+    cause = f"nothing was imported, as the patches do not apply to {onto}"
+    if not changes:
+        return Conflict(cause, "Leave out the patches that are there already.")
+    if found := list(find_alternatives(present + plan.files, upstream, request.ignore_whitespace)):
+        for first, second, _ in found:
+            pair = f"{short_path(second)} and {short_path(first)}"
+            report(Conflict(f"{pair} exclude each other: either applies, but not both"))
+        hints += import_hints.for_alternatives(request, plan, found, upstream)
+    elif not request.ignore_whitespace and any(each.is_whitespace for each in plan.rejects):
+        command = request.again("--ignore-whitespace")
+        hints += [f"To match lines whatever their whitespace, run '{command}'.", *usual_hints]
+    return Conflict(cause, *hints or usual_hints)
 
 
 def _write_rejects(series: Series, tree: WorkTree, plan: ImportPlan) -> dict[str, Path]:
@@ -157,11 +196,12 @@ def _write_rejects(series: Series, tree: WorkTree, plan: ImportPlan) -> dict[str
     return files
 
 
-def _note_omissions(plan: ImportPlan) -> None:
+def _note_omissions(
+    session: Session, request: ImportRequest, plan: ImportPlan, upstream: ReleaseTree
+) -> None:
     for origin in plan.empty:
         note(f"{origin} changes nothing, and is left out")
     if plan.left_out:
         note(f"left out, as the release lacks them: {', '.join(dict.fromkeys(plan.left_out))}")
-    for each in plan.incoming:
-        if each.found_strip is not None:
-            note(f"{each.origin} is read with -p{each.found_strip}, the only level that fits")
+    for text in import_hints.for_sdist(session, request, plan.left_out, upstream, failed=False):
+        hint(text)

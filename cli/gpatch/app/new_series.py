@@ -20,7 +20,9 @@ from gpatch.upstream.store import Store
 
 
 def upstream_options(function: options.F) -> options.F:
-    """Add the options `pypi`, `git`, `archive`, `name` and `subdir`, for `start_series`."""
+    """Add the options for `start_series`."""
+    text = "With --pypi, take the source distribution in place of the wheel."
+    function = click.option("--sdist", is_flag=True, help=text)(function)
     for flag, metavar, text in (
         ("--subdir", "DIR", "The directory of upstream that patch paths start from."),
         ("--name", "NAME", "The series' name. Default: from its directory and upstream."),
@@ -34,7 +36,12 @@ def upstream_options(function: options.F) -> options.F:
 
 @contextmanager
 def start_series(
-    session: Session, *, name: str | None, subdir: str | None, **sources: str | None
+    session: Session,
+    *,
+    name: str | None,
+    subdir: str | None,
+    sdist: bool = False,
+    **sources: str | None,
 ) -> Iterator[Session]:
     """Start a series at the revision that -r names, and give a session for it.
 
@@ -45,6 +52,8 @@ def start_series(
         raise UsageError(
             "a series starts with one upstream", "Give one of --pypi, --git and --archive."
         )
+    if sdist and not sources["pypi"]:
+        raise UsageError("--sdist needs --pypi", "Leave it out: this upstream is source already.")
     if not session.release_flag:
         raise UsageError(
             "a series starts with one release", "Give upstream's version, tag or branch with -r."
@@ -57,7 +66,7 @@ def start_series(
 
     path, revision = _series_path(session), session.release_flag
     with create_series(
-        path, *given[0], revision, name=name, subdir=subdir, open_store=open_store
+        path, *given[0], revision, name=name, subdir=subdir, sdist=sdist, open_store=open_store
     ) as series:
         yield session.for_series(str(path), next(iter(series.releases)))
 

@@ -8,12 +8,13 @@ from gpatch.app import options
 from gpatch.app.actions import select_to_ship, warn_of_recommendations
 from gpatch.app.session import Session
 from gpatch.errors import UsageError, plural
-from gpatch.exchange.exporter import ExportedPatch, as_mailbox, as_quilt, export_patches
+from gpatch.exchange.exporter import ExportedPatch, as_mailbox, export_patches
 from gpatch.exchange.mbox import DEFAULT_AUTHOR, write_mailbox
-from gpatch.exchange.quilt import write_quilt
+from gpatch.exchange.quilt_export import write_quilt
 from gpatch.series.gaps import patch_set_of
 from gpatch.ui.series import tell_of_unexported
-from gpatch.ui.terminal import hint, note, out, out_json, short_path
+from gpatch.ui.terminal import hint, note, out, out_json, short_path, table
+from gpatch.worktree.tree import WorkTree
 
 _PATH = click.Path(path_type=Path, readable=False)
 
@@ -37,7 +38,8 @@ def command(
     """Write fixes as a quilt series or a mailbox.
 
     By default, it exports every fix of the release. Each patch is regenerated on top of those
-    exported before it, so any selection applies exactly.
+    exported before it, so any selection applies exactly. In the directory that the patches were
+    imported from, --quilt rewrites only those that changed.
     """
     if bool(quilt) == bool(mbox):
         raise UsageError("export writes one format", "Give either --quilt DIR or --mbox FILE.")
@@ -46,9 +48,11 @@ def command(
     if mbox and (str(mbox) == "-" or (mbox.exists() and not mbox.is_file())):
         raise UsageError(f"{mbox} is not a regular file", "Give --mbox the name of a file.")
     release = session.release().name
-    patches = _selected(session, for_quilt=bool(quilt))
+    tree = session.work_tree(session.release())
+    patches = _selected(session, tree, for_quilt=bool(quilt))
+    changes = backup = None
     if quilt:
-        write_quilt(quilt, as_quilt(patches))
+        changes, backup = write_quilt(quilt, patches, tree.upstream)
     if mbox:
         write_mailbox(mbox, as_mailbox(patches))
         if not all(each.message.author for each in patches):
@@ -56,17 +60,20 @@ def command(
             hint("To name one, put a 'From:' line at the top of the fix's patch file.")
     if session.as_json:
         out_json({"name": name, "release": release} for name in _names(patches))
+    elif changes is None:
+        out(f"Wrote {plural(len(patches), 'patch')} for {release} to {short_path(quilt or mbox)}")
     else:
-        count = plural(len(patches), "patch")
-        out(f"Wrote {count} for {release} to {short_path(quilt or mbox)}")
+        out(f"{short_path(quilt)} has {plural(len(patches), 'patch')} for {release}")
+        table([(verb, name) for name, verb in changes.items()] or [("no change",)], indent="  ")
+    if backup:
+        note(f"the former files are kept in {short_path(backup)}")
 
 
-def _selected(session: Session, *, for_quilt: bool) -> list[ExportedPatch]:
+def _selected(session: Session, tree: WorkTree, *, for_quilt: bool) -> list[ExportedPatch]:
     series, release = session.series, session.release()
     catalog = patch_set_of(series, session.lock, release.name).catalog
     selection = select_to_ship(catalog._replace(default=list(series.fixes)), session.request)
     warn_of_recommendations(catalog, selection.names)
-    tree = session.work_tree(release)
     tell_of_unexported(tree)
     patches = export_patches(tree.upstream, selection.names, for_quilt=for_quilt)
     names = _names(patches)

@@ -6,15 +6,22 @@ from typing import Any
 import click
 
 from gpatch.app import options
-from gpatch.app.importing import CHECK_FUZZ, import_from_base, import_patches, release_for
+from gpatch.app.import_hints import ImportRequest
+from gpatch.app.importing import ask_to_read_guesses, import_from_base, import_patches, release_for
 from gpatch.app.new_series import upstream_options
 from gpatch.app.session import Session
-from gpatch.errors import Conflict, UsageError
+from gpatch.errors import Conflict, UsageError, shell_line
 from gpatch.exchange.importer import ImportedFix, ImportPlan
 from gpatch.exchange.incoming import read_incoming, skipped_files
 from gpatch.ui.terminal import hint, note, out, out_json, short_path, styled, table
 
-_STYLES = {"exact": "green", "offset": "yellow", "fuzz": "red", "partial": "red"}
+_STYLES = {
+    "exact": "green",
+    "offset": "yellow",
+    "whitespace": "red",
+    "fuzz": "red",
+    "partial": "red",
+}
 
 
 @options.command(
@@ -23,7 +30,13 @@ _STYLES = {"exact": "green", "offset": "yellow", "fuzz": "red", "partial": "red"
     "gpatch import team.patch -r v0.30.0 --base v0.26.0",
     "gpatch import debian/patches --archive cron.orig.tar.gz -r 3.0pl1",
 )
-@click.argument("path", type=click.Path(path_type=Path, readable=False))
+@click.argument(
+    "paths",
+    metavar="PATH...",
+    nargs=-1,
+    required=True,
+    type=click.Path(path_type=Path, readable=False),
+)
 @options.release
 @click.option(
     "-p",
@@ -49,17 +62,23 @@ _STYLES = {"exact": "green", "offset": "yellow", "fuzz": "red", "partial": "red"
     is_flag=True,
     help="Import the hunks that apply, and leave the others in .rej files in the work tree.",
 )
+@click.option(
+    "--ignore-whitespace",
+    is_flag=True,
+    help="Let a hunk match lines whose whitespace differs, as 'patch -l' does.",
+)
 @upstream_options
 @options.upstream
 @options.json
 def command(
     session: Session,
     /,
-    path: Path,
+    paths: tuple[Path, ...],
     strip: int | None,
     as_fix: str | None,
     base: str | None,
     reject: bool,
+    ignore_whitespace: bool,
     **flags: Any,
 ) -> int:
     """Add a quilt series, a mailbox or other patches as fixes.
@@ -71,26 +90,29 @@ def command(
     """
     if base is not None and reject:
         raise UsageError("--base and --reject cannot be combined", "Leave one of them out.")
-    incoming = read_incoming(path, strip)
-    if skipped := skipped_files(path):
+    incoming = read_incoming(paths, strip)
+    if skipped := [file for path in paths for file in skipped_files(path)]:
         note(f"skipped, as they are not named like patches: {', '.join(skipped)}")
-    retry = None if reject else _with_reject(session, path, {"strip": strip, "as": as_fix, **flags})
-    with release_for(session, incoming, **flags) as (session, tree):
+    starts_series = any(value not in (None, False) for value in flags.values())
+    reading = _words({"strip": strip, "ignore-whitespace": ignore_whitespace})
+    others = _words({"release": session.release_flag, "as": as_fix, "base": base, **flags})
+    others += [word for override in session.at_flags for word in ("--at", override)]
+    request = ImportRequest(
+        paths, incoming, as_fix, reject, ignore_whitespace, starts_series, reading, others
+    )
+    with release_for(session, request, **flags) as (session, tree):
         if base is not None:
-            return import_from_base(session, tree, incoming, as_fix, base)
-        plan, reject_files = import_patches(session, tree, incoming, as_fix, retry)
-        return _report(session, tree.release, plan, reject_files)
+            return import_from_base(session, tree, request, base)
+        return _report(session, tree.release, *import_patches(session, tree, request))
 
 
-def _with_reject(session: Session, path: Path, flags: dict[str, object]) -> str:
-    """This command line, with --reject."""
-    words = ["import", str(path)]
-    for flag, value in {"release": session.release_flag, **flags}.items():
-        if value is not None:
-            words += [f"--{flag}", str(value)]
-    for override in session.at_flags:
-        words += ["--at", override]
-    return session.command_line(*words, "--reject")
+def _words(flags: dict[str, object]) -> list[str]:
+    """These options, as on a command line."""
+    words = []
+    for flag, value in flags.items():
+        if value is not None and value is not False:
+            words += [f"--{flag}"] if value is True else [f"--{flag}", str(value)]
+    return words
 
 
 def _report(session: Session, release: str, plan: ImportPlan, reject_files: dict[str, Path]) -> int:
@@ -98,12 +120,11 @@ def _report(session: Session, release: str, plan: ImportPlan, reject_files: dict
         out_json(_as_json(release, each) for each in plan.fixes)
     else:
         _show(release, plan.fixes)
-    if any(adjustment.fuzz for each in plan.fixes for adjustment in each.adjustments):
-        hint(CHECK_FUZZ)
+    ask_to_read_guesses(plan)
     for each in plan.rejects:
         note(short_path(each.cause))
     for fix, file in reject_files.items():
-        refresh = session.command_line("refresh", fix, "-r", release)
+        refresh = shell_line("gpatch", "refresh", fix, "-r", release)
         hint(f"Make the changes in {short_path(file)} by hand, delete it, and run '{refresh}'.")
     return Conflict.exit_code if reject_files else 0
 
@@ -113,6 +134,8 @@ def _method(fix: ImportedFix) -> str:
         return "partial"
     if any(each.fuzz for each in fix.adjustments):
         return "fuzz"
+    if any(each.whitespace for each in fix.adjustments):
+        return "whitespace"
     return "offset" if fix.adjustments else "exact"
 
 
@@ -121,7 +144,7 @@ def _as_json(release: str, fix: ImportedFix) -> dict[str, object]:
         "name": fix.name,
         "release": release,
         "method": _method(fix),
-        "hunks": [each.to_json() for each in fix.adjustments],
+        "hunks": [each._asdict() for each in fix.adjustments],
     }
 
 

@@ -50,6 +50,7 @@ def create_series(
     *,
     name: str | None,
     subdir: str | None,
+    sdist: bool,
     open_store: Callable[[Series], Store],
 ) -> Iterator[Series]:
     """Write a series at `path`, and remove it again if the block fails.
@@ -57,7 +58,7 @@ def create_series(
     A `subdir` of None is looked for.
     """
     _require_no_series(path)
-    upstream = _upstream(kind, location, subdir or "", path.parent)
+    upstream = _upstream(kind, location, subdir or "", path.parent)._replace(sdist=sdist)
     name = name or _series_name(path.parent, upstream.name)
     if not is_name(name):
         raise UsageError(f"'{name}' cannot be the name of a series", NAME_RULE)
@@ -150,7 +151,7 @@ def _series_name(root: Path, upstream: str) -> str:
 
 
 def _text(name: str, upstream: Upstream, revision: str) -> bytes:
-    keys = {upstream.kind: upstream.location, "subdir": upstream.subdir}
+    keys = {upstream.kind: upstream.location, "sdist": upstream.sdist, "subdir": upstream.subdir}
     source = {
         key: value for key, value in (keys | {"packages": upstream.packages}).items() if value
     }

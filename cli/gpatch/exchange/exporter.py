@@ -10,6 +10,7 @@ from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.model import FileDiff, Hunk
 from gpatch.engine.diff.prose import as_message
 from gpatch.engine.diff.writer import write_changes
+from gpatch.engine.state import Edits
 from gpatch.exchange.mbox import write_mail
 from gpatch.exchange.message import Message, read_message
 from gpatch.exchange.subdir import from_top
@@ -28,6 +29,8 @@ class ExportedPatch(NamedTuple):
     message: Message
     header: bytes
     changes: list[FileDiff]
+    edits: Edits
+    stem: str  # its name, with @2 for the second step of a fix that takes two
 
 
 def export_patches(
@@ -43,15 +46,17 @@ def export_patches(
     # git am takes no hunk that has no context.
     contexts = {name: fix.context or _USUAL_CONTEXT for name, fix in series.fixes.items()}
     headers = {patch.name: patch.header for patch in stack.patches}
-    result = []
-    for patch in render(upstream, layers, contexts):
+    result: list[ExportedPatch] = []
+    for layer, patch in zip(layers, render(upstream, layers, contexts), strict=True):
         header = headers[patch.name]
         message = read_message(header)
         subject = " ".join(series.fixes[patch.name].summary.split()) or message.subject
         if subject != message.subject or not subject:
             message = message._replace(subject=subject or patch.name)
             header = message.as_header()
-        result.append(ExportedPatch(patch.name, message, header, from_top(series, patch).changes))
+        stem = f"{patch.name}@2" if result and result[-1].name == patch.name else patch.name
+        changes = from_top(series, patch).changes
+        result.append(ExportedPatch(patch.name, message, header, changes, layer.edits, stem))
     return result
 
 
@@ -74,12 +79,8 @@ def as_mailbox(patches: list[ExportedPatch]) -> bytes:
     )
 
 
-def as_quilt(patches: list[ExportedPatch]) -> dict[str, bytes]:
-    files: dict[str, bytes] = {}
-    for each in patches:
-        name = f"{each.name}@2.patch" if f"{each.name}.patch" in files else f"{each.name}.patch"
-        files[name] = as_message(each.header) + write_changes(list(map(_as_lines, each.changes)))
-    return files
+def as_quilt(patch: ExportedPatch) -> bytes:
+    return as_message(patch.header) + write_changes(list(map(_as_lines, patch.changes)))
 
 
 def _as_lines(change: FileDiff) -> FileDiff:

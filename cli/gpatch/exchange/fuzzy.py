@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import heapq
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from gpatch.engine.diff.blob import split_lines
@@ -23,9 +25,12 @@ class Placement(NamedTuple):
     offset: int  # in lines, from where its header says
     fuzz: int  # how many lines at each end of its context were ignored
     is_off_edge: bool = False  # its uneven context suggested the edge of the file, but it is not
+    whitespace: bool = False  # its lines match only if whitespace is ignored
 
 
-def place_hunks(data: bytes, hunks: list[Hunk], path: str) -> tuple[bytes, list[Placement | None]]:
+def place_hunks(
+    data: bytes, hunks: list[Hunk], path: str, ignore_whitespace: bool = False
+) -> tuple[bytes, list[Placement | None]]:
     """The patched bytes, and where each hunk went. One that does not apply is skipped."""
     old = split_lines(data)
     new: list[bytes] = []
@@ -33,19 +38,20 @@ def place_hunks(data: bytes, hunks: list[Hunk], path: str) -> tuple[bytes, list[
     offset = 0
     done = 0  # the lines up to the last change, which no later hunk may alter
     for hunk in hunks:
-        found = _locate(old, hunk, path, hunk.start + offset, done)
+        found = _locate(old, hunk, path, hunk.start + offset, done, ignore_whitespace)
         if not found:
             placements.append(None)
             continue
         placements.append(found)
         offset = found.offset
         at = hunk.start + offset
+        ending = b"\r\n" if found.whitespace and data.count(b"\r\n") * 2 > len(old) else b"\n"
         for line in hunk.lines:
             if line[0] in (ADDED, REMOVED):
                 new += old[done:at]
                 done = at + 1 if line[0] == REMOVED else at
             if line[0] == ADDED:
-                new.append(line[1:])
+                new.append(re.sub(rb"\r?\n", ending, line[1:]) if found.whitespace else line[1:])
             else:
                 at += 1
     new += old[done:]
@@ -53,28 +59,47 @@ def place_hunks(data: bytes, hunks: list[Hunk], path: str) -> tuple[bytes, list[
     return b"".join(ended + new[-1:]), placements
 
 
-def _locate(lines: list[bytes], hunk: Hunk, path: str, guess: int, done: int) -> Placement | None:
+def _locate(
+    lines: list[bytes], hunk: Hunk, path: str, guess: int, done: int, ignore_whitespace: bool
+) -> Placement | None:
     if not hunk.old_count:
         return Placement(guess - hunk.start, 0) if done <= guess <= len(lines) else None
+    places: Iterable[Placement] = _places(lines, hunk, guess, done)
+    if ignore_whitespace:
+        squeezed = hunk.copy(lines=[line[:1] + _squeezed(line[1:]) for line in hunk.lines])
+        loose = _places(list(map(_squeezed, lines)), squeezed, guess, done)
+        marked = (place._replace(whitespace=True) for place in loose)
+        places = heapq.merge(places, marked, key=lambda place: place.fuzz)
+    allowed = cache(lambda: _definition_lines(lines, hunk, path))
+    for place in places:
+        first_change = hunk.start + place.offset + hunk.margins()[0]
+        if not (place.fuzz or place.whitespace) or first_change in allowed():
+            return place
+    return None
+
+
+def _squeezed(line: bytes) -> bytes:
+    return b" ".join(line.split())
+
+
+def _places(lines: list[bytes], hunk: Hunk, guess: int, done: int) -> Iterator[Placement]:
+    """Where a hunk matches, with the least fuzz first."""
     leading, trailing = hunk.margins()
     width = max(leading, trailing)
     # Its context may overlap the hunk before it only if its line numbers say so.
     earliest = max(done - leading, min(guess, done), 0)
 
     for at in _matches(lines, hunk, guess, earliest, leading - width, trailing - width):
-        return Placement(at - hunk.start, 0)
+        yield Placement(at - hunk.start, 0)
     # Shorter context on one side usually marks the edge of a file, but people trim it too.
     new = hunk.new_lines()
     for at in _matches(lines, hunk, guess, earliest, 0, 0):
         if len(new) <= hunk.old_count or not _is_around(lines, new, at, hunk.old_count):
-            return Placement(at - hunk.start, 0, is_off_edge=True)
-    allowed = _definition_lines(lines, hunk, path)
+            yield Placement(at - hunk.start, 0, is_off_edge=True)
     for fuzz in range(1, min(MAX_FUZZ, width) + 1):
         head, tail = leading - width + fuzz, trailing - width + fuzz
         for at in _matches(lines, hunk, guess, earliest, head, tail):
-            if at + leading in allowed:
-                return Placement(at - hunk.start, fuzz)
-    return None
+            yield Placement(at - hunk.start, fuzz)
 
 
 def _matches(

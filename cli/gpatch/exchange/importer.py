@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import takewhile
+from pathlib import Path
 from typing import NamedTuple
 
 from gpatch.engine.diff.blob import Tree
@@ -11,6 +12,7 @@ from gpatch.engine.diff.writer import write_changes
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, UsageError
+from gpatch.exchange.alternatives import PatchFile
 from gpatch.exchange.incoming import Incoming
 from gpatch.exchange.message import Message
 from gpatch.exchange.patching import Adjustment, Reject, apply_loosely
@@ -37,6 +39,7 @@ class ImportedFix(NamedTuple):
     edits: Edits
     adjustments: list[Adjustment]
     rejects: list[Reject]
+    file_name: str
 
     def rejected_diff(self) -> bytes:
         """The part of the patch that did not apply, with one diff for each file's hunks."""
@@ -57,31 +60,41 @@ class ImportPlan(NamedTuple):
     left_out: list[str]  # paths that a wheel does not have
     rejects: list[Reject]
     incoming: list[Incoming]  # with the strip levels that were found
+    files: list[PatchFile]
 
 
 def plan_import(
-    series: Series, release: str, tree: Tree, incoming: list[Incoming], as_fix: str | None
+    series: Series,
+    release: str,
+    tree: Tree,
+    incoming: list[Incoming],
+    as_fix: str | None,
+    ignore_whitespace: bool,
 ) -> ImportPlan:
     """Apply the patches to `tree` in turn. With `as_fix`, they all become that one fix."""
     if as_fix is not None:
         _require_no_patch(series, release, as_fix)
     incoming = with_strip_levels(series, incoming, tree)
     wheel = WheelPaths(series, tree, [each.patch for each in incoming if each.patch])
-    plan, current = ImportPlan([], [], [], [], incoming), Layered(tree)
+    plan, current = ImportPlan([], [], [], [], incoming, []), Layered(tree)
     for each in incoming:
         if not each.patch:
             plan.empty.append(each.origin)
             continue
         check_paths(each.patch)
         patch, left_out = wheel.convert(from_subdir(series, each.patch, current), current)
-        applied = apply_loosely(patch, current)
+        applied = apply_loosely(patch, current, ignore_whitespace)
+        earlier = plan.files.pop() if plan.files and plan.files[-1].path == each.file else None
+        plan.files.append((earlier or PatchFile(each.file, [])).plus(patch, bool(applied.rejects)))
         current = current.plus(applied.edits)
         plan.left_out.extend(left_out)
         plan.rejects.extend(applied.rejects)
         if applied.edits or any(reject.changes for reject in applied.rejects):
             name = as_fix or _name_for(series, release, each.title, plan.fixes)
             outcome = applied.edits, applied.adjustments, applied.rejects
-            plan.fixes.append(ImportedFix(name, each.message, each.header, *outcome))
+            plan.fixes.append(
+                ImportedFix(name, each.message, each.header, *outcome, each.file_name)
+            )
         elif patch.changes and not applied.rejects:
             plan.empty.append(each.origin)
     if as_fix and len(plan.fixes) > 1:
@@ -118,6 +131,7 @@ def _squashed(fixes: list[ImportedFix], tree: Tree) -> list[ImportedFix]:
     was = files_of(tree, edits)
     whole = fixes[0]._replace(
         header=b"".join(each.header for each in fixes),
+        file_name="",
         edits={path: blob for path, blob in edits.items() if blob != was[path]},
         adjustments=[adjustment for each in fixes for adjustment in each.adjustments],
         rejects=[reject for each in fixes for reject in each.rejects],
@@ -136,11 +150,16 @@ class PatchedRelease:
         edits = {path: blob for layer in self._layers for path, blob in layer.edits.items()}
         self.tree = Layered(upstream.including(paths=edits), edits)
 
+    @property
+    def files(self) -> list[PatchFile]:
+        patches = (self._stack[layer.fix] for layer in self._layers)
+        return [PatchFile(Path(patch.origin), [patch]) for patch in patches]
+
     def add(self, change: Transaction, fixes: list[ImportedFix]) -> None:
         """Write the fixes' patches, and their entries in series.toml."""
         before = change.result()
         for each in fixes:
-            add_to_release(change, before, each.name, self._release, each.message)
+            add_to_release(change, before, each.name, self._release, each.message, each.file_name)
         series = change.result()
         new = [Layer(each.name, each.edits) for each in fixes if each.edits]
         layers = self._in_series_order(series, self._layers + new)
@@ -170,7 +189,12 @@ class PatchedRelease:
 
 
 def add_to_release(
-    change: Transaction, series: Series, name: str, release: str, message: Message
+    change: Transaction,
+    series: Series,
+    name: str,
+    release: str,
+    message: Message,
+    file_name: str = "",
 ) -> None:
     """Make series.toml say that a fix, new or not, has a patch for the release."""
     fix = series.fixes.get(name)
@@ -180,6 +204,7 @@ def add_to_release(
             summary=message.subject,
             links=message.links(),
             upstream_status=message.upstream_status(),
+            file_name="" if file_name == f"{name}.patch" else file_name,
             not_for=series.releases_but(release),
         )
         return

@@ -5,9 +5,10 @@ from __future__ import annotations
 import bz2
 import gzip
 import lzma
+import os
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -24,9 +25,9 @@ from gpatch.exchange.message import Message, description_in, read_message
 from gpatch.exchange.patching import reversed_patch
 from gpatch.series.names import title_of
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_PACKERS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _SUFFIX = re.compile(r"\.(?i:patch|diff|dpatch|mbox|eml)(\.(gz|bz2|xz))?$")
-_SERIES_PLACES = (quilt.SERIES, f"patches/{quilt.SERIES}", f"debian/patches/{quilt.SERIES}")
+_SERIES_PLACES = (".", "patches", "debian/patches")
 _HEAD_BYTES = 1 << 16
 
 
@@ -40,52 +41,69 @@ class Incoming(NamedTuple):
     header: bytes = b""  # for the top of its patch file
     reread: Callable[[int], Patch] | None = None  # with another -p, unless one was given
     found_strip: int | None = None
+    file: Path = Path()
+    file_name: str = ""  # the name to export it under, if it has a file to itself
 
 
-def read_incoming(path: Path, strip: int | None) -> list[Incoming]:
-    """The patches at a path, in order. `strip` is patch's -p, where a quilt series gives none."""
-    if not path.exists():
-        raise UsageError(
-            f"there is no {path}",
-            "Name a quilt series, a directory of patches, a mailbox or a diff.",
-        )
-    if series := _series_file(path):
-        found = [_from_quilt(entry, strip) for entry in quilt.read_entries(series)]
-    else:
-        files = _patch_files(path) if path.is_dir() else [path]
-        found = [each for file in files for each in _from_file(file, strip)]
-        if strip is not None:
-            found = [each._replace(reread=None) for each in found]
+def read_incoming(paths: Sequence[Path], strip: int | None) -> list[Incoming]:
+    """The patches at these paths, in order. `strip` is -p, where a quilt series gives none."""
+    found = [each for path in paths for each in _from_path(path, strip)]
     if not any(each.patch for each in found):
         raise InputError(
-            f"{path} holds no diff",
+            f"{paths[0]} holds no diff",
             "Name a quilt series, a mailbox, a unified diff, or a directory of patches.",
         )
     return found
 
 
+def _from_path(path: Path, strip: int | None) -> Iterator[Incoming]:
+    if not path.exists():
+        raise UsageError(
+            f"there is no {path}",
+            "Name a quilt series, a directory of patches, a mailbox or a diff.",
+        )
+    if series := order_file(path):
+        for entry in quilt.read_entries(series):
+            name = os.path.relpath(entry.file, series.parent)
+            yield _from_quilt(entry, strip)._replace(file=entry.file, file_name=name)
+        return
+    for file in _patch_files(path) if path.is_dir() else [path]:
+        found = list(_from_file(file, strip))
+        name = os.path.relpath(file, path) if path.is_dir() else _numbered_name(file)
+        for each in found:
+            reread = each.reread if strip is None else None
+            yield each._replace(reread=reread, file=file, file_name=name if len(found) == 1 else "")
+
+
+def _numbered_name(file: Path) -> str:
+    """A lone file's name matters only if it has a number, which gives its place."""
+    return file.name if re.match(r"[0-9].*\.(patch|diff)", file.name) else ""
+
+
 def skipped_files(path: Path) -> list[str]:
     """The files in a directory of patches that are not read, because of their names."""
-    if not path.is_dir() or _series_file(path):
+    if not path.is_dir() or order_file(path):
         return []
     files = (file for file in _visible_files(path) if not _SUFFIX.search(file.name))
     return sorted(str(file.relative_to(path)) for file in files)
 
 
-def _series_file(path: Path) -> Path | None:
+def order_file(path: Path) -> Path | None:
+    """The quilt series that a path is or holds."""
     if path.is_dir():
-        return next((path / name for name in _SERIES_PLACES if (path / name).is_file()), None)
-    return path if quilt.SERIES in path.name.split(".") and not _SUFFIX.search(path.name) else None
+        return next(filter(None, (quilt.order_file(path / each) for each in _SERIES_PLACES)), None)
+    is_series = quilt.SERIES in path.name.split(".") or path.name in quilt.ORDER_FILES
+    return path if is_series and not _SUFFIX.search(path.name) else None
+
+
+def in_name_order(names: Iterable[str]) -> list[str]:
+    """With 2 before 10."""
+    return sorted(names, key=lambda name: (re.sub("[0-9]+", lambda n: n[0].zfill(20), name), name))
 
 
 def _patch_files(directory: Path) -> list[Path]:
-    """By name, with 2 before 10."""
-
-    def order(file: Path) -> str:
-        return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(file))
-
-    files = (file for file in _visible_files(directory) if _SUFFIX.search(file.name))
-    return sorted(files, key=lambda file: (order(file), file))
+    files = (str(file) for file in _visible_files(directory) if _SUFFIX.search(file.name))
+    return list(map(Path, in_name_order(files)))
 
 
 def _visible_files(directory: Path) -> Iterator[Path]:
@@ -150,10 +168,16 @@ def _title(file: Path) -> str:
     return re.sub(r"^[0-9]{4}-(?=.)", "", _SUFFIX.sub("", file.name))
 
 
+def packed(name: str, data: bytes) -> bytes:
+    """The bytes for a file of this name."""
+    packer = _PACKERS.get(Path(name).suffix)
+    return bytes(packer.compress(data)) if packer else data
+
+
 def _read(file: Path) -> bytes:
     """A file's bytes, unpacked. A mailbox holds many patches, so its limit is higher."""
-    is_packed = file.suffix in _OPENERS
-    stream: BinaryIO = _OPENERS.get(file.suffix, open)(file, "rb")
+    is_packed = file.suffix in _PACKERS
+    stream: BinaryIO = _PACKERS[file.suffix].open(file) if is_packed else file.open("rb")
     with stream:
         try:
             data = stream.read(_HEAD_BYTES)

@@ -27,6 +27,11 @@ class Adjustment(NamedTuple):
     hunk: int  # counted from 1 in its file
     offset: int
     fuzz: int
+    whitespace: bool
+
+    @property
+    def is_guess(self) -> bool:
+        return bool(self.fuzz or self.whitespace)
 
     def described(self) -> str:
         needs = []
@@ -34,10 +39,9 @@ class Adjustment(NamedTuple):
             needs.append(f"offset {self.offset:+}")
         if self.fuzz:
             needs.append(f"fuzz {self.fuzz}")
+        if self.whitespace:
+            needs.append("whitespace ignored")
         return f"{self.path}, hunk {self.hunk}: {', '.join(needs)}"
-
-    def to_json(self) -> dict[str, object]:
-        return {"path": self.path, "hunk": self.hunk, "offset": self.offset, "fuzz": self.fuzz}
 
 
 class Reject(NamedTuple):
@@ -45,12 +49,14 @@ class Reject(NamedTuple):
 
     cause: str  # starts with the patch's file and line
     changes: list[FileDiff]  # what is left to do by hand
+    is_whitespace: bool = False  # only its whitespace differs from the file's
 
 
 class Applied:
     """The result of applying a patch: what it changes, and how well it applied."""
 
-    def __init__(self) -> None:
+    def __init__(self, ignores_whitespace: bool = False) -> None:
+        self.ignores_whitespace = ignores_whitespace
         self.edits: Edits = {}
         self.adjustments: list[Adjustment] = []
         self.rejects: list[Reject] = []
@@ -58,15 +64,15 @@ class Applied:
         self.is_loose = False  # a hunk needed fuzz, or was not at the edge that its context implies
 
 
-def apply_loosely(patch: Patch, tree: Tree) -> Applied:
+def apply_loosely(patch: Patch, tree: Tree, ignore_whitespace: bool = False) -> Applied:
     """Apply with offsets and fuzz. A patch that is in the tree already is rejected."""
     if patch.was_crlf or patch.is_open_ended:
         [patch] = as_written(Stack([patch]), files_of(tree, patch.paths)).patches
     patch = patch.with_changes([_with_present_name(each, tree) for each in patch.changes])
-    applied = _apply_in_best_order(patch, tree)
-    has_fuzz = any(each.fuzz for each in applied.adjustments)
+    applied = _apply_in_best_order(patch, tree, ignore_whitespace)
+    has_guess = any(each.is_guess for each in applied.adjustments)
     # Fuzz would let such a patch add its lines a second time.
-    if (applied.rejects or has_fuzz) and _is_present(patch, tree):
+    if (applied.rejects or has_guess) and _is_present(patch, tree, ignore_whitespace):
         applied = Applied()
         cause = f"{patch.origin}: its changes are there already, from upstream or an earlier fix"
         applied.rejects.append(Reject(cause, []))
@@ -105,9 +111,9 @@ def _with_present_name(change: FileDiff, tree: Tree) -> FileDiff:
     return change
 
 
-def _is_present(patch: Patch, tree: Tree) -> bool:
+def _is_present(patch: Patch, tree: Tree, ignore_whitespace: bool) -> bool:
     try:
-        undone = _apply(patch.origin, _commits(reversed_patch(patch)), tree)
+        undone = _apply(patch.origin, _commits(reversed_patch(patch)), tree, ignore_whitespace)
     except InputError:
         return False
     return bool(undone.edits) and not undone.rejects and not undone.is_loose
@@ -117,13 +123,13 @@ def _commits(patch: Patch) -> list[list[FileDiff]]:
     return [list(changes) for _, changes in groupby(patch.changes, lambda each: each.commit)]
 
 
-def _apply_in_best_order(patch: Patch, tree: Tree) -> Applied:
+def _apply_in_best_order(patch: Patch, tree: Tree, ignore_whitespace: bool) -> Applied:
     """`git log -p` lists the newest commit first, unless it was given --reverse."""
     commits = _commits(patch)
-    forward = _apply(patch.origin, commits, tree)
+    forward = _apply(patch.origin, commits, tree, ignore_whitespace)
     if len(commits) == 1 or patch.header.startswith(b"From "):
         return forward
-    backward = _apply(patch.origin, commits[::-1], tree)
+    backward = _apply(patch.origin, commits[::-1], tree, ignore_whitespace)
     ranks = [(each.wrong_hashes, len(each.rejects)) for each in (forward, backward)]
     if ranks[0] == ranks[1] and forward.edits != backward.edits and _LOG.match(patch.header):
         raise InputError(
@@ -133,8 +139,10 @@ def _apply_in_best_order(patch: Patch, tree: Tree) -> Applied:
     return backward if ranks[1] < ranks[0] else forward
 
 
-def _apply(origin: str, commits: list[list[FileDiff]], tree: Tree) -> Applied:
-    applied = Applied()
+def _apply(
+    origin: str, commits: list[list[FileDiff]], tree: Tree, ignore_whitespace: bool
+) -> Applied:
+    applied = Applied(ignore_whitespace)
     for changes in commits:
         before = Layered(tree, dict(applied.edits))
         renamed = {c.old_path for c in changes if len(c.paths) == 2 and not c.is_copy}
@@ -208,28 +216,24 @@ def _patched(origin: str, change: FileDiff, old: bytes, applied: Applied) -> byt
         if not has_old_hash:
             raise _FileRejected(f"it is for another version of {change.path}")
         return _patched_whole(f"{origin}:{change.line}", change, old)
-    new, placements = place_hunks(old, change.hunks, change.path)
+    new, placements = place_hunks(old, change.hunks, change.path, applied.ignores_whitespace)
     if new and not change.new_path:
         raise _FileRejected(f"{change.path} differs from the file that the patch deletes")
     for number, (hunk, placement) in enumerate(zip(change.hunks, placements, strict=True), 1):
         if placement is None:
             cause = f"{origin}:{hunk.line}: hunk {number} does not apply to {change.path}"
-            if _differs_in_whitespace(hunk, old):
+            [loose] = place_hunks(old, [hunk], change.path, ignore_whitespace=True)[1]
+            if is_whitespace := bool(loose and loose.whitespace):
                 cause += ": its whitespace or line endings differ from the file's"
             rest = FileDiff(change.path, change.path).copy([hunk])
-            applied.rejects.append(Reject(cause, [rest]))
+            applied.rejects.append(Reject(cause, [rest], is_whitespace))
             continue
-        offset, fuzz, is_off_edge = placement
-        if offset or fuzz:
-            applied.adjustments.append(Adjustment(change.path, number, offset, fuzz))
+        offset, fuzz, is_off_edge, whitespace = placement
+        if offset or fuzz or whitespace:
+            applied.adjustments.append(Adjustment(change.path, number, offset, fuzz, whitespace))
         if fuzz or is_off_edge:
             applied.is_loose = True
     return new
-
-
-def _differs_in_whitespace(hunk: Hunk, data: bytes) -> bool:
-    wanted = b"".join(hunk.old_lines())
-    return wanted not in data and b"".join(wanted.split()) in b"".join(data.split())
 
 
 def _patched_whole(where: str, change: FileDiff, old: bytes) -> bytes:

@@ -1,21 +1,18 @@
-"""A quilt series: its `series` file, and a directory written for `quilt push -a`."""
+"""A quilt series: the file that lists its patches in order."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gpatch.engine.diff.blob import Blob
-from gpatch.errors import InputError, UsageError
-from gpatch.series.files import locked
+from gpatch.errors import InputError
 from gpatch.series.size import read_limited
-from gpatch.target import journal
-from gpatch.target.files import TargetFiles
 
 SERIES = "series"
+ORDER_FILES = (SERIES, ".patches")  # the second is Electron's
 _COMMENT = b"# Written by gpatch export. Patches: %d\n"
 
 
@@ -27,10 +24,13 @@ class QuiltEntry(NamedTuple):
     is_reversed: bool
 
 
+def order_file(directory: Path) -> Path | None:
+    return next((directory / name for name in ORDER_FILES if (directory / name).is_file()), None)
+
+
 def read_entries(series: Path) -> Iterator[QuiltEntry]:
     for number, line in enumerate(os.fsdecode(read_limited(series)).split("\n"), 1):
-        words = re.sub(r"(^|\s)#.*", "", re.sub(r"\s-p\s+(?=\d)", " -p", line)).split()
-        if not words:
+        if not (words := _words(line)):
             continue
         name, *flags = words
         strip = None
@@ -49,32 +49,37 @@ def read_entries(series: Path) -> Iterator[QuiltEntry]:
         yield QuiltEntry(series.parent / name, strip, "-R" in flags)
 
 
-def write_quilt(directory: Path, patches: Mapping[str, bytes]) -> None:
-    """Write patches, given by file name. They may replace only an earlier export."""
-    directory = directory.resolve()
-    files: dict[str, Blob | None] = {name: Blob(text) for name, text in patches.items()}
-    files[SERIES] = Blob(
-        _COMMENT % len(patches) + "".join(f"{name}\n" for name in patches).encode()
-    )
-    with locked(directory):
-        target = TargetFiles(str(directory), {})
-        journal.recover(target)
-        earlier = _earlier_export(directory)
-        for name in sorted(files.keys() - earlier):
-            if os.path.lexists(directory / name):
-                raise UsageError(
-                    f"{directory / name} exists, and gpatch export did not write it",
-                    "Export to another directory.",
-                )
-        files = dict.fromkeys(earlier) | files
-        journal.commit(target, {str(directory / name): blob for name, blob in files.items()})
+def _words(line: str) -> list[str]:
+    return re.sub(r"(^|\s)#.*", "", re.sub(r"\s-p\s+(?=\d)", " -p", line)).split()
 
 
-def _earlier_export(directory: Path) -> set[str]:
+def new_order(names: list[str]) -> bytes:
+    return _COMMENT % len(names) + os.fsencode("".join(f"{name}\n" for name in names))
+
+
+def reordered(series: Path, names: list[str], changed: Container[str]) -> bytes | None:
+    """The file with these patches in this order, or None if it has that. Comments stay with theirs.
+
+    A patch in `changed` loses its options, or its line if it is not among the `names`.
+    """
+    text = os.fsdecode(read_limited(series)).removesuffix("\n") + "\n"
+    blocks, above = {}, ""
+    for line in text.splitlines(keepends=True):
+        name = os.path.normpath(words[0]) if (words := _words(line)) else ""
+        if name in names:
+            plain = re.sub(r"[ \t]+-(p ?\d+|R)\b", "", line) if name in changed else line
+            blocks[name], above = above + plain, ""
+        elif name not in changed:
+            above += line
+    result = "".join(blocks.get(name, f"{name}\n") for name in names) + above
+    return None if result == text else os.fsencode(result)
+
+
+def earlier_export(directory: Path) -> set[str]:
     """The files of an earlier export. Its comment counts them, to notice a later `quilt new`."""
     series = directory / SERIES
     text = read_limited(series) if series.is_file() else b""
     names = os.fsdecode(text).split("\n")[1:-1]
     if not text.startswith(_COMMENT % len(names)):
         return set()
-    return {SERIES, *names} & set(os.listdir(directory))
+    return {name for name in (SERIES, *names) if (directory / name).is_file()}

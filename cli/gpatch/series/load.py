@@ -39,7 +39,9 @@ FIX_KEYS = (
     "not_needed",
     "not_needed_if",
     "context",
+    "file_name",
 )
+_UPSTREAM_KEYS = (*UPSTREAM_KINDS, "packages", "subdir", "sdist")
 NAME_RULE = "Use up to 100 letters, digits and '._+-', starting with a letter or a digit."
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+-"
 _NO_TEST_SETTINGS = TestSettings(requirements=None, env={}, timeout=None, retries=0)
@@ -71,12 +73,12 @@ def _check_name(table: Table, key: str, name: str) -> None:
 
 
 def _upstreams(top: Table) -> dict[str, Upstream]:
-    tables = top.table("upstream").undotted((*UPSTREAM_KINDS, "packages", "subdir"))
+    tables = top.table("upstream").undotted(_UPSTREAM_KEYS)
     upstreams: dict[str, Upstream] = {}
     for name in tables.values:
         _check_name(tables, name, name)
         table = tables.table(name)
-        table.allow((*UPSTREAM_KINDS, "packages", "subdir"))
+        table.allow(_UPSTREAM_KEYS)
         kinds = [kind for kind in UPSTREAM_KINDS if table.text(kind)]
         if len(kinds) != 1:
             raise table.error("", "needs exactly one of git, pypi and archive", "Keep one.")
@@ -92,7 +94,10 @@ def _upstreams(top: Table) -> dict[str, Upstream]:
         subdir = "" if subdir == "." else subdir
         if subdir and (reason := unsafe_because(subdir)):
             raise table.error("subdir", reason, "Name a directory inside the upstream.")
-        upstreams[name] = Upstream(name, kinds[0], table.text(kinds[0]) or "", packages, subdir)
+        if (sdist := table.flag("sdist")) and kinds != ["pypi"]:
+            raise table.error("sdist", "only a project on PyPI has one", "Remove it.")
+        location = table.text(kinds[0]) or ""
+        upstreams[name] = Upstream(name, kinds[0], location, packages, subdir, sdist)
     if not upstreams:
         raise top.error(
             "", "the series has no upstream", "Add [upstream.NAME], or run gpatch init."
@@ -193,6 +198,7 @@ def _fix(name: str, table: Table, named: dict[str, Table], releases: dict[str, R
         },
         not_needed_if=_condition(table),
         context=table.number("context", 3),
+        file_name=table.text("file_name") or "",
     )
 
 

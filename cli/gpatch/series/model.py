@@ -20,6 +20,7 @@ class Upstream(NamedTuple):
     location: str  # as written: a relative path starts at series.toml
     packages: tuple[str, ...] = ()
     subdir: str = ""
+    sdist: bool = False  # a PyPI project's source distribution, even if it has a wheel
 
 
 class TestSettings(NamedTuple):
@@ -69,6 +70,7 @@ class Fix(NamedTuple):
     not_needed: dict[str, str]
     not_needed_if: Condition | None
     context: int
+    file_name: str  # of its patch in a quilt export; empty for the default
 
     @property
     def has_test(self) -> bool:

@@ -13,8 +13,8 @@ from gpatch.errors import shell_line
 
 # These find their series from the current directory, and take no --series.
 _IN_PROJECT = ("patch", "unpatch")
-_WITHOUT_SERIES = (*_IN_PROJECT, "init")
-_SUGGESTION = re.compile(r"(?:(?<=')|^)gpatch (?=([a-z]+))")
+_WITHOUT_SERIES = (*_IN_PROJECT, "init", "--series")  # a hint may name another series
+_SUGGESTION = re.compile(r"(?:(?<=')|^)gpatch (?=([a-z]+|--series))")
 _LOGIN = re.compile(r"https?://[^/]*@.*")
 
 

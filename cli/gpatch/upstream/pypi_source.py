@@ -13,7 +13,7 @@ from packaging.tags import Tag
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from gpatch.errors import InputError
+from gpatch.errors import InputError, UnavailableError
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
 from gpatch.upstream.download import FileSource
@@ -64,6 +64,13 @@ class PypiSource(FileSource):
         else:
             matching = [file for file in files if file.version == Version(wanted.revision)]
             matching.sort(key=lambda file: (file.yanked, file.rank, file.name))
+            if matching and self.upstream.sdist:
+                matching = [file for file in matching if file.rank[0] == _SOURCE]
+                if not matching and not failures:
+                    raise UnavailableError(
+                        f"{self.upstream.name} {wanted.revision} has no source distribution",
+                        "Use its wheel, without --sdist or `sdist`, or its repository, with --git.",
+                    )
         if matching:
             file = matching[0]
             return self.fetch_file(wanted._replace(file=file.name), file.url, scratch, file.sha256)

@@ -218,7 +218,8 @@ class Store:
     def _project_key(self, upstream: Upstream) -> str:
         """A key for a project, from where series.toml says it is, whichever source supplies it."""
         if upstream.kind == "pypi":
-            return short_hash("pypi " + canonicalize_name(upstream.location))
+            kind = "sdist" if upstream.sdist else "pypi"
+            return short_hash(f"{kind} {canonicalize_name(upstream.location)}")
         home = without_credentials(absolute(upstream.location, self._series.root))
         return short_hash(f"{upstream.kind} {home}")
 

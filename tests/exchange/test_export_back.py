@@ -1,0 +1,116 @@
+"""Exporting to the directory that the patches were imported from."""
+
+import gzip
+import os
+from pathlib import Path
+
+import pytest
+
+from support.importing import BOTH, PLUS, diff, imported
+from support.project import CALC, Project, contents, git, write
+
+ORDER = "# Sums\n10_plus.diff -p0\n\n# Circles\nmore/20-pi.patch.gz # not e\nblank\n#off.patch\n"
+QUILT = {
+    "series": ORDER,
+    "10_plus.diff": "Description: Add\n\n" + diff("\n" + CALC, "\n" + PLUS, prefixes=("", "")),
+    "more/20-pi.patch.gz": gzip.compress(diff(PLUS, BOTH).encode()),
+    "blank": "Nothing yet.\n",
+}
+NUMBERED = {
+    "0001-zeta.patch": diff(CALC, PLUS),
+    "0002-alpha.patch": diff(PLUS, PLUS.replace("a + b", "b + a")),
+}
+
+
+@pytest.fixture
+def empty(tmp_path):
+    return Project(tmp_path)
+
+
+def edit(project, fix, files):
+    project.run("apply")
+    write(project.work(), files)
+    project.run("refresh", fix)
+
+
+def exported_back(project, *flags, code=0):
+    """The names of the files that changed, and the result."""
+    before = contents(project.directory / "in")
+    result = project.run("export", "--quilt", "../in", *flags, code=code)
+    after = contents(project.directory / "in")
+    return sorted({name for name, _ in before.items() ^ after.items()}), result
+
+
+@pytest.mark.parametrize("files", [QUILT, NUMBERED])
+def test_nothing_is_written_if_nothing_changed(empty, files):
+    imported(empty, files)
+    assert exported_back(empty)[0] == []
+
+
+def test_only_edited_patches_are_rewritten_and_the_former_ones_are_kept(empty):
+    imported(empty, QUILT)
+    empty.run("rename", "20-pi", "circle")
+    edit(empty, "circle", {"pkg/calc.py": ("math.pi", "math.tau / 2")})
+    changed, result = exported_back(empty)
+    assert changed == ["more/20-pi.patch.gz"]
+    assert b"math.tau" in gzip.decompress((empty.directory / "in" / changed[0]).read_bytes())
+    backup = Path(empty.root, result.err.split()[-1])
+    assert (backup / changed[0]).read_bytes() == QUILT[changed[0]]
+
+    write(empty.root, {"series.toml": ('"Add"', '"Add up"')})
+    assert exported_back(empty)[0] == ["10_plus.diff", "series"]
+    assert (empty.directory / "in/series").read_text() == ORDER.replace(" -p0", "")
+    assert exported_back(empty)[0] == []
+
+
+def test_the_order_follows_the_series_and_comments_follow_their_patches(empty):
+    imported(empty, QUILT)
+    empty.run("move", "20-pi", "--before", "10_plus")
+    imported(
+        empty, {"../readme.patch": diff("A package.\n", "Ours.\n", "README")}, "../readme.patch"
+    )
+    assert exported_back(empty)[0] == ["11-readme.patch", "series"]
+    assert (empty.directory / "in/series").read_text() == (
+        "\n# Circles\nmore/20-pi.patch.gz # not e\n# Sums\n10_plus.diff -p0\n11-readme.patch\n"
+        "blank\n#off.patch\n"
+    )
+    assert exported_back(empty)[0] == []
+    empty.run("retire", "readme", "-r", "v1", "--why", "Upstream has it")
+    changed, result = exported_back(empty)
+    assert changed == ["11-readme.patch", "series"]
+    assert "removed 11-readme.patch" in " ".join(result.out.split())
+
+
+def test_a_patch_that_is_no_fix_stops_it(empty):
+    imported(empty, NUMBERED)
+    write(empty.directory / "in", {"0003-theirs.patch": diff("A package.\n", "No.\n", "README")})
+    changed, result = exported_back(empty, "zeta", code=64)
+    assert not changed
+    assert "0003-theirs.patch is not the patch of one of the fixes" in result.err
+
+
+def test_a_patch_is_not_rewritten_without_the_files_that_the_import_left_out(empty):
+    whole = diff(CALC, PLUS, "src/pkg/calc.py") + diff("x\n", "y\n", "tests/test_calc.py")
+    imported(empty, {"plus.patch": whole})
+    assert exported_back(empty)[0] == []
+    edit(empty, "plus", {"pkg/calc.py": ("a + b", "b + a")})
+    changed, result = exported_back(empty, code=64)
+    assert not changed
+    assert "a rewrite would lose" in result.err
+
+
+def test_a_new_directory_applies_in_the_order_of_its_names(empty, tmp_path):
+    imported(empty, NUMBERED)
+    for _ in range(2):
+        empty.run("export", "--quilt", tmp_path / "out")
+    assert sorted(os.listdir(tmp_path / "out")) == [*NUMBERED, "series"]
+    for name in NUMBERED:
+        git(empty.upstream, "apply", tmp_path / "out" / name)
+    assert "b + a" in (empty.upstream / "pkg/calc.py").read_text()
+
+
+def test_a_series_file_is_added_once_the_names_give_another_order(empty):
+    imported(empty, {"1-plus.patch": diff(CALC, PLUS), "2-pi.patch": diff(PLUS, BOTH)})
+    empty.run("move", "2-pi", "--before", "1-plus")
+    assert exported_back(empty)[0] == ["series"]
+    assert (empty.directory / "in/series").read_text() == "2-pi.patch\n1-plus.patch\n"
