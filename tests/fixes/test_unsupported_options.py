@@ -2,7 +2,8 @@
 
 import pytest
 import torch
-from gaudi_engine import Crash, Request, forked, with_engine
+from families import GRANITE4
+from gaudi_engine import Crash, Request, forked, ngram, with_engine
 from reference import expected
 from tiny_model import path
 from vllm import EngineArgs, SamplingParams
@@ -11,10 +12,10 @@ from vllm.exceptions import VLLMValidationError
 from vllm_gaudi import platform
 
 
-def configure(**options):
+def configure(family=None, **options):
     """Check a configuration as the server does at start-up, and return the platform's warnings."""
 
-    model = path()
+    model = path(family)
 
     def check():
         warnings = []
@@ -41,9 +42,17 @@ def test_prompt_embeds_are_refused_and_the_engine_goes_on():
     assert afterwards == expected(batch)
 
 
-def test_a_custom_logits_processor_stops_the_start():
-    with pytest.raises(Crash, match="Remove --logits-processors"):
-        configure(logits_processors=["some.module:Processor"])
+@pytest.mark.parametrize(
+    ("flag", "options"),
+    [
+        ("--logits-processors", {"logits_processors": ["some.module:Processor"]}),
+        ("--speculative-config", {"family": GRANITE4, **ngram()}),
+        ("--enable-lora", {"enable_lora": True, "runner": "pooling"}),
+    ],
+)
+def test_the_server_does_not_start_and_names_the_flag(flag, options):
+    with pytest.raises(Crash, match=f"not supported on HPU.*emove {flag}"):
+        configure(**options)
 
 
 def test_an_installed_logits_processor_is_named(tmp_path, monkeypatch):
