@@ -34,7 +34,7 @@ def test_speculation():
     batch = mixed((9, 20, 31), max_tokens=16)
     right = expected(batch, FAMILY)
     outcome, accepted = with_engine(
-        lambda engine: speculate(engine, batch, right), **ngram(), **ENGINE
+        lambda engine: speculate(engine, batch, right), **ngram(1), **ENGINE
     )
     assert outcome.answers == right
     assert accepted.total()
