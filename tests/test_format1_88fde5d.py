@@ -109,3 +109,14 @@ def test_a_project_installs_before_and_after_a_new_fix(stored, tool, install, mo
     app.run("refresh")
     app.tool(tool, *install)
     assert app.answer("lib") == "better"
+
+
+def test_a_line_that_moves_counts_against_the_revisions_in_the_lock(stored):
+    series, line = stored / "series", "    price = max(price, 1)\n"
+    write(series / "work/2", {SOURCE: (f"{line}    return price\n", f"    return price\n{line}")})
+    gpatch("refresh", "floor", "-r", "2", cwd=series)
+    proofs = status(series, "2").by_fix("standing")
+    assert (proofs["floor"], proofs["tax"]) == ("stale", "stale")  # tax requires floor
+    assert status(series, "1").by_fix("behind")["floor"] == ["2"]
+    gpatch("refresh", "--propagate", "-r", "2", cwd=series)
+    assert f"return price\n+{line}" in (series / "patches/1/floor.patch").read_text()

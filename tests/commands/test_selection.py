@@ -1,7 +1,10 @@
 """Choosing fixes: profiles, --with, --without, recommends and not_needed_if."""
 
+import re
+
 import pytest
 
+from support.hints import shell, suggested
 from support.project import CALC, contents, write
 
 
@@ -103,3 +106,43 @@ def test_a_fix_can_be_optional_in_one_release(project):
         assert ((target / "README").read_text() == "Ours.\n") == is_applied
     project.run("release", "drop", "v2")
     assert "optional" not in project.config["fix"][-1]
+
+
+def test_not_needed_if_does_not_hide_a_fix_that_is_half_there(project, target):
+    edits = {"pkg/__init__.py": "FIXED = True\n", "README": "Ours.\n"}
+    project.add_fix("both", edits)
+    set_key(project, "both", 'not_needed_if = { path = "pkg/__init__.py", contains = "FIXED" }')
+    states(project, target, "apply")
+    write(target, {"README": "A package.\n"})
+    assert states(project, target, "check", code=2)["both"] == "drifted"
+
+
+def test_without_leaves_a_fix_that_the_work_tree_has(project):
+    project.run("apply")
+    assert "not selected: pi" in project.run("apply", "--without", "pi").out
+
+
+def test_the_hint_for_drift_applies_the_other_fixes(project, target):
+    project.add_fix("tau", {"pkg/calc.py": ("math.pi", "math.tau / 2")})
+    write(target, {"pkg/calc.py": ("math.e", "3")})
+    project.add_fix("readme", {"README": "Ours.\n"}, requires=["pi"])
+    refusal = project.run("apply", "--target", target, code=2)
+    assert re.search(r"also leaves out .*readme", refusal.err)
+    shell(suggested(refusal, "--without pi"), project.root)
+    states(project, target, "check", "plus", "label")
+    assert (target / "README").read_text() == "A package.\n"
+
+
+def test_an_optional_fix_that_is_not_selected_is_named_and_blocks_no_other(project, target):
+    set_key(project, "pi", "optional = true")
+    assert "--with FIX: pi" in project.run("apply", "--without", "label", "--target", target).err
+    states(project, target, "apply", "pi")
+    write(target, {"pkg/calc.py": ("math.pi", "3")})
+    assert "drifted: pi" in project.run("apply", "--target", target).err
+    states(project, target, "check", "plus", "label")
+
+
+def test_the_nearest_lines_follow_a_hunk_whose_every_line_was_edited(project, target):
+    project.add_fix("note", {"README": ("A package.\n", "A package.\nOurs.\n")})
+    write(target, {"README": "".join(f"Line {n}\n" for n in range(40)) + "A small package.\n"})
+    assert "41 + A small package." in project.run("check", "--target", target, code=2).out
