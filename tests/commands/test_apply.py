@@ -126,8 +126,9 @@ def test_fixes_that_cancel_can_still_be_applied_one_by_one(tmp_path):
 
 def test_a_missing_patch_is_an_error_for_its_release_alone(project):
     project.add_release("v2", {"README": "Two.\n"})
-    assert "plus has no patch for v2" in project.run("apply", "-r", "v2", code=65).err
-    project.run("apply", "-r", "1")
+    refusal = project.run("apply", "-r", "v2", "--target", project.stock("v2", "two"), code=65)
+    assert "plus has no patch for v2" in refusal.err
+    project.run("apply", "-r", "1", "--target", project.stock())
 
 
 def test_not_needed_counts_as_done(project):

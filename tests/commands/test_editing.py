@@ -156,7 +156,7 @@ def test_release_add_pins_and_says_how_to_go_on(project):
     assert lock_of(project).pins["v2"]["lib"].revision == "releases/v2"
     project.run("apply", "-r", "v1")
     project.run("refresh")
-    assert "has no patch for v2" in project.run("apply", "-r", "v2", code=65).err
+    assert "has no patch for v2" in project.run("apply", "-r", "v2").err
     project.run("rebase", "--from", "v1", "--to", "v2", "--no-verify")
     project.run("apply", "-r", "v2")
 

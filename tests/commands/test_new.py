@@ -39,7 +39,7 @@ def test_a_fix_starts_with_one_release_a_test_notes_and_a_commit(project):
     assert project.config["fix"][-1] == {
         "name": "zero",
         "summary": "Refuse zero",
-        "releases": ["v1"],
+        "not_for": ["v2"],
         "test": "tests/test_zero.py",
         "notes": "docs/fixes/zero.md",
     }
@@ -235,14 +235,14 @@ def test_a_new_fix_takes_neither_another_fixs_files_nor_the_index(project):
 
 def test_a_fix_with_no_patch_anywhere_is_sent_to_refresh_and_not_to_rebase(project):
     project.run("new", "zero")
-    for said in (project.run("status").out, project.run("apply", code=65).err):
+    for said in (project.run("status").out, project.run("apply").err):
         assert "gpatch refresh zero" in said
         assert "rebase" not in said
     project.add_release("v2", {})
     assert (
         "lacks plus, label, pi\n    gpatch rebase --from v1 --to v2\n" in project.run("status").out
     )
-    assert "--from v1 --to v2" in project.run("apply", "-r", "v2", code=65).err
+    assert "--from v1 --to v2" in project.run("bundle", "-r", "v2", "-o", "b", code=65).err
 
 
 @pytest.mark.parametrize("from_target", [False, True])
@@ -254,7 +254,6 @@ def test_an_optional_fix_with_no_test(project, from_target):
     assert result.by_fix("test") == {"zero": None}
     assert project.config["fix"][-1] == {
         "name": "zero",
-        "releases": ["v1"],
         "optional": True,
         "notes": "docs/fixes/zero.md",
     }

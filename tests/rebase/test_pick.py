@@ -28,7 +28,6 @@ def test_a_commit_becomes_a_fix_that_records_its_origin(project):
     assert project.config["fix"][-1] == {
         "name": "allow-zero",
         "summary": "[Bugfix] Allow zero (#12)",
-        "releases": ["v1"],
     }
     text = project.patch("allow-zero").read_text()
     assert text.startswith("From: Tests <tests@example.invalid>\nDate: ")
@@ -47,7 +46,8 @@ def test_a_commit_picked_for_a_second_release_is_the_same_fix(bare):
     id_ = commit(bare.upstream, "Add", {CALC_PY: ("a - b", "a + b")})
     for release in ("v1", "v2"):
         assert pick(bare, id_, "-r", release) == {"add": "exact"}
-    assert [fix["releases"] for fix in bare.config["fix"]] == [["v1", "v2"]]
+    assert [fix.get("not_for") for fix in bare.config["fix"]] == [None]
+    assert len(list(bare.root.glob("patches/v[12]/*.patch"))) == 2
 
 
 def test_a_pull_request_gives_the_commits_that_it_adds(bare):

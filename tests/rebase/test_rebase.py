@@ -198,11 +198,11 @@ def test_a_fix_that_the_old_release_did_not_need_is_not_skipped_in_silence(proje
     project.add_release("v2", {})
     project.run("retire", "pi", "-r", "v2", "--why", "Cured")
     project.run(*REBASE)
-    for tag, nearest in (("v0", "v1"), ("v3", "v2")):
-        git(project.upstream, "tag", tag)
-        assert f"--from {nearest} --to {tag}" in project.run("release", "add", tag).err
+    git(project.upstream, "tag", "v0")
+    assert "--from v1 --to v0" in project.run("release", "add", "v0").err
+    project.add_release("v3", {})
     said = project.run("rebase", "--from", "v2", "--to", "v3", "--no-verify").err
-    assert "v3 still has no patch for pi" in said
+    assert "pi has no patch for v3" in said
     assert "gpatch rebase pi --from v1 --to v3" in said
 
 

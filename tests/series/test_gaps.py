@@ -145,7 +145,7 @@ def test_a_fix_that_requires_a_missing_one_cannot_ship_without_it(team):
 def test_a_later_release_that_existed_gets_a_warning_and_an_earlier_one_nothing(team):
     upgrade(team)
     new(team, "pi", PI)
-    new(team, "readme", {"README": "Ours.\n"}, "v2")
+    new(team, "flag", {"pkg/__init__.py": "FIXED = True\n"}, "v2")
     assert gaps(team) == {("pi", "v2", "unported")}
     assert_warned(team, "v2", "pi")
     port(team)

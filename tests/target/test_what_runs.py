@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from gpatch.target.versions import names_version, public_key, version_in
+from gpatch.target.versions import names_version, order_key, public_key, version_in
 from support.installs import SOURCES
 from support.project import CALC, contents, write
 
@@ -124,3 +124,5 @@ def test_versions_are_equal_when_packaging_says_so(versions):
         for other in versions:
             is_equal = Version(Version(one).public) == Version(Version(other).public)
             assert (public_key(one) == public_key(other)) == is_equal
+            is_older = Version(Version(one).public) < Version(Version(other).public)
+            assert (order_key(one) < order_key(other)) == is_older

@@ -165,7 +165,6 @@ def test_an_added_commit_becomes_a_fix(project, tree):
     assert project.config["fix"][-1] == {
         "name": "add-an-extra-module",
         "summary": "Add an extra module!",
-        "releases": ["v1"],
     }
     assert (
         project.patch("add-an-extra-module")

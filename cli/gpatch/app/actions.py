@@ -96,9 +96,10 @@ def warn_of_gaps(gaps: Sequence[Gap]) -> None:
     for gap in gaps:
         warn(gap.message)
     if len(gaps) == 1:
-        hint(gaps[0].hints[0])
+        for each in gaps[0].hints:
+            hint(each)
     elif gaps:
-        hint("'gpatch status' says what to do about each.")
+        hint("Run 'gpatch status' to see what to do about each.")
 
 
 def warn_of_recommendations(catalog: Catalog, present: Collection[str]) -> None:

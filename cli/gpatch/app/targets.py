@@ -5,7 +5,7 @@ from __future__ import annotations
 from gpatch.app.session import Session
 from gpatch.errors import UsageError
 from gpatch.series.find import project_of
-from gpatch.series.gaps import gaps_of, patch_set_of
+from gpatch.series.gaps import MISSING, PARTIAL, gaps_of, patch_set_of
 from gpatch.series.model import Release
 from gpatch.series.patches import upstream_packages
 from gpatch.target.base import Target
@@ -95,6 +95,6 @@ def _work_tree(session: Session, release: Release, *, is_opening: bool = False) 
     target = WorkTreeTarget(tree, short_path(tree.directory), rebase)
     gaps = gaps_of(session.series, session.lock, release.name)
     if is_opening:  # a work tree is where a gap is closed, so none stops it
-        gaps = [gap._replace(blocks=False) for gap in gaps if gap.blocks]
+        gaps = [gap._replace(blocks=False) for gap in gaps if gap.kind in (MISSING, PARTIAL)]
     target.catalog = target.catalog._replace(gaps=gaps)
     return target

@@ -157,7 +157,7 @@ class Selection:
         if len(blocking) > 1:
             lines = (f"  {gap.message}" for gap in blocking)
             cause = "\n".join([f"{self.catalog.release} is not whole:", *lines])
-            hints = [f"'gpatch status' lists what to do for each. For {blocking[0].fix}:", *hints]
+            hints.append("Run 'gpatch status' to see what to do about the others.")
         if can_exclude:
             left_out = self.with_dependents(gap.fix for gap in blocking)
             flags = " ".join(f"--without {name}" for name in left_out)

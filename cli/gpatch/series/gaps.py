@@ -52,7 +52,7 @@ def patch_set_of(series: Series, lock: Lock, release: str) -> PatchSet:
 def _without_patch(series: Series, lock: Lock, release: str, fix: Fix) -> Iterator[Gap]:
     name, source = fix.name, series.source_for(fix.name, release)
     retire = shell_line("gpatch", "retire", name, "-r", release, "--why", "Fixed upstream")
-    port = f"Port it with 'gpatch rebase {name} --from {source} --to {release}'."
+    port = f"Port {name} with 'gpatch rebase {name} --from {source} --to {release}'."
     hints = [port, f"If {release} does not need it, run '{retire}'."]
     message = f"{name} has no patch for {release}"
     if not fix.has_patch_for(release):
