@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from gpatch.app import options, propagating
+from gpatch.app import merging, options, propagating
 from gpatch.app.dependencies import offer_to_install
 from gpatch.app.rebasing import Rows
 from gpatch.app.session import Session
@@ -30,6 +30,7 @@ class RefreshResult(NamedTuple):
     exported: dict[str, list[Exported]]  # by release
     code: int
     propagated: Rows | None = None
+    conflicts: Rows | None = None  # of a git merge, which wait in work trees
 
     def rows(self) -> list[dict[str, object]]:
         return [
@@ -58,16 +59,23 @@ def check(session: Session, fix: str | None, *, renumber: bool) -> RefreshResult
 
 
 def write(session: Session, fix: str | None, *, renumber: bool, propagate: bool) -> RefreshResult:
-    session.series.require_writable()
-    exported, code, propagated = {}, 0, None
+    merging.merge_series_file(session)
+    code, propagated = 0, None
     with options.locked_series(session):
+        exported, waiting = merging.merge_patches(session)
+        if waiting:
+            return RefreshResult({}, 2, conflicts=[row for each in waiting for row in each.rows])
         for old, new in finish_renames(session.series):
             note(f"renamed {short_path(old)} to {new.name}, as the fix was renamed")
         session.reload()
         covered = [release.name for release in session.releases() if propagate]
         before = {name: patch_texts(session.series, name) for name in covered}
         for tree in _trees(session, fix):
-            exported[tree.release] = _write_release(session, tree, fix, renumber)
+            merged = {each.patch.name: each for each in exported.get(tree.release, ())}
+            exported[tree.release] = [
+                merged.get(each.patch.name, each) if each.outcome == "unchanged" else each
+                for each in _write_release(session, tree, fix, renumber)
+            ]
             if not session.as_json:
                 show_exported(tree.release, exported[tree.release])
         if propagate:

@@ -31,5 +31,6 @@ def command(session: Session, fix: str | None, check: bool, renumber: bool, prop
     else:
         result = refreshing.write(session, fix, renumber=renumber, propagate=propagate)
     if session.as_json:
-        out_json(result.rows(), **({"propagated": result.propagated} if propagate else {}))
+        more = {"propagated": result.propagated, "conflicts": result.conflicts}
+        out_json(result.rows(), **{key: rows for key, rows in more.items() if rows is not None})
     return result.code

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection
 from itertools import chain
 
 from gpatch.engine.diff.parser import read_patch
 from gpatch.engine.stack import Stack
-from gpatch.errors import GpatchError, InputError
+from gpatch.errors import InputError
+from gpatch.rebase.history import committed_patches
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.rebase.state import PatchTexts
 from gpatch.series import sync
 from gpatch.series.lock import Lock
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
-from gpatch.upstream import git
 from gpatch.worktree.layers import Layered, files_of, layers_of
 from gpatch.worktree.origins import earlier_builds
-
-_MOST_COMMITS = 50
 
 
 class EditSource(FixSource):
@@ -99,25 +95,4 @@ def find_earlier(
         for old in [fix] if fix in texts else texts.keys() - series.fixes.keys():
             if is_wanted(texts[old]):
                 return {fix if name == old else name: text for name, text in texts.items()}
-    with suppress(GpatchError):  # the history is a help, and may not be there
-        return next(_committed(series, release, fix, is_wanted), None)
-    return None
-
-
-def _committed(
-    series: Series, release: str, fix: str, is_wanted: Callable[[bytes], bool]
-) -> Iterator[PatchTexts]:
-    top = next((each for each in series.path.parents if (each / ".git").exists()), None)
-    if not top:
-        return
-
-    def text_at(commit: str, name: str) -> bytes:
-        path = os.path.relpath(series.patch_path(release, name), top)
-        return git.run(top, "cat-file", "blob", f"{commit}:{path}", allow=(0, 128))
-
-    path = os.path.relpath(series.patch_path(release, fix), top)
-    for commit in (
-        git.run(top, "rev-list", f"-{_MOST_COMMITS}", "HEAD", "--", path).decode().split()
-    ):
-        if is_wanted(text_at(commit, fix)):
-            yield {name: text for name in series.fixes if (text := text_at(commit, name))}
+    return next(committed_patches(series, release, fix, is_wanted), None)

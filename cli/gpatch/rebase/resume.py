@@ -5,9 +5,11 @@ from __future__ import annotations
 from gpatch.engine.stack import Stack
 from gpatch.errors import Conflict, InputError, UsageError
 from gpatch.rebase import imported, pick
+from gpatch.rebase.branches import BranchSource
 from gpatch.rebase.propagate import EditSource
 from gpatch.rebase.sources import FixSource, ReleaseSource
 from gpatch.rebase.state import (
+    FromBranch,
     FromEdits,
     FromImport,
     FromItself,
@@ -67,6 +69,8 @@ def reopen(tree: WorkTree, state: RebaseState) -> FixSource:
         return pick.reopen(tree.upstream, saved)
     if isinstance(saved, FromImport):
         return imported.reopen(tree.upstream, saved)
+    if isinstance(saved, FromBranch):
+        return BranchSource(tree, saved)
     if isinstance(saved, FromEdits):
         return EditSource(release_source(tree.upstream, saved.release), saved.earlier)
     if isinstance(saved, FromRelease) and saved.release not in tree.series.releases:

@@ -15,7 +15,7 @@ from gpatch.merge.result import Stages
 from gpatch.rebase import resolutions
 from gpatch.rebase.replay import FixOutcome, Replay, Resolution, Watcher, resolution_key
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
-from gpatch.rebase.state import FromEdits, FromItself, RebaseState
+from gpatch.rebase.state import FromBranch, FromEdits, FromItself, RebaseState
 from gpatch.series.lock import Review
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
@@ -147,7 +147,12 @@ def abort_rebase(state: RebaseState, tree: WorkTree) -> str | None:
     """What was written stays. Returns the ref that keeps the unfinished resolution."""
     if isinstance(state.source, FromItself) and state.source.former:
         return tree.checkout(state.source.former)
-    return _rebuild(state, tree, refetch=False)
+    backup = _rebuild(state, tree, refetch=False)
+    if isinstance(state.source, FromBranch):  # without its markers, a patch would pass for merged
+        with transaction(tree.series) as change:
+            for name in state.moving:
+                change.write(tree.series.patch_path(tree.release, name), state.source.marked[name])
+    return backup
 
 
 def _rebuild(state: RebaseState, tree: WorkTree, *, refetch: bool) -> str | None:
@@ -156,7 +161,7 @@ def _rebuild(state: RebaseState, tree: WorkTree, *, refetch: bool) -> str | None
     default = series.default_fixes(tree.release)
     usual = [name for name in stack.names if name in state.done or name in default]
     # A patch that was being replaced may not apply at all.
-    doubtful = [] if isinstance(state.source, FromEdits) else state.moving
+    doubtful = [] if isinstance(state.source, FromEdits | FromBranch) else state.moving
     return rebuild(tree, series, [n for n in usual if n not in doubtful], refetch=refetch)
 
 

@@ -64,7 +64,17 @@ class FromEdits(NamedTuple):
         return {"propagate": {"release": self.release, "earlier": earlier}}
 
 
-SavedSource = FromRelease | FromItself | FromPick | FromImport | FromEdits
+class FromBranch(NamedTuple):
+    """The edits that a merged git branch made to lines which this one has edited too."""
+
+    commits: dict[str, list[str]]  # by fix: in the work tree, before the edit and after it
+    marked: PatchTexts  # as git left them
+
+    def to_json(self) -> dict[str, object]:
+        return {"branch": {"commits": self.commits, "marked": texts_to_json(self.marked.items())}}
+
+
+SavedSource = FromRelease | FromItself | FromPick | FromImport | FromEdits | FromBranch
 
 
 def _source_from_json(data: dict[str, Any]) -> SavedSource:
@@ -76,6 +86,8 @@ def _source_from_json(data: dict[str, Any]) -> SavedSource:
         case {"propagate": {"release": release, "earlier": earlier}}:
             texts = {fix: dict(texts_from_json(each.items())) for fix, each in earlier.items()}
             return FromEdits(release, texts)
+        case {"branch": {"commits": commits, "marked": marked}}:
+            return FromBranch(commits, dict(texts_from_json(marked)))
         case {"former": former}:
             return FromItself(former and State.from_json(former))
     return FromRelease(data["release"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
-from gpatch.errors import did_you_mean
+from gpatch.errors import InputError, did_you_mean
 from gpatch.series.model import (
     Condition,
     Fix,
@@ -15,7 +15,7 @@ from gpatch.series.model import (
     Upstream,
     UpstreamKind,
 )
-from gpatch.series.toml import Number, Table
+from gpatch.series.toml import Number, Table, has_conflict
 from gpatch.target.paths import unsafe_because
 
 MAX_FIXES = 10_000
@@ -53,7 +53,17 @@ def is_name(name: str) -> bool:
     return is_plain and name[:1].isalnum() and len(name) <= 100
 
 
+class UnmergedSeries(InputError):
+    """series.toml has git's conflict markers."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} has a merge conflict", "Run 'gpatch refresh' to merge its sides.")
+        self.path = path
+
+
 def parse_series(path: Path, data: bytes) -> Series:
+    if has_conflict(data):
+        raise UnmergedSeries(path)
     top = Table.parse(path, data, 'Versions and names need quotes, as in vllm = "0.26.0".')
     top.allow(("format", "name", "upstream", "release", "test", "profile", "fix"))
     name = top.text("name")

@@ -9,17 +9,13 @@ from typing import Any, NamedTuple
 from gpatch.series.model import Release, Series
 from gpatch.series.patches import revision_of
 from gpatch.series.size import read_limited
-from gpatch.series.toml import FORMAT, Table
+from gpatch.series.toml import FORMAT, Table, conflict_sides, has_conflict
 
 _HINT = "Restore it from version control, or delete it and run 'gpatch lock' and 'gpatch verify'."
 _TITLE = (
     "# Written by gpatch. If git reports a conflict here, run 'gpatch refresh' to resolve it.\n"
 )
 _HEADING = re.compile(rb"^# Fix ([\w.+-]+) in ([\w.+-]+)\r?$", re.MULTILINE)
-_CONFLICT = re.compile(
-    rb"^<{7}[^\n]*\n(.*?)(?:^\|{7}[^\n]*\n.*?)?^={7}\r?\n(.*?)^>{7}[^\n]*\n?",
-    re.MULTILINE | re.DOTALL,
-)
 
 
 class Pin(NamedTuple):
@@ -220,8 +216,8 @@ def read_lock(series: Series) -> Lock:
         data = read_limited(series.lock_path)
     except FileNotFoundError:
         return Lock()
-    if _CONFLICT.search(data):
-        lock, theirs = (_parse(series, _CONFLICT.sub(side, data)) for side in (rb"\1", rb"\2"))
+    if has_conflict(data):
+        lock, theirs = (_parse(series, side) for side in conflict_sides(data))
         lock.had_conflict = True
         _merge(series, lock, theirs)
     else:

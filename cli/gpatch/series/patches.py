@@ -9,9 +9,10 @@ from gpatch.engine.diff.parser import read_patch
 from gpatch.engine.graph import with_required
 from gpatch.engine.selection import Catalog, CatalogEntry
 from gpatch.engine.stack import Stack
-from gpatch.errors import InputError
+from gpatch.errors import InputError, shell_line
 from gpatch.series.model import Fix, Series
 from gpatch.series.size import read_limited
+from gpatch.series.toml import has_conflict
 from gpatch.target.patch_set import UpstreamPackages
 from gpatch.target.paths import unsafe_because
 
@@ -23,6 +24,15 @@ def load_patch(series: Series, release: str, fix: str) -> Patch | None:
         patch = read_patch(fix, read_limited(file), str(file))
     except FileNotFoundError:
         return None
+    except InputError as error:
+        if not has_conflict(read_limited(file)):
+            raise
+        raise InputError(
+            error.cause,
+            f"Run 'gpatch refresh -r {release}', which merges the two sides. If git no longer "
+            f"lists the file as unmerged, first run 'git checkout --merge {shell_line(file)}', or "
+            "keep one side of each conflict by hand.",
+        ) from None
     check_paths(patch)
     return patch
 

@@ -16,6 +16,7 @@ else:
     import tomli as tomllib
 
 FORMAT = 1
+_CONFLICT = rb"(?ms)^<{7}[^\n]*\n(.*?)(?:^\|{7}[^\n]*\n.*?)?^={7}\r?\n(.*?)^>{7}[^\n]*\n?"
 
 
 class Number(str):
@@ -153,6 +154,15 @@ def loads_or_none(text: str) -> dict[str, Any] | None:
         return tomllib.loads(text, parse_float=Number)
     except tomllib.TOMLDecodeError:
         return None
+
+
+def has_conflict(data: bytes) -> bool:
+    return b"<<<<<<<" in data and bool(re.search(_CONFLICT, data))
+
+
+def conflict_sides(data: bytes) -> tuple[bytes, bytes]:
+    """A file that has git's conflict markers, with our side of each conflict and with theirs."""
+    return re.sub(_CONFLICT, rb"\1", data), re.sub(_CONFLICT, rb"\2", data)
 
 
 def decode(data: bytes) -> str:

@@ -1,0 +1,113 @@
+"""The start of `refresh` after a `git merge`: resolving the conflicts that git has left."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from gpatch.app import rebasing
+from gpatch.app.session import Session
+from gpatch.errors import Conflict, shell_line
+from gpatch.rebase.branches import BranchMerge, BranchSource, Unmerged
+from gpatch.rebase.history import unmerged_files
+from gpatch.rebase.state import FromBranch, RebaseState
+from gpatch.series import unmerged
+from gpatch.series.files import work_lock
+from gpatch.series.load import UnmergedSeries, parse_series
+from gpatch.series.toml import has_conflict
+from gpatch.series.transaction import transaction
+from gpatch.ui.terminal import hint, note, short_path, warn
+from gpatch.worktree.export import Exported
+from gpatch.worktree.refresh import rebuild
+from gpatch.worktree.repository import Commit
+from gpatch.worktree.tree import WorkTree
+
+
+class Merged(NamedTuple):
+    """The patches that were written, by release, and the conflicts that wait in work trees."""
+
+    exported: dict[str, list[Exported]]
+    waiting: list[rebasing.Report]
+
+
+def merge_series_file(session: Session) -> None:
+    try:
+        session.series.require_writable()
+    except UnmergedSeries as error:
+        path = error.path
+        with work_lock(path.with_name("work")):
+            stages = unmerged_files(path.parent).get(path, [])
+            merged = unmerged.resolve(path, path.read_bytes(), stages)
+            with transaction(parse_series(path, merged)) as change:
+                change.write(path, merged)
+        _tell_of([path])
+
+
+def merge_patches(session: Session) -> Merged:
+    stages, merged = unmerged_files(session.series.root), Merged({}, [])
+    for release in session.releases():
+        tree, report = session.work_tree(release), None
+        if tree.is_rebasing:
+            if isinstance(rebasing.state_in(tree).source, FromBranch):
+                report = rebasing.resume(session, tree, skip=False, verify=False)
+        elif patches := _unmerged_patches(tree, stages):
+            merge = BranchMerge(tree, patches, stages.get(tree.series.lock_path, []))
+            with tree.locked():
+                merged.exported[release.name] = _write(merge, tree, patches)
+                report = _wait(session, merge, tree, patches) if merge.waiting else None
+        if report and report.code:
+            merged.waiting.append(report)
+        session.reload()
+    return merged
+
+
+def _unmerged_patches(tree: WorkTree, stages: dict[Path, list[bytes]]) -> dict[str, Unmerged]:
+    found = {}
+    for name in tree.series.fixes if stages else ():
+        file = tree.series.patch_path(tree.release, name)
+        base, ours, theirs = stages.get(file, (b"", b"", b""))
+        if not (ours and theirs and tree.series.has_patch_file(tree.release, name)):
+            continue
+        if has_conflict(text := file.read_bytes()):
+            found[name] = Unmerged(base, ours, theirs, text)
+        elif text in (ours, theirs):
+            place = shell_line(short_path(file))
+            warn(f"{short_path(file)} is unmerged, and has the edits of only one side")
+            hint(f"To merge both, run 'git checkout --merge {place}' and refresh again.")
+    return found
+
+
+def _write(merge: BranchMerge, tree: WorkTree, patches: dict[str, Unmerged]) -> list[Exported]:
+    with transaction(tree.series) as change:
+        exported = merge.export(change)
+        if merge.waiting and tree.has_unexported():
+            stash = shell_line("git", "-C", short_path(tree.directory), "stash", "-u")
+            raise Conflict(
+                f"both branches changed the same lines of {', '.join(merge.waiting)}, and "
+                f"{tree.directory} has unexported changes; nothing was written",
+                f"Set them aside, as with '{stash}', and refresh again to resolve the conflict.",
+            )
+    _tell_of([tree.series.patch_path(tree.release, n) for n in patches if n not in merge.waiting])
+    return exported
+
+
+def _wait(
+    session: Session, merge: BranchMerge, tree: WorkTree, patches: dict[str, Unmerged]
+) -> rebasing.Report:
+    """Rebase the other branch's overlapping edits onto ours."""
+    session.reload()
+    rebuild(tree, session.series, [*session.series.default_fixes(tree.release), *merge.waiting])
+    commits = {
+        name: tree.repository.commit(tree.built.head, [Commit("", None, each) for each in files])
+        for name, files in merge.waiting.items()
+    }
+    saved = FromBranch(commits, {name: patches[name].marked for name in commits})
+    source = BranchSource(tree, saved)
+    result = rebasing.start(RebaseState(saved, list(commits), strict=True), source, tree)
+    return rebasing.finish(session, result, source, tree)
+
+
+def _tell_of(files: list[Path]) -> None:
+    if places := [short_path(file) for file in files]:
+        note(f"merged the two sides of {', '.join(places)}")
+        hint(f"To mark that resolved, run '{shell_line('git', 'add', *places)}'.")
