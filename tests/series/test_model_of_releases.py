@@ -16,7 +16,13 @@ from typing import NamedTuple
 import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
 from support.project import contents, git, gpatch, write
 
@@ -123,6 +129,14 @@ class TwoBranches(RuleBasedStateMachine):
 
     def teardown(self):
         shutil.rmtree(self.directory)
+
+    @initialize(upgraded=st.sampled_from([("left",), ("left", "right"), ()]))
+    def start(self, upgraded):
+        """Most runs begin with a second release, since a run may never choose to add one."""
+        if "left" in upgraded:
+            self.close_the_gaps("left")
+        if "right" in upgraded:
+            self.merge("right")
 
     @rule(name=BRANCHES, release=RELEASES, place=st.integers(0, 1))
     def new(self, name, release, place):
