@@ -114,3 +114,10 @@ def test_a_series_file_is_added_once_the_names_give_another_order(empty):
     empty.run("move", "2-pi", "--before", "1-plus")
     assert exported_back(empty)[0] == ["series"]
     assert (empty.directory / "in/series").read_text() == "2-pi.patch\n1-plus.patch\n"
+
+
+def test_the_patch_files_of_the_series_are_not_taken_for_the_originals(project):
+    before = contents(project.root / "patches/v1")
+    project.run("export", "--quilt", "patches", "pi")
+    assert contents(project.root / "patches/v1") == before
+    assert (project.root / "patches/pi.patch").exists()

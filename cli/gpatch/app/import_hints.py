@@ -1,4 +1,4 @@
-"""The commands to suggest when patches do not go in whole."""
+"""Saying why patches do not go in whole, and with which command they would."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpatch.app.session import Session
-from gpatch.errors import GpatchError, shell_line
-from gpatch.exchange.alternatives import Alternatives
+from gpatch.engine.diff.model import Patch
+from gpatch.errors import Conflict, GpatchError, shell_line
+from gpatch.exchange.alternatives import Alternatives, find_alternatives
 from gpatch.exchange.importer import ImportPlan
 from gpatch.exchange.incoming import Incoming, order_file
 from gpatch.series.names import fix_name
+from gpatch.ui.errors import report
 from gpatch.ui.terminal import short_path
 from gpatch.upstream.layout import SOURCE_DIRECTORIES
 from gpatch.upstream.locations import absolute
@@ -24,6 +26,7 @@ class ImportRequest(NamedTuple):
     paths: Sequence[Path]
     incoming: list[Incoming]
     as_fix: str | None
+    base: str | None
     reject: bool
     ignore_whitespace: bool
     starts_series: bool
@@ -48,34 +51,66 @@ class ImportRequest(NamedTuple):
         return shell_line("gpatch", *series, "import", *map(short_path, paths), *flags)
 
 
-def for_alternatives(
+def failure(
+    session: Session,
+    request: ImportRequest,
+    plan: ImportPlan,
+    upstream: ReleaseTree,
+    present: dict[Path, list[Patch]],
+) -> Conflict:
+    """Report what did not apply on top of the patches that are `present`, and say what to do."""
+    onto = request.base or upstream.release.name
+    for each in plan.rejects:
+        report(Conflict(each.cause))
+    changes = [change for each in plan.rejects for change in each.changes]
+    missing = [each.old_path for each in changes if each.old_path and each.old_path not in upstream]
+    hints = list(for_sdist(session, request, missing + plan.left_out, upstream, failed=True))
+    if not plan.rejects:
+        cause = f"nothing was imported, as {onto} lacks {', '.join(dict.fromkeys(plan.left_out))}"
+        return Conflict(cause, *hints or ["Start a series on upstream's repository, with --git."])
+    cause = f"nothing was imported, as the patches do not apply to {onto}"
+    if not changes:
+        return Conflict(cause, "Leave out the patches that are there already.")
+    files = present | plan.files
+    if found := list(find_alternatives(files, plan.failed, upstream, request.ignore_whitespace)):
+        hints += _for_alternatives(request, plan, found, upstream)
+    return Conflict(cause, *hints or _for_rejects(request, plan))
+
+
+def _for_rejects(request: ImportRequest, plan: ImportPlan) -> Iterator[str]:
+    if not request.ignore_whitespace and any(each.is_whitespace for each in plan.rejects):
+        yield f"To match whatever the whitespace, run '{request.again('--ignore-whitespace')}'."
+    if request.base is not None:
+        yield "Give --base the revision that the patches were made for."
+        return
+    yield "If the patches were made for another revision, name that with --base."
+    yield f"To import what applies and finish the rest by hand, run '{request.again('--reject')}'."
+
+
+def _for_alternatives(
     request: ImportRequest, plan: ImportPlan, found: list[Alternatives], upstream: ReleaseTree
 ) -> Iterator[str]:
     if any(map(order_file, request.paths)):
         yield "Take the patches that fail out of their series file, and import the rest."
-    elif rest := [file.path for file in plan.files if not file.has_failed]:
+    elif rest := [file for file in plan.files if file not in plan.failed]:
         yield f"To import the patches that apply, run '{request.again(paths=rest)}'."
-    for _, second, needed in found:
+    for first, second, needed in found:
+        pair = f"{short_path(second)} and {short_path(first)}"
+        report(Conflict(f"{pair} exclude each other: either applies, but not both"))
         command = request.in_new_series([*needed, second], fix_name(second.stem, set()), upstream)
         yield f"To keep {second.name} in a series of its own, run '{command}'."
 
 
 def for_sdist(
-    session: Session,
-    request: ImportRequest,
-    paths: list[str],
-    upstream: ReleaseTree,
-    *,
-    failed: bool,
+    session: Session, request: ImportRequest, paths: list[str], upstream: ReleaseTree, failed: bool
 ) -> Iterator[str]:
     """A hint, if the source distribution has any of these files, which the wheel lacks."""
     series, first = upstream.series, upstream.series.first_upstream
     if not paths or not (upstream.snapshot(first.name).pin.file or "").endswith(".whl"):
         return
+    upstreams = series.upstreams | {first.name: first._replace(sdist=True)}
     on_sdist = session.for_series(str(series.path))
-    on_sdist.series = series._replace(
-        upstreams={**series.upstreams, first.name: first._replace(sdist=True)}
-    )
+    on_sdist.series = series._replace(upstreams=upstreams)
     try:
         files = on_sdist.store.get(first.name, upstream.revision(first.name)).files()
     except GpatchError:

@@ -14,17 +14,16 @@ from gpatch.app.new_series import start_series
 from gpatch.app.rebasing import conclude, finish, start
 from gpatch.app.session import Session, progress
 from gpatch.engine.diff.blob import Tree
-from gpatch.errors import Conflict, UsageError, plural
-from gpatch.exchange.alternatives import PatchFile, find_alternatives
+from gpatch.errors import UsageError, plural
 from gpatch.exchange.importer import ImportPlan, PatchedRelease, plan_import
 from gpatch.exchange.incoming import Incoming
+from gpatch.exchange.strip import with_strip_levels
 from gpatch.rebase import imported
 from gpatch.rebase.state import RebaseState
 from gpatch.series.gaps import MISSING, gaps_of
 from gpatch.series.model import Series
 from gpatch.series.names import numbered
 from gpatch.series.transaction import transaction
-from gpatch.ui.errors import report
 from gpatch.ui.terminal import hint, note, short_path, warn
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.refresh import rebuild
@@ -36,14 +35,13 @@ def release_for(
     session: Session, request: ImportRequest, **flags: Any
 ) -> Iterator[tuple[Session, WorkTree]]:
     """The series and release to import into. The series is new, if `flags` name an upstream."""
-    is_new = request.starts_series
     if flags["subdir"] is None and not _keeps_to_sources(request.incoming):
         flags["subdir"] = ""
-    with start_series(session, **flags) if is_new else _existing(session) as opened:
+    with start_series(session, **flags) if request.starts_series else _existing(session) as opened:
         tree = opened.work_tree(opened.release())
         tree.upstream.require_own_revisions()
         yield opened, tree
-    if is_new:
+    if request.starts_series:
         note(f"started {short_path(tree.series.path)}")
 
 
@@ -78,17 +76,7 @@ def import_patches(
                 release = PatchedRelease(change.result(), tree.upstream)
                 plan = _plan(change.result(), tree.release, release.tree, request)
             if not request.reject and _has_failed(plan):
-                raise _failure(
-                    session,
-                    request,
-                    plan,
-                    tree.upstream,
-                    release.files,
-                    tree.release,
-                    "If the patches were made for another revision, name that with --base.",
-                    "To import what applies and finish the rest by hand, run "
-                    f"'{request.again('--reject')}'.",
-                )
+                raise import_hints.failure(session, request, plan, tree.upstream, release.files)
             release.add(change, plan.fixes)
         session.reload()
         reject_files = _write_rejects(session.series, tree, plan)
@@ -109,8 +97,7 @@ def import_from_base(session: Session, tree: WorkTree, request: ImportRequest, l
     base = imported.base_tree(tree.upstream, label)
     plan = _plan(session.series, tree.release, base, request)
     if _has_failed(plan):
-        advice = "Give --base the revision that the patches were made for."
-        raise _failure(session, request, plan, base, [], label, advice)
+        raise import_hints.failure(session, request, plan, base, {})
     _note_omissions(session, request, plan, base)
     for hunk in (hunk for each in plan.fixes for hunk in each.adjustments if hunk.is_guess):
         note(f"on {label}, {hunk.described()}")
@@ -132,53 +119,16 @@ def ask_to_read_guesses(plan: ImportPlan) -> None:
 
 
 def _plan(series: Series, release: str, tree: Tree, request: ImportRequest) -> ImportPlan:
-    as_fix, ignore_whitespace = request.as_fix, request.ignore_whitespace
-    plan = plan_import(series, release, tree, request.incoming, as_fix, ignore_whitespace)
-    for level in sorted(
-        {each.found_strip for each in plan.incoming if each.found_strip is not None}
-    ):
-        first, *rest = (each.origin for each in plan.incoming if each.found_strip == level)
+    incoming = with_strip_levels(series, request.incoming, tree)
+    for level in sorted({each.found_strip for each in incoming if each.found_strip is not None}):
+        first, *rest = (each.origin for each in incoming if each.found_strip == level)
         which = f"{first} and {len(rest)} more are" if rest else f"{first} is"
         note(f"{which} read with -p{level}, the only level that fits")
-    return plan
+    return plan_import(series, release, tree, incoming, request.as_fix, request.ignore_whitespace)
 
 
 def _has_failed(plan: ImportPlan) -> bool:
     return bool(plan.rejects or (plan.left_out and not plan.fixes))
-
-
-def _failure(
-    session: Session,
-    request: ImportRequest,
-    plan: ImportPlan,
-    upstream: ReleaseTree,
-    present: list[PatchFile],
-    onto: str,
-    *usual_hints: str,
-) -> Conflict:
-    """Report what did not apply on top of the patches that are `present`, and say what to do."""
-    for each in plan.rejects:
-        report(Conflict(each.cause))
-    changes = [change for each in plan.rejects for change in each.changes]
-    missing = [each.old_path for each in changes if each.old_path and each.old_path not in upstream]
-    hints = [
-        *import_hints.for_sdist(session, request, missing + plan.left_out, upstream, failed=True)
-    ]
-    if not plan.rejects:
-        cause = f"nothing was imported, as {onto} lacks {', '.join(dict.fromkeys(plan.left_out))}"
-        return Conflict(cause, *hints or ["Start a series on upstream's repository, with --git."])
-    cause = f"nothing was imported, as the patches do not apply to {onto}"
-    if not changes:
-        return Conflict(cause, "Leave out the patches that are there already.")
-    if found := list(find_alternatives(present + plan.files, upstream, request.ignore_whitespace)):
-        for first, second, _ in found:
-            pair = f"{short_path(second)} and {short_path(first)}"
-            report(Conflict(f"{pair} exclude each other: either applies, but not both"))
-        hints += import_hints.for_alternatives(request, plan, found, upstream)
-    elif not request.ignore_whitespace and any(each.is_whitespace for each in plan.rejects):
-        command = request.again("--ignore-whitespace")
-        hints += [f"To match lines whatever their whitespace, run '{command}'.", *usual_hints]
-    return Conflict(cause, *hints or usual_hints)
 
 
 def _write_rejects(series: Series, tree: WorkTree, plan: ImportPlan) -> dict[str, Path]:

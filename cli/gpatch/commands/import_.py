@@ -98,7 +98,7 @@ def command(
     others = _words({"release": session.release_flag, "as": as_fix, "base": base, **flags})
     others += [word for override in session.at_flags for word in ("--at", override)]
     request = ImportRequest(
-        paths, incoming, as_fix, reject, ignore_whitespace, starts_series, reading, others
+        paths, incoming, as_fix, base, reject, ignore_whitespace, starts_series, reading, others
     )
     with release_for(session, request, **flags) as (session, tree):
         if base is not None:

@@ -40,7 +40,7 @@ def command(session: Session, name: str, diff: bool) -> None:
                 "release": release,
                 "proof": proof_status.status,
                 "hunks": [hunk.to_json(with_lines=diff) for hunk in hunks.get(release, ())],
-                "files": [stat.to_json() for stat in stats.get(release, ())],
+                "files": [stat._asdict() for stat in stats.get(release, ())],
             }
             for release, proof_status in proof_statuses.items()
         )

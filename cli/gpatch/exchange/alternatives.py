@@ -14,20 +14,6 @@ from gpatch.worktree.layers import Layered
 _MOST_EXAMINED = 5  # patches for another revision fail by the hundred, and each test is slow
 
 
-class PatchFile(NamedTuple):
-    """A file with one patch, or a mailbox with several."""
-
-    path: Path
-    patches: list[Patch]
-    has_failed: bool = False
-
-    def plus(self, patch: Patch, has_failed: bool) -> PatchFile:
-        return PatchFile(self.path, [*self.patches, patch], self.has_failed or has_failed)
-
-    def touches(self) -> set[str]:
-        return {path for patch in self.patches for path in patch.paths}
-
-
 class Alternatives(NamedTuple):
     """Two files of which either applies, but neither after the other."""
 
@@ -37,25 +23,25 @@ class Alternatives(NamedTuple):
 
 
 def find_alternatives(
-    files: list[PatchFile], base: Tree, ignore_whitespace: bool
+    files: dict[Path, list[Patch]], failed: set[Path], base: Tree, ignore_whitespace: bool
 ) -> Iterator[Alternatives]:
-    """`files` are in the order in which they were applied to `base`."""
+    """`files` gives each file's patches, in the order in which they were applied to `base`."""
 
-    def apply(*some: PatchFile) -> bool:
+    def apply(*some: Path) -> bool:
         tree = Layered(base)
-        for patch in (patch for file in some for patch in file.patches):
+        for patch in (patch for file in some for patch in files[file]):
             applied = apply_loosely(patch, tree, ignore_whitespace)
             if applied.rejects:
                 return False
             tree = tree.plus(applied.edits)
         return True
 
-    failed = [at for at, file in enumerate(files) if file.has_failed]
-    for at in failed[:_MOST_EXAMINED]:
-        second = files[at]
-        near = [f for f in files[:at] if not f.has_failed and f.touches() & second.touches()]
+    order = list(files)
+    paths = {file: {path for patch in files[file] for path in patch.paths} for file in order}
+    for second in [file for file in order if file in failed][:_MOST_EXAMINED]:
+        earlier = order[: order.index(second)]
+        near = [file for file in earlier if file not in failed and paths[file] & paths[second]]
         fitting = (count for count in reversed(range(len(near))) if apply(*near[:count], second))
         count = next(fitting, None)
         if count is not None and not apply(*near[:count], second, near[count]):
-            needed = [] if apply(second) else [file.path for file in near[:count]]
-            yield Alternatives(near[count].path, second.path, needed)
+            yield Alternatives(near[count], second, [] if apply(second) else near[:count])

@@ -21,14 +21,6 @@ class FileStat(NamedTuple):
     removed: int
     remark: str  # what the counts do not show, such as a rename
 
-    def to_json(self) -> dict[str, object]:
-        return {
-            "path": self.path,
-            "added": self.added,
-            "removed": self.removed,
-            "remark": self.remark,
-        }
-
 
 def diffstat(patch: Patch) -> list[FileStat]:
     return [FileStat(each.path, *_counts(each), _remark(each)) for each in patch.changes]

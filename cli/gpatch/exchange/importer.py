@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpatch.engine.diff.blob import Tree
-from gpatch.engine.diff.model import FileDiff
+from gpatch.engine.diff.model import FileDiff, Patch
 from gpatch.engine.diff.writer import write_changes
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, UsageError
-from gpatch.exchange.alternatives import PatchFile
 from gpatch.exchange.incoming import Incoming
 from gpatch.exchange.message import Message
 from gpatch.exchange.patching import Adjustment, Reject, apply_loosely
-from gpatch.exchange.strip import with_strip_levels
 from gpatch.exchange.subdir import WheelPaths, from_subdir
 from gpatch.series.model import Series
 from gpatch.series.names import fix_name, require_free, taken_names
@@ -59,8 +57,8 @@ class ImportPlan(NamedTuple):
     empty: list[str]  # the origins of the patches that change nothing
     left_out: list[str]  # paths that a wheel does not have
     rejects: list[Reject]
-    incoming: list[Incoming]  # with the strip levels that were found
-    files: list[PatchFile]
+    files: dict[Path, list[Patch]]  # with the paths of the release
+    failed: set[Path]
 
 
 def plan_import(
@@ -74,9 +72,8 @@ def plan_import(
     """Apply the patches to `tree` in turn. With `as_fix`, they all become that one fix."""
     if as_fix is not None:
         _require_no_patch(series, release, as_fix)
-    incoming = with_strip_levels(series, incoming, tree)
     wheel = WheelPaths(series, tree, [each.patch for each in incoming if each.patch])
-    plan, current = ImportPlan([], [], [], [], incoming, []), Layered(tree)
+    plan, current = ImportPlan([], [], [], [], {}, set()), Layered(tree)
     for each in incoming:
         if not each.patch:
             plan.empty.append(each.origin)
@@ -84,17 +81,16 @@ def plan_import(
         check_paths(each.patch)
         patch, left_out = wheel.convert(from_subdir(series, each.patch, current), current)
         applied = apply_loosely(patch, current, ignore_whitespace)
-        earlier = plan.files.pop() if plan.files and plan.files[-1].path == each.file else None
-        plan.files.append((earlier or PatchFile(each.file, [])).plus(patch, bool(applied.rejects)))
+        plan.files.setdefault(each.file, []).append(patch)
+        if applied.rejects:
+            plan.failed.add(each.file)
         current = current.plus(applied.edits)
         plan.left_out.extend(left_out)
         plan.rejects.extend(applied.rejects)
         if applied.edits or any(reject.changes for reject in applied.rejects):
             name = as_fix or _name_for(series, release, each.title, plan.fixes)
-            outcome = applied.edits, applied.adjustments, applied.rejects
-            plan.fixes.append(
-                ImportedFix(name, each.message, each.header, *outcome, each.file_name)
-            )
+            outcome = applied.edits, applied.adjustments, applied.rejects, each.file_name
+            plan.fixes.append(ImportedFix(name, each.message, each.header, *outcome))
         elif patch.changes and not applied.rejects:
             plan.empty.append(each.origin)
     if as_fix and len(plan.fixes) > 1:
@@ -149,11 +145,7 @@ class PatchedRelease:
         self._layers = [layer for layer in layers_of(self._stack, upstream) if layer.edits]
         edits = {path: blob for layer in self._layers for path, blob in layer.edits.items()}
         self.tree = Layered(upstream.including(paths=edits), edits)
-
-    @property
-    def files(self) -> list[PatchFile]:
-        patches = (self._stack[layer.fix] for layer in self._layers)
-        return [PatchFile(Path(patch.origin), [patch]) for patch in patches]
+        self.files = {Path(patch.origin): [patch] for patch in self._stack.patches}
 
     def add(self, change: Transaction, fixes: list[ImportedFix]) -> None:
         """Write the fixes' patches, and their entries in series.toml."""

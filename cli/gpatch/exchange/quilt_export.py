@@ -70,17 +70,14 @@ def write_quilt(
 def _originals(directory: Path, upstream: ReleaseTree) -> dict[str, Incoming]:
     """The patches in a directory, by the fix that each became. Empty if none became one."""
     series = upstream.series
-    if (
-        directory.parent == (series.root / "patches").resolve()
-        and directory.name in series.releases
-    ):
-        return {}
     try:
         found = [each for each in read_incoming([directory], None) if each.patch]
     except InputError:
         if quilt.order_file(directory):
             raise
         return {}
+    own = {series.patch_path(release, "").parent.resolve() for release in series.releases}
+    found = [each for each in found if each.file.parent not in own]
     fixes = {name.lower(): name for name in series.fixes}
     fixes |= {fix.file_name: name for name, fix in series.fixes.items() if fix.file_name}
     originals, strangers = {}, []

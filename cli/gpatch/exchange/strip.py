@@ -20,7 +20,8 @@ def with_strip_levels(series: Series, incoming: list[Incoming], tree: Tree) -> l
         if each.patch and each.reread and not known & {*map(_top, each.patch.paths)} - {""}:
             lost[at] = _top(each.patch.paths[0])
             edits_upstream = {change.old_path for change in each.patch.changes} - {"", *created}
-            if edits_upstream and lost[at] not in levels and len(found := _fits(each, tree)) == 1:
+            is_open = lost[at] not in levels and not any(path in tree for path in edits_upstream)
+            if edits_upstream and is_open and len(found := _fits(each, tree)) == 1:
                 levels[lost[at]] = found[0]
     # One patch decides for the rest, which may build on it, or only add files and so fit anywhere.
     return [

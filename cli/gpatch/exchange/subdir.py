@@ -14,7 +14,8 @@ from gpatch.target.paths import in_packages
 from gpatch.upstream.layout import SOURCE_DIRECTORIES
 
 _TESTS_AND_DOCS = re.compile(
-    r"(?i)(^|/)(tests?|testing|docs?|examples?|benchmarks?)/|^(\.|readme|change|news)|\.(md|rst)$"
+    r"(?i)(^|/)(tests?|testing|docs?|examples?|benchmarks?)/"
+    r"|^\.|^(readme|change|news)[^/]*$|\.(md|rst)$"
 )
 
 
