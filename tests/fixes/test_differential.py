@@ -12,7 +12,19 @@ from string import ascii_lowercase
 import families
 import pytest
 import reference
-from gaudi_engine import CONTIGUOUS, PLAIN_ATTENTION, Crash, Request, combined, regex, with_engine
+from drafts import speculate
+from gaudi_engine import (
+    CONTIGUOUS,
+    LORA,
+    PLAIN_ATTENTION,
+    Crash,
+    Request,
+    combined,
+    forked,
+    ngram,
+    regex,
+    with_engine,
+)
 from tiny_model import END, tokens
 from vllm.v1.core.sched.async_scheduler import AsyncScheduler
 
@@ -34,6 +46,7 @@ def attention(engine):
 
 # How to tell from a started engine that it has a feature.
 FEATURES = {
+    "adapters": lambda engine: modules(engine, "HPUVocabParallelEmbeddingWithLoRA"),
     "batched prompts": lambda engine: engine.runner.max_prefill_batch_size > 1,
     "chunks": lambda engine: engine.core.scheduler.max_num_scheduled_tokens <= 256,
     "contiguous": lambda engine: engine.runner.use_contiguous_pa,
@@ -51,6 +64,7 @@ FEATURES = {
     "recurrent layers": lambda engine: engine.runner.num_mamba_like_layers,
     "sinks": lambda engine: attention(engine)[0].sinks is not None,
     "soft cap": lambda engine: attention(engine)[0].logits_soft_cap,
+    "speculation": lambda engine: engine.core.scheduler.num_spec_tokens,
     "window": lambda engine: {a.sliding_window for a in attention(engine)} == {32, None},
 }
 
@@ -65,6 +79,7 @@ class Setup:
         self.features = features.split(", ")
         self.options = combined(*option_sets, options)
         self.preempts, self.resets = preempts or resets, resets
+        self.speculates = "speculation" in self.features
 
 
 ENGINES = {
@@ -97,6 +112,18 @@ ENGINES = {
         "chunks, no prefix cache", enable_prefix_caching=False, max_num_batched_tokens=256
     ),
     "contiguous": Setup("chunks, contiguous", FEW_BLOCKS, CHUNKED, CONTIGUOUS, preempts=True),
+    "speculation": Setup("chunks, speculation", FEW_BLOCKS, CHUNKED, ngram(3), preempts=True),
+    "speculation-window": Setup(
+        "speculation, window", SMALL_BLOCKS, ngram(4), family=families.GEMMA3, resets=True
+    ),
+    "lora": Setup("adapters, batched prompts, chunks", FEW_BLOCKS, CHUNKED, BATCHED_PROMPTS, LORA),
+    "lora-speculation": Setup(
+        "adapters, merged prompts, speculation",
+        SMALL_BLOCKS,
+        LORA,
+        ngram(2),
+        env={"VLLM_MERGED_PREFILL": "true"},
+    ),
     "qwen3": Setup("chunks, grouped queries", SMALL_BLOCKS, CHUNKED, family=families.QWEN3),
     "gemma3-window": Setup(
         "chunks, fused, window", FEW_BLOCKS, CHUNKED, family=families.GEMMA3, preempts=True
@@ -135,25 +162,29 @@ ENGINES = {
 }
 
 
-def random_batch(rng, block, family):
+def random_batch(rng, setup, family):
     """Prompts are up to a few blocks long. Many share a beginning, and some follow an answer."""
 
     def text(longest):
         return "".join(rng.choices(ascii_lowercase, k=rng.randint(1, longest)))
 
-    longest = min(4 * block, 300)
+    longest = min(4 * setup.options.get("block_size", 128), 300)
     stems, batch = [text(longest), text(longest)], []
     with_grammars = rng.random() < 0.5
     for _ in range(REQUESTS):
         prompt = rng.choice([text(8), text(longest), rng.choice(stems) + text(8), stems[0]])
         request = Request(prompt, at=rng.choice([0, rng.randrange(12)]))
         request.options["max_tokens"] = rng.randint(1, 20)
+        if "adapters" in setup.features:
+            request.adapter = rng.choice([0, 1, 3, 4])  # more than the engine has slots for
         if batch and len((earlier := rng.choice(batch)).prompt) < longest and rng.random() < 0.2:
             said = _only_letters(reference.answer(earlier, family))
             request.prompt = earlier.prompt + said + text(4)
         if with_grammars and rng.random() < 0.3:
             request.grammar = regex(rng.choice(["[a-m]{30}", "[a-z]{3}[0-9][k-z]{8}"]))
         add_random_options(rng, request, family)
+        if setup.speculates:
+            fit_for_speculation(rng, request)
         batch.append(request)
     return batch
 
@@ -186,6 +217,24 @@ def add_random_options(rng, request, family):
         options["min_tokens"] = rng.randint(0, min(10, options["max_tokens"]))
 
 
+def fit_for_speculation(rng, request):
+    """vLLM refuses two options there. Most others mean no drafts, so many requests lose them."""
+    kept = request.options.keys() - {"logit_bias", "min_p"}
+    if rng.random() < 0.4:
+        kept &= {"max_tokens", "min_tokens", "prompt_logprobs", "stop_token_ids"}
+    request.options = {"temperature": 0.0} | {name: request.options[name] for name in kept}
+
+
+def run_batch(engine, setup, batch, reset_at, counts):
+    """Under speculation, a batch gets drafts that are mostly right. Lone requests get real ones."""
+    if not setup.speculates:
+        return engine.run(batch, reset_at)
+    right = reference.expected(batch, engine.family)
+    outcome, accepted = forked(speculate, engine, batch, right, reset_at)
+    counts["accepted drafts"] += accepted.total()
+    return outcome
+
+
 def _only_letters(answer):
     return "".join(letter for letter in answer.text if letter in ascii_lowercase)
 
@@ -199,9 +248,10 @@ def compare(engine, setup, label):
         if number >= BATCHES and (counts["preemptions"] or not setup.preempts):
             break
         rng = random.Random(f"{label} {number}")
-        batch = random_batch(rng, setup.options.get("block_size", 128), family)
+        batch = random_batch(rng, setup, family)
+        reset_at = rng.randrange(1, 12) if setup.resets else None
         try:
-            outcome = engine.run(batch, reset_at=rng.randrange(1, 12) if setup.resets else None)
+            outcome = run_batch(engine, setup, batch, reset_at, counts)
             counts.update(answers=len(batch), preemptions=outcome.preemptions)
         except Crash as crash:
             outcome = None
@@ -224,8 +274,12 @@ def compare(engine, setup, label):
     return counts, faults
 
 
-@pytest.mark.parametrize("name", ENGINES)
-@pytest.mark.parametrize("scheduling", ["sync", "async"])
+@pytest.mark.parametrize(
+    ("scheduling", "name"),
+    [("sync", name) for name in ENGINES]
+    # On HPU, speculation turns async scheduling off.
+    + [("async", name) for name, setup in ENGINES.items() if not setup.speculates],
+)
 def test_random_batches(scheduling, name):
     label, setup, is_async = f"{name} {scheduling}", ENGINES[name], scheduling == "async"
 
@@ -235,7 +289,8 @@ def test_random_batches(scheduling, name):
         assert not missing, f"the engine lacks {missing}"
         return compare(engine, setup, label)
 
-    counts, faults = with_engine(job, async_scheduling=is_async, **setup.options)
+    counts, faults = with_engine(job, **setup.options | {"async_scheduling": is_async})
     print(f"\n{label}: {dict(sorted(counts.items()))}")
     assert not faults, "\n".join(faults[:10])
     assert counts["preemptions"] or not setup.preempts
+    assert counts["accepted drafts"] or not setup.speculates

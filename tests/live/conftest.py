@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -34,13 +35,16 @@ class Server:
         self.model = self.call("/v1/models")["data"][0]["id"]
 
     def call(self, path, **body):
+        return json.loads(self.read(path, **body))
+
+    def read(self, path, **body):
         data = json.dumps({"model": self.model, **body}).encode() if body else None
         request = Request(self.url + path, data, {"Content-Type": "application/json"})
         if key := os.environ.get("VLLM_API_KEY"):
             request.add_header("Authorization", f"Bearer {key}")
         try:
             with build_opener(ProxyHandler({})).open(request, timeout=600) as response:
-                return json.load(response)
+                return response.read().decode()
         except HTTPError as error:
             kind = NotServed if error.code == 404 else OSError
             raise kind(f"{path} answered {error.code}: {error.read().decode()}") from None
@@ -58,6 +62,21 @@ class Server:
 
     def generate(self, **options):
         return self.complete(**options)["token_ids"]
+
+    def shortfall(self, choice, **options):
+        """How far a greedy answer's worst token lies below the best, when read as a prompt."""
+        prompt, said = choice["prompt_token_ids"], choice["token_ids"]
+        scored = self.complete(prompt=prompt + said, prompt_logprobs=1, max_tokens=1, **options)
+        return max(
+            max(entry["logprob"] for entry in position.values()) - position[str(token)]["logprob"]
+            for token, position in zip(said, scored["prompt_logprobs"][len(prompt) :], strict=True)
+        )
+
+    def accepted_drafts(self):
+        """The number so far, or None if the server's metrics show no speculation."""
+        name = "vllm:spec_decode_num_accepted_tokens_total"
+        counts = re.findall(rf"(?m)^{name}\b.* (\S+)$", self.read("/metrics"))
+        return sum(map(float, counts)) if counts else None
 
     def tokenize(self, text):
         return self.call("/tokenize", prompt=text, add_special_tokens=False)["tokens"]

@@ -22,6 +22,12 @@ def letters(server):
     return [server.tokenize(letter)[-1] for letter in "JKQUVWXZ"]
 
 
+@pytest.fixture
+def without_speculation(server):
+    if server.accepted_drafts() is not None:
+        pytest.skip("vLLM refuses logit_bias and min_p under speculative decoding")
+
+
 def top_logprobs(choice):
     return [
         {int(name.removeprefix("token_id:")): value for name, value in position.items()}
@@ -29,14 +35,17 @@ def top_logprobs(choice):
     ]
 
 
+@pytest.mark.usefixtures("without_speculation")
 def test_a_logit_bias_of_minus_100_removes_a_token(server, greedy):
     assert greedy[0] not in server.generate(logit_bias={greedy[0]: -100})
 
 
+@pytest.mark.usefixtures("without_speculation")
 def test_a_logit_bias_of_100_repeats_a_token(server, letters):
     assert server.generate(logit_bias={letters[0]: 100}, max_tokens=8) == [letters[0]] * 8
 
 
+@pytest.mark.usefixtures("without_speculation")
 def test_a_min_p_of_099_gives_the_greedy_text(server):
     def has_a_clear_winner(position):
         second, best = sorted(position.values())[-2:]
@@ -92,8 +101,10 @@ def test_prompt_logprobs_cover_the_prompt(server):
 
 @pytest.mark.parametrize("grammar", [False, True], ids=["plain", "beside-a-grammar"])
 @pytest.mark.parametrize("option", ["allowed_token_ids", "logit_bias"])
-def test_no_request_gets_the_options_of_another(server, letters, option, grammar):
+def test_no_request_gets_the_options_of_another(request, server, letters, option, grammar):
     """Requests of different lengths come and go, and each may write only its own letter."""
+    if option == "logit_bias":
+        request.getfixturevalue("without_speculation")
 
     def ask(number):
         time.sleep(number % 4 * 0.05)
