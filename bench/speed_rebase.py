@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +43,44 @@ def time_rebases(gpatch: Path, clone: Path, directory: Path, rounds: int) -> Non
 
     _time_growth(gpatch, "ten to a file of 500 lines", {100: 10, 1000: 100}, 500, directory, rounds)
     _time_growth(gpatch, "in one file of 5,000 lines", {50: 1, 500: 1}, 5000, directory, rounds)
+
+
+def time_regrouping(gpatch: Path, directory: Path, rounds: int) -> None:
+    """`split --by-file` of a fix with a line in each file, and `squash` of the parts."""
+    contenders, sizes = {}, (100, 1000)
+    for count in sizes:
+        repository = directory / f"{count}-files" / "repository"
+        repository.mkdir(parents=True)
+        files = {repository / f"module{n}.py": _FUNCTION.format(n) for n in range(count)}
+        for file, text in files.items():
+            file.write_text(text)
+        _start(repository)
+        for file, text in files.items():
+            file.write_text(text.replace("+", "-"))
+        patch, whole, parts = map(repository.with_name, ("team.patch", "whole", "parts"))
+        patch.write_bytes(run(["git", "diff"], repository))
+        whole.mkdir()
+        run([gpatch, "import", patch, "--git", repository, "-r", "old"], whole)
+        run(["rm", "-rf", "work"], whole)
+        run(["cp", "-a", whole, parts], directory)
+        split: Command = [gpatch, "split", "team", "--by-file"]
+        run(split, parts)
+        first, *rest = (file.stem for file in parts.glob("patches/old/*.patch"))
+        contenders[f"split, {count} files"] = Contender(split, whole, inspect=_has_patches(count))
+        contenders[f"squash, {count} files"] = Contender(
+            [gpatch, "squash", *rest, "--into", first], parts, inspect=_has_patches(1)
+        )
+    took = compare("Ten times the files, with a fix for each", contenders, directory, rounds)
+    for command in ("split", "squash"):
+        judge(took, f"{command}, {sizes[1]} files", f"{command}, {sizes[0]} files", 12)
+
+
+def _has_patches(count: int) -> Callable[[Path], None]:
+    def inspect(tree: Path) -> None:
+        if len(list(tree.glob("patches/old/*.patch"))) != count:
+            raise SystemExit(f"the series does not have {count} patches")
+
+    return inspect
 
 
 def _time_growth(

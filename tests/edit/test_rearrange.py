@@ -165,6 +165,51 @@ def test_squash(team):
     team.run("check", "-r", "v2")
 
 
+def test_squash_of_several_undoes_a_split_by_file(team):
+    team.run("apply", "-r", "v1")
+    team.run("split", "wide", "--by-file")
+    result = rearrange(team, "squash", "more", "wide-pkg", "more", "--into", "wide-calc", "--json")
+    assert [row["was"] for row in result.json["fixes"]] == ["more", "wide-pkg"]
+    assert list(fixes(team)) == ["wide-calc", "pi"]
+    assert fixes(team)["wide-calc"]["test"] == ["test_wide.py"]
+    assert "requires" not in fixes(team)["wide-calc"]
+    assert team.config["profile"]["few"] == ["wide-calc"]
+    assert "math.e" in patched(team, "v2", "wide-calc")[CALC]
+    team.run("check", "-r", "v1")
+
+
+def test_squash_of_several_keeps_what_each_table_and_page_says(team):
+    keys = {
+        "wide": 'affects = "Sums"\noptional = ["v1"]',
+        "pi": 'affects = "Areas"\noptional = true',
+        "more": "optional = true",
+    }
+    for name, text in keys.items():
+        write(team.root, {"series.toml": (f'name = "{name}"', f'name = "{name}"\n{text}')})
+    team.run("squash", "pi", "wide", "--into", "more")
+    assert fixes(team)["more"] == {
+        "name": "more",
+        "optional": ["v1"],
+        "test": ["test_wide.py", "test_pi.py"],
+        "notes": "wide.md",
+        "affects": "Sums; Areas",
+    }
+    assert "[pi](pi.md)" in (team.root / "wide.md").read_text()
+
+
+def test_a_squash_of_several_with_one_wrong_name_changes_nothing(team):
+    assert "no fix 'nope'" in refused(team, "squash", "more", "nope", "--into", "pi")
+    assert "into itself" in refused(team, "squash", "more", "pi", "--into", "pi")
+
+
+@pytest.mark.parametrize("name", ["web/[id]/[a].js", "./web/[id]/"])
+def test_split_takes_an_exact_name_that_would_also_be_a_glob(project, name):
+    project.add_fix("web", {"web/[id]/[a].js": "1\n", "web/i/a.js": "2\n"})
+    project.run("split", "web", "--into", "route", "--path", name)
+    (row,) = project.run("show", "route", "--json").json["fixes"]
+    assert [each["path"] for each in row["files"]] == ["web/[id]/[a].js"]
+
+
 def test_squash_across_another_fix(team):
     rearrange(team, "squash", "more", "--into", "wide")
     assert list(fixes(team)) == ["wide", "pi"]

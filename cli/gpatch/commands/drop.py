@@ -23,7 +23,9 @@ def command(session: Session, name: str) -> None:
     """
     series = session.series
     fix = series.fix(name)
-    report(f"Dropped {name}", drop(session.every_tree(), name), as_json=session.as_json, name=name)
+    report(
+        f"Dropped {name}", drop(session.every_tree(), name), {"name": name}, as_json=session.as_json
+    )
     tell_of_backup()
     files = dict.fromkeys(filter(None, (*named_paths(fix), fix.notes)))
     if kept := [path for path in files if (series.root / path).is_file()]:

@@ -30,5 +30,5 @@ def command(session: Session, name: str, before: str | None, after: str | None) 
         raise UsageError("move needs one place", "Give either --before OTHER or --after OTHER.")
     result = move(session.every_tree(), name, other, is_after=bool(after))
     done = f"Moved {name} {'after' if after else 'before'} {other}"
-    report(done, result, as_json=session.as_json, name=name)
+    report(done, result, {"name": name}, as_json=session.as_json)
     tell_of_backup()

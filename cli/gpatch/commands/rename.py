@@ -20,4 +20,4 @@ def command(session: Session, fix: str, name: str) -> None:
     its notes keep their file names.
     """
     result = rename(session.every_tree(), fix, name)
-    report(f"Renamed {fix} to {name}", result, as_json=session.as_json, name=name, was=fix)
+    report(f"Renamed {fix} to {name}", result, {"name": name, "was": fix}, as_json=session.as_json)

@@ -27,7 +27,12 @@ def command(session: Session, name: str, why: str) -> None:
     fix, tree = session.series.fix(name), session.work_tree(session.release())
     result = retire(tree, name, why)
     done = f"Retired {name} from {tree.release}"
-    report(done, result, as_json=session.as_json, name=name, release=tree.release, state=NOT_NEEDED)
+    report(
+        done,
+        result,
+        {"name": name, "release": tree.release, "state": NOT_NEEDED},
+        as_json=session.as_json,
+    )
     tell_of_backup()
     if tree.is_rebasing:
         leave_out(tree, name)

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Mapping
 
 import click
@@ -137,12 +138,8 @@ def _ask(session: Session, patches: Mapping[str, Patch], new: str) -> dict[str, 
 
 
 def _report(session: Session, name: str, assignment: split.Assignment, names: list[str]) -> None:
-    rows = [
-        (fix, release, count)
-        for fix in names
-        for release, hunks in assignment.items()
-        if (count := list(hunks.values()).count(fix))
-    ]
+    counts = {release: Counter(hunks.values()) for release, hunks in assignment.items()}
+    rows = [(fix, x, counts[x][fix]) for fix in names for x in counts if counts[x][fix]]
     if session.as_json:
         out_json({"name": fix, "release": r, "hunks": count, "was": name} for fix, r, count in rows)
     else:

@@ -11,27 +11,33 @@ from gpatch.ui.terminal import hint, note
 _fixes = options.completing("fixes")
 
 
-@options.command("squash", "gpatch squash size-typo --into size-overflow")
-@click.argument("name", metavar="FIX", shell_complete=_fixes)
+@options.command(
+    "squash",
+    "gpatch squash size-typo --into size-overflow",
+    "gpatch squash team-io team-net --into team-core",
+)
+@click.argument("names", metavar="FIX...", nargs=-1, required=True, shell_complete=_fixes)
 @click.option(
     "--into", metavar="OTHER", required=True, shell_complete=_fixes, help="The fix that remains."
 )
 @options.upstream
 @options.json
 @options.exclusive
-def command(session: Session, name: str, into: str) -> None:
-    """Make one fix of two, in every release.
+def command(session: Session, names: tuple[str, ...], into: str) -> None:
+    """Make one fix of several, in every release.
 
-    OTHER gets the changes, tests, links and dependencies of FIX, and takes its place in `requires`
-    and in profiles. Each release's fully patched files stay the same.
+    OTHER gets the changes, tests, links and dependencies of each FIX, and takes its place in
+    `requires` and in profiles. Each release's fully patched files stay the same.
     """
-    fix, other = session.series.fix(name), session.series.fix(into)
-    result = squash(session.every_tree(), name, into)
-    report(f"Squashed {name} into {into}", result, as_json=session.as_json, name=into, was=name)
+    series, squashed = session.series, dict.fromkeys(names)
+    fixes = [series.fix(name) for name in (*squashed, into)]
+    result = squash(session.every_tree(), squashed, into)
+    rows: list[dict[str, object]] = [{"name": into, "was": name} for name in squashed]
+    report(f"Squashed {', '.join(squashed)} into {into}", result, *rows, as_json=session.as_json)
     tell_of_backup()
-    if any(fix.is_optional(each) != other.is_optional(each) for each in session.series.releases):
-        note(f"{into} is applied by default where only one of the two was optional")
-    if fix.not_needed_if != other.not_needed_if:
-        note(f"{into} has no `not_needed_if` now, since the two fixes differed in it")
-    if fix.has_test or other.has_test:
-        hint(f"Prove it again with '{session.command_line('verify', into)}'.")
+    if any(len({fix.is_optional(each) for fix in fixes}) > 1 for each in series.releases):
+        note(f"{into} is applied by default where only some of the fixes were optional")
+    if any(fix.not_needed_if != fixes[0].not_needed_if for fix in fixes):
+        note(f"{into} has no `not_needed_if` now, since the fixes differed in it")
+    if any(fix.has_test for fix in fixes):
+        hint(f"Prove it again with 'gpatch verify {into}'.")

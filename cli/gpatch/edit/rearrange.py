@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import product
 from urllib.parse import quote
 
 from gpatch.edit.fixes import EditResult, follow
 from gpatch.engine.diff.blob import Blob
 from gpatch.engine.stack import Stack
+from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, UsageError
 from gpatch.series import sync
+from gpatch.series.editor import RELATIONS, SeriesEditor
 from gpatch.series.gaps import MISSING, UNPORTED, gaps_of
 from gpatch.series.lock import Lock
 from gpatch.series.model import Fix, Series
@@ -50,8 +53,9 @@ class ReleasePatches:
                 f"Run 'gpatch refresh --renumber -r {self.name}', and then rerun the command.",
             )
         changed = [each.patch for each in exported if each.outcome != "unchanged"]
+        series = change.result()  # not for each patch, since it parses all of series.toml
         for patch in changed:
-            sync.record_rewrite(change.result(), change.lock, self.name, patch.name, patch.revision)
+            sync.record_rewrite(series, change.lock, self.name, patch.name, patch.revision)
         return [(self.name, patch.name) for patch in changed]
 
     def _fully_patched(self, stack: Stack) -> dict[str, Blob | None]:
@@ -89,7 +93,7 @@ def require_in_step(change: Transaction, *names: str) -> None:
             )
 
 
-def _require_no_hidden_gap(series: Series, lock: Lock, names: Sequence[str]) -> None:
+def _require_no_hidden_gap(series: Series, lock: Lock, names: Collection[str]) -> None:
     """A release that lacks one of the fixes would seem to have the whole of the combined one."""
     for release in series.releases:
         if any(series.has_patch_file(release, name) for name in names):
@@ -134,29 +138,33 @@ def move(trees: Sequence[WorkTree], name: str, other: str, *, is_after: bool) ->
     return EditResult(restacked, follow([tree for tree in trees if tree.state], change.result()))
 
 
-def squash(trees: Sequence[WorkTree], name: str, into: str) -> EditResult:
-    """Make one fix of two. It has the name of `into`."""
-    series, releases = trees[0].series, open_releases(trees, name, into)
-    if name == into:
-        raise UsageError(f"{name} cannot be squashed into itself", "Name another fix.")
-    order = _order_for_squash(series, releases, name, into)
+def squash(trees: Sequence[WorkTree], names: Collection[str], into: str) -> EditResult:
+    """Make one fix of these and `into`, whose name it has."""
+    series, releases = trees[0].series, open_releases(trees, *names, into)
+    if into in names:
+        raise UsageError(f"{into} cannot be squashed into itself", "Name it only after --into.")
+    renamed = {name: into for name in series.fixes if name in names}
+    order = _order_for_squash(series, releases, {*renamed, into}, into)
+    fixes = [series.fixes[name] for name in renamed]
     with transaction(series) as change:
-        require_in_step(change, name, into)
-        _require_no_hidden_gap(series, change.lock, (name, into))
-        _merge_tables(change, series, series.fixes[name], series.fixes[into])
-        change.editor.reorder([each for each in order if each != name])
-        _link_notes(change, series, series.fixes[name], series.fixes[into])
+        require_in_step(change, *renamed, into)
+        _require_no_hidden_gap(series, change.lock, {*renamed, into})
+        _merge_tables(change.editor, series, fixes, series.fixes[into])
+        _replace_fixes(change.editor, series, renamed, into)
+        change.editor.reorder([each for each in order if each not in renamed])
+        _link_notes(change, series, fixes, series.fixes[into])
         restacked = []
         for release in releases:
-            if name in release.stack or _is_reordered(release.stack, order):
-                layers = _folded(release.layers(order), name, into)
-                restacked += release.rewrite(change, layers, _header(release.stack, name, into))
+            stack = release.stack
+            if any(name in stack for name in renamed) or _is_reordered(stack, order):
+                layers = _folded(release.layers(order), renamed)
+                restacked += release.rewrite(change, layers, _header(stack, renamed, into))
+        for release, name in product(releases, renamed):
             _pass_on_doubts(change.lock, release.name, name, into)
             change.write(series.patch_path(release.name, name), None)
-        for release in releases:
             change.lock.forget_fix(release.name, name)
     existing = [tree for tree in trees if tree.state]
-    return EditResult(restacked, follow(existing, change.result(), {name: into}))
+    return EditResult(restacked, follow(existing, change.result(), renamed))
 
 
 def _predecessors(series: Series, releases: list[ReleasePatches]) -> dict[str, dict[str, str]]:
@@ -178,107 +186,117 @@ def _is_reordered(stack: Stack, order: list[str]) -> bool:
 
 
 def _order_for_squash(
-    series: Series, releases: list[ReleasePatches], name: str, into: str
+    series: Series, releases: list[ReleasePatches], group: set[str], into: str
 ) -> list[str]:
-    """An order with the two side by side, as near to the place of `into` as the others allow."""
+    """An order with the group side by side, as near to the place of `into` as the others allow."""
     order, predecessors = list(series.fixes), _predecessors(series, releases)
-    start, stop = sorted(map(order.index, (name, into)))
-    first, *between, last = order[start : stop + 1]
-    before, after = {last}, {first}
-    for each in reversed(order[start + 1 : stop + 1]):
-        if each in before:
-            before.update(predecessors[each])
-    for each in between:
-        if not after.isdisjoint(predecessors[each]):
-            after.add(each)
-    if caught := [each for each in between if each in before & after]:
+    before, after = set(group), set(group)  # with the fixes that must come before it, and after it
+    for name in reversed(order):
+        if name in before:
+            before.update(predecessors[name])
+    for name in order:
+        if not after.isdisjoint(predecessors[name]):
+            after.add(name)
+    others = [name for name in order if name not in group]
+    if caught := [name for name in others if name in before and name in after]:
         raise UsageError(
-            f"{caught[0]} must come after {first} and before {last}, so they cannot be one fix",
-            f"Squash it first, with 'gpatch squash {caught[0]} --into {into}'.",
+            f"{caught[0]} must come after one of these fixes and before another, "
+            "so they cannot be one fix",
+            f"Squash it first, with 'gpatch squash {caught[0]} --into {into}', or name it too.",
         )
-    if into == first:
-        ahead = [each for each in between if each in before]
-    else:
-        ahead = [each for each in between if each not in after]
-    behind = [each for each in between if each not in ahead]
-    return [*order[:start], *ahead, first, last, *behind, *order[stop + 1 :]]
+    ahead = before | (set(order[: order.index(into)]) - after)
+    return sorted(order, key=lambda name: 1 if name in group else 0 if name in ahead else 2)
 
 
-def _folded(layers: list[Layer], name: str, into: str) -> list[Layer]:
-    """The layers, with those of the two fixes, which are neighbours, as one."""
-    folded: list[Layer] = []
+def _folded(layers: list[Layer], renamed: Mapping[str, str]) -> list[Layer]:
+    """The layers, with those of the squashed fixes, which are neighbours, as one."""
+    folded: dict[str, Edits] = {}
     for fix, edits in layers:
-        fix = into if fix == name else fix
-        if folded and folded[-1].fix == fix:
-            edits = folded.pop().edits | edits
-        folded.append(Layer(fix, edits))
-    return folded
+        folded.setdefault(renamed.get(fix, fix), {}).update(edits)
+    return [Layer(fix, edits) for fix, edits in folded.items()]
 
 
-def _header(stack: Stack, name: str, into: str) -> dict[str, bytes]:
-    """The text above the combined patch, which keeps what was written above and below either."""
-    if name not in stack:
+def _header(stack: Stack, names: Iterable[str], into: str) -> dict[str, bytes]:
+    """The text above the combined patch, which keeps what was written above and below each."""
+    texts = [stack[name].header + stack[name].trailer for name in names if name in stack]
+    if not texts:
         return {}
-    own = stack[name].header + stack[name].trailer
-    if into not in stack:
-        return {into: own}
-    return {into: with_paragraph(stack[into].header, own.removeprefix(b"Subject: ").strip())}
+    header = stack[into].header if into in stack else texts.pop(0)
+    for text in texts:
+        header = with_paragraph(header, text.removeprefix(b"Subject: ").strip())
+    return {into: header}
 
 
-def _merge_tables(change: Transaction, series: Series, fix: Fix, into: Fix) -> None:
-    """Give `into` all that series.toml says about `fix`, and remove the table of `fix`."""
-    editor, pair = change.editor, (fix.name, into.name)
-    if fix.has_test and into.has_test and fix.test_command != into.test_command:
+def _merge_tables(editor: SeriesEditor, series: Series, fixes: list[Fix], into: Fix) -> None:
+    """Give `into` all that series.toml says about the other fixes."""
+    every = [into, *fixes]
+    tests = {fix.test_command: fix for fix in reversed(every) if fix.has_test}
+    if len(tests) > 1:
+        one, other, *_ = (fix.name for fix in tests.values())
         raise UsageError(
-            f"the tests of {fix.name} and {into.name} cannot be combined, as one is a command",
-            f"Make the test of {into.name} cover both, and remove that of {fix.name}.",
+            f"the tests of {one} and {other} cannot be combined, as one is a command",
+            f"Make the test of {other} cover both, and remove that of {one}.",
         )
-    lists = {
-        "test": fix.test,
-        "links": fix.links,
-        "requires": fix.requires,
-        "after": fix.after,
-        "recommends": fix.recommends,
-    }
-    for key, values in lists.items():
-        if added := [each for each in values if each not in pair]:
+    names = {fix.name for fix in every}
+    for key in ("test", "links", *RELATIONS):
+        values = dict.fromkeys(value for fix in fixes for value in getattr(fix, key))
+        if added := [value for value in values if value not in names]:
             editor.add_to(into.name, key, added)
-    if fix.test_command and not into.test_command:
-        editor.set(into.name, "test_command", list(fix.test_command))
-    if fix.notes and not into.notes:
-        editor.set(into.name, "notes", fix.notes)
-    if fix.affects not in into.affects:
-        editor.set(into.name, "affects", "; ".join(filter(None, (into.affects, fix.affects))))
-    if fix.context > into.context:
-        editor.set(into.name, "context", fix.context)
-    if not fix.optional and (into.optional or into.optional_in):
-        both = [release for release in fix.optional_in if into.is_optional(release)]
-        editor.set(into.name, "optional", both or None)
-    if into.not_needed_if != fix.not_needed_if:  # it would speak for only a part of the fix
-        editor.set(into.name, "not_needed_if", None)
+    for key, value in _combined_keys(series, every).items():
+        editor.set(into.name, key, value)
     for release in series.releases:
-        is_open = not fix.covers(release) and not into.has_patch_for(release)
-        if fix.has_patch_for(release) or (is_open and release in into.not_needed):
+        has_patch = any(fix.has_patch_for(release) for fix in fixes)
+        is_open = not all(fix.covers(release) for fix in fixes)
+        if has_patch or (is_open and release in into.not_needed):
             editor.set_not_needed(into.name, release, None)
-            editor.set_wanted(into.name, release, fix.has_patch_for(release))
-    for other in series.fixes.values():
-        links = {"requires": other.requires, "after": other.after, "recommends": other.recommends}
-        for key in (key for key, names in links.items() if fix.name in names):
-            if other.name not in pair:
-                editor.add_to(other.name, key, [into.name])
-            editor.remove_from(other.name, key, fix.name)
-    editor.add_to_profiles(fix.name, into.name)
-    editor.remove_fix(fix.name)
+            editor.set_wanted(into.name, release, has_patch)
 
 
-def _link_notes(change: Transaction, series: Series, fix: Fix, into: Fix) -> None:
-    """If each has a page, the page of `into` gets a link to the other."""
-    if not fix.notes or not into.notes or fix.notes == into.notes:
+def _combined_keys(series: Series, fixes: list[Fix]) -> dict[str, object]:
+    """The keys of the first fix that the others change. None removes one."""
+    into, *others = fixes
+    keys: dict[str, object] = {}
+    affects = into.affects
+    for fix in others:
+        if fix.test_command and not into.test_command:
+            keys["test_command"] = list(fix.test_command)
+        if fix.notes and not into.notes:
+            keys.setdefault("notes", fix.notes)
+        if fix.affects not in affects:
+            affects = keys["affects"] = "; ".join(filter(None, (affects, fix.affects)))
+        if fix.not_needed_if != into.not_needed_if:  # it would speak for only a part of the fix
+            keys["not_needed_if"] = None
+    if (context := max(fix.context for fix in fixes)) > into.context:
+        keys["context"] = context
+    if not all(fix.optional for fix in others):
+        optional_in = [x for x in series.releases if all(fix.is_optional(x) for fix in fixes)]
+        keys["optional"] = optional_in or None
+    return keys
+
+
+def _replace_fixes(editor: SeriesEditor, series: Series, names: Collection[str], into: str) -> None:
+    """Remove the tables of these fixes, and name `into` wherever one of them is named."""
+    staying = (fix for fix in series.fixes.values() if fix.name not in names)
+    for fix, key in product(staying, RELATIONS):
+        for name in (each for each in getattr(fix, key) if each in names):
+            if fix.name != into:
+                editor.add_to(fix.name, key, [into])
+            editor.remove_from(fix.name, key, name)
+    for name in names:
+        editor.add_to_profiles(name, into)
+        editor.remove_fix(name)
+
+
+def _link_notes(change: Transaction, series: Series, fixes: list[Fix], into: Fix) -> None:
+    """The page that the combined fix has gets a link to each of the other pages."""
+    pages = {fix.notes: fix.name for fix in reversed([into, *fixes]) if fix.notes}
+    own = next((fix.notes for fix in (into, *fixes) if fix.notes), None)
+    if not own or not (page := series.root / own).is_file():
         return
-    page, other = series.root / into.notes, series.root / fix.notes
-    if page.is_file() and other.is_file():
-        link = f"[{fix.name}]({quote(os.path.relpath(other, page.parent))})"
-        text = page.read_bytes()
-        newline = b"\r\n" if b"\r\n" in text else b"\n"
-        line = f"This fix includes {link}.".encode()
-        change.write(page, text.rstrip() + newline * 2 + line + newline)
+    text = page.read_bytes()
+    newline = b"\r\n" if b"\r\n" in text else b"\n"
+    for notes, name in reversed(pages.items()):
+        if notes != own and (other := series.root / notes).is_file():
+            link = f"[{name}]({quote(os.path.relpath(other, page.parent))})"
+            text = text.rstrip() + newline * 2 + f"This fix includes {link}.".encode() + newline
+            change.write(page, text)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
+from itertools import groupby, product
 from pathlib import PurePosixPath
 
 import tomlkit
@@ -16,11 +18,11 @@ from gpatch.engine.diff.model import FileDiff, Patch
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import UsageError
-from gpatch.series.editor import SeriesEditor
+from gpatch.series.editor import RELATIONS, SeriesEditor
 from gpatch.series.hunks import NumberedHunk, is_counterpart, numbered_hunks
 from gpatch.series.lock import Lock
 from gpatch.series.model import Fix, Series
-from gpatch.series.names import fix_name, require_free, taken_names
+from gpatch.series.names import fix_name, taken_names
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.worktree.export import subject_of
 from gpatch.worktree.layers import Layer, Layered, files_of, layers_of
@@ -30,12 +32,18 @@ Assignment = dict[str, dict[int, str]]
 
 
 def by_paths(patches: Mapping[str, Patch], name: str, new: str, globs: Sequence[str]) -> Assignment:
-    """The files that match a glob, or lie below a directory that does, go to `new`."""
+    """The files that match a glob, or lie below a directory that does, go to `new`.
+
+    The exact name of a file or a directory is never read as a glob.
+    """
     paths = {path for patch in patches.values() for path in patch.paths}
     moving: set[str] = set()
     for glob in globs:
         pattern = glob.removeprefix("./").rstrip("/")
-        found = {p for p in paths if fnmatchcase(p, pattern) or fnmatchcase(p, f"{pattern}/*")}
+        named = {p for p in paths if p == pattern or p.startswith(f"{pattern}/")}
+        found = named or {
+            p for p in paths if fnmatchcase(p, pattern) or fnmatchcase(p, f"{pattern}/*")
+        }
         if not found:
             raise UsageError(
                 f"no file of {name} matches '{glob}'", f"List its files with 'gpatch show {name}'."
@@ -87,8 +95,8 @@ def by_file(
     """Each file goes to a fix of its own. Also returns each of those fixes' summary."""
     paths = sorted({diff.path for patch in patches.values() for diff in patch.changes})
     taken, names = taken_names(series), {}
-    for path in paths:
-        names[path] = fix_name(f"{name} {_shortest_unique(path, paths)}", taken)
+    for path, title in _shortest_unique(paths).items():
+        names[path] = fix_name(f"{name} {title}", taken)
         taken.add(names[path].lower())
     assignment = {
         release: {each.number: names[each.diff.path] for each in numbered_hunks(patch)}
@@ -110,8 +118,6 @@ def split(
             f"that would leave all of {name} in one fix",
             f"Choose only some of what 'gpatch show {name}' lists.",
         )
-    for new in summaries.keys() - {name}:
-        require_free("fix", new, taken_names(series))
     with transaction(series) as change:
         require_in_step(change, name)
         _add_tables(change, series, fix, assignment, summaries)
@@ -135,18 +141,20 @@ def split(
     return EditResult(restacked, left)
 
 
-def _shortest_unique(path: str, paths: list[str]) -> str:
-    """The fewest last parts of a path, without its suffix, that no other path ends in."""
+def _shortest_unique(paths: list[str]) -> dict[str, str]:
+    """For each path, the fewest of its last parts, without its suffix, that no other ends in."""
 
-    def parts_of(each: str) -> tuple[str, ...]:
-        parts = PurePosixPath(each).with_suffix("").parts
-        return parts[:-1] if parts[-1] == "__init__" and len(parts) > 1 else parts
+    def endings_of(path: str) -> list[tuple[str, ...]]:
+        parts = PurePosixPath(path).with_suffix("").parts
+        parts = parts[:-1] if parts[-1] == "__init__" and len(parts) > 1 else parts
+        return [parts[-count:] for count in range(1, len(parts) + 1)]
 
-    own, others = parts_of(path), [parts_of(each) for each in paths if each != path]
-    for count in range(1, len(own)):
-        if all(other[-count:] != own[-count:] for other in others):
-            return " ".join(own[-count:])
-    return " ".join(own)
+    endings = {path: endings_of(path) for path in paths}
+    counts = Counter(ending for own in endings.values() for ending in own)
+    return {
+        path: " ".join(next((ending for ending in own if counts[ending] == 1), own[-1]))
+        for path, own in endings.items()
+    }
 
 
 def _add_tables(
@@ -180,9 +188,8 @@ def _add_tables(
             editor.set_not_needed(name, release, reason)
     for name in reversed(rest):
         editor.add_to_profiles(fix.name, name)
-    for other in series.fixes.values():
-        links = {"requires": other.requires, "after": other.after, "recommends": other.recommends}
-        for key in (key for key, names in links.items() if fix.name in names):
+    for other, key in product(series.fixes.values(), RELATIONS):
+        if fix.name in getattr(other, key):
             editor.add_to(other.name, key, rest)
     if first != fix.name:
         editor.set(fix.name, "summary", summaries[first])
@@ -245,13 +252,12 @@ def _split_layers(
     earlier = {path: blob for layer in layers[:at] for path, blob in layer.edits.items()}
     before, whole = Layered(release.base.files, earlier), layers[at].edits
     parts: dict[str, Edits] = {name: {} for name in names}
-    numbered = numbered_hunks(patch)
-    claimed: set[str] = set()
-    for diff in patch.changes:
-        own = [each for each in numbered if each.diff is diff]
-        first, *later = sorted({hunks[each.number] for each in own}, key=names.index)
-        edits = {path: whole[path] for path in diff.paths if path in whole.keys() - claimed}
-        claimed.update(edits)
+    unclaimed, rank = dict(whole), {name: at for at, name in enumerate(names)}
+    for _, group in groupby(numbered_hunks(patch), lambda each: id(each.diff)):
+        own = list(group)
+        diff = own[0].diff
+        first, *later = sorted({hunks[each.number] for each in own}, key=rank.__getitem__)
+        edits = {path: unclaimed.pop(path) for path in diff.paths if path in unclaimed}
         if later:
             kept = [each.hunk for each in own if each.hunk and hunks[each.number] == first]
             parts[first] |= _applied(patch, diff.copy(kept), before)

@@ -12,6 +12,7 @@ from tomlkit.items import InlineTable
 from gpatch.errors import InputError
 from gpatch.series.toml import decode, loads_or_none
 
+RELATIONS = ("requires", "after", "recommends")  # the keys in which a fix names others
 _BOM = b"\xef\xbb\xbf"
 _HEADER = re.compile(r"^[ \t]*\[+([^]\n]*)\]", re.MULTILINE)
 
@@ -87,7 +88,7 @@ class SeriesEditor:
         block = self._block(old)
         block.table["name"] = block.fix = new
         for other in self._mentioning(old):
-            for key in ("requires", "after", "recommends"):
+            for key in RELATIONS:
                 _replace(other.table, key, old, new)
         self._replace_in_profiles(old, new)
 
@@ -138,7 +139,8 @@ class SeriesEditor:
     def reorder(self, names: Sequence[str]) -> None:
         """Put these fixes in this order, in the places that they now hold between them."""
         moved = [self._block(name) for name in names]
-        places = sorted(self._blocks.index(block) for block in moved)
+        moving = set(moved)
+        places = [at for at, block in enumerate(self._blocks) if block in moving]
         gaps = [self._blocks[at].gap for at in places]
         for at, block, gap in zip(places, moved, gaps, strict=True):
             self._blocks[at], block.gap = block, gap

@@ -12,11 +12,11 @@ from gpatch.worktree.export import Exported
 from gpatch.worktree.tree import WorkTree
 
 
-def report(done: str, result: EditResult, *, as_json: bool, **row: object) -> None:
-    """Print the result of an edit. `done` says it in words, and `row` in JSON."""
+def report(done: str, result: EditResult, *rows: dict[str, object], as_json: bool) -> None:
+    """Print the result of an edit. `done` says it in words, and `rows` in JSON."""
     if as_json:
         restacked = [{"name": name, "release": release} for release, name in result.restacked]
-        out_json([{"release": None} | row], restacked=restacked)
+        out_json([{"release": None} | row for row in rows], restacked=restacked)
     else:
         out(done)
         for release, name in result.restacked:
