@@ -6,7 +6,7 @@ import csv
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -157,33 +157,49 @@ def edits_in(
     paths = set(filter(is_source, expected))
     beside = {path for path in paths if not in_packages(path, packages)}
     is_checkout = _is_checkout(target, beside)
-    if not is_checkout:
-        paths -= beside
-    installed = {} if is_checkout else _record_digests(target)
-    listed = {package_of(path, packages) for path in paths if target.locate(path) in installed}
+    if is_checkout:
+        installed, edits = {}, _edits_in_checkout(target, files_of(expected, sorted(paths)))
+    else:
+        installed = _record_digests(target)
+        upstreams = {path: expected[path] for path in sorted(paths - beside)}
+        edits = _edits_in_install(target, upstreams, packages, installed, patched)
+    for path in sorted(set(_files_in(target, packages, whole=is_checkout))):
+        is_added = path not in expected and is_source(path) and not _LEFTOVERS.fullmatch(path)
+        if is_added and target.locate(path) not in installed and (new := _read(target, path)):
+            edits[path] = new
+    return edits
 
+
+def _read(target: TargetFiles, path: str) -> Blob | None:
+    blob = target.read(path, as_link=True)
+    return blob and Blob(blob.data, blob.git_mode)
+
+
+def _edits_in_checkout(target: TargetFiles, expected: Edits) -> Edits:
+    return {path: new for path, old in expected.items() if (new := _read(target, path)) != old}
+
+
+def _edits_in_install(
+    target: TargetFiles,
+    expected: Tree,
+    packages: tuple[str, ...],
+    installed: Mapping[str, str],
+    patched: Collection[str],
+) -> Edits:
+    """An installer changes modes and symlinks, and leaves files out. Those are no edits."""
+    listed = {package_of(path, packages) for path in expected if target.locate(path) in installed}
     edits: Edits = {}
-    for path in sorted(paths):
-        old, new = expected[path], target.read(path, as_link=True)
+    for path, old in expected.items():
+        file, new = target.locate(path), _read(target, path)
         if not new:
-            file = target.locate(path)
-            is_listed = package_of(path, packages) in listed
-            if is_checkout or (file in installed if is_listed else _is_installed_module(file)):
+            has_record = package_of(path, packages) in listed
+            if file in installed if has_record else _is_installed_module(file):
                 edits[path] = None
-        elif is_checkout:
-            if (new.data, new.git_mode) != (old.data, old.git_mode):
-                edits[path] = Blob(new.data, new.git_mode)
         elif new.data != old.data and not old.is_symlink:
             # A build may stamp a file. gpatch keeps RECORD true, so it says nothing of its own.
-            recorded = installed.get(target.locate(path))
-            is_stamped = path not in patched and recorded == record_digest([new.data])
+            is_stamped = path not in patched and installed.get(file) == record_digest([new.data])
             if not is_stamped:
                 edits[path] = Blob(new.data, old.git_mode)
-    for path in sorted(set(_files_in(target, packages, whole=is_checkout))):
-        if path in expected or not is_source(path) or _LEFTOVERS.fullmatch(path):
-            continue
-        if target.locate(path) not in installed and (new := target.read(path, as_link=True)):
-            edits[path] = Blob(new.data, new.git_mode)
     return edits
 
 
