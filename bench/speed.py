@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 
 import speed_inputs as inputs
-from speed_rebase import time_rebases
+from speed_rebase import time_rebases, time_regrouping
 from speed_wheel import time_wheels
 from timing import Command, Contender, Cost, compare, judge, report, run, same_as
 
@@ -200,7 +200,7 @@ class Bench:
 
 
 def main() -> None:
-    parts = ("50", "500", "first", "start-up", "bundle", "growth", "rebase", "wheel")
+    parts = ("50", "500", "first", "start-up", "bundle", "growth", "rebase", "split", "wheel")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clone", type=Path, help="a local clone of vllm-gaudi")
     parser.add_argument("--rounds", type=int, default=5)
@@ -221,6 +221,7 @@ def main() -> None:
             bench.bundle,
             bench.growth,
             partial(time_rebases, bench.gpatch, bench.clone, directory, bench.rounds),
+            partial(time_regrouping, bench.gpatch, directory, bench.rounds),
             partial(time_wheels, bench.gpatch, directory, bench.rounds),
         )
         for part, step in zip(parts, steps, strict=True):

@@ -104,6 +104,14 @@ class Session:
         vars(session).pop("store", None)
         return session
 
+    def without_source(self, upstream: str) -> Session:
+        """A new session that lacks this upstream's --source."""
+        session = self.for_series(self.series_flag, self.release_flag)
+        session.source_flags = tuple(
+            x for x in self.source_flags if x.partition("=")[0] != upstream
+        )
+        return session
+
     def reload(self) -> None:
         """Forget the series and its lock, after a change to them."""
         for name in ("series", "lock"):

@@ -7,7 +7,6 @@ from gpatch.app.rebasing import conclude, finish, start
 from gpatch.app.session import Session
 from gpatch.rebase.pick import plan
 from gpatch.rebase.state import RebaseState
-from gpatch.series.model import Upstream
 from gpatch.ui.terminal import note
 
 
@@ -38,7 +37,10 @@ def command(
     series = session.series
     series.require_writable()
     upstream = series.upstream(which) if which else series.first_upstream
-    repo = repo or _source_as_repository(session, upstream)
+    if not repo and upstream.kind != "git":
+        # A wheel has no commits, so its --source is taken for its repository, and not its index.
+        repo = session.by_upstream("--source", "LOCATION", session.source_flags).get(upstream.name)
+        session = session.without_source(upstream.name)
     tree = session.work_tree(session.release())
     with tree.locked():
         source, notes = plan(tree.upstream, upstream, repo, revision, name)
@@ -48,13 +50,3 @@ def command(
         state = RebaseState(source.state, list(source.commits), verify=False)
         result = start(state, source, tree)
     return conclude(session, finish(session, result, source, tree))
-
-
-def _source_as_repository(session: Session, upstream: Upstream) -> str | None:
-    """A wheel has no commits, so its --source is taken for its repository, and not its index."""
-    if upstream.kind == "git":
-        return None
-    sources = session.by_upstream("--source", "LOCATION", session.source_flags)
-    location = sources.pop(upstream.name, None)
-    session.source_flags = tuple(f"{name}={each}" for name, each in sources.items())
-    return location
