@@ -122,6 +122,13 @@ def test_a_pulled_fix_takes_it_into_git_and_undo_out_again(project):
     assert git(project.work(), "status", "--porcelain") == ""
 
 
+def test_a_long_checkout_shows_progress(project):
+    assert "Checking out" not in project.run("reset").err
+    write(project.directory / "upstream", {NATIVE: bytes(21 << 20)})
+    project.run("lock", "--update")
+    assert "Checking out v1" in project.run("apply").err
+
+
 def test_a_copy_of_the_series_has_no_edits(project):
     copy = shutil.copytree(project.root, project.directory / "moved", copy_function=shutil.copy)
     project.run("revert", "one", cwd=copy)

@@ -155,7 +155,7 @@ class BranchMerge:
 class BranchSource(FixSource):
     """The other branch's edits of some fixes, as the source of a rebase."""
 
-    label = "the merged branch"
+    label = "git merge"
     amends = True
 
     def __init__(self, tree: WorkTree, saved: FromBranch) -> None:

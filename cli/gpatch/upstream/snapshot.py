@@ -66,11 +66,7 @@ class Snapshot(ABC):
 
     @cached_property
     def _directory(self) -> Path:
-        def build(into: Path) -> None:
-            with self._progress(f"Unpacking {self._name}"):
-                self._unpack(into)
-
-        top = self._tree.ensure(build).resolve()
+        top = self._ensure(self._tree, "Unpacking", self._unpack).resolve()
         directory = top / self._subdir
         if not directory.is_dir() or directory.resolve() != directory:
             raise self._missing_subdir()
@@ -80,7 +76,14 @@ class Snapshot(ABC):
     def _repository(self) -> Path:
         suffix = "-" + sha256(self._subdir.encode()).hexdigest()[:12] if self._subdir else ""
         suffix += f"-under-{_LARGE_BYTES}" if self.large_files() else ""
-        return CacheEntry("repositories", self.pin.identity + suffix, self._name).ensure(self._pack)
+        entry = CacheEntry("repositories", self.pin.identity + suffix, self._name)
+        return self._ensure(entry, "Indexing", self._pack)
+
+    def _ensure(self, entry: CacheEntry, doing: str, build: Callable[[Path], None]) -> Path:
+        if entry.is_valid():
+            return entry.content
+        with self._progress(f"{doing} {self._name}"):
+            return entry.ensure(build)
 
     def _missing_subdir(self) -> InputError:
         return InputError(
@@ -142,8 +145,7 @@ class ArchiveSnapshot(Snapshot):
 
     def _pack(self, into: Path) -> None:
         large = self.large_files()
-        with self._progress(f"Indexing {self._name}"):
-            pack_directory(self.directory(), (p for p in self._listing if p not in large), into)
+        pack_directory(self.directory(), (p for p in self._listing if p not in large), into)
 
 
 def _is_binary(file: Path) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 from gpatch.engine.diff.parser import read_recorded_patch
 from gpatch.engine.stack import Stack
@@ -14,10 +15,13 @@ from gpatch.worktree.absent import split_absent
 from gpatch.worktree.base import BaseTree, as_remembered, is_current, to_build_on
 from gpatch.worktree.directory import WorkDirectory
 from gpatch.worktree.first_commit import commit_base
+from gpatch.worktree.large import LargeFiles
 from gpatch.worktree.layers import Layer, layers_of
 from gpatch.worktree.origins import NO_PATCH, origin_of, patch_digests
 from gpatch.worktree.repository import Commit, Repository
 from gpatch.worktree.state import Base, State, Texts, write_state
+
+_SLOW_BYTES = 20 << 20
 
 
 class WorkTree(WorkDirectory):
@@ -104,17 +108,27 @@ class WorkTree(WorkDirectory):
         recorded = self.upstream.lock.bases.get(self.release, {})
         bases = {name: pin.identity for name, pin in recorded.items()}
         state = State(base, head, applied, self.upstream.at, patches, bases=bases)
-        if self.state:
-            if onto.stored:
-                self.restore_large_files()
-            return self.checkout(state)
-        repository.large.make_way_for(base, ())
-        repository.switch(head, is_clean=True)
-        Repository(repository.directory, base).large.put_in()
+        if self.state and onto.stored:
+            self.restore_large_files()
+        with self._progress(repository, base):
+            if self.state:
+                return self.checkout(state)
+            repository.large.make_way_for(base, ())
+            repository.switch(head, is_clean=True)
+            Repository(repository.directory, base).large.put_in()
         repository.run("update-ref", "refs/tags/upstream", base.commit)
         write_state(repository.directory, state)
         self.move_in(repository.directory)
         return None
+
+    def _progress(self, repository: Repository, base: Base) -> AbstractContextManager[object]:
+        """Only a new base of many megabytes takes long to check out."""
+        packs = (repository.git_directory / "objects" / "pack").iterdir()
+        size = sum(pack.stat().st_size for pack in packs)
+        size += sum(file.size for file in LargeFiles(self.directory, base).files.values())
+        if size < _SLOW_BYTES or (self.state and self.state.base == base):
+            return nullcontext()
+        return self.upstream.store.progress(f"Checking out {self.release}")
 
     def restore_large_files(self) -> None:
         """Put back those that are missing, even if the cache has been cleared."""
