@@ -11,7 +11,7 @@ from support.index import BUGGY, App, Index
 def index(tmp_path, monkeypatch):
     """An index with `lib` 1.0. No installer has any setting but those that a test gives it."""
     for name in list(os.environ):
-        if name.startswith(("PIP_", "UV_", "POETRY_")) or name == "VIRTUAL_ENV":
+        if name.startswith(("PIP_", "UV_", "POETRY_", "PDM_", "PIPENV_")) or name == "VIRTUAL_ENV":
             monkeypatch.delenv(name)
     for name, value in {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
@@ -21,6 +21,9 @@ def index(tmp_path, monkeypatch):
         "UV_PYTHON_DOWNLOADS": "never",
         "POETRY_KEYRING_ENABLED": "false",
         "POETRY_VIRTUALENVS_CREATE": "false",
+        "PDM_CHECK_UPDATE": "false",
+        "PIPENV_VENV_IN_PROJECT": "1",
+        "XDG_STATE_HOME": tmp_path / "state",
         "GPATCH_CACHE_DIR": tmp_path / "cache/gpatch",
         "XDG_CACHE_HOME": tmp_path / "cache",
         "XDG_CONFIG_HOME": tmp_path / "config",

@@ -172,13 +172,10 @@ def test_a_second_install_needs_no_index_unless_the_cache_is_damaged(app, index,
     assert "gpatch: error: cannot download lib==1.0" in app.clone().tool(*install, succeeds=False)
 
 
-def test_a_fix_to_the_dependencies_takes_effect_once_it_is_rewired(app, index):
+def test_a_fix_to_the_dependencies_takes_effect_at_refresh(app, index):
     index.wheel("strict", "1", {"strict.py": ""}, metadata="Requires-Dist: lib<1\n")
     app.fix("strict==1", "strict-1.dist-info/METADATA", edit=("lib<1", "lib<2"))
     install = ("uv", "pip", "install", "-r", "requirements.txt")
-    output = app.clone().tool(*install, "--no-deps", succeeds=False)
-    assert "gpatch patch --rewire strict" in output
-    app.run("patch", "--rewire", "strict")
     clone = app.clone()
     clone.tool(*install)
     assert (clone.version("strict"), clone.version("lib")) == ("1+gpatch", "1.0")

@@ -111,7 +111,7 @@ def test_an_upgrade_says_when_upstream_has_every_fix(app, index):
     app.fix("lib", "lib/__init__.py")
     index.wheel("lib", "2.0", {"lib/__init__.py": BUGGY.replace("buggy", "fixed")})
     done = app.run("patch", "lib==2.0")
-    assert "Upstream has every fix in lib 2.0" in done.out
+    assert "No fix is needed in lib 2.0" in done.out
     assert "gpatch unpatch lib" in done.err
 
 

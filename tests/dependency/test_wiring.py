@@ -2,7 +2,10 @@
 
 import pytest
 import tomlkit
+from packaging.specifiers import SpecifierSet
 
+from gpatch.dependency.declared import require_pin_not_raised
+from gpatch.dependency.patched import Patched
 from gpatch.dependency.project import Project
 from gpatch.dependency.wiring import Wiring
 from gpatch.errors import GpatchError
@@ -11,28 +14,31 @@ from support.project import contents, write
 PROJECT = '[project]\nname = "app"\nversion = "1"\n'
 LINE = "./patched/my-lib{}  # my-lib, patched by gpatch\n"
 PATH = {"path": "patched/my-lib"}
+UPSTREAM_HASH, OUR_HASH = "a" * 64, "b" * 64
+WHEELS = {"my_lib.whl": OUR_HASH}
 
 
-def wire(root, version="1.0", former=None):
+def wire(root, version="1.0", former=None, wheels=None):
     wiring = Wiring(Project(root), "my-lib")
-    wiring.wire(version, former)
-    write(root, {"patched/my-lib/pyproject.toml": b"[tool.gpatch]\n" + wiring.undo_as_toml()})
+    wiring.wire(Patched("my-lib", f"{version}+gpatch", wheels), former)
+    undo = {"replaced": wiring.undo.replaced, "added-to": wiring.undo.added_to}
+    write(root, {"patched/my-lib/pyproject.toml": tomlkit.dumps({"tool": {"gpatch": undo}})})
     write(root, wiring.edited_files())
     return wiring
 
 
 def unwire(root):
     wiring = Wiring(Project(root), "my-lib")
-    wiring.unwire()
+    wiring.unwire("1.0", [UPSTREAM_HASH])
     write(root, wiring.edited_files())
 
 
-def wired(root, name, text):
+def wired(root, name, text, wheels=None):
     """The file once it is wired. Wiring it again must change nothing, and unwiring restore it."""
     write(root, {name: text})
-    wire(root)
+    wire(root, wheels=wheels)
     result = (root / name).read_bytes().decode()
-    assert not wire(root).changes()
+    assert not wire(root, wheels=wheels).changes()
     unwire(root)
     assert (root / name).read_bytes().decode() == text
     return result
@@ -70,8 +76,8 @@ def test_other_requirements_files_are_wired_if_they_name_the_package(tmp_path):
     ("text", "keys", "expected"),
     [
         ('dependencies = ["my-lib"]\n', "uv.sources.my-lib", PATH),
-        ('dependencies = ["other"]\n', "uv.constraint-dependencies", ["my-lib"]),
-        ('\n[dependency-groups]\ndev = ["my-lib"]\n', "uv", {"sources": {"my-lib": PATH}}),
+        ('dependencies = ["other"]\n', "uv.constraint-dependencies", ["my-lib==1.0+gpatch"]),
+        ('\n[dependency-groups]\ndev = ["my-lib"]\n', "uv.sources.my-lib", PATH),
         (
             "\n[tool.uv]\npackage = false\n\n# Lint\n[tool.ruff]\nfix = true\n",
             "uv.sources.my-lib",
@@ -104,6 +110,96 @@ def test_a_pyproject_is_wired_and_restored(tmp_path, text, keys, expected):
     assert found == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("My_Lib>=1\n", ["--find-links patched/my-lib/wheels", "-c patched/my-lib/constraints"]),
+        ("my-lib==1.0  # via a\n", ["my-lib==1.0+gpatch  # via a"]),
+        (
+            f"my-lib[a]==1.0 ; os_name == 'nt' \\\n    --hash=sha256:{UPSTREAM_HASH}\n# via a\n",
+            [f"==1.0+gpatch ; os_name == 'nt' \\\n    --hash=sha256:{OUR_HASH}\n# via a\n"],
+        ),
+    ],
+)
+def test_a_requirements_file_is_wired_to_wheels_and_restored(tmp_path, text, expected):
+    result = wired(tmp_path, "requirements.txt", text, WHEELS)
+    assert [each for each in expected if each in result] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("pyproject.toml", '[tool.uv]\nfind-links = ["a"]\n', '["a", "patched/my-lib/wheels/'),
+        (
+            "pyproject.toml",
+            '[tool.uv.sources]\nmy-lib = { index = "a" }\na = {}\n',
+            "sources]\na = {}",
+        ),
+        ("pyproject.toml", '[tool.pdm]\nsource = [{ name = "a" }]\n', 'name = "patched-my-lib"'),
+        ("pyproject.toml", '[[tool.pdm.source]]\nname = "a"\n\n# Why\n[b]\n', "include_packages"),
+        (
+            "pyproject.toml",
+            '[tool.poetry.dependencies]\nmy-lib = { version = "^1", source = "a" }\n',
+            'my-lib = { version = "^1" }',
+        ),
+        (
+            "Pipfile",
+            '[[source]]\nname = "a"\n\n[dev-packages]\nMy_Lib = "*"\n',
+            'My_Lib = { version = "==',
+        ),
+    ],
+)
+def test_a_toml_file_is_wired_to_wheels_and_restored(tmp_path, name, text, expected):
+    assert expected in wired(tmp_path, name, text, WHEELS)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "my-lib @ file:///home/a/app/patched/my-lib",
+        "My_Lib @ file:///a%20b/patched/my-lib/",
+        "file:patched/my-lib#egg=my-lib",
+        "./patched/my-lib",
+    ],
+)
+def test_its_own_line_is_known_as_freeze_and_the_compilers_spell_it(tmp_path, line):
+    write(tmp_path, {"requirements.txt": f"{line}\n"})
+    wire(tmp_path)
+    assert "file:" not in (tmp_path / "requirements.txt").read_text()
+    unwire(tmp_path)
+    assert (tmp_path / "requirements.txt").read_text() == "my-lib==1.0\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"pyproject.toml": "[tool.uv]\n", "apt-requirements.txt": "a\n"}, ["pyproject.toml"]),
+        ({"requirements.txt": "-r deps/a.txt\n", "deps/a.txt": "my-lib\n"}, ["deps/a.txt"]),
+        ({"requirements/a.txt": "a\n", "requirements/b.txt": "-r a.txt\n"}, ["requirements/a.txt"]),
+        (
+            {"pyproject.toml": PROJECT + 'dependencies = ["my-lib"]', "requirements-dev.txt": "a"},
+            ["pyproject.toml"],
+        ),
+    ],
+)
+def test_only_the_files_that_install_the_package_are_edited(tmp_path, files, expected):
+    write(tmp_path, files)
+    assert list(dict(wire(tmp_path).changes())) == expected
+
+
+@pytest.mark.parametrize("operator", ["==", ">=", ">", "~=", "<", "!="])
+@pytest.mark.parametrize("wanted", ["1.0", "1.1", "1.1.0", "1.2", "1.1.post1", "1.1rc1", "1!0.1"])
+def test_the_backend_stops_only_for_a_pin_that_is_not_met(tmp_path, operator, wanted):
+    write(tmp_path, {"pyproject.toml": f'project.dependencies = ["my-lib{operator}{wanted}"]'})
+    is_met = "1.1" in SpecifierSet(operator + wanted)
+    try:
+        require_pin_not_raised(tmp_path / "patched/my-lib", "1.1")
+    except GpatchError:
+        assert not is_met
+    else:
+        assert is_met or operator in ("<", "!=")
+
+
 def test_an_upgrade_moves_only_the_pins_that_it_does_not_meet(tmp_path):
     text = """dependencies = ['my-lib[a] (<2) ; os_name == "posix"', "my-lib>=1"]\n"""
     poetry = '\n[tool.poetry.group.dev.dependencies]\nmy-lib = "^1.0"\n'
@@ -118,7 +214,6 @@ def test_an_upgrade_moves_only_the_pins_that_it_does_not_meet(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("requirements.txt", "my-lib==1.0 \\\n    --hash=sha256:00\n", "has hashes"),
         ("requirements.txt", "my-lib @ file:///a.whl\n", "from a URL or a path"),
         ("requirements.txt", "my-lib=1.0\n", "not a valid requirement"),
         ("requirements.txt", "my-lib\n".encode("utf-16"), "not UTF-8"),

@@ -155,6 +155,7 @@ class App:
     def tool(self, name, *arguments, succeeds=True):
         """Run an installer with neither gpatch nor git to be found. Gives all that it printed."""
         env = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "GPATCH"))}
+        env["PWD"] = str(self.root)  # as a shell has it
         venv = self.root / ".venv"
         if venv.exists():
             env |= {"PATH": str(venv / "bin"), "VIRTUAL_ENV": str(venv)}

@@ -13,8 +13,8 @@ import click
 from gpatch.app.session import Session
 from gpatch.errors import GpatchError
 from gpatch.series.files import work_lock
-from gpatch.series.operations import recording, running_operations
-from gpatch.ui.terminal import hint, short_path, warn
+from gpatch.series.operations import Operation, recording, running_operations
+from gpatch.ui.terminal import hint, note, short_path, warn
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
@@ -35,10 +35,23 @@ class _RecordedCommand(click.Command):
                 return super().invoke(ctx)
             finally:
                 for operation in running_operations():
+                    _update_backend(operation)
                     for warning, advice in operation.warnings:
                         warn(short_path(warning))
                         hint(advice)
                     operation.warnings.clear()  # another command may have called this one
+
+
+def _update_backend(operation: Operation) -> None:
+    """An older backend refuses the keys that this gpatch may have written to series.toml."""
+    series = operation.series
+    if not series or series.path.name not in operation.files or operation.undoes is not None:
+        return
+    if (series.root / "backend").is_dir():
+        from gpatch.dependency.install import update_backend  # only a dependency has a backend
+
+        if update_backend(series):
+            note(f"updated {short_path(series.root / 'backend')}, to read the new series.toml")
 
 
 def command(name: str, *examples: str) -> Callable[[Callable[..., int | None]], click.Command]:

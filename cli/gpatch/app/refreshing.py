@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from gpatch.app import merging, options, propagating
-from gpatch.app.dependencies import offer_to_install
+from gpatch.app.dependencies import follow_refresh, wheels_are_stale
 from gpatch.app.rebasing import Rows
 from gpatch.app.session import Session
 from gpatch.edit.fixes import finish_renames
@@ -52,6 +52,7 @@ def check(session: Session, fix: str | None, *, renumber: bool) -> RefreshResult
         needs_all |= _changes_absent_upstream(tree, exported[tree.release])
         if not session.as_json:
             show_exported(tree.release, exported[tree.release])
+    is_stale |= wheels_are_stale(session)
     if is_stale:
         again = session.command_line("refresh", *(["--renumber"] if needs_all else []))
         hint(f"Nothing was written. Run '{again}' to bring the files up to date.")
@@ -84,7 +85,7 @@ def write(session: Session, fix: str | None, *, renumber: bool, propagate: bool)
         for release, patches in exported.items():
             _offer_to_propagate(session, release, patches)
     changed = [r for r, each in exported.items() if any(e.outcome != "unchanged" for e in each)]
-    offer_to_install(session.series, changed)
+    follow_refresh(session, changed)
     return RefreshResult(exported, code, propagated)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from gpatch.app.project_check import warn_of_project
 from gpatch.app.session import Session
 from gpatch.engine.plan import NOT_NEEDED
 from gpatch.errors import GpatchError, InputError
@@ -24,6 +25,10 @@ def series_status(session: Session, releases: list[Release]) -> SeriesStatus:
     except InputError as error:
         _warn_of(error)
         lock = Lock()
+    try:
+        warn_of_project(session)
+    except GpatchError as error:
+        _warn_of(error)
     _check_backend(series)
     inputs = ProofInputs(series)
     statuses = [

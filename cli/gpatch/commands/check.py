@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from gpatch.app import actions, options
+from gpatch.app.project_check import warn_of_project
 from gpatch.app.session import Session
 from gpatch.app.targets import open_targets, reject_unused_flags
 from gpatch.series.find import project_of
@@ -15,12 +16,14 @@ from gpatch.series.find import project_of
 def command(session: Session) -> int:
     """Say whether a tree has the fixes. Writes nothing.
 
-    Exits 0 if all are applied, 1 if some are not, and 2 if one has drifted.
+    Exits 0 if all are applied, 1 if some are not, and 2 if one has drifted. For a dependency,
+    it also exits 1 if some install of the project would be unpatched.
     """
     reject_unused_flags(session)
+    is_miswired = warn_of_project(session)
     code = actions.check(open_targets(session, "check"), session.request, as_json=session.as_json)
-    if code and session.installed and project_of(session.series.root):
+    if code and not is_miswired and session.installed and project_of(session.series.root):
         from gpatch.app.dependencies import offer_to_install  # other checks must not wait for it
 
-        offer_to_install(session.series, session.series.releases)
-    return code
+        offer_to_install(session.series)
+    return max(code, int(is_miswired))

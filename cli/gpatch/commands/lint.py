@@ -3,6 +3,7 @@ from __future__ import annotations
 import click
 
 from gpatch.app import options
+from gpatch.app.project_check import project_diagnostics
 from gpatch.app.session import Session
 from gpatch.dependency.backend_files import installed_release
 from gpatch.errors import plural
@@ -25,11 +26,12 @@ def command(session: Session, strict: bool) -> int:
     Errors exit 1: stray, missing, incomplete and broken patches, undeclared dependencies, patches
     written for another order, and hunks that match twice. It only warns of fixes that are not
     ported, are behind, need review, cancel or have no test, of missing and stale proofs, and of
-    unpinned releases.
+    unpinned releases. For a dependency, an install of the project that is unpatched is an error.
     """
     series = session.series
     installed = installed_release(series.root) if project_of(series.root) else None
     diagnostics = lint(series, session.lock, session.releases(), installed, strict=strict)
+    diagnostics = sorted([*project_diagnostics(session), *diagnostics], key=lambda each: each.level)
     diagnostics = [each._replace(hint=runnable(each.hint)) for each in diagnostics]
     errors = sum(diagnostic.level == "error" for diagnostic in diagnostics)
     if session.as_json:

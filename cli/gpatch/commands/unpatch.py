@@ -1,18 +1,23 @@
 from __future__ import annotations
 
-import shlex
-
 import click
 
 from gpatch.app import options
-from gpatch.app.dependencies import finish_wiring, open_project, parse_package
+from gpatch.app.dependencies import (
+    change_project,
+    open_project,
+    parse_package,
+    show_changes,
+    version_of,
+    wired_release,
+)
 from gpatch.app.session import Session
 from gpatch.dependency.backend_files import installed_release
-from gpatch.dependency.install import install_command, remove_backend
+from gpatch.dependency.install import install_command, upstream_hashes, without_installable
 from gpatch.dependency.project import PIP
 from gpatch.dependency.wiring import Wiring
-from gpatch.errors import UsageError, did_you_mean
-from gpatch.series.files import write_atomically
+from gpatch.errors import UsageError, did_you_mean, shell_line
+from gpatch.series.files import locked
 from gpatch.series.find import FILE_NAME, PATCHED
 from gpatch.ui.terminal import hint, out, out_json
 
@@ -23,36 +28,33 @@ from gpatch.ui.terminal import hint, out, out_json
 def command(session: Session, requirement: str) -> None:
     """Make the project install a dependency from its index again.
 
-    It undoes the edits of 'gpatch patch' to the project's files, and removes the build backend.
-    The series and its patches stay in patched/PACKAGE.
+    It undoes the edits of 'gpatch patch' to the project's files, and removes the build backend
+    or the wheels. The series and its patches stay in patched/PACKAGE.
     """
     package, _ = parse_package(requirement)
     session, project = open_project(session, package)
     root = project.series_root(package)
-    release = installed_release(root)
-    wiring = Wiring(project, package)
-    wiring.unwire()
-    if not release and not wiring.changes():
-        roots = sorted(project.root.glob(f"{PATCHED}/*"))
-        others = [each.name for each in roots if installed_release(each)]
-        raise UsageError(f"the project does not patch {package}", did_you_mean(package, others))
-    has_series = (root / FILE_NAME).exists()
-    series = session.series if has_series else None
-    if series:
-        remove_backend(series, wiring)
-    else:
-        for path, data in wiring.edited_files().items():
-            write_atomically(path, data)
+    with locked(project.root):
+        has_series = (root / FILE_NAME).exists()
+        release = wired_release(session.series) if has_series else None
+        version = version_of(release) if release else None
+        wiring = Wiring(project, package)
+        wiring.unwire(version, upstream_hashes(session.lock, release) if release else ())
+        if not installed_release(root) and not wiring.changes():
+            roots = sorted(project.root.glob(f"{PATCHED}/*"))
+            others = did_you_mean(package, [each.name for each in roots if installed_release(each)])
+            raise UsageError(f"the project does not patch {package}", others)
+        files = without_installable(root) | wiring.edited_files()
+        changes = change_project(session, wiring, files, keep=version and f"{package}=={version}")
     if not session.as_json:
         out(f"Installs now take {package} from its index")
-    keep = release and f"{package}=={release}"
-    changes = finish_wiring(session, project, series, wiring, keep)
-    install = install_command(wiring, package, is_installed_patched=False)
-    if wiring.installers[0] == PIP:  # the patched version meets the pin, so pip would keep it
+    rows = show_changes(session, changes)
+    install = install_command(wiring, is_installed_patched=False)
+    if wiring.installers[:1] == [PIP]:  # the patched version meets the pin, so pip would keep it
         install = f"pip uninstall -y {package} && {install}"
     if session.as_json:
-        out_json([], package=package, changes=changes, install=install)
+        out_json([], package=package, changes=rows, install=install)
     hint(f"Install it with '{install}'.")
-    if series:
-        place = shlex.quote(str(session.series_flag))
+    if has_series:
+        place = shell_line(session.series_flag)
         hint(f"The fixes are still in {place}. To delete them, run 'rm -rf {place}'.")

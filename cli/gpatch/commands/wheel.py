@@ -9,6 +9,7 @@ from gpatch.app.actions import warn_of_gaps, warn_of_recommendations
 from gpatch.app.session import Session
 from gpatch.dependency.backend_files import installed_release
 from gpatch.dependency.release_wheels import ReleaseWheels
+from gpatch.errors import UsageError
 from gpatch.series.patches import catalog_of
 from gpatch.ui.terminal import out, out_json, short_path
 
@@ -37,6 +38,9 @@ def command(session: Session, output: Path, only: str | None) -> None:
     release_name = session.release_flag or installed_release(session.series.root)
     release = session.series.release(release_name) if release_name else session.release()
     wheels = ReleaseWheels(session.series, release, session.lock, session.store, session.request)
+    if not wheels.fixes:
+        cause = f"no selected fix has a patch for {release.name}"
+        raise UsageError(cause, "Use upstream's own wheels.")
     warn_of_gaps(wheels.gaps)
     warn_of_recommendations(catalog_of(session.series, release.name), wheels.fixes)
     written = wheels.write(output, [only] if only else [])

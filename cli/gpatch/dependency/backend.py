@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from gpatch.dependency import pip
 from gpatch.dependency.backend_files import installed_release, read_pyproject
 from gpatch.dependency.build import CompiledFile, WheelBuilder
+from gpatch.dependency.declared import require_pin_not_raised
 from gpatch.dependency.indexes import InstallerSettings
 from gpatch.dependency.upstream_files import UpstreamFiles
 from gpatch.dependency.wheel import LABEL, METADATA
@@ -61,6 +62,7 @@ def _build(root: Path, directory: Path, scratch: Path, config_settings: dict[str
         )
     series = parse_series(root / FILE_NAME, read_limited(root / FILE_NAME))
     release = series.release(installed_release(root) or "")
+    require_pin_not_raised(root, release.revisions[series.first_upstream.name])
     settings = InstallerSettings(root)
     files = UpstreamFiles(series, release, settings, scratch)
     builder = _builder(series, release, files.hashes)

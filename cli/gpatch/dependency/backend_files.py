@@ -26,6 +26,7 @@ _SOURCES = (
     *(f"series/{n}.py" for n in ("gaps", "size", "sync", "toml")),
     *(f"target/{n}.py" for n in ("__init__", "files", "patch_set", "paths", "record", "syntax")),
     "target/versions.py",
+    "dependency/declared.py",
     *(f"upstream/{n}.py" for n in ("__init__", "pip_helper")),
     *(f"dependency/{n}.py" for n in ("__init__", "backend", "backend_files", "build", "indexes")),
     *(f"dependency/{n}.py" for n in ("pip", "sbom", "source_build", "upstream_files")),
@@ -78,7 +79,7 @@ def installed_release(root: Path) -> str | None:
 def is_out_of_date(series: Series) -> bool:
     """Whether the series has a backend, and it is not the one that this gpatch would write."""
     release = installed_release(series.root)
-    if release is None:
+    if release is None or read_pyproject(series.root).table("tool").table("gpatch").texts("wheels"):
         return False
     files = {series.root / name: data for name, data in backend_files().items()}
     return release not in series.releases or any(

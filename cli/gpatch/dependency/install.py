@@ -1,23 +1,30 @@
-"""Making a series installable, and undoing that: its hashes, its backend and the lock files."""
+"""Making a series installable, and undoing that: its hashes, and its backend or its wheels."""
 
 from __future__ import annotations
 
 import os
-import shlex
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
-from gpatch.dependency.backend_files import FILE_NAMES, PYPROJECT, backend_files
-from gpatch.dependency.indexes import read_toml
-from gpatch.dependency.project import PIP, POETRY, UV, Project
+from gpatch.dependency.backend_files import FILE_NAMES, PYPROJECT, backend_files, is_out_of_date
+from gpatch.dependency.committed_wheels import wheel_files, wheel_patterns
+from gpatch.dependency.locks import Locked
+from gpatch.dependency.patched import CONSTRAINTS, WHEELS, Patched
+from gpatch.dependency.project import PIP, POETRY, UV
 from gpatch.dependency.series_pyproject import series_pyproject
 from gpatch.dependency.wiring import Wiring
-from gpatch.errors import InputError
-from gpatch.series.model import Series
+from gpatch.errors import InputError, UnavailableError, shell_line
+from gpatch.series.lock import Lock
+from gpatch.series.model import Release, Series
 from gpatch.series.transaction import transaction
+from gpatch.target.versions import names_version
 from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.upstream.store import Store
 
+# The usual .gitignore for Python has wheels/, and the series' own overrides that.
+_KEEP_WHEELS = f"\n# The patched wheels are committed.\n!/{WHEELS}/\n".encode()
 _CONFTEST = b'''\
 """Written by gpatch patch, to keep upstream's tests out of the project's own."""
 
@@ -45,28 +52,88 @@ def record_hashes(upstream: ReleaseTree, *, update: bool) -> None:
         change.lock.hashes[release.name] = {name: hashes}
 
 
-def write_backend(upstream: ReleaseTree, wiring: Wiring) -> None:
-    """Write the backend and the project's files, all or none."""
-    series = upstream.series
-    files = backend_files() | {PYPROJECT: series_pyproject(upstream) + wiring.undo_as_toml()}
-    if _has_tests(upstream) and not (series.root / "conftest.py").exists():
+def upstream_hashes(lock: Lock, release: Release) -> list[str]:
+    return [each for files in lock.hashes.get(release.name, {}).values() for each in files.values()]
+
+
+def require_locked_file(upstream: ReleaseTree, wiring: Wiring) -> None:
+    """Another index may have another package of the same name and version."""
+    release, name = upstream.release, upstream.series.first_upstream.name
+    version, pin = release.revisions[name], upstream.lock.pin(release, name)
+    ours = set(upstream_hashes(upstream.lock, release))
+    for each in wiring.locked():
+        if each.is_patched or not names_version(version, each.version):
+            continue
+        theirs = each.hashes or _hashes_at_its_index(upstream, each)
+        # A lock file may leave out the wheels that its project cannot use.
+        if theirs is not None and not (pin and pin.sha256 in theirs) and not ours >= theirs:
+            raise InputError(
+                f"the {wiring.package} {version} that gpatch found is not the one in "
+                f"{each.file.name}: their hashes differ",
+                f"Name the index that the project takes it from, with --source {name}=URL.",
+            )
+
+
+def _hashes_at_its_index(upstream: ReleaseTree, locked: Locked) -> set[str] | None:
+    """A lock file has no hashes from an index that gives none. None if it cannot be asked."""
+    name, index = upstream.series.first_upstream.name, locked.source
+    if not index:
+        return None
+    place = index if "://" in index else str(locked.file.parent / index)
+    store = Store(upstream.series, sources={name: place}, offline=upstream.store.offline)
+    try:
+        return set(store.hashes(name, locked.version).values())
+    except UnavailableError as error:
+        upstream.store.notify(f"{name} is not compared with {locked.file.name}: {error.cause}")
+        return None
+
+
+def series_files(
+    upstream: ReleaseTree,
+    wiring: Wiring,
+    patched: Patched,
+    patterns: Sequence[str],
+    wheels: Mapping[str, bytes],
+) -> dict[Path, bytes | None]:
+    """Those that make the series installable. What is left of the other mode gets None."""
+    root = upstream.series.root
+    files = {PYPROJECT: series_pyproject(upstream, wiring, patterns)}
+    if patterns:
+        files |= wheel_files(patched, wheels, for_pip_compile=wiring.uses_pip_compile)
+        ignored = (root / ".gitignore").read_bytes() if (root / ".gitignore").exists() else b""
+        files[".gitignore"] = ignored + (
+            b"" if f"!/{WHEELS}/".encode() in ignored else _KEEP_WHEELS
+        )
+    else:
+        files |= backend_files()
+    if _has_tests(upstream) and not (root / "conftest.py").exists():
         files["conftest.py"] = _CONFTEST
+    return {**without_installable(root), **{root / name: data for name, data in files.items()}}
+
+
+def update_backend(series: Series) -> bool:
+    """Write this gpatch's backend in place of another. Says whether there was one."""
+    if not is_out_of_date(series):
+        return False
     with transaction(series) as change:
-        for name, data in files.items():
+        for name, data in backend_files().items():
             change.write(series.root / name, data)
-        for path, data in wiring.edited_files().items():
-            change.write(path, data)
+        return bool(change.differences())
 
 
-def remove_backend(series: Series, wiring: Wiring) -> None:
-    with transaction(series) as change:
-        for name in FILE_NAMES:
-            change.write(series.root / name, None)
-        for path, data in wiring.edited_files().items():
-            change.write(path, data)
-    shutil.rmtree(series.root / "backend" / "__pycache__", ignore_errors=True)
-    with suppress(OSError):  # it may be gone already, or hold a file of the user's
-        (series.root / "backend").rmdir()
+def without_installable(root: Path) -> dict[Path, bytes | None]:
+    """None for each file of the backend and of the wheels."""
+    names = [*FILE_NAMES, *([CONSTRAINTS] if wheel_patterns(root) else [])]
+    patterns = ("*.whl", ".git*", "*/index.html") if wheel_patterns(root) else ()
+    wheels = (path for each in patterns for path in (root / WHEELS).glob(each))
+    return dict.fromkeys(path for path in (*(root / n for n in names), *wheels) if path.is_file())
+
+
+def remove_empty_directories(root: Path) -> None:
+    shutil.rmtree(root / "backend" / "__pycache__", ignore_errors=True)
+    for directory in (root / "backend", root / WHEELS / root.name, root / WHEELS):
+        with suppress(OSError):  # it is in use, or holds a file of the user's
+            directory.rmdir()
 
 
 def _has_tests(paths: Iterable[str]) -> bool:
@@ -74,25 +141,16 @@ def _has_tests(paths: Iterable[str]) -> bool:
     return any(n.startswith(("test_", "conftest.")) or n.endswith("_test.py") for n in names)
 
 
-def lock_commands(project: Project, keep: str | None = None) -> dict[str, list[str]]:
-    """The command that updates each of its lock files. `keep` is a pin for uv to prefer."""
-    commands = {UV: [UV, "lock"], POETRY: [POETRY, "lock"]}
-    if keep:
-        commands[UV] += ["--upgrade-package", keep]
-    # Poetry 1, which wrote the older formats, would upgrade every package.
-    if read_toml(project.lock_file(POETRY)).get("metadata", {}).get("lock-version", "") < "2.1":
-        commands[POETRY].append("--no-update")
-    files = {project.lock_file(tool): command for tool, command in commands.items()}
-    return {file.name: command for file, command in files.items() if file.is_file()}
-
-
-def install_command(wiring: Wiring, package: str, *, is_installed_patched: bool) -> str:
+def install_command(wiring: Wiring, *, is_installed_patched: bool) -> str:
     """The command that gives the project's environment the package as it is now wired."""
-    installer = wiring.installers[0]
-    if installer == UV:
-        return "uv sync"
+    installer, package = next(iter(wiring.installers), UV), wiring.package
+    root = wiring.project.series_root(package)
     if installer == PIP:
-        return shlex.join(["pip", "install", "-r", os.path.relpath(wiring.files_for_pip()[0])])
-    # Poetry does not install a directory again when only its files have changed.
-    first = f"poetry run pip uninstall -y {package} && " if is_installed_patched else ""
-    return f"{first}poetry install"
+        file = wiring.for_pip[0]
+        needs_constraint = file.is_read_by_build and wheel_patterns(root)
+        constraint = ["-c", os.path.relpath(root / CONSTRAINTS)] if needs_constraint else []
+        return shell_line("pip", "install", "-r", os.path.relpath(file.path), *constraint)
+    if installer == POETRY and is_installed_patched and not wheel_patterns(root):
+        # Poetry does not install a directory again when only its files have changed.
+        return f"poetry run pip uninstall -y {package} && poetry install"
+    return "poetry install" if installer == POETRY else f"{installer} sync"

@@ -5,17 +5,31 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from gpatch.dependency.declared import value_at, workspace_members
 from gpatch.dependency.indexes import read_toml, requirements_files
 from gpatch.dependency.wheel import unlabelled
 from gpatch.errors import UsageError
 from gpatch.series.find import FILE_NAME, PATCHED, project_of
 
-UV, POETRY, PIP = "uv", "poetry", "pip"
+UV, POETRY, PDM, PIPENV, PIP = "uv", "poetry", "pdm", "pipenv", "pip"
+LOCK_FILES = {UV: "uv.lock", POETRY: "poetry.lock", PDM: "pdm.lock", PIPENV: "Pipfile.lock"}
+# The installers that gpatch does not wire, with the files and tables that they are known by.
+_OTHER_FILES = {
+    "pixi": ("pixi.toml", "pixi.lock"),
+    "conda": ("environment.yml", "environment.yaml", "conda-lock.yml"),
+    "Hatch": ("hatch.toml",),
+}
+_OTHER_TABLES = {"pixi": ("pixi",), "Rye": ("rye",), "Hatch": ("hatch", "envs")}
 
 
 class Project(NamedTuple):
@@ -31,28 +45,51 @@ class Project(NamedTuple):
         return self.root / PATCHED / package
 
     def installers(self) -> list[str]:
-        """Those that it is set up for. A bare pyproject.toml is taken to be uv's."""
-        document = read_toml(self.pyproject)
-        found = [
-            tool
-            for tool in (UV, POETRY)
-            if tool in document.get("tool", {}) or self.lock_file(tool).is_file()
+        """Those that it is set up for, other than pip."""
+        tools = read_toml(self.pyproject).get("tool", {})
+        found = {tool for tool, name in LOCK_FILES.items() if (self.root / name).is_file()}
+        # pdm-backend has its settings in PDM's table, whichever installer is used.
+        is_for_build = tools.get(PDM) and tools[PDM].keys() <= {"build", "version"}
+        if PDM in tools and not is_for_build and not found:
+            found.add(PDM)
+        if UV in tools and PDM not in found and "pixi" not in self.other_installers():
+            found.add(UV)
+        if POETRY in tools:
+            found.add(POETRY)
+        if (self.root / "Pipfile").is_file():
+            found.add(PIPENV)
+        return [tool for tool in LOCK_FILES if tool in found]
+
+    def other_installers(self) -> dict[str, str]:
+        """Those that gpatch does not wire, each with the file that it is set up in."""
+        tools = read_toml(self.pyproject).get("tool", {})
+        tables = _OTHER_TABLES.items()
+        found = {n: self.pyproject.name for n, keys in tables if value_at(tools, keys) is not None}
+        for name, files in _OTHER_FILES.items():
+            if file := next((each for each in files if (self.root / each).is_file()), None):
+                found.setdefault(name, file)
+        return found
+
+    def build_settings(self) -> str:
+        """The text in which its build may name a requirements file to read."""
+        tools = read_toml(self.pyproject).get("tool", {})
+        tables = [
+            value_at(tools, keys) for keys in (("setuptools", "dynamic"), ("hatch", "metadata"))
         ]
-        if requirements_files(self.root):
-            found.append(PIP)
-        return found or [UV]
+        files = filter(Path.is_file, (self.root / "setup.py", self.root / "setup.cfg"))
+        return "\n".join([repr(tables), *(each.read_text("utf-8", "replace") for each in files)])
 
-    def lock_file(self, installer: str) -> Path:
-        return self.root / f"{installer}.lock"
+    def supports_python(self, version: str) -> bool:
+        """Whether it says so. Poetry's `^3.9` is read as a lower bound."""
+        document, in_poetry = read_toml(self.pyproject), ("tool", POETRY, "dependencies", "python")
+        wanted = value_at(document, ("project", "requires-python")) or value_at(document, in_poetry)
+        with suppress(InvalidSpecifier):
+            return bool(wanted) and f"{version}.99" in SpecifierSet(wanted.replace("^", ">="))
+        return False
 
-    def locked_versions(self, package: str) -> list[str]:
-        """The versions that its lock files give a package. There may be one for each platform."""
-        files = [self.lock_file(UV), self.lock_file(POETRY), self.root / "pylock.toml"]
-        entries: list[dict[str, Any]] = []
-        for lock in map(read_toml, files):
-            entries += lock.get("package") or lock.get("packages") or []
-        versions = (each.get("version") for each in entries if each.get("name") == package)
-        return list(dict.fromkeys(unlabelled(version) for version in versions if version))
+    @property
+    def is_package(self) -> bool:
+        return "build-system" in read_toml(self.pyproject) or (self.root / "setup.py").is_file()
 
     def installed(self, package: str) -> tuple[Path, str] | None:
         """The first of its environments that has a package, and the version there."""
@@ -81,20 +118,42 @@ class Project(NamedTuple):
         has_more = any((self.root / name).exists() for name in ("src", "setup.py", "setup.cfg"))
         return not is_listed and not has_more
 
+    def is_built_from_its_files(self) -> bool:
+        """Whether a new directory or a new line in a requirements file could break its build."""
+        dynamic = value_at(read_toml(self.pyproject), ("project", "dynamic")) or ()
+        has_setup = any((self.root / name).is_file() for name in ("setup.py", "setup.cfg"))
+        is_dynamic = has_setup or any(key.endswith("dependencies") for key in dynamic)
+        return self.is_package and (is_dynamic or self.would_package_the_series())
+
+    def metadata_error(self) -> str:
+        """What pip prints if it cannot build the project's metadata, and otherwise nothing."""
+        flags = ["--no-deps", "--no-input", "--ignore-requires-python", "--dest"]
+        patterns = ("*.egg-info", "*/*.egg-info")  # which setuptools leaves behind
+        before = {path for each in patterns for path in self.root.glob(each)}
+        with tempfile.TemporaryDirectory() as scratch:
+            done = self.run([sys.executable, "-m", "pip", "download", *flags, scratch, "."])
+        for path in {path for each in patterns for path in self.root.glob(each)} - before:
+            shutil.rmtree(path)
+        return done.stderr + done.stdout if done.returncode else ""
+
     def _environments(self) -> Iterator[Path]:
         names = [os.environ.get("VIRTUAL_ENV"), os.environ.get("UV_PROJECT_ENVIRONMENT"), ".venv"]
-        if self.lock_file(UV).is_file():  # `uv sync` ignores the environment that is active
+        if (
+            self.root / LOCK_FILES[UV]
+        ).is_file():  # `uv sync` ignores the environment that is active
             names.append(names.pop(0))
         yield from (self.root / name for name in (*names, "venv") if name)
-        if POETRY in self.installers() and shutil.which(POETRY):
-            done = self.run([POETRY, "env", "info", "--path"])
-            if not done.returncode:
-                yield Path(done.stdout.strip())
+        for command in ([POETRY, "env", "info", "--path"], [PIPENV, "--venv"]):
+            if command[0] in self.installers() and shutil.which(command[0]):
+                done = self.run(command)
+                if not done.returncode:
+                    yield Path(done.stdout.strip())
 
     def run(self, command: list[str]) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             command,
             cwd=self.root,
+            env={**os.environ, "PWD": str(self.root)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
@@ -117,17 +176,15 @@ def find_project() -> Project:
             "Run it in a Python project, or start a series of its own with 'gpatch init'.",
         )
     nearest = projects[0]
-    return next((each for each in projects[1:] if _has_member(each, nearest.root)), nearest)
+    return next(
+        (each for each in projects if nearest.root in workspace_members(each.root)), nearest
+    )
 
 
 def _is_project(directory: Path) -> bool:
-    return os.path.isfile(directory / "pyproject.toml") or bool(requirements_files(directory))
-
-
-def _has_member(project: Project, directory: Path) -> bool:
-    workspace = read_toml(project.pyproject).get("tool", {}).get(UV, {}).get("workspace", {})
-
-    def lists(key: str) -> bool:
-        return any(directory in project.root.glob(each) for each in workspace.get(key, ()))
-
-    return lists("members") and not lists("exclude")
+    names = (
+        "pyproject.toml",
+        "Pipfile",
+        *(name for each in _OTHER_FILES.values() for name in each),
+    )
+    return any(os.path.isfile(directory / n) for n in names) or bool(requirements_files(directory))

@@ -7,19 +7,39 @@ from collections.abc import Sequence
 from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpatch.dependency.build import CompiledFile, WheelBuilder
 from gpatch.dependency.indexes import InstallerSettings
 from gpatch.dependency.wheel import LABEL, labelled
 from gpatch.engine.selection import Request
+from gpatch.engine.stack import Stack
 from gpatch.errors import UsageError, did_you_mean
 from gpatch.series.gaps import patch_set_of
 from gpatch.series.lock import Lock, Pin
 from gpatch.series.model import Release, Series
 from gpatch.series.proof_status import effects_of
-from gpatch.upstream.store import Store
+
+if TYPE_CHECKING:  # it loads git, which `check` must not need
+    from gpatch.upstream.store import Store
 
 _DEFAULT_FIXES = Request()
+
+
+def default_version(series: Series, release: Release, lock: Lock) -> str:
+    """That of the wheels with the default fixes. It needs none of upstream's files."""
+    patch_set = patch_set_of(series, lock, release.name)
+    fixes = patch_set.stack.closure(patch_set.catalog.select(_DEFAULT_FIXES).names)
+    label = _label(lock, release, patch_set.stack, fixes)
+    return labelled(release.revisions[series.first_upstream.name], label)
+
+
+def _label(lock: Lock, release: Release, stack: Stack, fixes: Sequence[str]) -> str:
+    effects = effects_of(lock, release.name, stack.patches)
+    text = "".join(f"{name} {effects[name]}\n" for name in fixes)
+    digest = hashlib.sha256(text.encode()).hexdigest()[:12]
+    # PEP 440 would drop the leading zeros of a digest with no letter.
+    return f"{LABEL}.{'f' + digest[1:] if digest.isdigit() else digest}"
 
 
 class ReleaseWheels:
@@ -45,16 +65,13 @@ class ReleaseWheels:
         self._selection = patch_set.catalog.select(request)
         self.gaps = self._selection.require_whole()  # those that only need a warning
         self.fixes = self._stack.closure(self._selection.names)
+        self.from_source: str | None = None  # the wheel that `write` had to build
         self._require_one_package()
 
     @property
     def label(self) -> str:
         """The local version label, which changes whenever a fix does."""
-        effects = effects_of(self._lock, self._release.name, self._stack.patches)
-        text = "".join(f"{name} {effects[name]}\n" for name in self.fixes)
-        digest = hashlib.sha256(text.encode()).hexdigest()[:12]
-        # PEP 440 would drop the leading zeros of a digest with no letter.
-        return f"{LABEL}.{'f' + digest[1:] if digest.isdigit() else digest}"
+        return _label(self._lock, self._release, self._stack, self.fixes)
 
     @property
     def version(self) -> str:
@@ -103,7 +120,12 @@ class ReleaseWheels:
             file, settings = self._fetch(sdist), InstallerSettings(self._series.root)
             with self._store.progress(f"Building {sdist}"):
                 written.append(builder.from_sdist(file, sdist, directory, settings))
+            self.from_source = written[-1].name
         return list(dict.fromkeys(written))
+
+    def pinned_size(self) -> int:
+        """The bytes of the file that the patches were written on."""
+        return self._fetch(self._pin.file).stat().st_size if self._pin and self._pin.file else 0
 
     def _fetch(self, name: str) -> Path:
         pin = Pin(self._revision, file=name, sha256=self.hashes[name])
@@ -115,10 +137,6 @@ class ReleaseWheels:
             raise UsageError(
                 f"{first.name} has no wheels to patch, since it is not a `pypi` upstream",
                 f"Patch it where it is installed, with 'gpatch bundle -r {release} -o fixes.pyz'.",
-            )
-        if not self.fixes:
-            raise UsageError(
-                f"no selected fix has a patch for {release}", "Use upstream's own wheels."
             )
         for name in self.fixes:
             for path in self._stack[name].paths:

@@ -6,16 +6,10 @@ import re
 from typing import NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name
 
-from gpatch.dependency.wheel import labelled
+from gpatch.dependency.declared import requirement_parts
+from gpatch.dependency.wheel import unlabelled
 from gpatch.errors import InputError, UsageError
-
-_PARTS = re.compile(
-    r"\s*(?P<name>[A-Za-z0-9][\w.-]*)\s*(?P<extras>\[[^\]]*\])?\s*"
-    r"\(?(?P<specifier>[<>=!~@][^;()]*?)?\)?\s*(?:;\s*(?P<marker>.*?)\s*)?",
-    re.S,
-)
 
 
 class Requirement(NamedTuple):
@@ -26,10 +20,10 @@ class Requirement(NamedTuple):
     marker: str
 
     @classmethod
-    def parse(cls, text: str, package: str, origin: str) -> Requirement | None:
+    def parse(cls, text: object, package: str, origin: str) -> Requirement | None:
         """None if the text requires some other package. `origin` names its file."""
-        found = _PARTS.fullmatch(text)
-        if not found or canonicalize_name(found["name"]) != package:
+        found = requirement_parts(text, package)
+        if not found:
             return None
         specifier = found["specifier"] or ""
         if specifier.startswith("@"):
@@ -38,7 +32,7 @@ class Requirement(NamedTuple):
             SpecifierSet(specifier)
         except InvalidSpecifier:
             raise InputError(
-                f"{origin}: '{text.strip()}' is not a valid requirement",
+                f"{origin}: '{found[0].strip()}' is not a valid requirement",
                 f"Write it as {package}==VERSION.",
             ) from None
         return cls(found["extras"] or "", specifier, found["marker"] or "")
@@ -49,13 +43,23 @@ class Requirement(NamedTuple):
         found = re.fullmatch(r"===?\s*([^\s,*]+)", self.specifier)
         return found[1] if found else None
 
+    @property
+    def is_patched(self) -> bool:
+        """Whether only a patched package can meet it."""
+        return bool(self.pinned and self.pinned != unlabelled(self.pinned))
+
     def admits(self, version: str) -> bool:
-        """Whether it is met by that version once it is patched."""
-        return SpecifierSet(self.specifier).contains(labelled(version), prereleases=True)
+        return SpecifierSet(self.specifier).contains(version, prereleases=True)
+
+    def pinned_to(self, version: str, text: str) -> str:
+        """The text that it was read from, with a pin to exactly this version."""
+        if self.specifier:
+            return text.replace(self.specifier, f"=={version}", 1)
+        return re.sub(r"[\w.-]+(\s*\[[^\]]*\])?", rf"\g<0>=={version}", text, count=1)
 
     def moved_to(self, version: str, text: str) -> str:
-        """The text that it was read from, with a pin to this version."""
-        return text.replace(self.specifier, f"=={version.partition('+')[0]}", 1)
+        """The same with a pin that the version meets under any local label."""
+        return self.pinned_to(version.partition("+")[0], text)
 
 
 def not_from_an_index(package: str, origin: str) -> UsageError:

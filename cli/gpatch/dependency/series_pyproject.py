@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from email.parser import BytesHeaderParser
 
 import tomlkit
@@ -10,11 +11,18 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from gpatch.dependency.backend_files import PYPROJECT, read_pyproject
+from gpatch.dependency.declared import workspace_patterns
+from gpatch.dependency.patched import WHEELS
+from gpatch.dependency.toml_file import inline
 from gpatch.dependency.wheel import METADATA, labelled
+from gpatch.dependency.wiring import Wiring
+from gpatch.series.model import Release, Series
 from gpatch.series.patches import load_stack
 from gpatch.upstream.release_tree import ReleaseTree
 
-_TEMPLATE = """\
+_FOR_WHEELS = "# Written by gpatch patch. The project installs {name} from wheels/.\n"
+_FOR_BACKEND = """\
 # Written by gpatch patch. Installing this directory gives {name} with the fixes in patches/.
 [build-system]
 requires = ["tomli; python_version < '3.11'"]
@@ -24,29 +32,45 @@ backend-path = ["backend"]
 {project}
 [tool.uv]
 cache-keys = [
-    {{ file = "pyproject.toml" }},
-    {{ file = "series.toml" }},
-    {{ file = "series.lock" }},
-    {{ file = "patches/**/*.patch" }},
-    {{ file = "backend/gpatch.zip" }},
-]
-
-[tool.gpatch]
-release = {release}
+{keys}]
 """
+_INPUTS = (PYPROJECT, "series.toml", "series.lock", "patches/**/*.patch", "backend/gpatch.zip")
 _DYNAMIC = {"dynamic": ["dependencies", "optional-dependencies", "requires-python"]}
 
 
-def series_pyproject(upstream: ReleaseTree) -> bytes:
-    """It ends in the [tool.gpatch] table, so that more keys can follow."""
-    name, release = upstream.series.root.name, upstream.release
-    version = labelled(release.revisions[upstream.series.first_upstream.name])
-    project = {"name": name, "version": version, **_dependencies(upstream)}
-    return _TEMPLATE.format(
-        name=name,
+def series_pyproject(upstream: ReleaseTree, wiring: Wiring, patterns: Sequence[str]) -> bytes:
+    """`patterns` choose the wheels to commit. With none, the backend builds the directory."""
+    undo, name = wiring.undo, wiring.package
+    keys = {
+        "release": upstream.release.name,
+        WHEELS: patterns,
+        "added-to": sorted({*undo.added_to}),
+    }
+    text = _FOR_WHEELS.format(name=name) if patterns else _for_backend(upstream, wiring)
+    text += "\n[tool.gpatch]\n" + tomlkit.dumps({key: each for key, each in keys.items() if each})
+    if undo.replaced:
+        text += "\n# What gpatch unpatch puts back in the project's files.\n"
+        text += "[tool.gpatch.replaced]\n" + tomlkit.dumps(undo.replaced, sort_keys=True)
+    return text.encode()
+
+
+def is_left_to_the_build(series: Series, release: Release) -> bool:
+    """Whether the package's dependencies may change with its fixes."""
+    is_dynamic = read_pyproject(series.root).table("project").texts("dynamic")
+    return bool(is_dynamic) or any(map(METADATA.fullmatch, load_stack(series, release.name).paths))
+
+
+def _for_backend(upstream: ReleaseTree, wiring: Wiring) -> str:
+    version = labelled(upstream.release.revisions[upstream.series.first_upstream.name])
+    project = {"name": wiring.package, "version": version, **_dependencies(upstream)}
+    # With the project's own files among them, uv runs the backend again after a pin has changed.
+    members = [f"../../{each}" for each in workspace_patterns(wiring.project.root)]
+    files = [*_INPUTS, *(f"{each}/{PYPROJECT}" for each in ("../..", *members))]
+    return _FOR_BACKEND.format(
+        name=wiring.package,
         project=tomlkit.dumps({"project": project}),
-        release=tomlkit.string(release.name).as_string(),
-    ).encode()
+        keys="".join(f"    {inline({'file': each}).as_string()},\n" for each in files),
+    )
 
 
 def _dependencies(upstream: ReleaseTree) -> dict[str, object]:

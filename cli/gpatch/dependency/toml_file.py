@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import MutableMapping
+from collections.abc import Iterator
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
+from gpatch.dependency.declared import Keys, value_at
 from gpatch.errors import InputError
 from gpatch.series.toml import loads_or_none
-
-Keys = tuple[str, ...]
 
 
 class TomlFile:
@@ -33,10 +32,7 @@ class TomlFile:
 
     def get(self, keys: Keys) -> Any:
         """The value, which may be changed in place. None if there is none."""
-        found: Any = self._document
-        for key in keys:
-            found = found.get(key) if isinstance(found, MutableMapping) else None
-        return found
+        return value_at(self._document, keys)
 
     def set(self, keys: Keys, value: Any) -> None:
         """A new key goes below its table's header. A new header goes at the end of the file."""
@@ -65,6 +61,34 @@ class TomlFile:
         no_keys = r"\n?(?=(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:\[|\Z))"
         text = re.sub(rf"(?:^\n)?{_header(table)}{no_keys}", "", self.text, flags=re.M)
         self._document = tomlkit.parse(text)
+
+    def append_table(self, array: Keys, table: dict[str, object]) -> None:
+        """Add to an array of tables, under a header of its own unless the array is inline."""
+        text = self.text.rstrip("\n") + "\n"
+        end = max((block.end() for block, _ in _tables_of(text, array)), default=len(text))
+        text = f"{text[:end]}\n[[{'.'.join(array)}]]\n{tomlkit.dumps(table)}{text[end:]}"
+        if loads_or_none(text) is not None:
+            self._document = tomlkit.parse(text)
+            return
+        if self.get(array) is None:
+            self.set(array, [])
+        self.get(array).append(inline(table))
+
+    def remove_table(self, array: Keys, name: str) -> None:
+        """Remove from an array of tables the one that has this `name`."""
+        for block, table in _tables_of(self.text, array):
+            if table.get("name") == name:
+                self._document = tomlkit.parse(self.text.replace(block[0], "", 1))
+                return
+        tables = self.get(array)
+        del tables[[each.get("name") for each in tables].index(name)]
+
+
+def _tables_of(text: str, array: Keys) -> Iterator[tuple[re.Match[str], Any]]:
+    """Each [[array]] header with its keys, and the blank line above it."""
+    keys = r"(?:(?:[ \t]*(?:#.*)?\n)*[ \t]*[\w\"'\]].*\n?)*"
+    for block in re.finditer(rf"(?:^\n)?^[ \t]*\[\[.*\n{keys}", text, re.M):
+        yield from ((block, each) for each in value_at(loads_or_none(block[0]), array) or ())
 
 
 def inline(value: Any) -> Any:

@@ -38,6 +38,7 @@ class Operation:
         # By path from series.toml: the hashes before and after. A missing file's hash is empty.
         self.files: dict[str, list[str]] = {}
         self.trees: dict[str, dict[str, Any]] = {}  # by release
+        self.series: Series | None = None  # as it was before the last change to its files
         self.undoes: int | None = None  # the number of an earlier operation
         self.warnings: list[tuple[str, str]] = []  # each with a hint, to be printed at the end
 
@@ -97,7 +98,7 @@ class Operation:
     @contextmanager
     def changing(self, series: Series, files: Mapping[Path, Blob | None]) -> Iterator[None]:
         """Back up files of the series that the block will write, all of them or none."""
-        earlier = dict(self.files)
+        earlier, self.series = dict(self.files), series
         try:
             self.start()
             for file, new in files.items():
