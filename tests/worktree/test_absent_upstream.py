@@ -61,6 +61,14 @@ def test_a_new_fix_does_without_it(two):
     assert (two.patch("only").read_bytes(), two.patch("both").read_bytes()) == before
 
 
+def test_exporting_and_dropping_other_fixes_do_without_it(two):
+    two.run("export", "plus", "label", "pi", "--quilt", two.directory / "quilt")
+    assert len(list((two.directory / "quilt").glob("*.patch"))) == 3
+    assert "restacked both" in two.run("drop", "plus").out + two.run("drop", "pi").out
+    bring_back(two)
+    two.run("refresh", "--check")
+
+
 def test_a_fix_of_both_is_restacked_and_keeps_its_other_half(two):
     write(two.work(), {"pkg/calc.py": ("math.pi * squared", "squared * math.pi")})
     assert two.run("refresh", "--json").by_fix("patch")["both"] == "restacked"

@@ -15,10 +15,11 @@ from gpatch.series.names import require_free
 from gpatch.series.patches import load_patch, load_stack
 from gpatch.series.size import read_limited
 from gpatch.series.transaction import Transaction, transaction
+from gpatch.worktree.absent import split_absent
 from gpatch.worktree.base import to_rearrange_on
 from gpatch.worktree.commits import read_work
 from gpatch.worktree.export import export
-from gpatch.worktree.layers import files_of, layers_of
+from gpatch.worktree.layers import Layer, files_of, layers_of
 from gpatch.worktree.moved import find_moves, other_releases, same_edit_everywhere
 from gpatch.worktree.refresh import rebuild
 from gpatch.worktree.snapshot import take_snapshot
@@ -168,10 +169,12 @@ def _remove_patch(change: Transaction, tree: WorkTree, name: str) -> list[tuple[
     change.lock.forget_fix(release, name)
     if not series.fixes[name].has_patch_for(release) or not _is_readable(series, release, name):
         return []
-    stack = load_stack(series, release)
-    if not any(name in names[:-1] for names in stack.fixes_by_file()):
+    whole = load_stack(series, release)
+    if not any(name in names[:-1] for names in whole.fixes_by_file()):
         return []
 
+    needed = tree.upstream.including(paths=whole[name].paths).included
+    stack, aside = split_absent(series, whole, needed)
     if tree.is_rebasing:  # its base may be one that the patches are still to be rebased onto
         base = to_rearrange_on(tree.upstream, tree, stack.paths)
     else:
@@ -180,11 +183,12 @@ def _remove_patch(change: Transaction, tree: WorkTree, name: str) -> list[tuple[
     files = files_of(base.files, stack.paths)
     tree_state = read_tree(stack, files)
     if name not in tree_state.in_upstream:
-        _require_unneeded(stack, name, release)
+        _require_unneeded(whole, name, release)
     # Patches that have drifted, or that upstream already has, are left as they are.
     skipped = {name, *tree_state.in_upstream, *tree_state.dependents(tree_state.drifted_fixes)}
-    layers = layers_of(stack, base.files, [each for each in stack.names if each not in skipped])
-    exported = export(change, base, [layer for layer in layers if layer.edits])
+    edits = dict(layers_of(stack, base.files, [x for x in stack.names if x not in skipped]))
+    kept = [x for x in whole.names if edits.get(x) or x not in stack]
+    exported = export(change, base, [Layer(x, edits.get(x, {})) for x in kept], aside=aside)
     return [(release, each.patch.name) for each in exported if each.outcome != "unchanged"]
 
 

@@ -16,6 +16,7 @@ from gpatch.exchange.message import Message, read_message
 from gpatch.exchange.subdir import from_top
 from gpatch.series.patches import load_stack
 from gpatch.upstream.release_tree import ReleaseTree
+from gpatch.worktree.absent import split_absent
 from gpatch.worktree.layers import Layer, layers_of
 from gpatch.worktree.render import render
 
@@ -39,7 +40,9 @@ def export_patches(
     """These fixes and those that they need, except any that upstream has already."""
     series = upstream.series
     stack = load_stack(series, upstream.release.name)
-    layers = layers_of(stack, upstream, stack.closure(names))
+    names = stack.closure(names)
+    needed = upstream.including(paths=stack.paths_patched_by(names)).included
+    layers = layers_of(split_absent(series, stack, needed)[0], upstream, names)
     if for_quilt:
         layers = [step for layer in layers for step in _in_steps(layer)]
     layers = [layer for layer in layers if layer.edits]
