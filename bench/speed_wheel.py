@@ -1,4 +1,4 @@
-"""Time the install of a patched dependency, and the repacking of a large wheel."""
+"""Time the install of a patched dependency, a refresh of its wheel, and repacking a large one."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from timing import Command, Contender, compare, report, run
 
 _MOST_EXTRA_SECONDS = 2
 _MOST_MEGABYTES = 150
+_MOST_REFRESH_SECONDS = 5
+_DJANGO = "5.2"
 _MARK = "# patched\n"
 _PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.10"\n'
 _PROJECT += 'dependencies = ["idna==3.7"]\n'
@@ -24,8 +26,9 @@ _BUILD = "import sys, gpatch_backend; gpatch_backend.build_wheel(sys.argv[1])"
 
 
 def time_wheels(gpatch: Path, directory: Path, rounds: int) -> None:
-    """Print both comparisons. `gpatch` is the installed program, and `directory` is for scratch."""
+    """Print the comparisons. `gpatch` is the installed program, and `directory` is for scratch."""
     _time_installs(gpatch, directory / "installs", rounds)
+    _time_refresh(gpatch, directory / "refresh", rounds)
     _time_repacking(gpatch, directory / "repacking", rounds)
 
 
@@ -42,20 +45,43 @@ def _time_installs(gpatch: Path, directory: Path, rounds: int) -> None:
     env = {"VIRTUAL_ENV": str(directory / "tree/.venv")}
     for tool, files in _PROJECTS.items():
         contenders = {}
-        for kind in ("plain", "patched"):
+        for kind in ("plain", "backend", "wheel"):
             project = directory / f"{tool}-{kind}"
             run([sys.executable, "-m", "venv", "--without-pip", project / ".venv"], directory)
             for name, text in files.items():
                 (project / name).write_text(text)
-            if kind == "patched":
-                _patch(gpatch, project, "idna", "3.7", "idna/core.py")
+            if kind != "plain":
+                _patch(gpatch, project, "idna", "3.7", "idna/core.py", f"--{kind}")
             if tool != "pip":
                 run([tools / tool, "lock"], project)
-            inspect = _require_patched if kind == "patched" else Path.exists
+            inspect = Path.exists if kind == "plain" else _require_patched
             contenders[kind] = Contender(commands[tool], project, env=env, inspect=inspect)
         costs = compare(f"Installing idna with {tool}, warm cache", contenders, directory, rounds)
-        extra = costs["patched"].seconds - costs["plain"].seconds
+        extra = costs["backend"].seconds - costs["plain"].seconds
         report(f"{extra:.2f} s more, of {_MOST_EXTRA_SECONDS} s", extra <= _MOST_EXTRA_SECONDS)
+        ratio = costs["wheel"].seconds / costs["plain"].seconds
+        report(f"with a wheel, {ratio:.2f} of the time, of 1", ratio <= 1)
+
+
+def _time_refresh(gpatch: Path, directory: Path, rounds: int) -> None:
+    """One edit to Django is written to its patch, and the committed wheel is built again."""
+    project = directory / "project"
+    project.mkdir(parents=True)
+    (project / "requirements.txt").write_text(f"django=={_DJANGO}\n")
+    run([gpatch, "patch", "--wheel", "django"], project)
+    module = project / f"patched/django/work/{_DJANGO}/django/shortcuts.py"
+    module.write_text(_MARK + module.read_text())
+
+    def require_patched(tree: Path) -> None:
+        with zipfile.ZipFile(next(tree.glob("patched/django/wheels/*.whl"))) as archive:
+            if not archive.read("django/shortcuts.py").startswith(_MARK.encode()):
+                raise SystemExit("Django's wheel is not patched")
+
+    contenders = {"refresh": Contender([gpatch, "refresh"], project, inspect=require_patched)}
+    [cost] = compare("Refreshing Django's wheel", contenders, directory, rounds).values()
+    report(
+        f"{cost.seconds:.2f} s, of {_MOST_REFRESH_SECONDS} s", cost.seconds <= _MOST_REFRESH_SECONDS
+    )
 
 
 def _require_patched(project: Path) -> None:
@@ -112,8 +138,8 @@ def _write_large_wheel(wheel: Path) -> None:
         archive.writestr(f"{info}/RECORD", "")
 
 
-def _patch(gpatch: Path, project: Path, package: str, version: str, path: str) -> None:
-    run([gpatch, "patch", f"{package}=={version}"], project)
+def _patch(gpatch: Path, project: Path, package: str, version: str, path: str, *flags: str) -> None:
+    run([gpatch, "patch", f"{package}=={version}", *flags], project)
     work = project / "patched" / package / "work"
     (work / version / path).write_text(_MARK + (work / version / path).read_text())
     run([gpatch, "refresh"], project)
