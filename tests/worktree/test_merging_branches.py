@@ -88,6 +88,12 @@ def test_a_hunk_that_one_side_removed_stays_removed_and_unexported_edits_stay(te
     assert values(team) == {"v4": 1, "v5": 2, "v20": 7}
 
 
+def test_two_branches_that_start_one_fix_are_merged(team):
+    diverge(team, lambda: start(team, "same", v15=1), lambda: start(team, "same", v25=1))
+    team.run("refresh")
+    assert values(team).keys() == {"v4", "v5", "v15", "v25", "v35"}
+
+
 @pytest.fixture
 def overlapping(team):
     diverge(team, lambda: edit(team, "wide", v35=2), lambda: edit(team, "wide", v35=3, v20=4))

@@ -54,16 +54,16 @@ class BranchMerge:
         series, release = self._series, self._release = tree.series, tree.release
         names = (name for name in series.fixes if series.has_patch_file(release, name))
         texts = {name: read_limited(series.patch_path(release, name)) for name in names}
-        base, ours, theirs = (
+        stacks = self._stacks = [
             self._stack(texts | {name: each[stage] for name, each in unmerged.items()})
             for stage in range(3)
-        )
-        stacks = self._ours, self._theirs, _ = ours, theirs, base
+        ]
+        _, self._ours, self._theirs = stacks
         self._locks = [loads_or_none(text.decode(errors="replace")) or {} for text in locks[1:]]
         paths = [path for stack in stacks for path in stack.paths_patched_by(unmerged)]
         self._base = to_rearrange_on(tree.upstream, tree, paths)
         self._unmerged = unmerged
-        self._sources = [self._source(stack) for stack in stacks]
+        self._sources = [self._source(stack) for stack in (self._ours, self._theirs, stacks[0])]
         self.waiting: dict[str, tuple[Edits, Edits]] = {}  # by fix: the files before and after
 
     def export(self, change: Transaction) -> list[Exported]:
@@ -98,7 +98,7 @@ class BranchMerge:
     def _merged(self, fix: str, tree: Layered) -> Edits:
         if fix not in self._unmerged:
             return self._applied(fix, self._ours[fix].text, tree)
-        versions = [self._applied(fix, text, tree) for text in self._unmerged[fix][:3]]
+        versions = [self._applied(fix, x[fix].text, tree) if fix in x else {} for x in self._stacks]
         paths = sorted(set(chain(*versions)))
         base, ours, theirs = (files_of(tree.plus(edits), paths) for edits in versions)
         try:
@@ -114,8 +114,6 @@ class BranchMerge:
 
         Its context may have lines of its branch's other patches, which the history then gives.
         """
-        if not text:
-            return {}
         committed = committed_patches(self._series, self._release, fix, text.__eq__)
         older = (self._source(stack_from(list(texts.items()))) for texts in committed)
         for source in chain(self._sources, older):
