@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from gpatch.errors import InputError
-from gpatch.series.size import read_limited
+from gpatch.target.files import read_limited
 
 
 def test_an_oversized_file_and_an_endless_device_are_refused(tmp_path):

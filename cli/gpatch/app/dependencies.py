@@ -34,8 +34,8 @@ from gpatch.dependency.wheel import labelled, unlabelled
 from gpatch.dependency.wiring import Wiring
 from gpatch.errors import InputError, UsageError
 from gpatch.series.files import locked, write_atomically
-from gpatch.series.find import FILE_NAME, project_of
-from gpatch.series.model import Release, Series
+from gpatch.series.find import FILE_NAME
+from gpatch.series.model import Release, Series, project_of
 from gpatch.series.transaction import transaction
 from gpatch.ui.terminal import hint, note, out, short_path, table, warn
 

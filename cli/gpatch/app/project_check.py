@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from gpatch.app.session import Session
-from gpatch.series.find import project_of
+from gpatch.series.model import project_of
 from gpatch.ui.terminal import hint, note, warn
 
 if TYPE_CHECKING:

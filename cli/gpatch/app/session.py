@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from gpatch.engine.selection import Request
 from gpatch.errors import UsageError, shell_line
-from gpatch.series.find import find_series, is_found_unnamed, project_of
+from gpatch.series.find import find_series, is_found_unnamed
 from gpatch.series.lock import Lock, read_lock
-from gpatch.series.model import Release, Series
+from gpatch.series.model import Release, Series, project_of
 from gpatch.series.patches import catalog_of
 from gpatch.ui.hints import keep_in_hints
 from gpatch.ui.terminal import err, note, warn

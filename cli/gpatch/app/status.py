@@ -6,12 +6,11 @@ from gpatch.app.project_check import warn_of_project
 from gpatch.app.session import Session
 from gpatch.engine.plan import NOT_NEEDED
 from gpatch.errors import GpatchError, InputError
-from gpatch.series.find import project_of
 from gpatch.series.gaps import gaps_of
 from gpatch.series.lock import Lock
-from gpatch.series.model import Release, Series
+from gpatch.series.model import Release, Series, project_of
 from gpatch.series.proof_status import ProofInputs, proof_statuses_in
-from gpatch.series.size import read_limited
+from gpatch.target.files import read_limited
 from gpatch.ui.status import ReleaseStatus, SeriesStatus, TargetStatus, WorkTreeStatus
 from gpatch.ui.terminal import hint, warn
 from gpatch.worktree.state import State, read_state

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from gpatch.app.session import Session
 from gpatch.errors import UsageError
-from gpatch.series.find import project_of
 from gpatch.series.gaps import MISSING, PARTIAL, gaps_of, patch_set_of
-from gpatch.series.model import Release
+from gpatch.series.model import Release, project_of
 from gpatch.series.patches import upstream_packages
 from gpatch.target.base import Target
 from gpatch.target.location import Location

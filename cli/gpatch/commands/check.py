@@ -4,7 +4,7 @@ from gpatch.app import actions, options
 from gpatch.app.project_check import warn_of_project
 from gpatch.app.session import Session
 from gpatch.app.targets import open_targets, reject_unused_flags
-from gpatch.series.find import project_of
+from gpatch.series.model import project_of
 
 
 @options.command("check", "gpatch check --installed || exit 1")

@@ -7,8 +7,8 @@ from gpatch.app.project_check import project_diagnostics
 from gpatch.app.session import Session
 from gpatch.dependency.backend_files import installed_release
 from gpatch.errors import plural
-from gpatch.series.find import project_of
 from gpatch.series.lint import lint
+from gpatch.series.model import project_of
 from gpatch.ui.ci import annotate
 from gpatch.ui.hints import runnable
 from gpatch.ui.terminal import out, out_json, short_path, styled

@@ -18,7 +18,8 @@ from gpatch.dependency.project import PIP
 from gpatch.dependency.wiring import Wiring
 from gpatch.errors import UsageError, did_you_mean, shell_line
 from gpatch.series.files import locked
-from gpatch.series.find import FILE_NAME, PATCHED
+from gpatch.series.find import FILE_NAME
+from gpatch.series.model import PATCHED
 from gpatch.ui.terminal import hint, out, out_json
 
 

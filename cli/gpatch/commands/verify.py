@@ -106,8 +106,7 @@ def command(
         _write(junit, "wb", ci.junit(results, selections, strict=strict))
     if summary:
         _write(summary, "ab", ci.summary(results, selections, reviews).encode())
-    if any(each.faults for each in selections.values()):
-        failure = failure or 1
+    failure = failure or int(any(each.faults for each in selections.values()))
     return failure or exit_code((each.verdict for each in results), strict=strict)
 
 

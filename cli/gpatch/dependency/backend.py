@@ -22,7 +22,7 @@ from gpatch.series.gaps import patch_set_of
 from gpatch.series.load import parse_series
 from gpatch.series.lock import read_lock
 from gpatch.series.model import Release, Series
-from gpatch.series.size import read_limited
+from gpatch.target.files import read_limited
 from gpatch.target.paths import PENDING, STATE_DIRECTORY
 
 

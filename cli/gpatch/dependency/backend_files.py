@@ -11,8 +11,8 @@ from pathlib import Path
 from gpatch.dependency.zip_writer import ZipWriter
 from gpatch.engine.diff.blob import REGULAR
 from gpatch.series.model import Series
-from gpatch.series.size import read_limited
 from gpatch.series.toml import Table
+from gpatch.target.files import read_limited
 
 PYPROJECT = "pyproject.toml"
 _ARCHIVE = "backend/gpatch.zip"
@@ -23,14 +23,13 @@ _SOURCES = (
     "errors.py",
     "engine/**/*.py",
     *(f"series/{n}.py" for n in ("__init__", "find", "load", "lock", "model", "patches")),
-    *(f"series/{n}.py" for n in ("gaps", "size", "sync", "toml")),
-    *(f"target/{n}.py" for n in ("__init__", "files", "patch_set", "paths", "record", "syntax")),
-    "target/versions.py",
-    "dependency/declared.py",
+    *(f"series/{n}.py" for n in ("gaps", "sync", "toml")),
+    *(f"target/{n}.py" for n in ("__init__", "files", "patch_set", "paths", "record")),
+    *(f"target/{n}.py" for n in ("syntax", "versions")),
     *(f"upstream/{n}.py" for n in ("__init__", "pip_helper")),
     *(f"dependency/{n}.py" for n in ("__init__", "backend", "backend_files", "build", "indexes")),
     *(f"dependency/{n}.py" for n in ("pip", "sbom", "source_build", "upstream_files")),
-    *(f"dependency/{n}.py" for n in ("wheel", "zip_writer")),
+    *(f"dependency/{n}.py" for n in ("declared", "wheel", "zip_writer")),
 )
 
 # In syntax that a Python too old for the rest can read, so that it can say so.

@@ -10,7 +10,7 @@ from typing import Any
 
 from gpatch.dependency.indexes import read_toml, requirements_files
 from gpatch.errors import InputError
-from gpatch.series.find import PATCHED, project_of
+from gpatch.series.model import PATCHED, project_of
 from gpatch.target.versions import public_key
 
 Keys = tuple[str, ...]

@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 
 from gpatch.dependency import pip
 from gpatch.dependency.pip import Place
-from gpatch.series.find import project_of
+from gpatch.series.model import project_of
 from gpatch.series.toml import loads_or_none
 
 Table = dict[str, Any]

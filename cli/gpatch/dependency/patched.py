@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gpatch.dependency.wheel import unlabelled
-from gpatch.series.find import PATCHED
+from gpatch.series.model import PATCHED
 
 WHEELS = "wheels"
 CONSTRAINTS = "constraints.txt"

@@ -19,7 +19,8 @@ from gpatch.dependency.declared import value_at, workspace_members
 from gpatch.dependency.indexes import read_toml, requirements_files
 from gpatch.dependency.wheel import unlabelled
 from gpatch.errors import UsageError
-from gpatch.series.find import FILE_NAME, PATCHED, project_of
+from gpatch.series.find import FILE_NAME
+from gpatch.series.model import PATCHED, project_of
 
 UV, POETRY, PDM, PIPENV, PIP = "uv", "poetry", "pdm", "pipenv", "pip"
 LOCK_FILES = {UV: "uv.lock", POETRY: "poetry.lock", PDM: "pdm.lock", PIPENV: "Pipfile.lock"}

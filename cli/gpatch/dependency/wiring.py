@@ -18,7 +18,7 @@ from gpatch.dependency.wiring_pyproject import Pyproject
 from gpatch.dependency.wiring_requirements import RequirementsFile
 from gpatch.dependency.wiring_toml import Undo
 from gpatch.errors import InputError
-from gpatch.series.find import PATCHED
+from gpatch.series.model import PATCHED
 
 _BOM = "\ufeff"
 _MAIN_FILES = ("requirements.txt", "requirements.in")

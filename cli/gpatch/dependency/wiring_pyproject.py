@@ -13,7 +13,7 @@ from gpatch.dependency.requirement import Requirement
 from gpatch.dependency.toml_file import inline
 from gpatch.dependency.wiring_toml import WiredToml
 from gpatch.errors import UsageError
-from gpatch.series.find import PATCHED
+from gpatch.series.model import PATCHED
 
 UV_SOURCES = ("tool", "uv", "sources")
 _UV_LINKS = ("tool", "uv", "find-links")

@@ -107,7 +107,7 @@ def _fixes_in_target(stack: Stack, base: Tree, target: TargetFiles, plan: Plan) 
         return sum(_distance(files.get(path), target.read(path, as_link=True)) for path in paths)
 
     sure = [name for name, state in plan.states.items() if state == APPLIED]
-    present = stack.closure([*sure, *plan.placed], declared=False)
+    present = stack.closure([*sure, *plan.applied_by_gpatch], declared=False)
     for patch in plan.stack.patches:
         if plan.states[patch.name] == DRIFTED:
             more = stack.closure([*present, patch.name], declared=False)

@@ -13,8 +13,8 @@ from gpatch.errors import Conflict, GpatchError, InputError, UsageError
 from gpatch.series.model import Series
 from gpatch.series.names import require_free
 from gpatch.series.patches import load_patch, load_stack
-from gpatch.series.size import read_limited
 from gpatch.series.transaction import Transaction, transaction
+from gpatch.target.files import read_limited
 from gpatch.worktree.absent import split_absent
 from gpatch.worktree.base import to_rearrange_on
 from gpatch.worktree.commits import read_work

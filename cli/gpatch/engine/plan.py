@@ -24,8 +24,8 @@ EXIT_CODES = {APPLIED: 0, NOT_NEEDED: 0, UNAPPLIED: 1, OUTDATED: 1, ORPHANED: 1,
 class PriorState:
     """What a receipt says that gpatch did to a tree. It counts only where the bytes agree."""
 
-    def __init__(self, placed: Collection[str] = (), older: Stack | None = None) -> None:
-        self.placed = placed  # the fixes that gpatch applied, and so may revert by itself
+    def __init__(self, by_gpatch: Collection[str] = (), older: Stack | None = None) -> None:
+        self.applied_by_gpatch = by_gpatch  # it may revert these by itself
         self.older = older  # the patches that it used, if they have changed since
 
 
@@ -48,7 +48,7 @@ class Plan:
         }
         self.fixes = stack.names_in(fixes)
         self.goal = stack.names_in(goal)  # the fixes that are applied afterwards
-        self.placed: list[str] = []  # those of them that gpatch applied
+        self.applied_by_gpatch: list[str] = []  # of those in `goal`
         self.untraced: list[str] = []  # orphaned fixes that have been overwritten entirely
         self.files = tree_state.files
         self.tree_state = tree_state
@@ -93,10 +93,10 @@ def plan_apply(stack: Stack, files: Files, prior: PriorState, names: Collection[
 
     It also replaces outdated fixes and reverts orphaned ones.
     """
-    plan = _plan_additions(read_tree(stack, files), names, prior.placed)
+    plan = _plan_additions(read_tree(stack, files), names, prior.applied_by_gpatch)
     if prior.older:
         plan = _plan_replacements(plan, prior.older, names, prior) or plan
-        _report_drifted_old_patches(plan, prior.older, prior.placed)
+        _report_drifted_old_patches(plan, prior.older, prior.applied_by_gpatch)
     return plan
 
 
@@ -106,29 +106,31 @@ def plan_revert(
     """The plan to revert these fixes, or all, using the patches that they were applied from."""
     tree_state = read_tree(stack, files)
     if prior.older:
-        current = _plan_additions(tree_state, (), prior.placed)
+        current = _plan_additions(tree_state, (), prior.applied_by_gpatch)
         if _plan_replacements(current, prior.older, (), prior):
             tree_state = read_tree(prior.older, files)
     stack = tree_state.stack
-    placed = stack.mask(prior.placed)
-    state = placed if placed and tree_state.allows(placed) else tree_state.state
+    by_gpatch = stack.mask(prior.applied_by_gpatch)
+    state = by_gpatch if by_gpatch and tree_state.allows(by_gpatch) else tree_state.state
     state &= ~tree_state.drifted
     # Without a receipt, any fix that has drifted may be partly applied.
-    present = state | tree_state.drifted & (placed or stack.everything)
+    present = state | tree_state.drifted & (by_gpatch or stack.everything)
     fixes = present if names is None else stack.mask(names)
     if present & ~fixes and not fixes & tree_state.drifted:
         _refuse_if_needed(tree_state, fixes & state, present & ~fixes)
     plan = Plan(tree_state, fixes, state, state & ~fixes, state)
-    plan.placed = stack.names_in(placed & ~fixes)
+    plan.applied_by_gpatch = stack.names_in(by_gpatch & ~fixes)
     if prior.older and names is None:
-        _report_drifted_old_patches(plan, prior.older, prior.placed)
+        _report_drifted_old_patches(plan, prior.older, prior.applied_by_gpatch)
     return plan
 
 
-def _plan_additions(tree_state: TreeState, names: Collection[str], placed: Collection[str]) -> Plan:
+def _plan_additions(
+    tree_state: TreeState, names: Collection[str], by_gpatch: Collection[str]
+) -> Plan:
     """The plan that adds these fixes to those that the tree has."""
     stack = tree_state.stack
-    wanted, in_receipt = tree_state.with_needed(stack.mask(names)), stack.mask(placed)
+    wanted, in_receipt = tree_state.with_needed(stack.mask(names)), stack.mask(by_gpatch)
     # Where fixes cancel, several selections give these bytes. Prefer the one in the receipt.
     found, drifted = tree_state.state, tree_state.drifted
     start = next(filter(tree_state.allows, (in_receipt, 0)), found) & ~drifted
@@ -140,7 +142,7 @@ def _plan_additions(tree_state: TreeState, names: Collection[str], placed: Colle
         shown = start if has_all_wanted else found
     plan = Plan(tree_state, wanted, start, goal, shown)
     added, still_there = goal & ~start, in_receipt & (goal | drifted)
-    plan.placed = stack.names_in(added | still_there)
+    plan.applied_by_gpatch = stack.names_in(added | still_there)
     return plan
 
 
@@ -150,7 +152,7 @@ def _plan_replacements(
     """The plan that first reverts the older patches. None if none is outdated or orphaned."""
     stack, files = current.stack, current.files
     old = read_tree(older, files)
-    ours = older.mask(prior.placed) & old.state
+    ours = older.mask(prior.applied_by_gpatch) & old.state
     to_revert = old.needs().with_dependents(ours) & old.state
     reverted = older.names_in(to_revert)
     kept = [name for name in reverted if name in stack]
@@ -184,7 +186,7 @@ def _plan_replacements(
     return plan
 
 
-def _report_drifted_old_patches(plan: Plan, older: Stack, placed: Collection[str]) -> None:
+def _report_drifted_old_patches(plan: Plan, older: Stack, by_gpatch: Collection[str]) -> None:
     """Mark as drifted each orphaned or outdated fix that is partly in the tree.
 
     It can be neither reverted nor ignored.
@@ -194,7 +196,7 @@ def _report_drifted_old_patches(plan: Plan, older: Stack, placed: Collection[str
     for patch in old.stack.patches:
         name, bit = patch.name, older.bit[patch.name]
         if (
-            name not in placed
+            name not in by_gpatch
             or not bit & old.drifted
             or revisions.get(name) == patch.changes_digest
         ):

@@ -194,7 +194,7 @@ class Selection:
         self.require_not_excluded(name for name in plan.fixes if name in needed)
         if self._is_whole:
             # A fix that gpatch applied and that has been damaged since is never skipped.
-            damaged = [name for name in plan.placed if plan.states[name] == DRIFTED]
+            damaged = [name for name in plan.applied_by_gpatch if plan.states[name] == DRIFTED]
             plan.include(name for name in damaged if name not in self._excluded)
         return plan
 
@@ -234,7 +234,7 @@ def fixed_upstream(catalog: Catalog, plan: Plan, prior: PriorState, read: Reader
         if state == DRIFTED and entry and entry.not_needed_if:
             path, text = entry.not_needed_if
             blob = read(path)
-            is_ours = name in prior.placed and name in plan.stack
+            is_ours = name in prior.applied_by_gpatch and name in plan.stack
             is_damaged = is_ours and has_traces(plan.stack[name], plan.files)
             if blob and text.encode() in blob.data and not is_damaged:
                 found.append(name)

@@ -14,7 +14,7 @@ from gpatch.exchange import markdown
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import load_patch
 from gpatch.series.scaffold import index_page
-from gpatch.series.size import read_limited
+from gpatch.target.files import read_limited
 
 _FACTS, _INDEX = "facts", "index"
 

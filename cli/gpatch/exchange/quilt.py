@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpatch.errors import InputError
-from gpatch.series.size import read_limited
+from gpatch.target.files import read_limited
 
 SERIES = "series"
 ORDER_FILES = (SERIES, ".patches")  # the second is Electron's

@@ -25,9 +25,9 @@ from gpatch.rebase.state import FromBranch, PatchTexts
 from gpatch.series import sync
 from gpatch.series.lock import Lock
 from gpatch.series.model import Series
-from gpatch.series.size import read_limited
 from gpatch.series.toml import conflict_sides, loads_or_none
 from gpatch.series.transaction import Transaction
+from gpatch.target.files import read_limited
 from gpatch.worktree.absent import split_absent
 from gpatch.worktree.base import to_rearrange_on
 from gpatch.worktree.export import Exported, export

@@ -7,13 +7,12 @@ from pathlib import Path
 
 from gpatch.errors import UsageError, did_you_mean
 from gpatch.series.load import parse_series
-from gpatch.series.model import Series
-from gpatch.series.size import read_limited
+from gpatch.series.model import PATCHED, Series, project_of
+from gpatch.target.files import read_limited
 from gpatch.target.paths import COMMITTED, PENDING, STATE_DIRECTORY
 
 FILE_NAME = "series.toml"
 BUILTIN = "builtin:"
-PATCHED = "patched"  # the directory of a Python project that has a series for each dependency
 # Where each builtin series is kept in gpatch's repository. A wheel has them under builtin/.
 _IN_REPOSITORY = {"vllm-gaudi": ".", "sglang": "examples/sglang"}
 
@@ -77,14 +76,9 @@ def patched_series(given: str | None) -> list[Path]:
     return []
 
 
-def project_of(series_root: Path) -> Path | None:
-    """The Python project whose dependency a series patches, if it lies under patched/."""
-    return series_root.parent.parent if series_root.parent.name == PATCHED else None
-
-
 def load_series(path: Path) -> Series:
     if any((path.parent / STATE_DIRECTORY / name).exists() for name in (PENDING, COMMITTED)):
-        from gpatch.series.transaction import undo_interrupted
+        from gpatch.series.transaction import undo_interrupted  # `check` must not load the editor
 
         undo_interrupted(path.parent)
     return parse_series(path, read_limited(path))

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from gpatch.series.model import Release, Series
 from gpatch.series.patches import revision_of
-from gpatch.series.size import read_limited
 from gpatch.series.toml import FORMAT, Table, conflict_sides, has_conflict
+from gpatch.target.files import read_limited
 
 _HINT = "Restore it from version control, or delete it and run 'gpatch lock' and 'gpatch verify'."
 _TITLE = (

@@ -10,6 +10,7 @@ from gpatch.target.paths import in_packages
 from gpatch.target.versions import order_key, version_in
 
 UpstreamKind = Literal["git", "pypi", "archive"]
+PATCHED = "patched"  # the directory of a Python project that has a series for each dependency
 
 
 class Upstream(NamedTuple):
@@ -213,3 +214,8 @@ class Series(NamedTuple):
                 "a builtin series is read-only",
                 f"Copy {self.root} to a directory of your own, and run gpatch there.",
             )
+
+
+def project_of(series_root: Path) -> Path | None:
+    """The Python project whose dependency a series patches, if it lies under patched/."""
+    return series_root.parent.parent if series_root.parent.name == PATCHED else None

@@ -11,8 +11,8 @@ from gpatch.engine.selection import Catalog, CatalogEntry
 from gpatch.engine.stack import Stack
 from gpatch.errors import InputError, shell_line
 from gpatch.series.model import Fix, Series
-from gpatch.series.size import read_limited
 from gpatch.series.toml import has_conflict
+from gpatch.target.files import read_limited
 from gpatch.target.patch_set import UpstreamPackages
 from gpatch.target.paths import unsafe_because
 

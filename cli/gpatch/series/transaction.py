@@ -10,14 +10,12 @@ from pathlib import Path
 
 from gpatch.engine.diff.blob import REGULAR, Blob
 from gpatch.series.editor import SeriesEditor
-from gpatch.series.find import project_of
 from gpatch.series.load import parse_series
 from gpatch.series.lock import Lock, read_lock
-from gpatch.series.model import Series
+from gpatch.series.model import Series, project_of
 from gpatch.series.operations import current_operation
-from gpatch.series.size import read_limited
 from gpatch.target import journal
-from gpatch.target.files import TargetFiles, read_file
+from gpatch.target.files import TargetFiles, read_file, read_limited
 from gpatch.target.locking import DirectoryLock
 
 

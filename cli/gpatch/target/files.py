@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import shutil
 import stat
+from pathlib import Path
 
 from gpatch.engine.diff.blob import MAX_FILE_BYTES, SYMLINK, Blob
+from gpatch.engine.diff.parser import MAX_PATCH_BYTES
 from gpatch.errors import FileError, GpatchError, InputError
 from gpatch.target.paths import STATE_DIRECTORY, unsafe_because
 
@@ -151,3 +153,17 @@ def remove(path: str | os.PathLike[str]) -> None:
         shutil.rmtree(path)
     elif os.path.lexists(path):
         os.unlink(path)
+
+
+def read_limited(file: Path) -> bytes:
+    """The bytes of a patch, a TOML file or notes. A device has no size, so the read is bounded."""
+    with file.open("rb") as stream:
+        size = os.fstat(stream.fileno()).st_size
+        if size <= MAX_PATCH_BYTES:
+            data = stream.read(size or MAX_PATCH_BYTES + 1)
+            if len(data) <= MAX_PATCH_BYTES:
+                return data
+    raise InputError(
+        f"{file} is larger than the limit of {MAX_PATCH_BYTES >> 20} MiB",
+        "Check that it is the right file, or restore it from version control.",
+    )

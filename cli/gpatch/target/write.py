@@ -43,7 +43,7 @@ def write_plan(
     receipt.files = {
         path: left.hash if (left := after.get(path)) else "" for path in plan.stack.paths
     }
-    receipt.applied, receipt.version = plan.placed, target.version
+    receipt.applied, receipt.version = plan.applied_by_gpatch, target.version
     if is_apply or not receipt.release:
         receipt.release = patch_set.release
     journal.commit(target, writes | receipt.writes(plan.stack.patches, plan.stack.requires))

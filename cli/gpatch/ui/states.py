@@ -154,7 +154,7 @@ def _show_drift(plan: Plan, name: str, drift: Drift) -> None:
         out(f"  this is with the earlier patches reverted: {advice}")
     if not hunk or not blob:
         return
-    is_patched, rows = beside_nearest(hunk, blob.data, name in plan.placed)
+    is_patched, rows = beside_nearest(hunk, blob.data, name in plan.applied_by_gpatch)
     rows = without_neighbours(rows, drift, plan.tree_state)
     differing = [at for at, row in enumerate(rows) if row[0] != "both"]
     side = "after" if is_patched else "before"

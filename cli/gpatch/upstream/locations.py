@@ -10,8 +10,8 @@ from urllib.parse import unquote, urlsplit
 from platformdirs import user_config_path
 
 from gpatch.errors import FileError
-from gpatch.series.size import read_limited
 from gpatch.series.toml import Table
+from gpatch.target.files import read_limited
 
 _URL = re.compile(r"[^/]+:")  # with a scheme, or git's host:path
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
