@@ -14,9 +14,9 @@ def test_a_repeated_text_and_a_shared_prefix_hit_the_cache():
 
 
 def test_texts_that_overflow_a_step():
-    """The longest is padded to more slots than the cache has."""
-    batch = [Embed(letters(length)) for length in (70, 90, 5, 250, 30)]
-    sizes = {"block_size": 16, "max_model_len": 256, "num_gpu_blocks_override": 17}
+    """The longest fills max_model_len, and is padded to more slots than the cache has."""
+    batch = [Embed(letters(length)) for length in (70, 90, 5, 256, 30)]
+    sizes = {"block_size": 16, "max_model_len": 256, "num_gpu_blocks_override": 18}
     got = answers(batch, family=QWEN3, max_num_batched_tokens=112, **sizes, **POOLING)
     assert got == expected(batch, QWEN3)
 
