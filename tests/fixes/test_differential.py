@@ -143,7 +143,12 @@ ENGINES = {
     ),
     "qwen2-experts": Setup("chunks, experts", SMALL_BLOCKS, CHUNKED, family=families.QWEN2_MOE),
     "gpt-oss": Setup(
-        "contiguous, experts, sinks, window", SMALL_BLOCKS, CONTIGUOUS, family=families.GPT_OSS
+        "contiguous, experts, sinks, window",
+        SMALL_BLOCKS,
+        CONTIGUOUS,
+        family=families.GPT_OSS,
+        # Otherwise a grammar waits for the end of this model's reasoning.
+        structured_outputs_config={"enable_in_reasoning": True},
     ),
     "deepseek": Setup(
         "chunks, contiguous, latent attention",

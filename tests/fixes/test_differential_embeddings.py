@@ -16,7 +16,7 @@ from gaudi_engine import CONTIGUOUS, PLAIN_ATTENTION, Crash, Embed, forked, with
 BATCHES = int(os.environ.get("DIFFERENTIAL_BATCHES", "1"))
 TEXTS = 12
 LONGEST = 128
-SIZES = {"block_size": 16, "max_model_len": LONGEST + 1, "num_gpu_blocks_override": 128}
+SIZES = {"block_size": 16, "max_model_len": LONGEST, "num_gpu_blocks_override": 128}
 CHUNKED = {"max_num_batched_tokens": 48}
 FEW_BLOCKS = {"num_gpu_blocks_override": 12, "long_prefill_token_threshold": 20}
 # Each engine's options, and what must happen in some batch to show that they work.
