@@ -113,6 +113,8 @@ def test_a_fix_further_on_is_retired_and_the_resolution_is_untouched(waiting):
 def test_the_fix_in_conflict_is_retired_and_the_edits_to_it_are_kept(waiting, flag):
     write(waiting.work("v2"), {"pkg/a.py": "half_done = 1\n"})
     assert "rebase --continue" in waiting.run("retire", "a", "-r", "v2", "--why", "Gone").err
+    status = waiting.run("status").out
+    assert "Continue the rebase in work/v2" in status and "conflict" not in status
     result = waiting.run("rebase", flag, code=2)
     assert "1 rebased, 3 in conflict, 1 held" in result.out
     (backup,) = (word for word in result.err.split() if word.startswith("refs/"))

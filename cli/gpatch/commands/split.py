@@ -82,9 +82,7 @@ def command(
     tell_of_backup()
     if fix.has_test:
         heir = next(iter(summaries))
-        hint(
-            f"{heir} keeps the test. See if it holds with '{session.command_line('verify', heir)}'."
-        )
+        hint(f"{heir} keeps the test. See if it holds with 'gpatch verify {heir}'.")
 
 
 def _numbered_release(session: Session, patches: Mapping[str, Patch]) -> str:

@@ -6,8 +6,27 @@ from collections.abc import Mapping
 from hashlib import sha256
 
 from gpatch.engine.diff.lines import Lines, matches
+from gpatch.engine.state import Edits
 from gpatch.merge.diff3 import MARKER, Sides, unmarked
 from gpatch.merge.text import whole_lines
+
+
+def learn(conflicted: Edits, resolved: Edits) -> dict[str, bytes]:
+    """The resolutions of a fix's conflicts, or none unless replaying them gives the whole result.
+
+    Otherwise the edits that were made outside the markers would be lost the next time.
+    """
+    learnt: dict[str, bytes] = {}
+    pairs = [(conflicted[path], resolved[path]) for path in conflicted]
+    for before, after in pairs:
+        if before and after and before != after:
+            learnt |= resolutions(before.data, after.data)
+    for before, after in pairs:
+        if before != after and not (
+            before and after and replayed(before.data, learnt) == whole_lines(after.data)
+        ):
+            return {}
+    return learnt
 
 
 def resolutions(conflicted: bytes, resolved: bytes) -> dict[str, bytes]:

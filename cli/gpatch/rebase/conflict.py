@@ -13,9 +13,9 @@ from gpatch.errors import Conflict, UsageError
 from gpatch.merge.diff3 import marker_lines
 from gpatch.merge.guards.check import check
 from gpatch.merge.guards.versions import Versions
+from gpatch.merge.rerere import learn
 from gpatch.merge.result import Guess
 from gpatch.merge.text import is_text
-from gpatch.rebase import resolutions
 from gpatch.rebase.replay import resolution_key
 from gpatch.rebase.run import delta_between
 from gpatch.rebase.sources import FixDelta, FixSource
@@ -48,9 +48,10 @@ def take_resolution(state: RebaseState, source: FixSource, tree: WorkTree) -> Co
     after = files_of(Layered(resolved.before, resolved.edits), paths)
     _require_sound(state, source, tree, resolved)
     _require_decided(state, tree, [path for path in paths if before[path] == after[path]], paths)
-    learnt = resolutions.learn(before, after)
+    learnt = learn(before, after)
     with transaction(tree.series) as change:
-        resolutions.keep(change, tree.series, learnt)
+        for digest, text in learnt.items():
+            change.write(tree.series.resolution_path(digest), text)
     key = resolution_key(state.waiting, was_there=state.is_restacking, amends=source.amends)
     state = state._replace(
         by_hand={**state.by_hand, key: (head, snapshot)},

@@ -9,8 +9,7 @@ from gpatch.engine.plan import NOT_NEEDED
 from gpatch.engine.stack import Stack
 from gpatch.errors import UnavailableError, UsageError
 from gpatch.proof.verify import Settings, Verification, verify
-from gpatch.rebase import resolutions
-from gpatch.rebase.replay import FixOutcome, Replay, Watcher
+from gpatch.rebase.replay import FixOutcome, Replay, Watcher, remembered_in
 from gpatch.rebase.resume import release_source
 from gpatch.rebase.revisions import Candidate, matching_revision
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
@@ -100,7 +99,7 @@ class Forecast(FixSource):
         tree = newest.derive(at=column.at).including(self.upstreams(series))
         tree.snapshot(series.first_upstream.name)  # a mistyped revision must not pass unread
         onto = ReleaseSource(column.label, tree, Stack([]), {})
-        replay = Replay(self, onto, resolutions.remembered(series))
+        replay = Replay(self, onto, remembered_in(series))
         replay.run(list(series.fixes), self.sources, watcher)
         outcomes = {each.fix: each for each in replay.outcomes}
         column.cells = {name: ForecastCell(outcomes.get(name)) for name in self.fixes}

@@ -21,6 +21,7 @@ from gpatch.merge.text import is_trivial
 from gpatch.merge.tree import merge_fix
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.rebase.state import KnownConflict
+from gpatch.series.model import Series
 from gpatch.worktree.layers import Layer, Layered, files_of
 
 HELD = "held"
@@ -64,6 +65,12 @@ class FixOutcome(NamedTuple):
     def is_unneeded(self) -> bool:
         """Whether nothing is left of it: upstream has it, or a person gave it up."""
         return self.method in ("upstreamed", "dropped")
+
+
+def remembered_in(series: Series) -> dict[str, bytes]:
+    """The resolutions of earlier conflicts, by key."""
+    pattern = series.resolution_path("*")
+    return {file.stem: file.read_bytes() for file in pattern.parent.glob(pattern.name)}
 
 
 def resolution_key(fix: str, *, was_there: bool, amends: bool) -> str:

@@ -12,8 +12,14 @@ from gpatch.engine.state import Edits
 from gpatch.errors import UsageError
 from gpatch.merge.diff3 import marker_lines
 from gpatch.merge.result import Stages
-from gpatch.rebase import resolutions
-from gpatch.rebase.replay import FixOutcome, Replay, Resolution, Watcher, resolution_key
+from gpatch.rebase.replay import (
+    FixOutcome,
+    Replay,
+    Resolution,
+    Watcher,
+    remembered_in,
+    resolution_key,
+)
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.rebase.state import FromBranch, FromEdits, FromItself, RebaseState
 from gpatch.series.lock import Review
@@ -100,7 +106,7 @@ def merge(state: RebaseState, source: FixSource, tree: WorkTree, watcher: Watche
         for key, commits in state.by_hand.items()
     }
     onto = ReleaseSource(tree.release, base.files, stack, {})
-    remembered = resolutions.remembered(series)
+    remembered = remembered_in(series)
     replay = Replay(
         source, onto, remembered, strict=state.strict, by_hand=by_hand, known=state.known
     )

@@ -15,7 +15,7 @@ def files_in_conflict(directory: Path, state: State) -> dict[str, list[int]]:
 
     A conflict about a whole file has no markers, and lasts until the file is added or removed.
     """
-    if not state.rebase:
+    if not state.rebase or not state.rebase["waiting"]:  # that fix may have been retired
         return {}
     repository = Repository(directory)
     changed = repository.run(

@@ -140,6 +140,9 @@ class Series(NamedTuple):
     def patch_path(self, release: str, fix: str) -> Path:
         return self.root.joinpath("patches", release, f"{fix}.patch")
 
+    def resolution_path(self, key: str) -> Path:
+        return self.root.joinpath("resolutions", f"{key}.txt")
+
     def default_fixes(self, release: str) -> list[str]:
         """The fixes that are applied to a release unless others are named."""
         fixes = self.fixes.values()

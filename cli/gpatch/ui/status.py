@@ -216,6 +216,7 @@ def _to_do(series: Series, release: ReleaseStatus) -> Iterator[tuple[str, list[s
     is_rebasing = bool(tree and tree.state.rebase)
     if tree and is_rebasing:
         task = f"Resolve the conflicts in {short_path(tree.directory)}, and continue the rebase"
+        task = task if tree.conflicts else f"Continue the rebase in {short_path(tree.directory)}"
         yield task, ["rebase", "--continue", "--to", name]
     if tree and tree.has_unexported:
         yield f"Write your changes in {short_path(tree.directory)}", ["refresh", "-r", name]
