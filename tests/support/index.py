@@ -24,7 +24,7 @@ BUGGY = 'def answer():\n    return "buggy"\n'
 
 # A source distribution's own backend, so that the index needs no setuptools.
 _BACKEND = """\
-import pathlib, zipfile
+import json, pathlib, zipfile
 
 def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     with zipfile.ZipFile(f"{wheel_directory}/STEM-py3-none-any.whl", "w") as wheel:
@@ -40,6 +40,14 @@ _BUILD_SYSTEM = '[build-system]\nrequires = []\nbuild-backend = "own"\nbackend-p
 
 
 class _Quiet(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        index = self.server.index
+        index.requests.append(self.path)
+        if index.status:
+            self.send_error(index.status)
+        else:
+            super().do_GET()
+
     def log_message(self, *arguments):
         pass
 
@@ -47,12 +55,17 @@ class _Quiet(SimpleHTTPRequestHandler):
 class Index:
     """With `config` as its config.toml, gpatch reads the files directly, which is quicker."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, tls=None):
         self.directory = directory
+        self.requests = []
+        self.status = None  # an error with which to answer every request
         self.config = directory / "config.toml"
         directory.mkdir()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), partial(_Quiet, directory=directory))
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self._server.index = self
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         if sys.version_info < (3, 11):
             import tomli
@@ -81,7 +94,7 @@ class Index:
                 archive.writestr(info, text, zipfile.ZIP_DEFLATED)
         return self._publish(name, f"{stem}-{tag}.whl", stream.getvalue())
 
-    def sdist(self, name, version, files, build_runs=None):
+    def sdist(self, name, version, files, build_runs=None, records_settings=None):
         """With the code `build_runs`, its backend comes from the index, and runs that first."""
         stem = f"{name.replace('-', '_')}-{version}"
         files = {f"src/{path}": text for path, text in files.items()} | {
@@ -89,6 +102,9 @@ class Index:
             "pyproject.toml": _BUILD_SYSTEM,
             "own.py": _BACKEND.replace("STEM", stem),
         }
+        if records_settings:
+            record = f"json.dump(config_settings, open({str(records_settings)!r}, 'w'))"
+            files["own.py"] = files["own.py"].replace("None):\n", f"None):\n    {record}\n")
         if build_runs:
             self.wheel("own", "1", {"own.py": f"{build_runs}\n{files.pop('own.py')}"})
             files["pyproject.toml"] = '[build-system]\nrequires = ["own"]\nbuild-backend = "own"\n'

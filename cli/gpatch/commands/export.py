@@ -7,10 +7,13 @@ import click
 from gpatch.app import options
 from gpatch.app.actions import select_to_ship, warn_of_recommendations
 from gpatch.app.session import Session
+from gpatch.dependency.backend_files import installed_release
+from gpatch.dependency.upstream_pins import write_upstream_pins
 from gpatch.errors import UsageError, plural
 from gpatch.exchange.exporter import ExportedPatch, as_mailbox, export_patches
 from gpatch.exchange.mbox import DEFAULT_AUTHOR, write_mailbox
 from gpatch.exchange.quilt_export import write_quilt
+from gpatch.series.find import load_series, patched_series
 from gpatch.series.gaps import patch_set_of
 from gpatch.ui.series import tell_of_unexported
 from gpatch.ui.terminal import hint, note, out, out_json, short_path, table
@@ -23,26 +26,55 @@ _PATH = click.Path(path_type=Path, readable=False)
     "export",
     "gpatch export -r v0.26.0 --quilt debian/patches",
     "gpatch export -r v0.26.0 --mbox fix.mbox bad-words-index",
+    "gpatch export --requirements upstream.txt",
 )
 @options.selection
 @options.release
 @click.option("--quilt", metavar="DIR", type=_PATH, help="Write a series for 'quilt push -a'.")
 @click.option("--mbox", metavar="FILE", type=_PATH, help="Write a mailbox for 'git am'.")
+@click.option(
+    "--requirements", metavar="FILE", type=_PATH, help="Write upstream's pins, for pip-audit."
+)
 @options.upstream
 @options.json
 def command(
     session: Session,
     quilt: Path | None,
     mbox: Path | None,
+    requirements: Path | None,
 ) -> None:
-    """Write fixes as a quilt series or a mailbox.
+    """Write fixes as a quilt series or a mailbox, or upstream's pins.
 
     By default, it exports every fix of the release. Each patch is regenerated on top of those
     exported before it, so any selection applies exactly. In the directory that the patches were
     imported from, --quilt rewrites only those that changed.
+
+    In a project, --requirements covers every patched package.
     """
-    if bool(quilt) == bool(mbox):
-        raise UsageError("export writes one format", "Give either --quilt DIR or --mbox FILE.")
+    if sum(map(bool, (quilt, mbox, requirements))) != 1:
+        raise UsageError(
+            "export writes one format", "Give --quilt DIR, --mbox FILE or --requirements FILE."
+        )
+    if requirements:
+        _export_pins(session, requirements)
+    else:
+        _export_patches(session, quilt, mbox)
+
+
+def _export_pins(session: Session, file: Path) -> None:
+    wired = [load_series(each) for each in patched_series(session.series_flag)]
+    releases = [(s, s.release(name)) for s in wired if (name := installed_release(s.root))]
+    if not wired or session.release_flag:
+        name = session.release_flag or installed_release(session.series.root)
+        releases = [(session.series, session.series.release(name) if name else session.release())]
+    pins = write_upstream_pins(file, releases)
+    if session.as_json:
+        out_json([], requirements=pins)
+    else:
+        out(f"Wrote {plural(len(pins), 'pin')} to {short_path(file)}")
+
+
+def _export_patches(session: Session, quilt: Path | None, mbox: Path | None) -> None:
     if quilt and quilt.is_file():
         raise UsageError(f"{quilt} is a file", "Give --quilt a directory.")
     if mbox and (str(mbox) == "-" or (mbox.exists() and not mbox.is_file())):

@@ -47,7 +47,8 @@ class PatchedSource:
                 return (
                     f"{path} was generated from the unpatched {source}, so gpatch removed it, and "
                     "the build did not generate it again",
-                    "Fix a file that is not compiled, or patch the build so that it runs Cython.",
+                    "Generate it in the work tree, as part of the fix. If it is not there, first "
+                    "set `sdist = true` for the upstream, and run 'gpatch lock --update'.",
                 )
         return ()
 
