@@ -22,7 +22,7 @@ _PROJECTS = {
     "pip": {"requirements.txt": "idna==3.7\n"},
     "poetry": {"pyproject.toml": f"{_PROJECT}\n[tool.poetry]\npackage-mode = false\n"},
 }
-_BUILD = "import sys, gpatch_backend; gpatch_backend.build_wheel(sys.argv[1])"
+_BUILD = "import sys, gpatch_backend_large as hooks; hooks.build_wheel(sys.argv[1])"
 
 
 def time_wheels(gpatch: Path, directory: Path, rounds: int) -> None:

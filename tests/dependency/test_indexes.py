@@ -90,9 +90,12 @@ PLACES = {
         [[A]],
     ),
     "the project's own wheels": (
-        {"pyproject.toml": 'tool.uv.index = [{name = "patched-my-lib", url = "patched/my-lib/w"}]'},
-        {},
-        [[OWN]],
+        {
+            "pyproject.toml": 'tool.uv.find-links = ["patched/my-lib/wheels"]',
+            "requirements.txt": "-f patched/other/wheels\nmy-lib\n",
+        },
+        {"UV_INDEX": A},
+        [[A], [OWN]],
     ),
     "a file as Windows saves it": (
         {"requirements.txt": "\ufeff--extra-index-url=${B} # why\r\n# -i no\r\n-f wheels\r\n"},

@@ -51,16 +51,31 @@ build_wheel = _backend.build_wheel
 build_sdist = _backend.build_sdist
 '''
 _OTHER_FILES = {
-    "backend/gpatch_backend.py": _HOOKS,
     "backend/.gitignore": b"__pycache__/\n!gpatch.zip\n",
     "backend/.gitattributes": b"* -text\ngpatch.zip binary linguist-generated\n",
 }
-FILE_NAMES = (PYPROJECT, _ARCHIVE, *_OTHER_FILES)
+_FORMER_MODULE = "gpatch_backend"  # a series keeps this name until its pyproject.toml is rewritten
 
 
-def backend_files() -> dict[str, bytes]:
+def hooks_module(root: Path) -> str:
+    """It is named after the package, since mypy refuses two modules of one name."""
+    return f"{_FORMER_MODULE}_{root.name.replace('-', '_')}"
+
+
+def file_names(root: Path) -> list[str]:
+    hooks = (f"backend/{module}.py" for module in (hooks_module(root), _FORMER_MODULE))
+    return [PYPROJECT, _ARCHIVE, *hooks, *_OTHER_FILES]
+
+
+def backend_files(module: str) -> dict[str, bytes]:
     """The files under backend/, by their paths in a series."""
-    return {_ARCHIVE: _archive(), **_OTHER_FILES}
+    return {_ARCHIVE: _archive(), f"backend/{module}.py": _HOOKS, **_OTHER_FILES}
+
+
+def updated_backend_files(root: Path) -> dict[str, bytes]:
+    """The same, for the pyproject.toml that the series has now."""
+    is_former = read_pyproject(root).table("build-system").text("build-backend") == _FORMER_MODULE
+    return backend_files(_FORMER_MODULE if is_former else hooks_module(root))
 
 
 def read_pyproject(root: Path) -> Table:
@@ -80,7 +95,7 @@ def is_out_of_date(series: Series) -> bool:
     release = installed_release(series.root)
     if release is None or read_pyproject(series.root).table("tool").table("gpatch").texts("wheels"):
         return False
-    files = {series.root / name: data for name, data in backend_files().items()}
+    files = {series.root / name: data for name, data in updated_backend_files(series.root).items()}
     return release not in series.releases or any(
         not path.is_file() or path.read_bytes() != data for path, data in files.items()
     )

@@ -21,12 +21,13 @@ from gpatch.series.toml import loads_or_none
 
 Table = dict[str, Any]
 _MAIN_FILES = ("requirements.txt", "requirements.in")
+_COMMITTED = re.compile(r"/patched/[^/]+/wheels/?$")  # the project's wheels are not upstream's
 
 
 class InstallerSettings:
     """The settings for the package of a series. Outside a project there are only pip's."""
 
-    def __init__(self, series_root: Path) -> None:
+    def __init__(self, series_root: Path, *, offline: bool = False) -> None:
         project = project_of(series_root)
         self.directory = project or Path.cwd()  # relative paths start here
         self._root = series_root
@@ -34,6 +35,7 @@ class InstallerSettings:
         self._files = requirements_files(project) if project else []
         self._pipfile = read_toml(project / "Pipfile") if project else {}
         self._uv = _uv_tables(project, self._tools.get("uv", {})) if project else []
+        self.is_offline = offline or any("true" in _words(t.get("offline")) for _, t in self._uv)
 
     def places(self) -> list[Place]:
         """Where to look for the package, in order. A later place is asked only if it is needed."""
@@ -81,10 +83,6 @@ class InstallerSettings:
         return values
 
     @cached_property
-    def is_offline(self) -> bool:
-        return any("true" in _words(table.get("offline")) for _, table in self._uv)
-
-    @cached_property
     def _pip(self) -> Table:
         return pip.settings(self.directory, self._files, offline=self.is_offline)
 
@@ -100,7 +98,10 @@ class InstallerSettings:
     def _general_places(self) -> list[Place]:
         """For a package that the project ties to no index. pip's own settings stand for PyPI."""
         own = Place(*self._pip["own"]["place"])
-        read = [Place(*each["place"]) for each in self._pip_readings()]
+        read = [
+            Place(indexes, [url for url in links if not _COMMITTED.search(url)], hosts)
+            for indexes, links, hosts in (each["place"] for each in self._pip_readings())
+        ]
         indexes = self._indexes()
         places = [self._trusting(each) for each in read if each != own]
         used = [each for each in indexes if not each.get("explicit")]
@@ -113,8 +114,7 @@ class InstallerSettings:
     def _indexes(self) -> list[Table]:
         """Those of every installer but pip, each in the form of a [[tool.uv.index]] table."""
         found = [*self._poetry_sources(), *self._pdm_and_pipenv_sources(), *self._uv_indexes()]
-        # The wheels that the project commits are not upstream's.
-        return [each for each in found if not str(each.get("name")).startswith("patched-")]
+        return [each for each in found if not _COMMITTED.search(each["url"])]
 
     def _uv_indexes(self) -> list[Table]:
         """The default index comes last."""

@@ -8,7 +8,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from gpatch.dependency.backend_files import FILE_NAMES, PYPROJECT, backend_files, is_out_of_date
+from gpatch.dependency.backend_files import (
+    PYPROJECT,
+    backend_files,
+    file_names,
+    hooks_module,
+    is_out_of_date,
+    updated_backend_files,
+)
 from gpatch.dependency.committed_wheels import wheel_files, wheel_patterns
 from gpatch.dependency.locks import Locked
 from gpatch.dependency.patched import CONSTRAINTS, WHEELS, Patched
@@ -28,7 +35,9 @@ _KEEP_WHEELS = f"\n# The patched wheels are committed.\n!/{WHEELS}/\n".encode()
 _CONFTEST = b'''\
 """Written by gpatch patch, to keep upstream's tests out of the project's own."""
 
-collect_ignore = ["work"]
+import os
+
+collect_ignore = os.listdir(os.path.dirname(__file__))
 '''
 
 
@@ -105,9 +114,9 @@ def series_files(
             b"" if f"!/{WHEELS}/".encode() in ignored else _KEEP_WHEELS
         )
     else:
-        files |= backend_files()
+        files |= backend_files(hooks_module(root))
     if _has_tests(upstream) and not (root / "conftest.py").exists():
-        files["conftest.py"] = _CONFTEST
+        files["work/conftest.py"] = _CONFTEST  # not committed, as mypy would find two of them
     return {**without_installable(root), **{root / name: data for name, data in files.items()}}
 
 
@@ -116,14 +125,14 @@ def update_backend(series: Series) -> bool:
     if not is_out_of_date(series):
         return False
     with transaction(series) as change:
-        for name, data in backend_files().items():
+        for name, data in updated_backend_files(series.root).items():
             change.write(series.root / name, data)
         return bool(change.differences())
 
 
 def without_installable(root: Path) -> dict[Path, bytes | None]:
     """None for each file of the backend and of the wheels."""
-    names = [*FILE_NAMES, *([CONSTRAINTS] if wheel_patterns(root) else [])]
+    names = [*file_names(root), *([CONSTRAINTS] if wheel_patterns(root) else [])]
     patterns = ("*.whl", ".git*", "*/index.html") if wheel_patterns(root) else ()
     wheels = (path for each in patterns for path in (root / WHEELS).glob(each))
     return dict.fromkeys(path for path in (*(root / n for n in names), *wheels) if path.is_file())

@@ -117,7 +117,8 @@ class ReleaseWheels:
                     raise
                 self._store.notify(f"{error.cause}, so it is skipped")
         if sdist and (not wheels or len(written) < len(wheels)):
-            file, settings = self._fetch(sdist), InstallerSettings(self._series.root)
+            file = self._fetch(sdist)
+            settings = InstallerSettings(self._series.root, offline=self._store.offline)
             with self._store.progress(f"Building {sdist}"):
                 written.append(builder.from_sdist(file, sdist, directory, settings))
             self.from_source = written[-1].name

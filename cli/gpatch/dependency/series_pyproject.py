@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from gpatch.dependency.backend_files import PYPROJECT, read_pyproject
+from gpatch.dependency.backend_files import PYPROJECT, hooks_module, read_pyproject
 from gpatch.dependency.declared import workspace_patterns
 from gpatch.dependency.patched import WHEELS
 from gpatch.dependency.toml_file import inline
@@ -26,7 +26,7 @@ _FOR_BACKEND = """\
 # Written by gpatch patch. Installing this directory gives {name} with the fixes in patches/.
 [build-system]
 requires = ["tomli; python_version < '3.11'"]
-build-backend = "gpatch_backend"
+build-backend = "{module}"
 backend-path = ["backend"]
 
 {project}
@@ -68,6 +68,7 @@ def _for_backend(upstream: ReleaseTree, wiring: Wiring) -> str:
     files = [*_INPUTS, *(f"{each}/{PYPROJECT}" for each in ("../..", *members))]
     return _FOR_BACKEND.format(
         name=wiring.package,
+        module=hooks_module(upstream.series.root),
         project=tomlkit.dumps({"project": project}),
         keys="".join(f"    {inline({'file': each}).as_string()},\n" for each in files),
     )

@@ -94,8 +94,7 @@ class PypiSource(FileSource):
 
     def versions(self, scratch: Path) -> list[str]:
         files, _ = self._list()
-        versions = {file.version for file in files if not file.yanked}
-        return [str(each) for each in sorted(versions) if "gpatch" not in (each.local or "")]
+        return [str(each) for each in sorted({file.version for file in files if not file.yanked})]
 
     def _list(self, revision: str | None = None) -> tuple[list[_File], list[str]]:
         """The project's files, up to the first place that has the revision, and any failures."""
@@ -149,7 +148,8 @@ def _parse(project: str, link: str, yanked: bool) -> _File | None:
         return None
     listed = re.fullmatch(r"sha256=([0-9a-f]{64})", fragment)
     file = _File(name, url, version, rank, listed[1] if listed else "", yanked)
-    return file if owner == project else None
+    is_patched = "gpatch" in (version.local or "").split(".")
+    return file if owner == project and not is_patched else None
 
 
 def _rank(tag: Tag) -> Rank:
