@@ -8,17 +8,12 @@ from gaudi_engine import Request, letters, with_engine
 from reference import expected
 
 
-def runner_of(engine):
-    return engine.core.model_executor.driver_worker.worker.model_runner
-
-
 def test_speculative_decoding_before_and_after_a_reset():
-    """One request within one block. docs/gaudi.md says what goes wrong beyond that."""
     batch = [Request(letters(7) * 8, max_tokens=40)]
     drafter = {"method": "ngram", "num_speculative_tokens": 2, "prompt_lookup_min": 1}
 
     def job(engine):
-        verifier = runner_of(engine).rejection_sampler
+        verifier = engine.runner.rejection_sampler
         with patch.object(verifier, "forward", wraps=verifier.forward) as verify:
             return engine.run_here(batch, reset_at=15), verify.call_count
 
@@ -33,7 +28,7 @@ def test_the_steps_of_a_warm_up_change_no_answer(async_scheduling):
     batch = [Request("seeded", temperature=2.0, seed=1), Request("plain", presence_penalty=2.0)]
 
     def job(engine):
-        runner = runner_of(engine)
+        runner = engine.runner
         while engine.core.scheduler.has_requests():  # a warm-up expects an empty batch
             engine.llm.llm_engine.step()
         with torch.inference_mode():
