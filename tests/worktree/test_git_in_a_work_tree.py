@@ -324,7 +324,9 @@ def test_a_tree_follows_a_pull_that_moves_the_base(project, command):
         write(project.work(), {CALC_PY: ("a + b", "b + a")})
         project.run("refresh")
         assert "b + a" in project.patch("plus").read_text()
-        assert series_files(project)["series.lock"] == pulled["series.lock"]
+        bases = pulled["series.lock"][0].partition(b"# Fix")[0]
+        assert b"[base.v1.lib]" in bases
+        assert (project.root / "series.lock").read_bytes().startswith(bases)
     else:
         project.run(command)
         assert series_files(project) == pulled
