@@ -13,9 +13,9 @@ from gpatch.exchange.alternatives import Alternatives, find_alternatives
 from gpatch.exchange.importer import ImportPlan
 from gpatch.exchange.incoming import Incoming, order_file
 from gpatch.series.names import fix_name
+from gpatch.target.paths import SOURCE_DIRECTORIES
 from gpatch.ui.errors import report
 from gpatch.ui.terminal import short_path
-from gpatch.upstream.layout import SOURCE_DIRECTORIES
 from gpatch.upstream.locations import absolute
 from gpatch.upstream.release_tree import ReleaseTree
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from gpatch.app.session import Session, progress
 from gpatch.engine.stack import Stack
+from gpatch.errors import shell_line
 from gpatch.proof.verify import Settings, Verification, record, verify
 from gpatch.series.patches import load_stack
 from gpatch.series.proof_status import NO_EFFECT, PROVEN, proof_statuses
@@ -80,4 +81,4 @@ def advise_on_no_effect(session: Session, results: Sequence[Verification]) -> No
             note(f"the test of {name} is proven on no other release: it may not reach the bug")
         hint(f"Correct the test, or if {release} does not have the bug, run:")
         why = f"{release} does not have the bug"
-        err("  ", runnable(session.command_line("retire", name, "-r", release, "--why", why)))
+        err("  ", runnable(shell_line("gpatch", "retire", name, "-r", release, "--why", why)))

@@ -11,7 +11,7 @@ from gpatch.app.dependencies import follow_refresh, wheels_are_stale
 from gpatch.app.rebasing import Rows
 from gpatch.app.session import Session
 from gpatch.edit.fixes import finish_renames
-from gpatch.errors import InputError
+from gpatch.errors import InputError, shell_line
 from gpatch.rebase.propagate import patch_texts
 from gpatch.series import sync
 from gpatch.series.gaps import MISSING, gaps_of
@@ -54,7 +54,7 @@ def check(session: Session, fix: str | None, *, renumber: bool) -> RefreshResult
             show_exported(tree.release, exported[tree.release])
     is_stale |= wheels_are_stale(session)
     if is_stale:
-        again = session.command_line("refresh", *(["--renumber"] if needs_all else []))
+        again = shell_line("gpatch", "refresh", *(["--renumber"] if needs_all else []))
         hint(f"Nothing was written. Run '{again}' to bring the files up to date.")
     return RefreshResult(exported, int(is_stale))
 
@@ -162,5 +162,5 @@ def _offer_to_propagate(session: Session, release: str, exported: list[Exported]
         if any(release in behind.get(name, ()) for name in changed):
             others.append(other)
     if others:
-        command_line = session.command_line("refresh", "--propagate", "-r", release)
+        command_line = shell_line("gpatch", "refresh", "--propagate", "-r", release)
         hint(f"To merge the edit into {' and '.join(others)}, run '{command_line}'.")

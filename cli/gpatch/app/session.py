@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpatch.engine.selection import Request
-from gpatch.errors import UsageError, shell_line
+from gpatch.errors import UsageError
 from gpatch.series.find import find_series, is_found_unnamed
 from gpatch.series.lock import Lock, read_lock
 from gpatch.series.model import Release, Series, project_of
@@ -138,9 +138,6 @@ class Session:
         if self.at_flags or self.chosen_release():
             return [self.release()]
         return list(self.series.releases.values())
-
-    def command_line(self, *words: str) -> str:
-        return shell_line("gpatch", *words)
 
     def choose_a_release(self) -> str:
         return f"Choose one with -r: {', '.join(self.series.releases)}."

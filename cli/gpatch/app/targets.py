@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpatch.app.session import Session
-from gpatch.errors import UsageError
+from gpatch.errors import UsageError, shell_line
 from gpatch.series.gaps import MISSING, PARTIAL, gaps_of, patch_set_of
 from gpatch.series.model import Release, project_of
 from gpatch.series.patches import upstream_packages
@@ -35,7 +35,7 @@ def open_targets(session: Session, verb: str) -> list[Target]:
         return [open_target(session)]
     releases = [release for release in session.releases() if session.work_tree(release).state]
     if not releases:
-        apply = session.command_line("apply", "-r", session.releases()[-1].name)
+        apply = shell_line("gpatch", "apply", "-r", session.releases()[-1].name)
         raise UsageError(
             f"there is no work tree to {verb}",
             f"Add --installed or --target DIR, or make a work tree with '{apply}'.",
@@ -90,7 +90,7 @@ def _work_tree(session: Session, release: Release, *, is_opening: bool = False) 
 
     tree = session.work_tree(release)
     at = [word for each in session.at_flags for word in ("--at", each)]
-    rebase = session.command_line("rebase", "--from", release.name, "--to", release.name, *at)
+    rebase = shell_line("gpatch", "rebase", "--from", release.name, "--to", release.name, *at)
     target = WorkTreeTarget(tree, short_path(tree.directory), rebase)
     gaps = gaps_of(session.series, session.lock, release.name)
     if is_opening:  # a work tree is where a gap is closed, so none stops it

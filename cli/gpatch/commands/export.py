@@ -122,7 +122,7 @@ def _selected(session: Session, tree: WorkTree, *, for_quilt: bool) -> list[Expo
     if not patches:
         raise UsageError(
             f"there is no patch to export for {release.name}",
-            f"Run '{session.command_line('status')}' to see which fixes it has.",
+            "Run 'gpatch status' to see which fixes it has.",
         )
     return patches
 

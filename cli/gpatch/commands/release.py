@@ -5,6 +5,7 @@ import click
 from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.edit.releases import add_release, drop_release
+from gpatch.errors import shell_line
 from gpatch.rebase.resume import require_no_rebase_from
 from gpatch.ui.series import tell_of_backup, tell_of_kept_tree
 from gpatch.ui.terminal import hint, note, out, out_json, table
@@ -38,7 +39,7 @@ def add(session: Session, name: str, revisions: tuple[str, ...], no_pin: bool) -
         note(f"taken as not needed, as in the release before: {', '.join(spared)}")
     for source in session.series.nearest_first(release.name):
         if any(series.patch_path(source, fix).exists() for fix in series.fixes):
-            rebase = session.command_line("rebase", "--from", source, "--to", release.name)
+            rebase = shell_line("gpatch", "rebase", "--from", source, "--to", release.name)
             hint(f"Rebase the fixes onto it with '{rebase}'.")
             break
 

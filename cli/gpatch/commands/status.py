@@ -33,4 +33,4 @@ def command(session: Session, matrix: bool) -> None:
     elif session.as_json:
         show_json(series_status(session, releases))
     else:
-        show_status(series_status(session, releases), session.command_line)
+        show_status(series_status(session, releases))

@@ -10,8 +10,7 @@ from gpatch.engine.diff.blob import Tree
 from gpatch.engine.diff.model import Patch
 from gpatch.errors import InputError
 from gpatch.series.model import Series
-from gpatch.target.paths import in_packages
-from gpatch.upstream.layout import SOURCE_DIRECTORIES
+from gpatch.target.paths import SOURCE_DIRECTORIES, in_packages
 
 _TESTS_AND_DOCS = re.compile(
     r"(?i)(^|/)(tests?|testing|docs?|examples?|benchmarks?)/"

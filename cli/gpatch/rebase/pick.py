@@ -20,9 +20,8 @@ from gpatch.series.model import Series, Upstream
 from gpatch.series.names import fix_name, require_free, taken_names, title_of
 from gpatch.series.patches import load_stack
 from gpatch.series.transaction import Transaction
-from gpatch.target.paths import in_packages, unsafe_because
+from gpatch.target.paths import SOURCE_DIRECTORIES, in_packages, unsafe_because
 from gpatch.upstream.git_tree import GitTree
-from gpatch.upstream.layout import SOURCE_DIRECTORIES
 from gpatch.upstream.locations import absolute, without_credentials
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.upstream.store import Store

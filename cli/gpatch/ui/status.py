@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from gpatch.engine.selection import Gap
+from gpatch.errors import shell_line
 from gpatch.series import gaps
 from gpatch.series.lock import Pin
 from gpatch.series.model import Fix, Series
@@ -53,18 +54,18 @@ class SeriesStatus(NamedTuple):
     target: TargetStatus | None
 
 
-def show_status(status: SeriesStatus, command_line: Callable[..., str]) -> None:
+def show_status(status: SeriesStatus) -> None:
     series, releases, target = status
     _show_table(series, releases)
     _section(
         "Order", [f"{fix.name} {text}" for fix in series.fixes.values() if (text := _order(fix))]
     )
     _section("Releases", list(_about_releases(releases)))
-    _show_to_do(status, command_line)
+    _show_to_do(status)
     trees = [line for release in releases for line in _about_work_tree(series, release)]
     _section("Work trees", trees)
     if not trees:  # never wrapped, so that it can be pasted
-        apply = runnable(command_line("apply", "-r", releases[-1].name))
+        apply = runnable(shell_line("gpatch", "apply", "-r", releases[-1].name))
         out("\n", styled("Work trees", "bold"), f"\n  none yet: '{apply}' makes one")
     if target:
         out()
@@ -261,7 +262,7 @@ def _to_finish(release: ReleaseStatus) -> Iterator[tuple[str, list[str]]]:
         yield f"{gap.message}. {gap.hints[0]}", []
 
 
-def _show_to_do(status: SeriesStatus, command_line: Callable[..., str]) -> None:
+def _show_to_do(status: SeriesStatus) -> None:
     tasks = [task for release in status.releases for task in _to_do(status.series, release)]
     if tasks:
         out()
@@ -270,7 +271,7 @@ def _show_to_do(status: SeriesStatus, command_line: Callable[..., str]) -> None:
         for line in wrapped(task, "  ", "  "):
             out(line)
         if arguments:  # never wrapped, so that it can be pasted
-            out("    ", styled(runnable(command_line(*arguments)), "bold"))
+            out("    ", styled(runnable(shell_line("gpatch", *arguments)), "bold"))
 
 
 def _about_work_tree(series: Series, release: ReleaseStatus) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from gpatch.target.paths import SOURCE_DIRECTORIES as SOURCE_DIRECTORIES
+from gpatch.target.paths import SOURCE_DIRECTORIES
 
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _NOT_INSTALLED = re.compile(
