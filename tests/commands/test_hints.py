@@ -67,3 +67,11 @@ def test_a_series_that_is_found_anyway_is_not_named(project):
 def test_a_login_in_a_source_is_not_printed(project):
     result = project.run("status", "--offline", "--source", "lib=https://me:secret@127.0.0.1/lib")
     assert suggested(result, "apply") == "gpatch --source lib=URL apply -r v1"
+
+
+def test_a_hint_about_a_target_names_that_target(project, tmp_path):
+    target = project.stock()
+    outside(project, "apply", "--target", target)
+    project.write_patch("plus", {"pkg/calc.py": ("a - b", "b + a")})
+    shell(suggested(outside(project, "new", "more", "--target", target, code=2), "apply"), tmp_path)
+    assert "b + a" in (target / "pkg/calc.py").read_text()

@@ -21,3 +21,10 @@ def test_among_several_series_a_hint_names_its_own(app, index):
     write(app.root / "patched/other/work/2.0", {"other.py": ("buggy", "fixed")})
     shell(suggested(started, "refresh"), app.root)
     assert (app.root / "patched/other/patches/2.0/mine.patch").exists()
+
+
+def test_from_a_work_tree_the_install_command_changes_to_the_project(app):
+    work_tree = app.run("patch", "lib", "--json").json["work_tree"]
+    write(work_tree, {"lib/__init__.py": ("buggy", "fixed")})
+    command = suggested(gpatch("refresh", cwd=work_tree), "pip install")
+    assert command == "cd ../../../.. && pip install -r requirements.txt"

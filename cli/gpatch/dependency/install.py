@@ -153,13 +153,23 @@ def _has_tests(paths: Iterable[str]) -> bool:
 def install_command(wiring: Wiring, *, is_installed_patched: bool) -> str:
     """The command that gives the project's environment the package as it is now wired."""
     installer, package = next(iter(wiring.installers), UV), wiring.package
-    root = wiring.project.series_root(package)
+    project, root = wiring.project.root, wiring.project.series_root(package)
     if installer == PIP:
         file = wiring.for_pip[0]
         needs_constraint = file.is_read_by_build and wheel_patterns(root)
-        constraint = ["-c", os.path.relpath(root / CONSTRAINTS)] if needs_constraint else []
-        return shell_line("pip", "install", "-r", os.path.relpath(file.path), *constraint)
-    if installer == POETRY and is_installed_patched and not wheel_patterns(root):
+        constraint = (
+            ["-c", os.path.relpath(root / CONSTRAINTS, project)] if needs_constraint else []
+        )
+        line = shell_line("pip", "install", "-r", os.path.relpath(file.path, project), *constraint)
+    elif installer == POETRY and is_installed_patched and not wheel_patterns(root):
         # Poetry does not install a directory again when only its files have changed.
-        return f"poetry run pip uninstall -y {package} && poetry install"
-    return "poetry install" if installer == POETRY else f"{installer} sync"
+        line = f"poetry run pip uninstall -y {package} && poetry install"
+    else:
+        line = "poetry install" if installer == POETRY else f"{installer} sync"
+    return in_directory(project, line)
+
+
+def in_directory(directory: Path, line: str) -> str:
+    """From a work tree, pip would not find ./patched, and uv would sync the series itself."""
+    there = os.path.relpath(directory)
+    return line if there == os.curdir else f"{shell_line('cd', there)} && {line}"

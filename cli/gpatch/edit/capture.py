@@ -15,7 +15,7 @@ from gpatch.engine.diff.lines import diff
 from gpatch.engine.plan import APPLIED, DRIFTED, ORPHANED, OUTDATED, Plan
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
-from gpatch.errors import Conflict, UsageError
+from gpatch.errors import Conflict, UsageError, shell_line
 from gpatch.merge.disjoint import Overlap, merge
 from gpatch.series.model import Series, Upstream
 from gpatch.series.patches import load_stack
@@ -97,9 +97,11 @@ def _fixes_in_target(stack: Stack, base: Tree, target: TargetFiles, plan: Plan) 
     are closer to upstream with it than without it.
     """
     if stale := [name for name, state in plan.states.items() if state in (OUTDATED, ORPHANED)]:
+        python = target.interpreter
+        where = ["--installed", "--python", python] if python else ["--target", target.root]
         raise Conflict(
             f"there is an older revision of {', '.join(stale)} in {target.label}",
-            "Run 'gpatch apply' on it first, which keeps your edits.",
+            f"First run 'gpatch apply {shell_line(*where)}', which keeps your edits.",
         )
 
     def differing_lines(fixes: list[str], paths: list[str]) -> int:

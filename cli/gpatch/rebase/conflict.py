@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.lines import matches
 from gpatch.engine.state import Edits
-from gpatch.errors import Conflict, UsageError
+from gpatch.errors import Conflict, UsageError, shell_line
 from gpatch.merge.diff3 import marker_lines
 from gpatch.merge.guards.check import check
 from gpatch.merge.guards.versions import Versions
@@ -100,13 +99,13 @@ def _require_decided(
     git = ["git", "-C", str(tree.directory)]
     if state.whole_files is None:
         if untouched == paths and tree.repository.run("rev-parse", "HEAD") == tree.built.head:
-            confirm = shlex.join([*git, "commit", "--allow-empty", "-m", "resolved"])
+            confirm = shell_line(*git, "commit", "--allow-empty", "-m", "resolved")
             raise Conflict(
                 f"nothing in {tree.directory} has changed since the conflict in {state.waiting}",
                 f"Resolve it there. If the files are right as they are, run: {confirm}",
             )
     elif undecided := sorted(unmerged_paths(tree.repository) & {*state.whole_files} & {*untouched}):
-        confirm = shlex.join([*git, "add", "--", *undecided])
+        confirm = shell_line(*git, "add", "--", *undecided)
         raise Conflict(
             f"still in conflict in {tree.directory}: {', '.join(undecided)}",
             f"Edit or delete each file. To keep what is there now, run: {confirm}",

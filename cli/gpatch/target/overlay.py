@@ -64,9 +64,10 @@ class OverlayTarget(Target):
         return super().fixes_to_test()
 
     def _not_current(self) -> UsageError:
+        where = shell_line("--python", self._installed.interpreter, "--overlay", self._directory)
         return UsageError(
             f"{self._directory} holds no overlay of the installed packages",
-            f"Build it with 'gpatch apply --installed --overlay {shell_line(self._directory)}'.",
+            f"Build it with 'gpatch apply --installed {where}'.",
         )
 
 

@@ -268,7 +268,7 @@ def _show_to_do(status: SeriesStatus) -> None:
         out()
         out(styled("To do", "bold"))
     for task, arguments in tasks:
-        for line in wrapped(task, "  ", "  "):
+        for line in [f"  {runnable(task)}"] if "'gpatch " in task else wrapped(task, "  ", "  "):
             out(line)
         if arguments:  # never wrapped, so that it can be pasted
             out("    ", styled(runnable(shell_line("gpatch", *arguments)), "bold"))

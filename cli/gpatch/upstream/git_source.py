@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from gpatch.errors import shell_line
 from gpatch.series.lock import Pin
 from gpatch.series.model import Upstream
 from gpatch.target.versions import is_release_branch
@@ -154,7 +154,7 @@ class GitSource(Source):
             if args[0] == "fetch" and path and _is_partial_clone(path):
                 raise self.unavailable(
                     f"{path} is a partial clone, and lacks some of the files that are needed",
-                    f"Complete it: git -C {shlex.quote(str(path))} fetch --refetch --no-filter",
+                    f"Complete it: git -C {shell_line(path)} fetch --refetch --no-filter",
                 ) from error
             reason = error.stderr.split("\nfatal: Could not read from remote")[0]
             reason = reason.removeprefix("fatal: ").replace("\0", "").strip()

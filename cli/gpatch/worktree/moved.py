@@ -5,13 +5,12 @@ Such an edit concerns every release, and a work tree is only one of them.
 
 from __future__ import annotations
 
-import shlex
 from collections import Counter
 from typing import NamedTuple
 
 from gpatch.engine.diff.blob import Blob, split_lines
 from gpatch.engine.diff.model import ADDED, REMOVED, Patch
-from gpatch.errors import UsageError
+from gpatch.errors import UsageError, shell_line
 from gpatch.series.model import Series
 from gpatch.series.patches import releases_with
 from gpatch.worktree.commits import UNDECIDED, Work
@@ -101,7 +100,7 @@ def same_edit_everywhere(series: Series, release: str, move: Move) -> list[str]:
             commands.append(["split", name, "--into", fix, *options])
     discard = f"'gpatch reset -r {release}', which keeps a backup"
     if commands:
-        listed = " and ".join(f"'{shlex.join(['gpatch', *words])}'" for words in commands)
+        listed = " and ".join(f"'{shell_line('gpatch', *words)}'" for words in commands)
         hints.append(f"To split it in every release, run {discard}, and then {listed}.")
     return hints or [f"Run {discard}, and make the edit with 'gpatch split' and 'gpatch squash'."]
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import shlex
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import NamedTuple
 
 from gpatch.engine.order import out_of_order
 from gpatch.engine.stack import Stack
-from gpatch.errors import Conflict, UsageError
+from gpatch.errors import Conflict, UsageError, shell_line
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import load_stack
 from gpatch.series.transaction import Transaction
@@ -102,7 +101,7 @@ def _checked_work(tree: WorkTree, stack: Stack, named: str | None) -> Work:
     copy = tree.take_snapshot()
     if copy.unmerged:
         paths = tree.repository.unmerged()
-        add = shlex.join(["git", "-C", str(tree.directory), "add", "--", *paths])
+        add = shell_line("git", "-C", tree.directory, "add", "--", *paths)
         raise Conflict(
             f"{tree.directory} has unmerged paths: {', '.join(paths)}; nothing was written",
             f"Resolve their conflicts, run '{add}', and refresh again.",
