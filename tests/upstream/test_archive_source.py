@@ -48,6 +48,7 @@ def test_a_tarball_loses_its_top_directory_and_needs_no_process(tmp_path, monkey
         ({"top/a": b"1"}, {"a": b"1"}),
         ({"a": b"1"}, {"a": b"1"}),
         ({"x/a": b"1", "y/b": b""}, {"x/a": b"1", "y/b": b""}),
+        ({"top/a": b"1", "top/vendor/.git": b"gitdir: ../.git/modules/v"}, {"a": b"1"}),
         ({}, {}),
     ],
 )

@@ -120,11 +120,13 @@ def _bounded(members: Iterable[Member], name: str) -> Iterator[Member]:
 def _members(archive: Path, name: str) -> Iterator[Member]:
     with _reporting_damage(name):
         if tarfile.is_tarfile(archive):
-            yield from _tar_members(archive, name)
+            members = _tar_members(archive, name)
         elif zipfile.is_zipfile(archive):
-            yield from _zip_members(archive, name)
+            members = _zip_members(archive, name)
         else:
             raise tarfile.ReadError("it is not a whole tarball or zip")
+        # A file named .git is left from a submodule, and points to a repository that is not there.
+        yield from (each for each in members if not each.path.endswith("/.git"))
 
 
 def _tar_members(archive: Path, name: str) -> Iterator[Member]:
