@@ -57,6 +57,16 @@ sources = {{ lib = {{ index = "own" }} }}
     assert not [path for path in index.requests if "lib" in path]
 
 
+def test_pips_variable_stands_in_for_a_login_that_the_backend_cannot_see(
+    app, index, private, monkeypatch
+):
+    app.fix("lib", "lib/__init__.py")
+    write(app.root, {"requirements.txt": (index.url, private.url)})
+    private.status = 401
+    monkeypatch.setenv("PIP_INDEX_URL", index.url)
+    installed(app, "uv", "pip", "install", "./patched/lib")
+
+
 def test_an_index_that_is_down_does_not_give_way_to_the_next(tmp_path, index, private):
     private.status = 500
     settings = f'[tool.uv]\nindex-url = "{index.url}"\nextra-index-url = ["{private.url}"]\n'

@@ -10,7 +10,7 @@ from typing import Any
 
 from gpatch.dependency.indexes import read_toml, requirements_files
 from gpatch.errors import InputError
-from gpatch.series.model import PATCHED, project_of
+from gpatch.series.model import PATCHED, canonical_name, project_of
 from gpatch.target.versions import public_key
 
 Keys = tuple[str, ...]
@@ -24,7 +24,7 @@ _REQUIREMENT = re.compile(
 def requirement_parts(text: object, package: str) -> re.Match[str] | None:
     """Its `extras`, `specifier` and `marker`. None unless the text requires this package."""
     found = _REQUIREMENT.fullmatch(text) if isinstance(text, str) else None
-    return found if found and re.sub(r"[-_.]+", "-", found["name"]).lower() == package else None
+    return found if found and canonical_name(found["name"]) == package else None
 
 
 def value_at(document: Any, keys: Keys) -> Any:

@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 
 from gpatch.dependency import pip
 from gpatch.dependency.pip import Place
-from gpatch.series.model import project_of
+from gpatch.series.model import canonical_name, project_of
 from gpatch.series.toml import loads_or_none
 
 Table = dict[str, Any]
@@ -43,6 +43,12 @@ class InstallerSettings:
         names = set(self._named_indexes())
         pinned = [self._place(each) for each in indexes if each.get("name") in names]
         return pinned or self._general_places()
+
+    def last_resort(self) -> Place:
+        """What the user has given pip, as for a login. Only a file with a known hash may use it."""
+        own = self._reachable(Place(*self._pip["own"]["place"]))
+        is_named = os.environ.get("PIP_INDEX_URL") or os.environ.get("PIP_EXTRA_INDEX_URL")
+        return own if is_named else own._replace(indexes=[])
 
     def tags(self) -> list[str]:
         """The wheel tags that suit this Python, the best first."""
@@ -198,7 +204,7 @@ class InstallerSettings:
     def _is_package(self, requirement: str) -> bool:
         """Whether a name, a requirement or the path of a series is for this package."""
         name = re.sub(r"^.*\bpatched[/\\]|[^\w.-].*", "", requirement)
-        return re.sub(r"[-_.]+", "-", name).lower() == self._root.name
+        return canonical_name(name) == self._root.name
 
 
 def _uv_tables(project: Path, in_pyproject: Table) -> list[tuple[Path, Table]]:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Mapping
 from urllib.parse import quote
 
-from gpatch.series.model import Release, Series
+from gpatch.series.model import Release, Series, canonical_name
 
 SBOM = "sboms/gpatch.cdx.json"  # under .dist-info, as PEP 770 has it
 
@@ -17,7 +16,7 @@ def sbom(
 ) -> bytes:
     """`revisions` has the fixes that were applied to upstream's file. There is no date or UUID."""
     upstream = series.first_upstream
-    name = re.sub(r"[-_.]+", "-", upstream.location).lower()
+    name = canonical_name(upstream.location)
     version = release.revisions[upstream.name]
     purl = f"pkg:pypi/{name}@{quote(version)}"
     package = {"type": "library", "name": name, "version": version}

@@ -78,7 +78,8 @@ class UpstreamFiles:
         """The first of these files that a place lists, from the first place that has it."""
         failures: list[str] = []
         changed = None
-        for place in self._settings.places():
+        places, last = self._settings.places(), self._settings.last_resort()
+        for place in places if last in places or not any(last) else [*places, last]:
             listed = pip.ask(self._settings.directory, place=place, project=self._package)
             failures += listed.get("failures", [listed.get("failure")]) + listed.get("refusals", [])
             urls = [urldefrag(url).url for url, _ in listed.get("links", ())]

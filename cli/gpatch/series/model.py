@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -217,6 +218,11 @@ class Series(NamedTuple):
                 "a builtin series is read-only",
                 f"Copy {self.root} to a directory of your own, and run gpatch there.",
             )
+
+
+def canonical_name(package: str) -> str:
+    """As `packaging` has it, for the build backend, which cannot import that."""
+    return re.sub(r"[-_.]+", "-", package).lower()
 
 
 def project_of(series_root: Path) -> Path | None:
