@@ -11,7 +11,7 @@ from typing import Any
 from gpatch.dependency.indexes import read_toml, requirements_files
 from gpatch.errors import InputError
 from gpatch.series.model import PATCHED, canonical_name, project_of
-from gpatch.target.versions import public_key
+from gpatch.target.versions import order_key
 
 Keys = tuple[str, ...]
 _REQUIREMENT = re.compile(
@@ -87,21 +87,12 @@ def _declared(root: Path, package: str) -> Iterator[tuple[Path, str]]:
 
 def _other_version(specifier: str, version: str) -> str | None:
     """A pin or a lower bound that rules the version out. `gpatch lint` checks all other clauses."""
-    ours = _order(version)
+    ours = order_key(version)
     for operator, wanted, star in re.findall(r"(==|>=|~=|>)\s*([\w.!+-]*\w)(\.\*)?", specifier):
-        theirs = _order(wanted)
+        theirs = order_key(wanted)
         if ours and theirs and star and ours[:2] < theirs[:2]:
             return str(wanted)
         is_met = {"==": ours == theirs, ">": ours > theirs}.get(operator, ours >= theirs)
         if ours and theirs and not star and not is_met:
             return str(wanted)
     return None
-
-
-def _order(version: str) -> tuple[Any, ...]:
-    """A key that sorts versions as PEP 440 does. It is empty for any other text."""
-    if not (key := public_key(version)):
-        return ()
-    epoch, release, phase, pre, post, dev = key
-    stage = phase or ("" if dev is not None and post is None else "z")
-    return epoch, release, stage, pre or 0, -1 if post is None else post, dev is None, dev or 0

@@ -44,8 +44,10 @@ def names_version(revision: str, version: str) -> bool:
 
 
 def order_key(version: str) -> tuple[object, ...]:
-    """A value that sorts the results of `version_in` as PEP 440 does, apart from local labels."""
-    epoch, release, phase, pre, post, dev = public_key(version) or ()
+    """A value that sorts as PEP 440 does, whatever the local label. It is empty for other text."""
+    if not (key := public_key(version)):
+        return ()
+    epoch, release, phase, pre, post, dev = key
     is_early = phase or (dev is not None and post is None)
     stage = (not is_early, phase, pre or 0)
     return epoch, release, stage, -1 if post is None else post, dev is None, dev or 0
