@@ -137,9 +137,10 @@ def default_fixes(release):
     ]
 
 
-def with_requirements(name):
+def with_requirements(name, release):
     [fix] = [fix for fix in FIXES if fix["name"] == name]
-    return {name}.union(*map(with_requirements, fix.get("requires", ())))
+    own = set() if release in fix.get("not_needed", {}) else {name}
+    return own.union(*(with_requirements(each, release) for each in fix.get("requires", ())))
 
 
 @pytest.fixture(params=[*REVISIONS, "like the branch"])
@@ -157,10 +158,11 @@ def test_a_plain_apply_needs_no_vllm_and_reverts(target):
     assert target.files == unpatched
 
 
+@pytest.mark.slow
 def test_each_fix_applies_with_only_those_that_it_requires(target):
     for fix in default_fixes(target.release):
         target.run("apply", fix["name"])
-        assert target.applied() == with_requirements(fix["name"])
+        assert target.applied() == with_requirements(fix["name"], target.release)
         target.run("revert")
 
 
