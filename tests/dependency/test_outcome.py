@@ -104,7 +104,7 @@ def test_a_raised_pin_fails_the_install_until_the_series_is_upgraded(make, files
             {"pylock.toml": '[[packages]]\nname = "lib"\nversion = "1.0"\n'},
             "pylock.toml installs",
         ),
-        ({"pyproject.toml": DIRECT}, {"patched/lib/pyproject.toml": None}, "it is not installable"),
+        ({"pyproject.toml": DIRECT}, {"patched/lib/pyproject.toml": None}, "is not installable"),
         (
             WORKSPACE,
             {"parts/a/pyproject.toml": DIRECT + '[tool.uv.sources]\nlib = { index = "a" }\n'},

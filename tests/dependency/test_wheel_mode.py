@@ -1,6 +1,7 @@
 """`gpatch patch --wheel`: the project commits patched wheels, and real installers take them."""
 
 import random
+import subprocess
 import zipfile
 
 import pytest
@@ -118,6 +119,7 @@ def test_compiling_again_keeps_the_wheels_and_names_no_path_of_this_machine(tmp_
     assert str(tmp_path) not in app.read("requirements.txt")
     assert app.run("patch", "--rewire", "kid", "--json").json["changes"] == []
     clone = app.clone()
+    subprocess.run([clone.environment.python, "-m", "ensurepip"], check=True)
     clone.tool("pip-sync", "--python-executable", ".venv/bin/python")
     assert clone.answer("kid") == "fixed"
 
@@ -142,13 +144,12 @@ def test_one_command_moves_a_series_to_the_other_mode_and_back(tmp_path, index, 
         git(app.root, "add", "-A")
         return git(app.root, "write-tree")
 
-    with_backend, ignored = committed(), app.read("patched/kid/.gitignore")
+    with_backend = committed()
     assert app.run("patch", "--wheel", "kid", "--json").json["fixes"] == []
     clone = app.clone()
     clone.tool(*INSTALL[tool])
     assert clone.answer("kid") == "fixed"
     app.run("patch", "--backend", "kid")
-    assert app.read("patched/kid/.gitignore") == ignored
     assert committed() == with_backend
 
 

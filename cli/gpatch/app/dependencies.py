@@ -235,7 +235,7 @@ def _lock(session: Session, wiring: Wiring, file: Path, command: list[str]) -> b
         warn(f"{file.name} was not updated, since {why}")
         hint(f"Update {file.name} before you commit, with '{line}'.")
         return False
-    if command[0] == PIPENV and wiring.pipfile.has_index(("source",)):
+    if command[0] == POETRY or (command[0] == PIPENV and wiring.pipfile.has_index(("source",))):
         write_atomically(file, without_package(file, wiring.package))
     with progress(f"Running {line}"):
         done = wiring.project.run(command)

@@ -11,6 +11,7 @@ from gpatch.app.dependencies import (
     version_of,
     wired_release,
 )
+from gpatch.app.project_check import warn_of_project
 from gpatch.app.session import Session
 from gpatch.dependency.backend_files import installed_release
 from gpatch.dependency.install import install_command, upstream_hashes, without_installable
@@ -57,5 +58,6 @@ def command(session: Session, requirement: str) -> None:
         out_json([], package=package, changes=rows, install=install)
     hint(f"Install it with '{install}'.")
     if has_series:
+        warn_of_project(session)
         place = shell_line(session.series_flag)
         hint(f"The fixes are still in {place}. To delete them, run 'rm -rf {place}'.")

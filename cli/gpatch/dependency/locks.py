@@ -106,9 +106,7 @@ def lock_commands(
     if LOCK_FILES[PDM] in is_in:
         commands[PDM] = [PDM, "update", "--no-sync", package]
     lock_version = value_at(read_toml(root / LOCK_FILES[POETRY]), ("metadata", "lock-version"))
-    if has_wheels:
-        commands[POETRY] = [POETRY, "update", "--lock", package]
-    elif (lock_version or "") < "2.1":  # Poetry 1, which wrote it, would upgrade every package
+    if (lock_version or "") < "2.1":  # Poetry 1, which wrote it, would upgrade every package
         commands[POETRY].append("--no-update")
     files = {root / LOCK_FILES[tool]: command for tool, command in commands.items()}
     return {file: command for file, command in files.items() if file.is_file()}
@@ -122,10 +120,15 @@ def with_label(pdm_lock: Path, package: str) -> bytes:
     return re.sub(entry, rb"\g<1>" + label[1], data) if label else data
 
 
-def without_package(pipfile_lock: Path, package: str) -> bytes:
-    """Pipenv locks a package afresh only if it lacks it, or if its version has changed."""
+def without_package(file: Path, package: str) -> bytes:
+    """Poetry and Pipenv keep the wheel that they have locked, even if it has changed or is gone."""
+    if file.name == LOCK_FILES[POETRY]:
+        entry = (
+            rf'(?ms)^\[\[package]]\s+name = "{package}".*?(?=^\[\[package]]|^\[(?!\[?package\.))'
+        )
+        return re.sub(entry.encode(), b"", file.read_bytes())
     lock = {
         group: {name: each for name, each in entries.items() if canonicalize_name(name) != package}
-        for group, entries in _read_json(pipfile_lock).items()
+        for group, entries in _read_json(file).items()
     }
     return json.dumps(lock).encode()

@@ -10,6 +10,7 @@ from gpatch.dependency.backend_files import installed_release
 from gpatch.dependency.committed_wheels import digests, wheel_patterns
 from gpatch.dependency.declared import value_at
 from gpatch.dependency.indexes import read_toml
+from gpatch.dependency.locks import locked_entries
 from gpatch.dependency.patched import CONSTRAINTS, WHEELS, Patched, series_path
 from gpatch.dependency.project import PDM, PIPENV, POETRY, UV, Project
 from gpatch.dependency.release_wheels import default_version
@@ -37,8 +38,12 @@ def check_project(project: Project, series: Series, lock: Lock) -> list[Finding]
     release = series.releases.get(installed_release(root) or "")
     if not release:
         wiring.unwire(None, ())
-        message = f"{series_path(root.name)} is named here, but it is not installable"
-        return [_error(wiring, name, message) for name in dict(wiring.changes())]
+        locks = [
+            each.file.name for each in locked_entries(project.root, root.name) if each.is_patched
+        ]
+        cause = f"takes {root.name} from its series, which is not installable"
+        hint = f"Update that file, or run 'gpatch patch --rewire {root.name}'."
+        return [_error(wiring, n, f"{n} {cause}", hint) for n in (*dict(wiring.changes()), *locks)]
     patched = Patched(root.name, labelled(release.revisions[series.first_upstream.name]))
     if wheel_patterns(root):
         wheels = digests({file.name: file.read_bytes() for file in root.glob(f"{WHEELS}/*.whl")})
