@@ -122,6 +122,8 @@ def test_compiling_again_keeps_the_wheels_and_names_no_path_of_this_machine(tmp_
     subprocess.run([clone.environment.python, "-m", "ensurepip"], check=True)
     clone.tool("pip-sync", "--python-executable", ".venv/bin/python")
     assert clone.answer("kid") == "fixed"
+    app.run("unpatch", "kid")
+    assert "patched" not in app.read("requirements.txt")
 
 
 def test_what_uv_exports_has_the_hash_of_the_wheel(tmp_path, index):

@@ -109,15 +109,20 @@ def series_files(
     files = {PYPROJECT: series_pyproject(upstream, wiring, patterns)}
     if patterns:
         files |= wheel_files(patched, wheels, for_pip_compile=wiring.uses_pip_compile)
-        ignored = (root / ".gitignore").read_bytes() if (root / ".gitignore").exists() else b""
-        files[".gitignore"] = ignored + (
-            b"" if f"!/{WHEELS}/".encode() in ignored else _KEEP_WHEELS
-        )
     else:
         files |= backend_files(hooks_module(root))
     if _has_tests(upstream) and not (root / "conftest.py").exists():
         files["work/conftest.py"] = _CONFTEST  # not committed, as mypy would find two of them
+    if (root / ".gitignore").exists() or patterns:
+        files[".gitignore"] = _gitignore(root / ".gitignore", has_wheels=bool(patterns))
     return {**without_installable(root), **{root / name: data for name, data in files.items()}}
+
+
+def _gitignore(file: Path, *, has_wheels: bool) -> bytes:
+    data = file.read_bytes() if file.exists() else b""
+    if not has_wheels:
+        return data.replace(_KEEP_WHEELS, b"")
+    return data if f"!/{WHEELS}/".encode() in data else data + _KEEP_WHEELS
 
 
 def update_backend(series: Series) -> bool:

@@ -110,6 +110,8 @@ class RequirementsFile:
                 self._replace(index, "")
             elif found and found.is_patched:
                 self._pin(index, unlabelled(found.pinned or ""), hashes)
+            elif re.match(r"\s*#\s+-c ", line) and path_in_series(line, self._package):
+                self._lines[index] = ""  # a compiler's note of what the pin came from
 
     def _point_at_wheels(self, *, for_pip_compile: bool) -> None:
         """A constraint installs nothing by itself, and holds against a pin that a bot has raised.
