@@ -12,7 +12,8 @@ from support.project import contents, write
 PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.10"\n'
 DIRECT = PROJECT + 'dependencies = ["lib==1.0"]\n'
 WORKSPACE = {
-    "pyproject.toml": '[tool.uv.workspace]\nmembers = [".", "parts/*"]\n',
+    "pyproject.toml": PROJECT.replace("app", "top")
+    + '[tool.uv.workspace]\nmembers = [".", "parts/*"]\n',
     "parts/a/pyproject.toml": DIRECT,
 }
 PATCH = """\

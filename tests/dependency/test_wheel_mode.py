@@ -1,9 +1,10 @@
 """`gpatch patch --wheel`: the project commits patched wheels, and real installers take them."""
 
 import random
-import subprocess
 import zipfile
+from pathlib import Path
 
+import pip
 import pytest
 
 from support.index import BUGGY, HERE, App
@@ -84,7 +85,10 @@ def test_each_installer_takes_the_wheels(tmp_path, index, tool):
 
     write(clone.root, {"patched/lib/patches/1.0/fix.patch": ('"fixed"', '"edited"')})
     assert "were not built from its patches" in clone.run("lint", code=1).out
-    clone.run("refresh")
+    advice = clone.run("refresh").err
+    assert ("pip uninstall" in advice) == (tool == "pipenv")
+    if tool == "pipenv":
+        clone.tool("pip", "uninstall", "-y", "lib")
     clone.tool(*INSTALL[tool])
     assert clone.answer("lib") == "edited"
 
@@ -119,7 +123,7 @@ def test_compiling_again_keeps_the_wheels_and_names_no_path_of_this_machine(tmp_
     assert str(tmp_path) not in app.read("requirements.txt")
     assert app.run("patch", "--rewire", "kid", "--json").json["changes"] == []
     clone = app.clone()
-    subprocess.run([clone.environment.python, "-m", "ensurepip"], check=True)
+    (clone.environment.site / "pip").symlink_to(Path(pip.__file__).parent)  # pip-sync runs it
     clone.tool("pip-sync", "--python-executable", ".venv/bin/python")
     assert clone.answer("kid") == "fixed"
     app.run("unpatch", "kid")

@@ -19,7 +19,7 @@ from gpatch.dependency.backend_files import (
 from gpatch.dependency.committed_wheels import wheel_files, wheel_patterns
 from gpatch.dependency.locks import Locked
 from gpatch.dependency.patched import CONSTRAINTS, WHEELS, Patched
-from gpatch.dependency.project import PIP, POETRY, UV
+from gpatch.dependency.project import PIP, PIPENV, POETRY, UV
 from gpatch.dependency.series_pyproject import series_pyproject
 from gpatch.dependency.wiring import Wiring
 from gpatch.errors import InputError, UnavailableError, shell_line
@@ -169,6 +169,8 @@ def install_command(wiring: Wiring, *, is_installed_patched: bool) -> str:
     elif installer == POETRY and is_installed_patched and not wheel_patterns(root):
         # Poetry does not install a directory again when only its files have changed.
         line = f"poetry run pip uninstall -y {package} && poetry install"
+    elif installer == PIPENV:  # it drops the local label before it compares versions
+        line = f"pipenv run pip uninstall -y {package} && pipenv sync"
     else:
         line = "poetry install" if installer == POETRY else f"{installer} sync"
     return in_directory(project, line)

@@ -143,6 +143,10 @@ def _other_installs(wiring: Wiring, patched: Patched) -> Iterator[Finding]:
         message = f"{tool} is not wired, so it installs {package} unpatched"
         hint = f"Point it at {series_path(package)}/{WHEELS}/*.whl{_with_wheels(patched)}."
         yield Finding("warning", project.root / name, message, hint)
+    if PIPENV in wiring.installers:
+        message = f"in an environment that has {package} already, Pipenv keeps that copy unpatched"
+        hint = "Run 'gpatch check --installed' wherever an environment is used again."
+        yield Finding("note", project.root / wiring.pipfile.name, message, hint)
     document = read_toml(project.pyproject)
     is_listed = value_at(document, ("project", "dependencies")) is not None
     if POETRY in wiring.installers and not is_listed and not patched.has_wheels:
