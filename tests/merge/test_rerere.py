@@ -1,8 +1,7 @@
 import pytest
-from gpatch.rebase.resolutions import learn
 
 from gpatch.engine.diff.blob import Blob
-from gpatch.merge.rerere import resolutions
+from gpatch.merge.rerere import learn, resolutions
 
 BASE, FIXED, ONTO = (f"a = 0\nb = {value}\nc = 0\n" for value in (1, 2, 3))
 
