@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import shutil
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -32,7 +31,7 @@ from gpatch.dependency.release_wheels import ReleaseWheels
 from gpatch.dependency.series_pyproject import is_left_to_the_build
 from gpatch.dependency.wheel import labelled, unlabelled
 from gpatch.dependency.wiring import Wiring
-from gpatch.errors import InputError, UsageError
+from gpatch.errors import InputError, UsageError, shell_line
 from gpatch.series.files import locked, write_atomically
 from gpatch.series.find import FILE_NAME
 from gpatch.series.model import Release, Series, project_of
@@ -149,7 +148,7 @@ def change_project(
     return [
         *((os.path.relpath(path.parent, project.root), f"now has {path.name}") for path in wheels),
         *wiring.changes(),
-        *((path.name, f"updated by '{shlex.join(commands[path])}'") for path in updated),
+        *((path.name, f"updated by '{shell_line(*commands[path])}'") for path in updated),
     ]
 
 
@@ -229,11 +228,11 @@ def _write(session: Session, root: Path, files: Files) -> None:
 
 
 def _lock(session: Session, wiring: Wiring, file: Path, command: list[str]) -> bool:
-    line = shlex.join(command)
+    line = shell_line(*command)
     if session.offline or not shutil.which(command[0]):
         why = "--offline is set" if session.offline else f"{command[0]} is not on PATH"
         warn(f"{file.name} was not updated, since {why}")
-        hint(f"Update {file.name} before you commit, with '{line}'.")
+        hint(f"Update {file.name} before you commit, with '{wiring.project.for_hint(line)}'.")
         return False
     if command[0] == POETRY or (command[0] == PIPENV and wiring.pipfile.has_index(("source",))):
         write_atomically(file, without_package(file, wiring.package))

@@ -83,7 +83,7 @@ def command(
     else:
         raise UsageError(
             "a rebase needs --from and --to",
-            f"Choose from {', '.join(session.series.releases)}, or run 'gpatch release add'.",
+            f"Choose from {', '.join(session.series.releases)}, or run 'gpatch release add NAME'.",
         )
     return rebasing.conclude(session, report)
 

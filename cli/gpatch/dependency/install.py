@@ -173,10 +173,4 @@ def install_command(wiring: Wiring, *, is_installed_patched: bool) -> str:
         line = f"pipenv run pip uninstall -y {package} && pipenv sync"
     else:
         line = "poetry install" if installer == POETRY else f"{installer} sync"
-    return in_directory(project, line)
-
-
-def in_directory(directory: Path, line: str) -> str:
-    """From a work tree, pip would not find ./patched, and uv would sync the series itself."""
-    there = os.path.relpath(directory)
-    return line if there == os.curdir else f"{shell_line('cd', there)} && {line}"
+    return wiring.project.for_hint(line)

@@ -17,6 +17,7 @@ from gpatch.dependency.release_wheels import default_version
 from gpatch.dependency.wheel import labelled
 from gpatch.dependency.wiring import Wiring
 from gpatch.dependency.wiring_pyproject import PDM_SOURCES, UV_SOURCES
+from gpatch.errors import shell_line
 from gpatch.series.lock import Lock
 from gpatch.series.model import Series
 
@@ -132,7 +133,8 @@ def _locks(wiring: Wiring, patched: Patched) -> Iterator[Finding]:
         if not each.takes(patched):
             name = each.file.relative_to(wiring.project.root).as_posix()
             how = "from an earlier build of the series" if each.is_patched else "unpatched"
-            hint = f"Export it again, as with 'uv export -o {name}'." * name.startswith("pylock")
+            export = wiring.project.for_hint(shell_line("uv", "export", "-o", name))
+            hint = f"Export it again, as with '{export}'." * name.startswith("pylock")
             yield _error(wiring, name, f"{name} installs {patched.package} {how}", hint)
 
 
@@ -169,7 +171,8 @@ def _limits(wiring: Wiring, patched: Patched) -> Iterator[Finding]:
         yield Finding("warning", project.pyproject, message, LIST_PACKAGES)
     if (project.root / "uv.lock").is_file() and not wiring.locked():
         message = f"nothing in uv.lock requires {package}, so uv will not install it"
-        yield Finding("warning", project.pyproject, message, f"Require it with 'uv add {package}'.")
+        add = project.for_hint(f"uv add {package}")
+        yield Finding("warning", project.pyproject, message, f"Require it with '{add}'.")
 
 
 def _error(wiring: Wiring, name: str, message: str, hint: str = "") -> Finding:

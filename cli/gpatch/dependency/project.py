@@ -18,7 +18,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from gpatch.dependency.declared import value_at, workspace_members
 from gpatch.dependency.indexes import read_toml, requirements_files
 from gpatch.dependency.wheel import unlabelled
-from gpatch.errors import UsageError
+from gpatch.errors import UsageError, shell_line
 from gpatch.series.find import FILE_NAME
 from gpatch.series.model import PATCHED, project_of
 
@@ -149,6 +149,11 @@ class Project(NamedTuple):
                 done = self.run(command)
                 if not done.returncode:
                     yield Path(done.stdout.strip())
+
+    def for_hint(self, line: str) -> str:
+        """A command to run here. From a work tree, pip and uv would not find the project."""
+        there = os.path.relpath(self.root)
+        return line if there == os.curdir else f"{shell_line('cd', there)} && {line}"
 
     def run(self, command: list[str]) -> subprocess.CompletedProcess[str]:
         return subprocess.run(

@@ -53,7 +53,8 @@ def drop_release(tree: WorkTree) -> Series:
     series, release = tree.series, tree.release
     if len(series.releases) == 1:
         raise UsageError(
-            f"{release} is the series' only release", "First add one, with 'gpatch release add'."
+            f"{release} is the series' only release",
+            "First add one, with 'gpatch release add NAME'.",
         )
     tree.require_clean()
     with transaction(series) as change:

@@ -37,7 +37,7 @@ def find_series(given: str | None) -> Series:
         raise UsageError(
             f"there is no {path or FILE_NAME + ' in this directory or above it'}",
             "Name one with --series PATH, before the command; or use --series builtin:vllm-gaudi "
-            "or builtin:sglang; or start one with 'gpatch patch' or 'gpatch init'.",
+            "or builtin:sglang; or start one with 'gpatch patch PACKAGE' or 'gpatch init'.",
         )
     return load_series(path)
 

@@ -135,7 +135,7 @@ def _require_context(plan: Plan, name: str) -> None:
             raise InputError(
                 f"{patch.origin}:{drift.hunk.line}: this hunk has no context and its file has no "
                 "'index' line, so nothing says where it belongs",
-                "Make the patch again with context, or bring it in with 'gpatch import'.",
+                "Make the patch again with context, or bring it in with 'gpatch import FILE'.",
             )
 
 
