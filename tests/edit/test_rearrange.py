@@ -91,7 +91,7 @@ def test_split_by_hunk_finds_the_adapted_hunk_in_the_other_release(team):
 
 def test_hunks_can_be_chosen_for_each_release(team):
     rearrange(team, "split", "wide", "--into", "part", "--hunk", "v1:1", "v2:1,2,3")
-    assert fixes(team)["wide"]["releases"] == ["v1"]
+    assert list(fixes(team)["wide"]["not_needed"]) == ["v2"]
     assert not team.patch("wide", "v2").exists()
 
 

@@ -98,7 +98,7 @@ def test_skip_leaves_out_the_fix_and_those_that_need_it(project):
     project.run(*REBASE, code=2)
     said = project.run("rebase", "--skip").err
     assert "skipped big, more" in said
-    assert "v2 still has no patch for big" in said
+    assert "big has no patch for v2" in said
     assert [path.stem for path in project.patch("other", "v2").parent.iterdir()] == ["other"]
     assert not git(project.work("v2"), "status", "--porcelain")
 
