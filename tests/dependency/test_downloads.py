@@ -169,3 +169,9 @@ def test_a_certificate_that_uv_trusts_is_trusted(app, tmp_path, monkeypatch):
         installed(app, *UV_PIP)
     finally:
         secure.close()
+
+
+def test_an_install_needs_no_cache_to_write_to(app, tmp_path):
+    app.fix("lib", "lib/__init__.py")
+    write(tmp_path, {"cache/gpatch/backend": "a file is in the way"})
+    installed(app, *UV_PIP)

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 from gpatch.errors import InputError, UnavailableError
 from gpatch.upstream import pip_helper
 
+CACHE_MARKER = ".gpatch-entry"  # with it, `gpatch cache` lists and clears a directory
 _FIRST_OF_1980 = "315532800"
 _LINES_SHOWN = 25
 # The installer has accepted the package, and uv ignores an upper bound on the version of Python.
@@ -42,19 +43,36 @@ def bundled_pip() -> Path | None:
     return max(directory.glob("pip-*.whl"), default=None)
 
 
+def cache_directory(start: Path) -> Path:
+    """The backend's part of gpatch's cache. A relative path begins at `start`."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return start / (os.environ.get("GPATCH_CACHE_DIR") or f"{home}/gpatch") / "backend"
+
+
 @cache
-def _path_to_pip() -> str:
+def _path_to_pip(start: Path) -> str:
     """A PYTHONPATH that gives the environment's own pip, or else the bundled one."""
     if Path(sysconfig.get_path("purelib"), "pip").is_dir():
         return ""  # pip hides it from a build through PYTHONPATH
     inherited = os.environ.get("PYTHONPATH", "")
     if not (wheel := bundled_pip()):
         return inherited
-    # From its wheel, each run would spend seconds on compiling it.
-    directory = tempfile.mkdtemp(prefix="gpatch-pip-")
-    atexit.register(shutil.rmtree, directory, ignore_errors=True)
-    shutil.unpack_archive(wheel, directory, "zip")
-    return os.pathsep.join(filter(None, [directory, inherited]))
+    # It is kept unpacked, since from its wheel each run would spend seconds on compiling it.
+    directory = cache_directory(start) / wheel.stem
+    if not os.path.isfile(directory / CACHE_MARKER):
+        try:
+            directory.parent.mkdir(parents=True, exist_ok=True)
+            staged = Path(tempfile.mkdtemp(dir=directory.parent))
+        except OSError:  # an install must work where there is no cache to write to
+            staged = Path(tempfile.mkdtemp(prefix="gpatch-pip-"))
+        atexit.register(shutil.rmtree, staged, ignore_errors=True)
+        shutil.unpack_archive(wheel, staged, "zip")
+        (staged / CACHE_MARKER).write_text(wheel.name)
+        try:
+            staged.rename(directory)
+        except OSError:  # or another build was quicker
+            directory = staged
+    return os.pathsep.join(filter(None, [str(directory), inherited]))
 
 
 def settings(directory: Path, files: Sequence[Path], *, offline: bool) -> dict[str, Any]:
@@ -70,7 +88,7 @@ def settings(directory: Path, files: Sequence[Path], *, offline: bool) -> dict[s
 
 def ask(directory: Path, **request: object) -> dict[str, Any]:
     """Send a request to pip_helper.py, which answers as if it ran in this directory."""
-    path = os.pathsep.join(filter(None, [_path_to_pip(), str(Path(__file__).parents[2])]))
+    path = os.pathsep.join(filter(None, [_path_to_pip(directory), str(Path(__file__).parents[2])]))
     text = json.dumps({"directory": str(directory), **request})
     with tempfile.TemporaryDirectory() as empty:  # -m would import from the current directory
         done = _python(["-m", pip_helper.__name__], {"PYTHONPATH": path}, empty, text)
@@ -93,7 +111,7 @@ def build_wheel(
         for key, value in config_settings.items()
         for each in (value if isinstance(value, list) else [value])
     ]
-    env = {"SOURCE_DATE_EPOCH": _FIRST_OF_1980, "PYTHONPATH": _path_to_pip(), **env}
+    env = {"SOURCE_DATE_EPOCH": _FIRST_OF_1980, "PYTHONPATH": _path_to_pip(directory), **env}
     arguments = ["-m", "pip", "wheel", "--wheel-dir", str(into), str(source), *given, *_FLAGS]
     done = _python(arguments, {**env, "PIP_REQUIRE_HASHES": "0"}, str(directory), "")
     if done.returncode:

@@ -20,7 +20,6 @@ from gpatch.series.lock import read_lock
 from gpatch.series.model import Release, Series
 from gpatch.upstream.pip_helper import path_of
 
-_CACHE_MARKER = ".gpatch-entry"  # with it, `gpatch cache` lists and clears a directory
 _MAX_BYTES = 8 << 30
 
 
@@ -69,7 +68,7 @@ class UpstreamFiles:
         file = self._download([*wheels, self.sdist])
         with suppress(OSError):  # an install must work where there is no cache to write to
             cached.mkdir(parents=True, exist_ok=True)
-            (cached / _CACHE_MARKER).write_text(file.name)
+            (cached / pip.CACHE_MARKER).write_text(file.name)
             copy = shutil.copyfile(file, cached / f"{os.urandom(4).hex()}.part")
             copy.replace(cached / file.name)
         return file
@@ -140,9 +139,8 @@ class UpstreamFiles:
             platform.libc_ver(),
             platform.mac_ver(),
         )
-        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        root = self._settings.directory / (os.environ.get("GPATCH_CACHE_DIR") or f"{home}/gpatch")
-        return root / "backend" / hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
+        root = pip.cache_directory(self._settings.directory)
+        return root / hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
 
 def _name_in(url: str) -> str:
