@@ -53,7 +53,7 @@ GNU = ["-ruN", "-ru", "-rupaN", "-rN -U0", "-rN", "-rcN", "-reN", "-rnN", "-rq"]
 def imported(path, tree):
     """The tree after importing, or why the import is refused."""
     try:
-        for each in read_incoming(path, None):
+        for each in read_incoming([path], None):
             if each.patch:
                 applied = apply_loosely(each.patch, tree)
                 if applied.rejects:
