@@ -153,6 +153,7 @@ def test_not_needed_counts_as_done(project):
         (["--series", "/nowhere", "check"], "gpatch init"),
     ],
 )
+@pytest.mark.slow
 def test_bad_usage_exits_64_with_a_hint(project, arguments, said):
     result = project.run(*arguments, code=64)
     assert said in result.err

@@ -48,6 +48,7 @@ ESCAPES = {
 
 
 @pytest.mark.parametrize("kind", ESCAPES)
+@pytest.mark.slow
 def test_nothing_outside_the_target_is_touched(project, kind):
     target, outside = project.stock(), project.directory / "outside"
     write(project.directory, {"outside/secret": "secret\n", "target/.git/hooks/sample": ""})
@@ -115,6 +116,7 @@ def test_sizes_past_the_limits_are_refused(project):
     assert "64 MiB" in project.run("check", "--target", target, code=65).err
 
 
+@pytest.mark.slow
 def test_a_million_identical_lines(tmp_path, monkeypatch):
     half = b"same\n" * 500_000
     project = Project(tmp_path, {"file": half + b"odd\n" + half})

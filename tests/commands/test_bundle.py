@@ -44,6 +44,7 @@ def test_it_patches_the_packages_of_its_interpreter(project, env, bundle):
     assert contents(env.site, skip=()) == stock
 
 
+@pytest.mark.slow
 def test_it_answers_as_gpatch_does_and_shares_its_receipts(project, env, bundle):
     def compare(code):
         ours = project.run("check", *env.flags, "--json", code=code)
@@ -71,6 +72,7 @@ def test_it_patches_a_directory_that_upstream_has_shifted(project, bundle):
     assert (target / "pkg/calc.py").read_text() == "# Moved down.\n" + CALC.replace("h.e", "h.pi")
 
 
+@pytest.mark.slow
 def test_another_version_is_refused_unless_the_release_is_named(env, bundle):
     write(env.site, {"lib-1.dist-info/METADATA": ("\nVersion: 1", "\nVersion: 2")})
     assert "add -r v1" in bundle(code=64).err
@@ -79,6 +81,7 @@ def test_another_version_is_refused_unless_the_release_is_named(env, bundle):
     assert "warning" in bundle("-r", "1").err
 
 
+@pytest.mark.slow
 def test_named_fixes_become_its_default(project, env, bundle):
     project.add_fix("extra", {"pkg/extra.py": "EXTRA = 1\n"}, optional=True, requires=["plus"])
     project.append({"profile": {"few": ["extra"]}})
@@ -95,6 +98,7 @@ def test_named_fixes_become_its_default(project, env, bundle):
     "arguments",
     ["--chek", "--target", "--target --check", "--check=1", "--check --revert", "pie", "-r"],
 )
+@pytest.mark.slow
 def test_bad_usage_is_64(env, bundle, arguments):
     assert "hint: " in bundle(*arguments.split(), code=64).err
     assert (env.site / "pkg/calc.py").read_text() == CALC

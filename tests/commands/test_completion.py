@@ -50,6 +50,7 @@ def after_tab(typed, cwd):
         ("apply la", "la"),
     ],
 )
+@pytest.mark.slow
 def test_bash(project, typed, completed):
     assert after_tab(typed, project.directory) == completed
 

@@ -53,6 +53,7 @@ def test_an_unreachable_release_does_not_stop_the_others(project):
     assert project.run("fetch", code=69).out.startswith("v1  lib")
 
 
+@pytest.mark.slow
 def test_a_moved_cache_serves_a_moved_series_offline(needy, isolated, tmp_path, monkeypatch):
     needy.add_fix("script", {"README": "B\n"}, test_command=["tool"])
     needy.run("fetch")
@@ -70,6 +71,7 @@ def test_a_moved_cache_serves_a_moved_series_offline(needy, isolated, tmp_path, 
     assert result.by_fix("verdict") == {"plus": "passing", "script": "passing"}
 
 
+@pytest.mark.slow
 def test_two_builds_at_once_share_one_environment_until_a_nested_file_changes(needy):
     command = [sys.executable, "-m", "gpatch", "fetch", "--tests"]
     both = [subprocess.Popen(command, cwd=needy.root) for _ in range(2)]
@@ -99,6 +101,7 @@ def test_commands_alone_need_no_pip(tmp_path):
 
 
 @pytest.mark.parametrize("where", ["variables", "pip.conf"])
+@pytest.mark.slow
 def test_pips_settings_send_the_requirements_nowhere_else(needy, tmp_path, monkeypatch, where):
     mine = tmp_path / "mine"
     settings = {"target": mine, "prefix": mine, "root": mine, "user": 1, "dry-run": 1}
@@ -113,6 +116,7 @@ def test_pips_settings_send_the_requirements_nowhere_else(needy, tmp_path, monke
     assert not mine.exists()
 
 
+@pytest.mark.slow
 def test_an_environment_that_was_cached_empty_is_built_again(needy, isolated):
     python_of(needy)
     (packages,) = isolated.glob("cache/environments/*/venv/lib/*/site-packages")

@@ -50,6 +50,7 @@ CONVERSIONS = {
 
 @pytest.mark.parametrize("conversion", CONVERSIONS)
 @pytest.mark.parametrize("kind", TARGETS)
+@pytest.mark.slow
 def test_targets(tmp_path, kind, conversion):
     project = Project(tmp_path, {"file": TARGETS[kind]})
     project.add_fix("fix", {"file": ("10", "ten")})
@@ -112,6 +113,7 @@ def assorted(tmp_path):
 
 @pytest.mark.parametrize("conversion", ["as written", "unix2dos"])
 @pytest.mark.parametrize("kind", CHANGES)
+@pytest.mark.slow
 def test_changes(assorted, kind, conversion):
     assorted.add_fix("fix", CHANGES[kind])
     assorted.patch("fix").write_bytes(CONVERSIONS[conversion](assorted.patch("fix").read_bytes()))
@@ -162,6 +164,7 @@ def test_several_commits_in_a_patch_file(assorted, kind):
 @pytest.mark.parametrize(
     "path", ["my dir/a b.txt", "x/[id] (1).txt", "dä/ü.txt", 'say "hi"\t\\.txt', "a/b/c", "-n"]
 )
+@pytest.mark.slow
 def test_paths(tmp_path, path, option):
     project = Project(tmp_path, {path: LINES, f"{path} old": "moved\n", f"{path}.sh": "run\n"})
 
@@ -270,6 +273,7 @@ def rewrite(project, change):
 
 
 @pytest.mark.parametrize("kind", SOUND)
+@pytest.mark.slow
 def test_patch_files(two_hunks, kind):
     rewrite(two_hunks, SOUND[kind])
     round_trip(two_hunks, as_git_has_it(two_hunks))
@@ -328,6 +332,7 @@ def test_a_strict_umask_leaves_new_files_readable(assorted):
 
 
 @pytest.mark.parametrize("command", ["refresh", "reset", "import"])
+@pytest.mark.slow
 def test_no_command_makes_a_whole_patch_of_a_cut_one(project, command):
     project.add_fix("cut", {"README": "A package.\nWith a second line.\n"})
     cut = project.patch("cut").read_bytes()[:-8]

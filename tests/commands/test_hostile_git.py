@@ -75,6 +75,7 @@ def edit_and_refresh(project, root):
 
 
 @pytest.mark.parametrize("make_hostile", [hostile_config, hostile_variables])
+@pytest.mark.slow
 def test_the_users_settings_change_nothing(project, isolated, monkeypatch, make_hostile):
     twin = shutil.copytree(project.root, project.directory / "twin")
     expected = edit_and_refresh(project, twin)

@@ -74,6 +74,7 @@ def test_a_series_is_never_overwritten(project):
         ("--offline --git file://me:secret@/lib -r v1", 64, "holds a password"),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_leaves_nothing(project, tmp_path, arguments, code, said):
     result = gpatch("--series", "new/one", "init", *arguments.split(), cwd=tmp_path, code=code)
     assert said in result.err

@@ -32,6 +32,7 @@ def two_upstreams(project):
     return project
 
 
+@pytest.mark.slow
 def test_a_fix_starts_with_one_release_a_test_notes_and_a_commit(project):
     project.add_release("v2", {})
     project.run("new", "zero", code=64)
@@ -74,6 +75,7 @@ def test_an_upstream_that_is_unreachable_changes_nothing(project):
 
 
 @pytest.mark.parametrize("then", [(), ("add", "-A"), ("commit", "-am", "Work in progress")])
+@pytest.mark.slow
 def test_edits_that_are_there_become_the_new_fix_s(project, tree, then):
     write(tree, EDIT)
     if then:
@@ -126,6 +128,7 @@ def test_commits_are_not_moved_onto_an_additional_upstream(two_upstreams):
 
 
 @pytest.mark.parametrize("applied", [(), ("label",), ("plus", "label", "pi")])
+@pytest.mark.slow
 def test_a_target_s_edits_are_taken_over_whichever_fixes_it_has(project, tree, applied):
     target = project.stock()
     if applied:

@@ -91,6 +91,7 @@ def test_rebasing(project, shell):
     shell.matches("rebasing")
 
 
+@pytest.mark.slow
 def test_proving(tmp_path):
     shell = Transcript(with_a_tested_fix(tmp_path))
     shell.run("verify", *PYTHON)

@@ -57,6 +57,7 @@ def test_the_table_needs_no_upstream_and_no_cache(project, isolated):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_a_proof_goes_stale(proven, edit, changed):
     assert standing(proven) == "proven"
     write(proven.root, edit)
@@ -96,6 +97,7 @@ def test_work_trees_and_a_target(project):
 
 
 @pytest.mark.parametrize("how", ["edited", "staged", "committed", "untracked"])
+@pytest.mark.slow
 def test_unexported_changes(project, how):
     def unexported():
         [tree] = project.run("status", "--json").json["work_trees"]

@@ -17,6 +17,7 @@ def shell(project, script):
 
 
 @pytest.mark.parametrize("streams", [">&-", "2>&-", pytest.param("2>/dev/full", marks=FULL)])
+@pytest.mark.slow
 def test_a_lost_stream_does_not_change_the_answer(project, streams):
     assert shell(project, f"gpatch apply {streams}").returncode == 0
     assert shell(project, f"gpatch check nonesuch {streams}").returncode == 64

@@ -62,6 +62,7 @@ def test_apply_shows_both_reports_and_leaves_nothing_behind(tested):
 
 
 @pytest.mark.parametrize("shadow", ["root", "conftest", "installed", "child"])
+@pytest.mark.slow
 def test_no_other_copy_shadows_the_target(tested, installed, shadow):
     python, site = installed
     other = {"root": tested.root, "conftest": tested.directory / "other"}.get(shadow, site)
@@ -122,6 +123,7 @@ def test_installed_packages_and_an_overlay_on_them(tested, installed):
     tested.run("apply", "--installed", "--test", *python)
 
 
+@pytest.mark.slow
 def test_a_further_upstream_comes_from_the_cache_unless_the_target_has_it(tmp_path):
     project = with_a_tested_fix(tmp_path, TEST_PLUS + "    import dep; assert dep.CACHED\n")
     write(tmp_path / "dep-1", {"dep/__init__.py": "CACHED = True\n", "README": ""})

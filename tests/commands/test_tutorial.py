@@ -6,9 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 PAGE = Path(__file__).parents[2] / "docs/tutorial.md"
 
 
+@pytest.mark.slow
 def test_the_tutorial_does_what_it_shows(tmp_path):
     commands, shown = [], []
     for kind, block in re.findall(r"^```(\w+)\n(.*?)^```$", PAGE.read_text(), re.M | re.S):

@@ -35,6 +35,7 @@ def listed(project):
     return [each["command"] for each in project.run("undo", "--list", "--json").json["operations"]]
 
 
+@pytest.mark.slow
 def test_each_command_is_undone_in_turn(project):
     git(project.upstream, "tag", "v2")
     commands = [
@@ -62,6 +63,7 @@ def test_each_command_is_undone_in_turn(project):
 
 
 @pytest.mark.parametrize("command", ["refresh pi", "reset", "new zero"])
+@pytest.mark.slow
 def test_commits_staged_edits_and_files_come_back_as_they_were(project, tree, command):
     write(tree, {"README": "Committed.\n"})
     git(tree, "commit", "-qam", "Mine")

@@ -39,6 +39,7 @@ def was_run(result, name="plus"):
     return {run["tree"] for run in row(result, name)["runs"] if not run["cached"]}
 
 
+@pytest.mark.slow
 def test_it_proves_records_and_runs_equal_trees_once(tested):
     before = contents(tested.root, skip=())
     result = tested.run("verify", *PYTHON)
@@ -55,6 +56,7 @@ def test_no_record_writes_nothing(grepped):
     assert not (grepped.root / "series.lock").exists()
 
 
+@pytest.mark.slow
 def test_what_has_not_changed_is_not_run_again(tested):
     assert was_run(verify(tested)) == {"without", "with", "full"}
     (tested.root / "series.lock").unlink()
@@ -73,6 +75,7 @@ def test_the_lock_is_never_trusted_in_place_of_a_run(tmp_path):
     assert standing(project) == "no-effect"
 
 
+@pytest.mark.slow
 def test_data_that_a_test_read_counts_as_its_input(tmp_path):
     test = "from pathlib import Path\n" + TEST_PLUS.replace(
         "== 3", "== sum(int(p.read_text()) for p in Path('data').iterdir())"
@@ -86,6 +89,7 @@ def test_data_that_a_test_read_counts_as_its_input(tmp_path):
     verify(project)
 
 
+@pytest.mark.slow
 def test_a_directory_elsewhere_is_not_taken_for_the_series_own(tmp_path):
     sweep = "    (tmp_path / 'top/work').mkdir(parents=True); shutil.rmtree(tmp_path / 'top')\n"
     test = "import shutil\n" + TEST_PLUS.replace("():\n", "(tmp_path):\n" + sweep)
@@ -106,6 +110,7 @@ def test_a_test_cannot_damage_the_cache_or_the_next_tree(tmp_path, isolated):
     assert contents(tree, skip=()) == contents(project.stock())
 
 
+@pytest.mark.slow
 def test_a_failure_names_its_log(tmp_path):
     project = with_a_tested_fix(tmp_path, TEST_PLUS.replace("== 3", "== 4"))
     out = project.run("verify", *PYTHON, code=1).out

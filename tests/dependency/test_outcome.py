@@ -113,6 +113,7 @@ def test_a_raised_pin_fails_the_install_until_the_series_is_upgraded(make, files
         ),
     ],
 )
+@pytest.mark.slow
 def test_lint_status_and_check_find_an_install_that_is_unpatched(make, files, edits, cause):
     app = make(files)
     app.fix("lib", "lib/__init__.py")
@@ -155,6 +156,7 @@ def test_a_series_that_is_unpatched_needs_no_wiring(app):
         ),
     ],
 )
+@pytest.mark.slow
 def test_patch_chooses_wheels_where_the_backend_does_not_serve(make, files, reason, allows_backend):
     app = make(files)
     assert reason in app.run("patch", "lib").err
@@ -232,6 +234,7 @@ def test_two_commands_at_once_take_turns(make):
 
 
 @pytest.mark.parametrize("mode", ["--backend", "--wheel"])
+@pytest.mark.slow
 def test_a_backport_takes_one_step(app, mode):
     write(app.root, {"123.diff": PATCH})
     done = app.run("patch", "lib", mode, "--from", "123.diff", "-m", "Answer rightly")

@@ -157,6 +157,7 @@ def test_status_tells_of_an_old_backend_and_rewire_replaces_it(app):
 
 
 @pytest.mark.parametrize("command", [("patch", "lib==2.0"), ("unpatch", "lib")])
+@pytest.mark.slow
 def test_undo_restores_the_projects_own_files(tmp_path, index, command):
     index.wheel("lib", "2.0", {"lib/__init__.py": BUGGY})
     text = '[project]\nname = "app"\nversion = "1"\ndependencies = ["lib==1.0"]\n'
@@ -204,6 +205,7 @@ def test_check_reads_no_other_environment_than_the_projects(app, tmp_path, monke
 @pytest.mark.parametrize(
     ("settings", "warns"), [("", True), ('[tool.setuptools]\npackages = ["app"]\n', False)]
 )
+@pytest.mark.slow
 def test_a_warning_if_setuptools_would_take_patched_for_a_package(app, settings, warns):
     build = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
     write(app.root, {"pyproject.toml": build + settings})
@@ -219,6 +221,7 @@ def two(app, index):
 
 
 @pytest.mark.parametrize("command", ["refresh", "status", "verify"])
+@pytest.mark.slow
 def test_a_command_covers_every_series_and_prints_one_object(two, command):
     report = two.run(command, "--json").json
     rows = [(row["package"], row["name"]) for row in report["fixes"]]
@@ -226,6 +229,7 @@ def test_a_command_covers_every_series_and_prints_one_object(two, command):
     assert [each["exit_code"] for each in report["packages"]] == [0, 0]
 
 
+@pytest.mark.slow
 def test_check_gives_the_worst_answer_for_the_projects_environment(two):
     environment = Environment(two.root / ".venv")
     environment.put({"lib/__init__.py": BUGGY}, "lib", "1.0")

@@ -4,10 +4,13 @@ import hashlib
 import json
 import zipfile
 
+import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
 from support.index import BUGGY
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_sbom_is_valid_and_names_upstreams_file_and_each_fix(app, index):

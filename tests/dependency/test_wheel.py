@@ -8,6 +8,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from gpatch.dependency import zip_writer
 from gpatch.dependency.backend_files import backend_sources
 from support.index import BUGGY, HERE, App
@@ -81,6 +83,7 @@ def test_the_same_fixes_give_the_same_bytes_and_others_another_version(app):
     assert wheels(app, "--without", "fix-2") == [first]
 
 
+@pytest.mark.slow
 def test_each_platform_gets_a_wheel_unless_its_patched_file_is_compiled(tmp_path, index):
     for tag in (HERE, "py3-none-win32"):
         index.wheel("wide", "1", {"wide.py": BUGGY}, tag)

@@ -9,6 +9,8 @@ import pytest
 from support.index import BUGGY
 from support.project import write
 
+pytestmark = pytest.mark.slow
+
 HALF = """\
 --- a/lib/__init__.py
 +++ b/lib/__init__.py

@@ -149,6 +149,7 @@ def test_split_asks_on_a_terminal(team):
         "--into new",
     ],
 )
+@pytest.mark.slow
 def test_a_bad_split_changes_nothing(team, arguments):
     assert "hint: " in refused(team, "split", "wide", *arguments.split())
 
@@ -165,6 +166,7 @@ def test_squash(team):
     team.run("check", "-r", "v2")
 
 
+@pytest.mark.slow
 def test_squash_of_several_undoes_a_split_by_file(team):
     team.run("apply", "-r", "v1")
     team.run("split", "wide", "--by-file")
@@ -230,6 +232,7 @@ def test_a_fix_that_must_stay_between_the_two_stops_a_squash(team):
     assert "gpatch squash pi --into wide" in refused(team, "squash", "more", "--into", "wide")
 
 
+@pytest.mark.slow
 def test_move(team):
     rearrange(team, "move", "pi", "--before", "wide")
     assert list(fixes(team)) == ["pi", "wide", "more"]

@@ -4,6 +4,7 @@ import os
 import re
 from random import Random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -62,6 +63,7 @@ def test_needs_are_those_of_the_oracle(random, repeats, open_end):
 
 @many
 @given(seeds)
+@pytest.mark.slow
 def test_any_selection_when_upstream_has_shifted(random):
     series = RandomSeries(random, repeats=0, margin=3)
     stack = stack_of(series.patches)
@@ -85,6 +87,7 @@ def test_a_shifted_file_that_repeats_itself_is_read_correctly_or_not_at_all(rand
 
 @many
 @given(seeds, st.booleans())
+@pytest.mark.slow
 def test_stale_numbers_still_apply_in_series_order(random, keeps_hashes):
     series = RandomSeries(random, repeats=0, margin=3)
     patches = [

@@ -4,6 +4,7 @@ import os
 from itertools import combinations
 from random import Random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -66,6 +67,7 @@ def needs_of(fixes):
 
 @settings(max_examples=int(os.environ.get("EXAMPLES", "40")))
 @given(st.integers(0, 2**32).map(Random), st.sampled_from([b"", b"shifted\n"]))
+@pytest.mark.slow
 def test_any_selection_of_file_operations(random, shift):
     upstream = {path: Blob(content(serial)) for serial, path in enumerate(PATHS[:2])}
     fixes = random_fixes(random, upstream)

@@ -105,6 +105,7 @@ def from_directory(directory):
 
 @each_format
 @pytest.mark.parametrize("edit", [to_link, to_directory, from_directory])
+@pytest.mark.slow
 def test_a_file_becomes_something_else(tmp_path, by_tool, edit):
     project = Project(tmp_path)
     project.add_fix("other", edit)

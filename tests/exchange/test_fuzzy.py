@@ -128,6 +128,7 @@ def edited(letters, chance, alphabet):
     or b"GNU" not in subprocess.run(["patch", "--version"], capture_output=True).stdout,
     reason="GNU patch is not installed",
 )
+@pytest.mark.slow
 def test_hunks_apply_where_gnu_patch_puts_them(tmp_path):
     seen = set()
     for seed in range(400):

@@ -100,6 +100,7 @@ def test_a_pinned_release_gets_the_lock_that_lock_writes(empty):
         ("<!DOCTYPE html>\n", 65, "HTML"),
     ],
 )
+@pytest.mark.slow
 def test_one_bad_patch_imports_nothing(empty, second, code, cause):
     before = contents(empty.root)
     result = imported(empty, {"1.patch": diff(CALC, PLUS), "2.patch": second}, code=code)

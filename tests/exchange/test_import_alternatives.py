@@ -1,5 +1,7 @@
 """Patches that each apply, but not together."""
 
+import pytest
+
 from support.hints import shell, suggested
 from support.importing import BOTH, PI, PLUS, diff, imported
 from support.project import CALC, Project, gpatch, write
@@ -7,6 +9,7 @@ from support.project import CALC, Project, gpatch, write
 TIMES = PI.replace("a - b", "a * b")
 
 
+@pytest.mark.slow
 def test_the_hints_give_each_alternative_a_series(tmp_path):
     upstream = Project(tmp_path).upstream
     files = {

@@ -1,5 +1,6 @@
 """What holds for any three versions of a file."""
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -39,6 +40,7 @@ def edited(pieces, changes):
 
 @settings(max_examples=300, suppress_health_check=list(HealthCheck))
 @given(st.lists(piece, max_size=6, unique=True), edits, edits)
+@pytest.mark.slow
 def test_a_result_is_sound_or_marked(port, pieces, ours, theirs):
     base, fixed, onto = (edited(pieces, changes) for changes in ([], ours, theirs))
     merged = port.file(base, fixed, onto)

@@ -33,6 +33,7 @@ def atime(tmp_path):
         pytest.skip("this file system does not record access times")
 
 
+@pytest.mark.slow
 def test_a_test_that_loads_only_other_modules_is_not_a_proof(tmp_path, atime):
     test = f"import pkg, subprocess\ndef test(): subprocess.check_call({fails_once(tmp_path)})\n"
     found = row(verify(with_a_tested_fix(tmp_path, test), code=1))
@@ -76,6 +77,7 @@ def proof_of(project):
     return read_lock(find_series(str(project.root))).proofs["v1"]["plus"]
 
 
+@pytest.mark.slow
 def test_a_proof_is_stale_after_a_change_to_anything_that_the_test_read(tmp_path):
     test = (
         "import os, subprocess, lib.helper, test_other\n"
@@ -132,6 +134,7 @@ def three(tmp_path):
 
 
 @pytest.mark.parametrize("commands", [[[]], [["plus"], ["pi"], ["readme"]]], ids=str)
+@pytest.mark.slow
 def test_a_later_fix_is_reported_until_every_test_has_run_with_it(three, commands):
     assert not series_changed(three)
     three.add_fix("news", {"NEWS": "C\n"})

@@ -60,6 +60,7 @@ CASES = {
 
 
 @pytest.mark.parametrize(("body", "verdict", "reason"), CASES.values(), ids=CASES)
+@pytest.mark.slow
 def test_a_test_that(tmp_path, body, verdict, reason):
     project = with_a_tested_fix(tmp_path, HEAD + body + "\n")
     found = row(verify(project, code=int(verdict != "proven")))
@@ -74,6 +75,7 @@ def test_an_import_that_fails_inside_the_target_may_be_the_bug(tmp_path):
     assert row(verify(project, "-r", "v2"))["verdict"] == "proven"
 
 
+@pytest.mark.slow
 def test_a_later_fix_that_undoes_it_makes_it_fail(tmp_path):
     project = with_a_tested_fix(tmp_path)
     project.add_fix("spoil", {"pkg/calc.py": ("return total,", "return -total,")}, optional=True)
@@ -88,6 +90,7 @@ def test_without_holds_the_fixes_that_it_requires(tmp_path):
 
 
 @pytest.mark.parametrize(("settings", "flags"), [({"retries": 1}, ()), ({}, ("--repeat", 2))])
+@pytest.mark.slow
 def test_runs_that_disagree_are_flaky_and_stay_so(tmp_path, settings, flags):
     mark = repr(str(tmp_path / "mark"))
     once = f"def test_it():\n  if not os.path.exists({mark}): os.mkdir({mark}); assert 0\n"
@@ -105,6 +108,7 @@ def test_a_time_out_ends_the_whole_process_group(tmp_path):
     assert_it_ends(int(pid.read_text()))
 
 
+@pytest.mark.slow
 def test_an_interrupt_ends_the_runs_and_records_nothing(tmp_path, monkeypatch):
     pipe, scratch = tmp_path / "pipe", tmp_path / "scratch-trees"
     os.mkfifo(pipe)
@@ -143,6 +147,7 @@ def assert_it_ends(pid):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_a_command(tmp_path, command, verdict):
     project = with_a_tested_fix(tmp_path, test_command=command)
     script = HEAD + "assert FIXED\n" + OK
@@ -158,6 +163,7 @@ def test_the_users_own_pytest_options_leave_no_case_out(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("passes", "verdict"), [("FIXED", "proven"), ("next(RUNS)", "failing")])
+@pytest.mark.slow
 def test_an_attempt_that_pytest_reruns_counts_as_a_failure(tmp_path, passes, verdict):
     pytest.importorskip("pytest_rerunfailures")
     body = f"RUNS = iter([0, 1])\n@pytest.mark.flaky(reruns=1)\ndef test_it(): assert {passes}\n"

@@ -63,6 +63,7 @@ def test_a_missing_branch_is_replaced_by_the_base(cloned):
     assert tracked(cloned) == before
 
 
+@pytest.mark.slow
 def test_a_proof_on_the_base_says_so(cloned):
     lose_branch(cloned)
     assert cloned.run("verify", *PYTHON, "--json").by_fix("at") == {"plus": {"lib": cloned.base}}
@@ -100,6 +101,7 @@ def test_a_branch_that_moved_changes_no_file_until_a_fix_is_edited(cloned):
 
 
 @pytest.mark.parametrize("is_pinned", [False, True])
+@pytest.mark.slow
 def test_the_command_that_apply_prints_rebases_a_fresh_clone(cloned, is_pinned):
     if is_pinned:
         cloned.run("lock")
@@ -116,6 +118,7 @@ def test_the_command_that_apply_prints_rebases_a_fresh_clone(cloned, is_pinned):
     cloned.run("apply")
 
 
+@pytest.mark.slow
 def test_a_conflict_in_a_fresh_clone_can_be_aborted_or_resolved(cloned):
     head, before = move(cloned, "a - b", "a * b"), tracked(cloned)
     cloned.run(*REBASE, code=2)

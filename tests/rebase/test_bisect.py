@@ -63,6 +63,7 @@ def test_the_commit_that_broke_a_patch_is_found_from_a_release_branch(project):
     assert contents(project.root) == before
 
 
+@pytest.mark.slow
 def test_upstreams_fix_is_found_past_revisions_where_the_test_cannot_run(tmp_path):
     project = with_a_tested_fix(tmp_path)
     broken = commit(project.upstream, "Break", {"pkg/__init__.py": "import nowhere\n"})

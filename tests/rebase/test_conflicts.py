@@ -116,6 +116,7 @@ def test_a_release_rebased_onto_itself_has_distinct_labels_and_cannot_skip(proje
 
 
 @pytest.mark.parametrize("step", ["--hard", "--soft", "--index-info"])
+@pytest.mark.slow
 def test_an_interrupted_conflict_is_written_again_by_continue(project, monkeypatch, step):
     project.add_release("v2", SAME)
     run = Repository.run

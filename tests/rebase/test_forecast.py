@@ -90,6 +90,7 @@ def test_each_fix_comes_from_its_newest_release_that_can_be_reached(project):
         (('"""Sums."""', '"""Sums."""\nimport not_installed\n\n'), "exact", "error", 1),
     ],
 )
+@pytest.mark.slow
 def test_verify_adds_verdicts(tmp_path, change, method, verdict, code):
     project = with_a_tested_fix(tmp_path)
     commit(project.upstream, "Next", {CALC_PY: change}, tag="v2")

@@ -48,6 +48,7 @@ def written(project):
     return sorted(path.stem for path in project.patch("any", "v2").parent.iterdir())
 
 
+@pytest.mark.slow
 def test_continue_prints_what_was_resolved_the_next_conflict_and_the_totals(waiting, merged):
     assert resolve(waiting, "a").out.splitlines() == [
         "v1 -> v2",
@@ -70,22 +71,26 @@ def waiting_commits(project):
     ]
 
 
+@pytest.mark.slow
 def test_json_still_has_every_conflict(waiting, merged):
     rows = resolve(waiting, "a", "--json").json["fixes"]
     assert rows[1:] == waiting.first_report[1:5]
     assert merged == ["b"]
 
 
+@pytest.mark.slow
 def test_a_conflict_is_merged_again_when_its_patch_has_changed(waiting):
     waiting.write_patch("d", {"pkg/d.py": module("d", 0, 1)})
     assert resolve(waiting, "a", "--json").by_fix("method")["d"] == "exact"
 
 
+@pytest.mark.slow
 def test_a_conflict_is_merged_again_when_a_resolution_has_changed_its_file(waiting):
     write(waiting.work("v2"), {"pkg/d.py": module("d", 0)})
     assert resolve(waiting, "a", "--json").by_fix("method")["d"] == "exact"
 
 
+@pytest.mark.slow
 def test_a_fix_that_is_edited_while_its_conflict_waits_is_behind(waiting):
     waiting.run("apply", "-r", "v1")
     write(waiting.work(), {"pkg/a.py": module("a", 1, 7)})
@@ -97,6 +102,7 @@ def test_a_fix_that_is_edited_while_its_conflict_waits_is_behind(waiting):
     assert (waiting.work("v2") / "pkg/a.py").read_text() == module("a", 3, 7)
 
 
+@pytest.mark.slow
 def test_a_fix_further_on_is_retired_and_the_resolution_is_untouched(waiting):
     write(waiting.work("v2"), {"pkg/a.py": module("a", 3)})
     for name in ("b", "clean", "c"):
@@ -110,6 +116,7 @@ def test_a_fix_further_on_is_retired_and_the_resolution_is_untouched(waiting):
 
 
 @pytest.mark.parametrize("flag", ["--continue", "--skip"])
+@pytest.mark.slow
 def test_the_fix_in_conflict_is_retired_and_the_edits_to_it_are_kept(waiting, flag):
     write(waiting.work("v2"), {"pkg/a.py": "half_done = 1\n"})
     assert "rebase --continue" in waiting.run("retire", "a", "-r", "v2", "--why", "Gone").err
@@ -137,6 +144,7 @@ def moved(tmp_path):
     return project
 
 
+@pytest.mark.slow
 def test_a_fix_is_retired_from_a_release_that_is_rebased_onto_itself(moved):
     moved.run("retire", "one", "--why", "Upstream chose another value")
     moved.run("rebase", "--continue")

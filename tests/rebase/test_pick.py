@@ -88,6 +88,7 @@ RESOLVED = ("a - b", "int(a) - b"), ("int(a) - b", "int(a) + b")
 
 
 @pytest.mark.parametrize("edits", [RESOLVED, (("math.e", "math.pi"), ("ValueError", "TypeError"))])
+@pytest.mark.slow
 def test_a_pull_request_whose_merge_has_edits_is_one_fix(bare, edits):
     expected = request_with_a_merge(bare, *edits)
     assert pick(bare, "pull/7/head", "-r", "v2") == {"add": "exact"}
@@ -101,6 +102,7 @@ def test_a_release_from_before_the_merge_takes_the_commits_as_they_were_written(
     assert pick(bare, "pull/7/head", "-r", "v1") == {"add": "exact", "tell-of-it": "exact"}
 
 
+@pytest.mark.slow
 def test_the_net_change_of_a_pull_request_waits_in_a_conflict(bare):
     request_with_a_merge(bare, *RESOLVED)
     bare.add_release("v3", {CALC_PY: ("int(a) - b", "float(a) - b")})
@@ -187,6 +189,7 @@ def test_a_repositorys_commit_is_mapped_to_its_wheel(tmp_path, monkeypatch, dire
         (["HEAD", "--name", "PLUS"], 64, "already"),
     ],
 )
+@pytest.mark.slow
 def test_bad_requests_change_nothing(project, args, code, said):
     commit(project.upstream, "Readme", {"README": "More.\n"})
     before = contents(project.root, skip=["work"])

@@ -47,6 +47,7 @@ def commit(project):
     git(project.root, "commit", "-qm", "Change the series")
 
 
+@pytest.mark.slow
 def test_an_edit_puts_only_that_fix_behind_and_only_in_the_other_releases(team):
     edit(team, "v1", "a + b", "a + b\n    total += 0")
     error = team.run("refresh", "plus").err
@@ -57,6 +58,7 @@ def test_an_edit_puts_only_that_fix_behind_and_only_in_the_other_releases(team):
     assert len(behind(team)) == 2
 
 
+@pytest.mark.slow
 def test_the_edit_is_merged_and_the_adaptation_stays(team):
     edit(team, "v1", "a + b", "b + a")
     rows = team.run("refresh", "--propagate", "--json").json["propagated"]
@@ -69,6 +71,7 @@ def test_the_edit_is_merged_and_the_adaptation_stays(team):
     assert "nothing to propagate" in team.run("refresh", "--propagate").err
 
 
+@pytest.mark.slow
 def test_it_is_undone_in_one_step(team):
     edit(team, "v1", "a + b", "b + a")
     before = contents(team.root)
@@ -77,6 +80,7 @@ def test_it_is_undone_in_one_step(team):
     assert contents(team.root) == before
 
 
+@pytest.mark.slow
 def test_a_hunk_that_was_removed_and_a_file_that_was_added(team):
     edit(team, "v1", "math.pi", "math.e")
     write(team.work(), {"pkg/pi.py": "PI = 3\n"})
@@ -85,6 +89,7 @@ def test_a_hunk_that_was_removed_and_a_file_that_was_added(team):
     assert CALC not in team.patch("pi", "v3").read_text()
 
 
+@pytest.mark.slow
 def test_edits_that_were_refreshed_earlier_need_no_commit(team):
     for old, new in (("a + b", "b + a"), ("b + a", "b + a + 0")):
         edit(team, "v1", old, new)
@@ -93,6 +98,7 @@ def test_edits_that_were_refreshed_earlier_need_no_commit(team):
     assert added(team, "plus", "v3") == ["total = b + a + 0"]
 
 
+@pytest.mark.slow
 def test_a_patch_that_was_edited_by_hand(team):
     write(team.root, {team.patch("pi"): ("math.pi", "math.tau / 2")})
     assert behind(team) == {("pi", "v2"): ["v1"], ("pi", "v3"): ["v1"]}
@@ -100,6 +106,7 @@ def test_a_patch_that_was_edited_by_hand(team):
     assert added(team, "pi", "v2") == ["return math.tau / 2 * squared"]
 
 
+@pytest.mark.slow
 def test_a_fresh_clone_finds_the_earlier_patch_in_git(team):
     commit(team)
     edit(team, "v1", "a + b", "b + a")
@@ -110,6 +117,7 @@ def test_a_fresh_clone_finds_the_earlier_patch_in_git(team):
     assert added(team, "plus", "v2") == ["total = b + a", "raise ArithmeticError(value)"]
 
 
+@pytest.mark.slow
 def test_a_merge_that_takes_their_patches_leaves_no_release_behind(team):
     commit(team)
     git(team.root, "branch", "ours")
@@ -129,6 +137,7 @@ def test_a_merge_that_takes_their_patches_leaves_no_release_behind(team):
     assert not behind(team)
 
 
+@pytest.mark.slow
 def test_without_the_earlier_patch_the_hint_replaces_the_other(team):
     edit(team, "v1", "a + b", "b + a")
     team.run("refresh")
@@ -139,6 +148,7 @@ def test_without_the_earlier_patch_the_hint_replaces_the_other(team):
     assert behind(team) == {("plus", "v2"): ["v1"]}
 
 
+@pytest.mark.slow
 def test_edits_in_two_releases_reach_all_three(team):
     edit(team, "v1", "a + b", "b + a")
     team.run("refresh", "plus", "-r", "v1")
@@ -158,6 +168,7 @@ def conflicted(team):
     return team
 
 
+@pytest.mark.slow
 def test_a_conflict_holds_back_no_other_release_and_is_continued(conflicted):
     team = conflicted
     assert behind(team) == {("plus", "v2"): ["v1"]}
@@ -170,6 +181,7 @@ def test_a_conflict_holds_back_no_other_release_and_is_continued(conflicted):
     assert not behind(team)
 
 
+@pytest.mark.slow
 def test_a_conflict_that_is_resolved_for_the_adaptation_keeps_the_patch(conflicted):
     team, before = conflicted, conflicted.patch("plus", "v2").read_bytes()
     git(team.work("v2"), "checkout", "--ours", CALC)
@@ -179,6 +191,7 @@ def test_a_conflict_that_is_resolved_for_the_adaptation_keeps_the_patch(conflict
 
 
 @pytest.mark.parametrize("option", ["--abort", "--skip"])
+@pytest.mark.slow
 def test_a_conflict_that_is_left_keeps_the_release_behind(conflicted, option):
     conflicted.run("rebase", option)
     assert "raise ArithmeticError(value)" in added(conflicted, "plus", "v2")
@@ -194,6 +207,7 @@ def test_unexported_changes_hold_back_only_their_release(team):
     assert behind(team) == {("plus", "v2"): ["v1"]}
 
 
+@pytest.mark.slow
 def test_a_release_that_does_not_need_the_fix_is_not_behind(team):
     team.run("retire", "pi", "-r", "v2", "--why", "Gone")
     edit(team, "v1", "math.pi", "3")
@@ -202,6 +216,7 @@ def test_a_release_that_does_not_need_the_fix_is_not_behind(team):
     assert not behind(team)
 
 
+@pytest.mark.slow
 def test_an_edit_is_still_propagated_after_a_rename_and_a_move(team):
     edit(team, "v1", "math.pi", "3")
     team.run("refresh")
@@ -215,6 +230,7 @@ def test_an_edit_is_still_propagated_after_a_rename_and_a_move(team):
 @pytest.mark.parametrize(
     "command", ["split plus --into new --hunk v2:2 v1:0 v3:0", "squash pi --into plus"]
 )
+@pytest.mark.slow
 def test_a_fix_that_is_behind_is_not_regrouped(team, command):
     edit(team, "v1", "a + b", "b + a")
     team.run("refresh")
@@ -224,6 +240,7 @@ def test_a_fix_that_is_behind_is_not_regrouped(team, command):
     assert not behind(team)
 
 
+@pytest.mark.slow
 def test_an_edit_that_a_release_has_already_is_not_called_upstreamed(team):
     for release in ("v1", "v2"):
         edit(team, release, "math.pi", "math.tau")
@@ -233,6 +250,7 @@ def test_an_edit_that_a_release_has_already_is_not_called_upstreamed(team):
     assert (row["method"], set(row["files"].values())) == ("unchanged", {"unchanged"})
 
 
+@pytest.mark.slow
 def test_a_second_edit_while_the_first_waits_in_a_conflict_is_still_owed(team):
     edit(team, "v1", "ValueError", "TypeError")
     team.run("refresh", "plus", "--propagate", "-r", "v1", code=2)

@@ -59,6 +59,7 @@ def test_a_resolved_fix_is_marked_for_review_with_the_difference(project):
     assert "+     squared = radius**2" in shown
 
 
+@pytest.mark.slow
 def test_a_conflict_holds_back_only_the_fixes_that_need_it(conflicting):
     result = conflicting.run(*REBASE, "--json", code=2)
     assert result.by_fix("method") == {
@@ -86,6 +87,7 @@ def test_a_conflict_holds_back_only_the_fixes_that_need_it(conflicting):
 
 
 @pytest.mark.parametrize("line", ["    total = (a +\n", "    total = a + c\n"])
+@pytest.mark.slow
 def test_a_broken_resolution_is_refused(conflicting, line):
     conflicting.run(*REBASE, code=2)
     resolve(conflicting, line)
@@ -93,6 +95,7 @@ def test_a_broken_resolution_is_refused(conflicting, line):
     assert not conflicting.patch("plus", "v2").exists()
 
 
+@pytest.mark.slow
 def test_a_resolution_is_reused_for_the_next_release(conflicting):
     conflicting.run(*REBASE, code=2)
     resolve(conflicting, "    total = a + b\n")
@@ -127,6 +130,7 @@ def test_a_named_fix_is_replaced_and_later_ones_are_restacked(project):
     assert "return 3 * squared" in calc(project)
 
 
+@pytest.mark.slow
 def test_nothing_is_written_while_a_fix_that_the_release_has_would_break(project):
     project.add_release("v2", {"README": "Two.\n"})
     project.run(*REBASE)
@@ -153,6 +157,7 @@ def test_an_override_is_remembered_and_never_pinned(project):
     assert "[pin" not in (project.root / "series.lock").read_text()
 
 
+@pytest.mark.slow
 def test_a_release_whose_branch_moved_is_rebased_onto_itself(project):
     project.run("apply")
     write(project.upstream, {"pkg/calc.py": ("a - b", "a * b")})
@@ -170,6 +175,7 @@ def test_a_release_whose_branch_moved_is_rebased_onto_itself(project):
     project.run("apply", "--target", project.stock())
 
 
+@pytest.mark.slow
 def test_a_conflict_with_no_markers_is_not_resolved_by_leaving_it(project):
     project.add_fix("no-readme", {"README": None})
     project.add_release("v2", {"README": "Two.\n"})
@@ -186,6 +192,7 @@ def test_a_conflict_with_no_markers_is_not_resolved_by_leaving_it(project):
         (("import math", "import math\nmath.e = math.pi"), "no-effect", 1),
     ],
 )
+@pytest.mark.slow
 def test_it_ends_by_verifying_what_it_rebased(project, upstream, verdict, code):
     test = "from pkg.calc import area\n\n\ndef test_area():\n    assert area(1) > 3\n"
     write(project.root, {"test_pi.py": test, "series.toml": ('"pi"', '"pi"\ntest = "test_pi.py"')})
@@ -224,6 +231,7 @@ def test_the_release_that_a_rebase_in_progress_reads_cannot_be_dropped(conflicti
 
 
 @pytest.mark.parametrize("loss", ["patch", "release"])
+@pytest.mark.slow
 def test_a_rebase_whose_source_went_meanwhile_can_be_aborted(conflicting, loss):
     conflicting.run(*REBASE, code=2)
     resolve(conflicting, "    total = a + b\n")
@@ -244,6 +252,7 @@ def test_what_the_old_release_has_not_written_is_skipped_with_a_warning(project)
     assert "work/v1 has unexported changes" in said
 
 
+@pytest.mark.slow
 def test_a_fix_dropped_for_upstreams_code_is_not_said_to_be_upstream(project):
     project.add_release("v2", {"pkg/calc.py": ("a - b", "int(a) * int(b)")})
     project.run(*REBASE, code=2)

@@ -43,6 +43,7 @@ def amend_early(two, old, new):
     git(two.work(), "commit", "-qa", "--fixup", "HEAD~1")
 
 
+@pytest.mark.slow
 def test_a_moved_line_makes_the_proof_stale_and_is_propagated(two):
     move_below_return(two)
     assert two.run("refresh", "five", "-r", "v1", "--json").by_fix("patch")["five"] == "changed"
@@ -57,6 +58,7 @@ def test_a_line_that_is_moved_in_the_patch_file_counts_too(two):
     assert five(two) == ("stale", ["v1"])
 
 
+@pytest.mark.slow
 def test_a_neighbour_that_changes_the_context_leaves_the_proof_and_the_other_release(two):
     before = two.patch("five").read_text()
     for old, new in (("b = 20", "b = 21"), ("b = 21\n", "b = 21\n    e = 1\n    g = 1\n")):

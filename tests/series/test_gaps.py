@@ -92,6 +92,7 @@ def assert_warned(team, release, fix):
     assert fix in team.run("lint", "--strict", code=1).out
 
 
+@pytest.mark.slow
 def test_a_release_that_was_added_later_is_refused_until_each_fix_is_ported_or_retired(team):
     new(team, "pi", PI)
     team.run("release", "add", "v2")
@@ -109,6 +110,7 @@ def test_a_release_that_was_added_later_is_refused_until_each_fix_is_ported_or_r
         team.run("undo")
 
 
+@pytest.mark.slow
 def test_a_bundle_without_a_fix_refuses_to_add_it(team):
     new(team, "pi", PI)
     team.run("release", "add", "v2")
@@ -142,6 +144,7 @@ def test_a_fix_that_requires_a_missing_one_cannot_ship_without_it(team):
     team.run(*bundle, "pi", code=65)
 
 
+@pytest.mark.slow
 def test_a_later_release_that_existed_gets_a_warning_and_an_earlier_one_nothing(team):
     upgrade(team)
     new(team, "pi", PI)
@@ -164,6 +167,7 @@ def test_release_add_follows_the_release_before_it(team):
 
 
 @pytest.mark.parametrize("remedy", ["refresh", "--accept"])
+@pytest.mark.slow
 def test_hunks_that_import_left_out_are_a_gap_until_refreshed_or_given_up(tmp_path, remedy):
     team = Project(tmp_path)
     write(tmp_path, {"half.patch": HALF})
@@ -233,6 +237,7 @@ def test_a_squash_hides_no_gap(team, pair):
     assert contents(team.root) == before
 
 
+@pytest.mark.slow
 def test_a_split_keeps_a_gap_and_invents_none(team):
     new(team, "wide", PI | {"README": "Ours.\n"})
     upgrade(team)
@@ -254,6 +259,7 @@ def test_a_split_leaves_a_review_with_the_hunk_that_was_guessed(tmp_path):
 
 
 @pytest.mark.parametrize("other_branch", ["ports", "edits"])
+@pytest.mark.slow
 def test_a_rename_merged_with_work_under_the_old_name_leaves_no_gap(team, other_branch):
     if other_branch == "edits":
         upgrade(team)

@@ -150,6 +150,7 @@ def target(request, tmp_path):
     return request.getfixturevalue("like_the_branch")
 
 
+@pytest.mark.slow
 def test_a_plain_apply_needs_no_vllm_and_reverts(target):
     unpatched = target.files
     target.run("apply")

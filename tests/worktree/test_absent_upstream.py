@@ -6,6 +6,8 @@ import pytest
 
 from support.project import contents, git, write
 
+pytestmark = pytest.mark.slow
+
 EXTRA = "".join(f"E{n} = 0\n" for n in range(9))
 
 

@@ -9,6 +9,8 @@ import pytest
 from gpatch.worktree import refresh as refresh_module
 from support.project import contents, git, write
 
+pytestmark = pytest.mark.slow
+
 CALC_PY = "pkg/calc.py"
 
 

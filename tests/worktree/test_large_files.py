@@ -9,6 +9,8 @@ import pytest
 from support.project import Project, contents, git, gpatch, write
 from support.proving import PYTHON
 
+pytestmark = pytest.mark.slow
+
 NATIVE = "pkg/lib [x86]/native.so"
 BINARY = b"\0" + random.Random(0).randbytes(1 << 20)
 TEXT = "# A long module.\n" * 70_000

@@ -7,6 +7,8 @@ import pytest
 from support.hints import shell, suggested
 from support.project import Project, contents, git, write
 
+pytestmark = pytest.mark.slow
+
 FILE = "pkg/__init__.py"
 LINES = "".join(f"v{n} = 0\n" for n in range(40))
 

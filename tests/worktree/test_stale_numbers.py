@@ -11,6 +11,8 @@ from gpatch.series.find import find_series
 from gpatch.series.patches import load_stack
 from support.project import Project, contents, git, write
 
+pytestmark = pytest.mark.slow
+
 FILE = "pkg/m.py"
 SOURCE = "".join(
     f'def {name}():\n    x = 1\n    y = 2\n    z = 3\n    return "{name}"\n\n\n' for name in "abcde"

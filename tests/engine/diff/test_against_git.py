@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from unidiff import PatchSet
@@ -72,6 +73,7 @@ def after(tree, plan):
 @given(
     tree_pairs(), st.integers(0, 3), st.sampled_from(["--no-renames", "-M", "-C30"]), st.booleans()
 )
+@pytest.mark.slow
 def test_what_git_writes_is_applied_and_reverted(trees, context, renames, to_crlf):
     old, new = trees
     if old != new:
@@ -97,6 +99,7 @@ def test_what_the_writer_writes_is_applied_by_git(trees):
 
 @settings(max_examples=100)
 @given(texts, texts, st.integers(0, 3))
+@pytest.mark.slow
 def test_unidiff_reads_the_same_hunks(old, new, context):
     trees = ({"file": Blob(b"".join(pieces))} for pieces in (old, new))
     if diff := git_diff(*trees, f"-U{context}"):
