@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpatch.engine.selection import Request
-from gpatch.errors import UsageError
+from gpatch.errors import InputError, UsageError
 from gpatch.series.find import find_series, is_found_unnamed
 from gpatch.series.lock import Lock, read_lock
 from gpatch.series.model import Release, Series, project_of
@@ -64,6 +64,15 @@ class Session:
         return lock
 
     @cached_property
+    def lock_if_readable(self) -> Lock:
+        """For a command that needs no pin, and so can go on with a warning."""
+        try:
+            return self.lock
+        except InputError as error:
+            warn(" ".join((f"{error.cause}.", *error.hints)))
+            return Lock()
+
+    @cached_property
     def store(self) -> Store:
         from gpatch.dependency.indexes import InstallerSettings
         from gpatch.upstream.store import Store
@@ -114,7 +123,7 @@ class Session:
 
     def reload(self) -> None:
         """Forget the series and its lock, after a change to them."""
-        for name in ("series", "lock"):
+        for name in ("series", "lock", "lock_if_readable"):
             vars(self).pop(name, None)
 
     def chosen_release(self) -> Release | None:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from gpatch.app.project_check import warn_of_project
 from gpatch.app.session import Session
 from gpatch.engine.plan import NOT_NEEDED
 from gpatch.errors import GpatchError, InputError
 from gpatch.series.gaps import gaps_of
-from gpatch.series.lock import Lock
 from gpatch.series.model import Release, Series, project_of
 from gpatch.series.proof_status import ProofInputs, proof_statuses_in
 from gpatch.target.files import read_limited
@@ -19,15 +17,7 @@ from gpatch.worktree.state import State, read_state
 def series_status(session: Session, releases: list[Release]) -> SeriesStatus:
     """A part that cannot be read gets a warning, since the rest is still worth having."""
     series, target = session.series, _target(session)
-    try:
-        lock = session.lock
-    except InputError as error:
-        _warn_of(error)
-        lock = Lock()
-    try:
-        warn_of_project(session)
-    except GpatchError as error:
-        _warn_of(error)
+    lock = session.lock_if_readable
     _check_backend(series)
     inputs = ProofInputs(series)
     statuses = [

@@ -23,7 +23,7 @@ def open_target(session: Session) -> Target:
         raise UsageError("--overlay copies installed packages", "Add --installed.")
     upstreams = upstream_packages(series)
     location = Location(upstreams, session.target_flags, _python(session), session.overlay)
-    patch_set = patch_set_of(series, session.lock, _release_at(session, location).name)
+    patch_set = patch_set_of(series, session.lock_if_readable, _release_at(session, location).name)
     for warning in location.version_warnings(patch_set):
         warn(warning)
     return location.open(patch_set)

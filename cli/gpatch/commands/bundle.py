@@ -62,7 +62,7 @@ def command(session: Session, output: Path | None, check: Path | None) -> int:
 
 def _bundle(session: Session) -> tuple[Bundle, Selection]:
     series, request = session.series, session.request
-    patch_set = patch_set_of(series, session.lock, session.release().name)
+    patch_set = patch_set_of(series, session.lock_if_readable, session.release().name)
     selection = select_to_ship(patch_set.catalog, request)
     warn_of_recommendations(patch_set.catalog, selection.names)
     patch_set = patch_set._replace(catalog=patch_set.catalog._replace(default=selection.asked))

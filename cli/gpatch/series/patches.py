@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.diff.parser import read_patch
@@ -37,13 +38,24 @@ def load_patch(series: Series, release: str, fix: str) -> Patch | None:
     return patch
 
 
+def read_revision(series: Series, release: str, fix: str) -> str:
+    file = series.patch_path(release, fix)
+    return _revision(read_limited(file), str(file))
+
+
+@lru_cache(maxsize=1024)  # proofs and gaps both ask about each patch
+def _revision(text: bytes, origin: str) -> str:
+    patch = read_patch("", text, origin)
+    check_paths(patch)
+    return patch.revision
+
+
 def revision_of(series: Series, release: str, fix: str) -> str | None:
     """The revision of a fix's patch. None if the file is missing or broken."""
     try:
-        patch = load_patch(series, release, fix)
+        return read_revision(series, release, fix)
     except (InputError, OSError):
         return None
-    return patch.revision if patch else None
 
 
 def check_paths(patch: Patch) -> None:

@@ -11,7 +11,7 @@ from gpatch.engine.plan import NOT_NEEDED as NOT_NEEDED
 from gpatch.errors import InputError
 from gpatch.series.lock import Lock, Proof
 from gpatch.series.model import Fix, Release, Series
-from gpatch.series.patches import load_patch, with_requires
+from gpatch.series.patches import read_revision, with_requires
 from gpatch.series.suite import Suite
 
 PROVEN = "proven"
@@ -145,22 +145,22 @@ def proof_statuses(series: Series, lock: Lock) -> dict[str, dict[str, ProofStatu
 
 
 def proof_statuses_in(inputs: ProofInputs, lock: Lock, release: Release) -> dict[str, ProofStatus]:
-    series, label = inputs.series, release.name
-    fixes = {name: fix for name, fix in series.fixes.items() if fix.covers(label)}
-    found = {n: _patch_or_status(series, label, n) for n in fixes if fixes[n].has_patch_for(label)}
-    effects = effects_of(lock, label, (each for each in found.values() if isinstance(each, Patch)))
-    short = {name: lock.short_effect_of(label, name, each) for name, each in effects.items()}
+    label = release.name
+    fixes = {name: fix for name, fix in inputs.series.fixes.items() if fix.covers(label)}
+    revisions, unreadable = _revisions(inputs.series, label)
+    effects = {name: lock.effect_of(label, name, each) for name, each in revisions.items()}
+    short = {name: lock.short_effect_of(label, name, each) for name, each in revisions.items()}
     pins, proofs = pinned(lock, release), lock.proofs.get(label, {})
     statuses: dict[str, ProofStatus] = {}
     for name, fix in fixes.items():
         why, proof = fix.not_needed.get(label, ""), proofs.get(name)
-        if isinstance(status := found.get(name), ProofStatus):
-            statuses[name] = status
+        if name in unreadable:
+            statuses[name] = unreadable[name]
         elif not fix.has_test or not proof:
             statuses[name] = ProofStatus(UNPROVEN if name in effects else NOT_NEEDED, reason=why)
         else:
-            forms = (inputs.of_proof(release, fix, each, pins) for each in (effects, short))
-            changed = min((_changed(proof.inputs, each) for each in forms), key=len)
+            as_recorded = effects if "." in proof.inputs.get("patch", "") else short
+            changed = _changed(proof.inputs, inputs.of_proof(release, fix, as_recorded, pins))
             changed += inputs.changed_paths(proof.reads)
             holds = ProofStatus(proof.verdict, proof, why)
             statuses[name] = ProofStatus(STALE, changed=changed) if changed else holds
@@ -170,13 +170,19 @@ def proof_statuses_in(inputs: ProofInputs, lock: Lock, release: Release) -> dict
     return statuses
 
 
-def _patch_or_status(series: Series, release: str, fix: str) -> Patch | ProofStatus:
-    try:
-        return load_patch(series, release, fix) or ProofStatus(MISSING)
-    except InputError as error:
-        return ProofStatus(BROKEN, reason=error.cause)
-    except OSError as error:
-        return ProofStatus(BROKEN, reason=f"{error.filename}: {error.strerror}")
+def _revisions(series: Series, release: str) -> tuple[dict[str, str], dict[str, ProofStatus]]:
+    """By fix: the revision of each patch that can be read, and the status of each other one."""
+    revisions, unreadable = {}, {}
+    for name in (name for name, fix in series.fixes.items() if fix.has_patch_for(release)):
+        try:
+            revisions[name] = read_revision(series, release, name)
+        except FileNotFoundError:
+            unreadable[name] = ProofStatus(MISSING)
+        except InputError as error:
+            unreadable[name] = ProofStatus(BROKEN, reason=error.cause)
+        except OSError as error:
+            unreadable[name] = ProofStatus(BROKEN, reason=f"{error.filename}: {error.strerror}")
+    return revisions, unreadable
 
 
 def _changed(then: dict[str, str], now: dict[str, str]) -> list[str]:
