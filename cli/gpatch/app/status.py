@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from gpatch.app.project_check import warn_of_project
 from gpatch.app.session import Session
 from gpatch.engine.plan import NOT_NEEDED
 from gpatch.errors import GpatchError, InputError
@@ -18,6 +19,10 @@ def series_status(session: Session, releases: list[Release]) -> SeriesStatus:
     """A part that cannot be read gets a warning, since the rest is still worth having."""
     series, target = session.series, _target(session)
     lock = session.lock_if_readable
+    try:
+        warn_of_project(session)
+    except GpatchError as error:
+        _warn_of(error)
     _check_backend(series)
     inputs = ProofInputs(series)
     statuses = [
