@@ -154,7 +154,7 @@ def test_a_patch_that_was_not_committed_fails_the_install(app):
     app.fix("lib", "lib/__init__.py")
     write(app.root, {"patched/lib/patches/1.0/fix.patch": None})
     output = app.clone().tool("uv", "pip", "install", "-r", "requirements.txt", succeeds=False)
-    assert "fix.patch is missing" in output
+    assert "fix has no patch for 1.0" in output
 
 
 def test_a_second_install_needs_no_index_unless_the_cache_is_damaged(app, index, tmp_path):
