@@ -99,3 +99,13 @@ def test_lint_fails_if_the_installed_release_is_behind(app, index):
     write(old_tree, {"lib/__init__.py": ("fixed", "edited")})
     app.run("refresh", "-r", "1.0")
     assert "2.0 is behind" in app.run("lint", code=1).out
+
+
+def test_a_clone_gets_no_wheel_before_the_first_fix_has_a_patch(app):
+    started = app.run("patch", "lib", "--wheel", "--json").json
+    app.clone().tool("pip", "install", "-r", "requirements.txt", succeeds=False)
+    write(started["work_tree"], {"lib/__init__.py": ("buggy", "fixed")})
+    app.run("refresh")
+    clone = app.clone()
+    clone.tool("pip", "install", "-r", "requirements.txt")
+    assert clone.answer("lib") == "fixed"

@@ -25,7 +25,7 @@ from gpatch.dependency.install import (
 )
 from gpatch.dependency.locks import lock_commands, with_label, without_package
 from gpatch.dependency.outcome import Finding, check_project, unmet
-from gpatch.dependency.patched import Patched
+from gpatch.dependency.patched import WHEELS, Patched
 from gpatch.dependency.project import PDM, PIPENV, POETRY, Project, find_project
 from gpatch.dependency.release_wheels import ReleaseWheels
 from gpatch.dependency.series_pyproject import is_left_to_the_build
@@ -41,6 +41,7 @@ from gpatch.ui.terminal import hint, note, out, short_path, table, warn
 Changes = list[tuple[str, str]]  # each edit in words, after the name of its file
 Files = Mapping[Path, bytes | None]
 _LINES_SHOWN = 15
+_NOT_FOR_CLONES = b"# No fix has a patch yet, so a clone must not install these.\n*.whl\n"
 
 
 def parse_package(text: str) -> tuple[str, str | None]:
@@ -88,11 +89,12 @@ def plan_wiring(
     session: Session, wiring: Wiring, release: Release, patterns: Sequence[str]
 ) -> Files:
     """The files to write for installs to take a release: as wheels, if `patterns` choose any."""
-    series, wheels = session.series, {}
+    series, wheels, is_unpatched = session.series, {}, False
     patched = Patched(wiring.package, labelled(version_of(release)))
     if patterns:
         source = ReleaseWheels(series, release, session.lock, session.store)
         warn_of_gaps(source.gaps)
+        is_unpatched = not source.fixes and not any(f.not_needed for f in series.fixes.values())
         wheels = committed_wheels.build(source, patterns, series.root, note)
         patched = Patched(wiring.package, source.version, committed_wheels.digests(wheels))
     if len(wheels) > 1 and POETRY in wiring.installers:
@@ -105,6 +107,8 @@ def plan_wiring(
         wiring.unwire(version_of(former), upstream_hashes(session.lock, former))
     wiring.wire(patched, former and version_of(former))
     files = series_files(session.upstream(release), wiring, patched, patterns, wheels)
+    if is_unpatched:
+        files[series.root / WHEELS / ".gitignore"] = _NOT_FOR_CLONES
     return {
         path: new for path, new in (files | wiring.edited_files()).items() if new != _read(path)
     }
