@@ -116,6 +116,10 @@ ENGINES = {
     "speculation-window": Setup(
         "speculation, window", SMALL_BLOCKS, ngram(4), family=families.GEMMA3, resets=True
     ),
+    # Drafts use up whole steps, so a prompt sits out some between its chunks.
+    "speculation-crowded": Setup(
+        "chunks, speculation", SMALL_BLOCKS, ngram(3), max_num_batched_tokens=8, max_num_seqs=6
+    ),
     "lora": Setup("adapters, batched prompts, chunks", FEW_BLOCKS, CHUNKED, BATCHED_PROMPTS, LORA),
     "lora-speculation": Setup(
         "adapters, merged prompts, speculation",
