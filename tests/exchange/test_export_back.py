@@ -121,3 +121,20 @@ def test_the_patch_files_of_the_series_are_not_taken_for_the_originals(project):
     project.run("export", "--quilt", "patches", "pi")
     assert contents(project.root / "patches/v1") == before
     assert (project.root / "patches/pi.patch").exists()
+
+
+@pytest.mark.parametrize("name", ["my fix.patch", "#fix.patch", "../fix.patch"])
+def test_a_name_that_a_new_series_cannot_have_gives_way_to_that_of_the_fix(empty, name):
+    empty.add_fix("plus", {"pkg/calc.py": PLUS}, file_name=name)
+    empty.run("export", "--quilt", "../out")
+    assert (empty.directory / "out/series").read_text().splitlines()[1:] == ["plus.patch"]
+    assert (empty.directory / "out/plus.patch").exists()
+
+
+def test_a_series_file_is_not_added_if_it_cannot_list_a_patch(empty):
+    imported(empty, {"a sum.patch": diff(CALC, PLUS), "pi.patch": diff(PLUS, BOTH)})
+    assert exported_back(empty)[0] == []
+    empty.run("move", "pi", "--before", "a-sum")
+    changed, result = exported_back(empty, code=64)
+    assert changed == []
+    assert "cannot list 'a sum.patch'" in result.err

@@ -156,9 +156,12 @@ class PatchedRelease:
         new = [Layer(each.name, each.edits) for each in fixes if each.edits]
         layers = self._in_series_order(series, self._layers + new)
         export(change, BaseTree.of(self._upstream), layers, {e.name: e.header for e in fixes})
-        for each in (each for each in fixes if each.rejects):
-            paths = [diff.path for reject in each.rejects for diff in reject.changes]
-            record_partial(series, change.lock, self._release, each.name, paths)
+        for each in fixes:
+            if each.rejects:
+                paths = [diff.path for reject in each.rejects for diff in reject.changes]
+                record_partial(series, change.lock, self._release, each.name, paths)
+            else:  # it may take the place of an import that was incomplete
+                change.lock.partial.get(self._release, {}).pop(each.name, None)
         # The patches ahead of the new ones are left for refresh to rewrite.
         for fix, _ in takewhile(lambda layer: layer.fix in self._stack, layers):
             change.write(series.patch_path(self._release, fix), self._stack[fix].text)

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gpatch.errors import InputError
+from gpatch.errors import InputError, UsageError
 from gpatch.target.files import read_limited
 
 SERIES = "series"
@@ -53,8 +53,21 @@ def _words(line: str) -> list[str]:
     return re.sub(r"(^|\s)#.*", "", re.sub(r"\s-p\s+(?=\d)", " -p", line)).split()
 
 
-def new_order(names: list[str]) -> bytes:
-    return _COMMENT % len(names) + os.fsencode("".join(f"{name}\n" for name in names))
+def can_list(name: str) -> bool:
+    """Whether a series file can hold this name, which it has no way to quote."""
+    return _words(name) == [name]
+
+
+def new_order(names: list[str], *, is_export: bool) -> bytes:
+    """With `is_export`, it has the comment that lets the next export replace the files."""
+    for name in names:
+        if not can_list(name):
+            raise UsageError(
+                f"the patches need a series file, which cannot list '{name}'",
+                "Rename that file, or export to another directory.",
+            )
+    comment = _COMMENT % len(names) if is_export else b""
+    return comment + os.fsencode("".join(f"{name}\n" for name in names))
 
 
 def reordered(series: Path, names: list[str], changed: Container[str]) -> bytes | None:

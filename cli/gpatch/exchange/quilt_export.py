@@ -23,6 +23,7 @@ from gpatch.series.model import Series
 from gpatch.series.names import fix_name
 from gpatch.target import journal
 from gpatch.target.files import TargetFiles
+from gpatch.target.paths import unsafe_because
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.layers import Layered
 
@@ -48,13 +49,13 @@ def write_quilt(
         files: dict[str, bytes | None] = dict.fromkeys(known - named.keys())
         files |= {name: packed(name, as_quilt(each)) for name, each in changed.items()}
         if not originals:
-            files[quilt.SERIES] = quilt.new_order(list(named))
+            files[quilt.SERIES] = quilt.new_order(list(named), is_export=True)
         elif order := quilt.order_file(directory):
             known.add(order.name)
             if text := quilt.reordered(order, list(named), files):
                 files[order.name] = text
         elif in_name_order(named) != list(named):
-            files[quilt.SERIES] = os.fsencode("".join(f"{name}\n" for name in named))
+            files[quilt.SERIES] = quilt.new_order(list(named), is_export=False)
         for name in sorted(files.keys() - known):
             if os.path.lexists(directory / name):
                 cause = f"{directory / name} exists, and gpatch export did not write it"
@@ -76,7 +77,7 @@ def _originals(directory: Path, upstream: ReleaseTree) -> dict[str, Incoming]:
         if quilt.order_file(directory):
             raise
         return {}
-    own = {series.patch_path(release, "").parent.resolve() for release in series.releases}
+    own = {series.patch_directory(release).resolve() for release in series.releases}
     found = [each for each in found if each.file.parent not in own]
     fixes = {name.lower(): name for name in series.fixes}
     fixes |= {fix.file_name: name for name, fix in series.fixes.items() if fix.file_name}
@@ -107,7 +108,7 @@ def _by_file_name(
         name = series.fixes[each.name].file_name
         if each.stem in originals:
             name = originals[each.stem].file_name
-        elif not name or name in named or name in taken:
+        elif name in named or name in taken or not quilt.can_list(name) or unsafe_because(name):
             number = re.match(r"\d+", next(reversed(named), ""))
             prefix = f"{int(number[0]) + 1:0{len(number[0])}}-" if number else ""
             name = f"{prefix}{each.stem}.patch"
