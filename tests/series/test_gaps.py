@@ -285,3 +285,32 @@ def test_a_rename_merged_with_work_under_the_old_name_leaves_no_gap(team, other_
 def test_a_patch_of_no_fix_is_named_when_the_release_is_shipped(team):
     write(team.root, {"patches/v1/lost.patch": team.patch("plus").read_bytes()})
     assert "lost.patch belongs to no fix" in team.run(*shipping(team, "v1")[2]).err
+
+
+def test_a_patch_that_is_a_link_to_nothing_is_a_gap(team):
+    team.run("release", "add", "v2")
+    team.patch("plus", "v2").parent.mkdir()
+    team.patch("plus", "v2").symlink_to("../v0/plus.patch")
+    assert_refused(team, "v2", "plus")
+
+
+@pytest.mark.parametrize("state", ["{}", "[]"])
+def test_a_damaged_work_tree_does_not_excuse_a_missing_patch(team, state):
+    team.patch("plus").unlink()
+    write(team.work(), {".git/gpatch/state.json": state})
+    assert "plus has no patch" in team.run("bundle", "-o", "../fixes.pyz", code=65).err
+
+
+def test_a_whole_import_takes_the_place_of_an_incomplete_one(tmp_path):
+    project = Project(tmp_path)
+    write(tmp_path, {"half.patch": HALF, "whole.patch": HALF.partition("@@ -15")[0]})
+    project.run("import", "../half.patch", "--reject", code=2)
+    project.patch("half").unlink()
+    project.run("import", "../whole.patch", "--as", "half")
+    assert not gaps(project)
+
+
+def test_lint_does_not_advise_deleting_the_patch_of_a_renamed_fix(team):
+    team.run("rename", "plus", "sum")
+    team.patch("sum").rename(team.patch("plus"))
+    assert "The fix is now called sum" in team.run("lint", code=1).out

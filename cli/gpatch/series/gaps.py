@@ -26,15 +26,18 @@ _WORK_TREE_STATE = ".git/gpatch/state.json"
 
 def gaps_of(series: Series, lock: Lock, release: str) -> list[Gap]:
     """Everything that keeps a release from being whole, in the order of the series."""
-    files = {file.stem for file in series.patch_path(release, "any").parent.glob("*.patch")}
+    files = {file.stem for file in series.patch_directory(release).glob("*.patch")}
     behind = sync.behind(series, lock, release)
     gaps: list[Gap] = []
     for name, fix in series.fixes.items():
-        if name in files and fix.has_patch_for(release):
+        if series.has_patch_file(release, name):
             gaps += _in_patch(series, lock, release, name, behind.get(name, []))
         elif release not in fix.not_needed:
             gaps += _without_patch(series, lock, release, fix)
-    return gaps + [_stray(lock, release, name) for name in sorted(files - series.fixes.keys())]
+    for name in sorted(files - series.fixes.keys()):
+        message = f"patches/{release}/{name}.patch belongs to no fix"
+        gaps.append(Gap(name, STRAY, message, [hint_for_stray(lock, name)]))
+    return gaps
 
 
 def patch_set_of(series: Series, lock: Lock, release: str) -> PatchSet:
@@ -75,9 +78,9 @@ def _is_started(series: Series, release: str, name: str) -> bool:
     """Whether the release's work tree has the empty commit of a fix that is being written."""
     try:
         state = json.loads((series.work_root / release / _WORK_TREE_STATE).read_bytes())
-    except (OSError, ValueError):
+        return name in state["applied"] and name not in dict(state["patches"])
+    except (OSError, ValueError, KeyError, TypeError):
         return False
-    return name in state["applied"] and name not in dict(state["patches"])
 
 
 def _in_patch(
@@ -117,11 +120,8 @@ def guesses_to_review(series: Series, lock: Lock, release: str, name: str) -> li
     return [*review.guesses, "the patch has been edited since, so lines may have moved"]
 
 
-def _stray(lock: Lock, release: str, name: str) -> Gap:
-    """A merge leaves one if a branch ported a fix that the other renamed or removed."""
-    hint = "Delete it, or add a [[fix]] table for it."
-    if name in lock.renamed:
-        hint = (
-            f"The fix is now called {lock.renamed[name]}. Run 'gpatch refresh' to rename the file."
-        )
-    return Gap(name, STRAY, f"patches/{release}/{name}.patch belongs to no fix", [hint])
+def hint_for_stray(lock: Lock, name: str) -> str:
+    """A merge leaves a patch of no fix if a branch ported one that the other renamed or removed."""
+    if new := lock.renamed.get(name):
+        return f"The fix is now called {new}. Run 'gpatch refresh' to rename the file."
+    return "Delete it, or add a [[fix]] table for it."

@@ -93,20 +93,17 @@ class _Linter:
         for file in sorted({*top.rglob("*.patch"), *top.glob("*/*.patch")}):
             release, fix = str(file.parent.relative_to(top)), series.fixes.get(file.stem)
             if release not in series.releases:
-                why, remedy = "it is in no release's directory", "move it into one"
+                why, hint = "it is in no release's directory", "Delete it, or move it into one."
             elif not fix:
-                why, remedy = f"the series has no fix {file.stem}", "add a [[fix]] table for it"
+                why = f"the series has no fix {file.stem}"
+                hint = gaps.hint_for_stray(self._lock, file.stem)
             elif not fix.has_patch_for(release):
-                why, remedy = (
-                    f"{fix.name} is not for {release}",
-                    "change `releases` or `not_needed`",
-                )
+                why = f"{fix.name} is not for {release}"
+                hint = "Delete it, or change `not_for`, `releases` or `not_needed`."
             else:
                 continue
             if release not in skipped:
-                yield Diagnostic(
-                    gaps.STRAY, f"never applied: {why}", f"Delete it, or {remedy}.", file
-                )
+                yield Diagnostic(gaps.STRAY, f"never applied: {why}", hint, file)
 
     def fixes(self) -> Iterator[Diagnostic]:
         for name, fix in self._series.fixes.items():

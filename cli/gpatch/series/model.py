@@ -138,6 +138,9 @@ class Series(NamedTuple):
     def work_root(self) -> Path:
         return (Path.cwd() if self.builtin else self.root) / "work"
 
+    def patch_directory(self, release: str) -> Path:
+        return self.root.joinpath("patches", release)
+
     def patch_path(self, release: str, fix: str) -> Path:
         return self.root.joinpath("patches", release, f"{fix}.patch")
 
