@@ -94,7 +94,7 @@ def plan_apply(stack: Stack, files: Files, prior: PriorState, names: Collection[
     It also replaces outdated fixes and reverts orphaned ones.
     """
     plan = _plan_additions(read_tree(stack, files), names, prior.applied_by_gpatch)
-    if prior.older:
+    if prior.older and not _is_only_renumbered(plan, prior.older, prior.applied_by_gpatch):
         plan = _plan_replacements(plan, prior.older, names, prior) or plan
         _report_drifted_old_patches(plan, prior.older, prior.applied_by_gpatch)
     return plan
@@ -144,6 +144,17 @@ def _plan_additions(
     added, still_there = goal & ~start, in_receipt & (goal | drifted)
     plan.applied_by_gpatch = stack.names_in(added | still_there)
     return plan
+
+
+def _is_only_renumbered(plan: Plan, older: Stack, by_gpatch: Collection[str]) -> bool:
+    """Whether the older patches have the same lines, so that matching them would show nothing new.
+
+    That is slow if their numbers are stale, as they are after `refresh --renumber`.
+    """
+    stack = plan.stack
+    return all(plan.states.get(name) == APPLIED for name in by_gpatch) and all(
+        old.name in stack and old.revision == stack[old.name].revision for old in older.patches
+    )
 
 
 def _plan_replacements(

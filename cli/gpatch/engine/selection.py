@@ -111,7 +111,8 @@ class Catalog(NamedTuple):
             self._require_known([name])
             entry = self.fixes[name]
             if not entry.has_patch and entry.not_needed is None:
-                hint = f"Write one in the work tree, then run 'gpatch refresh {name}'."
+                refresh = f"gpatch refresh {name} -r {self.release}"
+                hint = f"Write one in the work tree, then run '{refresh}'."
                 if entry.patched_in:
                     releases = f"--from {entry.patched_in} --to {self.release}"
                     hint = f"Rebase it with 'gpatch rebase {name} {releases}'."
