@@ -1,7 +1,7 @@
 import pytest
 
 from gpatch.merge.guards.check import check
-from gpatch.merge.guards.versions import Versions
+from gpatch.merge.result import Versions
 
 GAP = "\n\nk = 0\nj = 0\n\n\n"
 

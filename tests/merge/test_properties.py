@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gpatch.merge.guards.check import check
-from gpatch.merge.guards.versions import Versions
+from gpatch.merge.result import Versions
 
 PIECES = [
     "import os\n",

@@ -17,6 +17,14 @@ def test_a_resolution_is_reused_in_a_later_release(port):
     assert (merged.method, merged.rules) == ("resolved", [("remembered", "m.py", 3)])
 
 
+@pytest.mark.parametrize("stored", [b"b = 6\n", b"b = 6\r\n", b"b = 6"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_resolution_takes_the_line_endings_of_its_file(port, stored, newline):
+    (key,) = resolutions(conflicted(port, BASE, FIXED, ONTO), b"a = 0\nb = 6\nc = 0\n")
+    merged = port.file(BASE, FIXED, ONTO.replace("\n", newline), remembered={key: stored})
+    assert merged.files["m.py"].data.decode().split(newline) == ["a = 0", "b = 6", "c = 0", ""]
+
+
 def test_another_conflict_is_not_resolved_by_it(port):
     remembered = resolutions(conflicted(port, BASE, FIXED, ONTO), b"a = 0\nb = 6\nc = 0\n")
     later = ONTO.replace("3", "4")

@@ -6,8 +6,8 @@ import pytest
 
 from gpatch.merge.guards.check import check
 from gpatch.merge.guards.excerpts import excerpts
-from gpatch.merge.guards.versions import Versions
 from gpatch.merge.rerere import resolutions
+from gpatch.merge.result import Versions
 
 
 def guards(base, fixed, onto, result):
@@ -138,6 +138,33 @@ def test_a_misplaced_line_is_marked_beside_a_conflict(port):
     onto = base.replace("n = 0", "n = 2").replace("x.a()", "return x.a()")
     assert "can no longer be reached" in port.file(base, fixed, onto).conflicts[1].reason
     assert len(port.file(base, fixed, base.replace("n = 0", "n = 2")).conflicts) == 1
+
+
+@pytest.mark.parametrize(
+    ("by_fix", "by_upstream", "reason"),
+    [
+        (("import os\n", "import os\nfrom tools import saw\n"), ("k = 0", "k = 0"), "no 'saw'"),
+        (("def a", "def z"), ("b(self): ...", "b(self): self.a()"), "upstream uses 'a'"),
+        (
+            ("    x.p()\n", ""),
+            ("p()\n    x.q()\n    x.r()", "q()\n    x.r()\n    x.p()"),
+            "still in f",
+        ),
+    ],
+)
+def test_the_whole_fix_is_guarded_beside_a_conflict(port, by_fix, by_upstream, reason):
+    base = (
+        "import os\n\n\nclass K:\n    def a(self): ...\n    k = 0\n    def b(self): ...\n\n\n"
+        "def f(x):\n    x.p()\n    x.q()\n    x.r()\n\n\n"
+        "def g(x):\n    x.n = 0\n    x.s()\n    x.t()\n    x.m = 0\n"
+    )
+    fixed = base.replace("n = 0", "n = 1").replace("m = 0", "m = 1").replace(*by_fix)
+    onto = base.replace("n = 0", "n = 2")
+    files = {"m.py": base, "tools.py": "saw = 1\n"}
+    assert len(port.trees(files, {"m.py": fixed}, files | {"m.py": onto}).conflicts) == 1
+    changed = {"m.py": onto.replace(*by_upstream), "tools.py": "axe = 1\n"}
+    _, second = port.trees(files, {"m.py": fixed}, changed).conflicts
+    assert reason in second.reason
 
 
 def test_each_guess_has_its_line_in_the_merged_file(port):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -12,16 +13,14 @@ from gpatch.merge.diff3 import Region, Sides, plain, regions
 from gpatch.merge.outline import Outline
 
 
+@dataclass
 class MergeInputs:
     """Three versions of a file, of which `base` and `fixed` differ by what is left to merge."""
 
-    def __init__(
-        self, onto: FileVersion, base: FileVersion, fixed: FileVersion, all_regions: bool
-    ) -> None:
-        self.onto = onto
-        self.base = base
-        self.fixed = fixed
-        self.all_regions = all_regions
+    onto: FileVersion
+    base: FileVersion
+    fixed: FileVersion
+    all_regions: bool
 
     @cached_property
     def regions(self) -> list[Region]:

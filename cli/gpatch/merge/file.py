@@ -12,12 +12,11 @@ from gpatch.merge.alignment import FileVersion
 from gpatch.merge.diff3 import Labels, Region, marked
 from gpatch.merge.draft import Draft, MergeInputs, in_order
 from gpatch.merge.guards.blame import blame
-from gpatch.merge.guards.check import HOLD_FOR_PART, GuardFailure, check
+from gpatch.merge.guards.check import HOLD_FOR_PART, NEED_WHOLE_FIX, GuardFailure, check
 from gpatch.merge.guards.names import ReleaseNames
-from gpatch.merge.guards.versions import Versions
 from gpatch.merge.outline import holds_python, outline
 from gpatch.merge.rerere import lookup
-from gpatch.merge.result import Guess, MergeConflict
+from gpatch.merge.result import Guess, MergeConflict, Versions
 from gpatch.merge.rules.import_text import Binding
 from gpatch.merge.rules.imports import with_imports
 from gpatch.merge.rules.run import by_rules, three_way
@@ -130,16 +129,24 @@ class TextMerge:
         """Make conflicts of the misplaced edits too, which a person would take to be right.
 
         The guards read the file without the hunks in conflict, or with them if it needs them.
+        Those that need the whole fix always read it with them.
         """
         if not (draft.conflicts and draft.edits):
             return []
+        alone = b"".join(patched(draft.inputs.onto.lines, in_order(draft.edits)))
+        needs_them = draft.inputs.onto.python and not outline(alone)
+        blamed = self._guard_with(draft, draft.conflicts if needs_them else [], HOLD_FOR_PART)
+        return blamed + self._guard_with(draft, draft.conflicts, NEED_WHOLE_FIX)
+
+    def _guard_with(
+        self, draft: Draft, conflicts: list[Region], guards: set[str]
+    ) -> list[tuple[str, Region]]:
+        """Ask these guards about the draft with the fix's side of these conflicts."""
+        more = [region.edit(region.sides.fixed) for region in conflicts]
         trial = Draft(draft.inputs)
-        trial.edits = list(draft.edits)
-        if draft.inputs.onto.python and not outline(self._text(trial)):
-            trial.edits += [region.edit(region.sides.fixed) for region in draft.conflicts]
-        failures = [each for each in self._check(trial) if each.guard in HOLD_FOR_PART]
-        blamed = blame(trial, failures)
-        draft.conflicts += [x for x in trial.conflicts if x.edit(x.sides.fixed) in draft.edits]
+        trial.edits = [*draft.edits, *more]
+        blamed = blame(trial, [each for each in self._check(trial) if each.guard in guards])
+        draft.conflicts += [x for x in trial.conflicts if x.edit(x.sides.fixed) not in more]
         draft.edits = [edit for edit in draft.edits if edit in trial.edits]
         return blamed
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from hashlib import sha256
+from itertools import chain
 
+from gpatch.engine.diff.blob import split_lines
 from gpatch.engine.diff.lines import Lines, matches
 from gpatch.engine.state import Edits
 from gpatch.merge.diff3 import MARKER, Sides, unmarked
-from gpatch.merge.text import whole_lines
+from gpatch.merge.text import newline_of, whole_lines, with_newline
 
 
 def learn(conflicted: Edits, resolved: Edits) -> dict[str, bytes]:
@@ -57,8 +59,13 @@ def replayed(conflicted: bytes, remembered: Mapping[str, bytes]) -> Lines | None
 
 
 def lookup(sides: Sides, remembered: Mapping[str, bytes]) -> Lines | None:
+    """The lines end as the conflict's do, since git or an editor may convert the stored file."""
     text = remembered.get(_key(sides))
-    return None if text is None else whole_lines(text)
+    if text is None:
+        return None
+    return split_lines(
+        with_newline(b"".join(whole_lines(text)), newline_of(b"".join(chain(*sides))))
+    )
 
 
 def _key(sides: Sides) -> str:

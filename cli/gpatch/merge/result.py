@@ -1,13 +1,17 @@
-"""The result of merging one fix."""
+"""The values that the parts of a merge share, and its result."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from gpatch.engine.diff.blob import Blob
 
 Method = Literal["exact", "merged", "upstreamed", "unchanged", "dropped", "resolved", "conflict"]
+Found = Iterator[tuple[str, int]]  # by a guard: each flaw's reason, and its line in the result
+_File = TypeVar("_File")
+_Other = TypeVar("_Other")
 
 
 class Guess(NamedTuple):
@@ -53,3 +57,19 @@ class MergeResult:
     conflicts: list[MergeConflict] = field(default_factory=list)
     stages: dict[str, Stages] = field(default_factory=dict)  # of each path in conflict
     already_there: list[str] = field(default_factory=list)  # paths that had some of the change
+
+
+@dataclass(frozen=True)
+class Versions(Generic[_File]):
+    """One file of a merge."""
+
+    base: _File  # in the old release
+    fixed: _File  # in the old release, with the fix
+    onto: _File  # in the new release
+    result: _File  # in the new release, with the fix merged
+
+    def __iter__(self) -> Iterator[_File]:
+        return iter((self.base, self.fixed, self.onto, self.result))
+
+    def map(self, convert: Callable[[_File], _Other]) -> Versions[_Other]:
+        return Versions(*map(convert, self))

@@ -9,10 +9,9 @@ from gpatch.engine.scan import Files
 from gpatch.merge.file import MergeOptions, MovedFrom, TextMerge
 from gpatch.merge.guards.check import check
 from gpatch.merge.guards.names import ReleaseNames, UpstreamNames
-from gpatch.merge.guards.versions import Versions
 from gpatch.merge.outline import holds_python, outline
 from gpatch.merge.renames import Renames, renamed_by_fix
-from gpatch.merge.result import Guess, MergeConflict, MergeResult, Stages
+from gpatch.merge.result import Guess, MergeConflict, MergeResult, Stages, Versions
 from gpatch.merge.rules.moves import (
     ChangedDefinition,
     earlier_outline,

@@ -11,15 +11,13 @@ from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, UsageError, shell_line
 from gpatch.merge.diff3 import marker_lines
 from gpatch.merge.guards.check import check
-from gpatch.merge.guards.versions import Versions
 from gpatch.merge.rerere import learn
-from gpatch.merge.result import Guess
+from gpatch.merge.result import Guess, Versions
 from gpatch.merge.text import is_text
 from gpatch.rebase.replay import resolution_key
 from gpatch.rebase.run import delta_between
 from gpatch.rebase.sources import FixDelta, FixSource
 from gpatch.rebase.state import FromItself, RebaseState
-from gpatch.rebase.unresolved import unmerged_paths
 from gpatch.series.patches import load_stack
 from gpatch.series.transaction import transaction
 from gpatch.worktree.layers import Layered, files_of
@@ -85,9 +83,9 @@ def _require_sound(
             onto, own = (
                 each.data if each else b"" for each in (resolved.before.get(path), fixed.get(path))
             )
-            for failure in check(path, Versions(b"", own, onto, blob.data), is_by_hand=True):
+            if failures := check(path, Versions(b"", own, onto, blob.data), is_by_hand=True):
                 raise Conflict(
-                    f"{tree.directory / path}:{failure.line}: {failure.reason}",
+                    f"{tree.directory / path}:{failures[0].line}: {failures[0].reason}",
                     "Fix that line, and then continue the rebase.",
                 )
 
@@ -104,7 +102,7 @@ def _require_decided(
                 f"nothing in {tree.directory} has changed since the conflict in {state.waiting}",
                 f"Resolve it there. If the files are right as they are, run: {confirm}",
             )
-    elif undecided := sorted(unmerged_paths(tree.repository) & {*state.whole_files} & {*untouched}):
+    elif undecided := sorted({*tree.repository.unmerged()} & {*state.whole_files} & {*untouched}):
         confirm = shell_line(*git, "add", "--", *undecided)
         raise Conflict(
             f"still in conflict in {tree.directory}: {', '.join(undecided)}",

@@ -30,8 +30,8 @@ from gpatch.merge.guards.structure import (
     parted_docstring,
     unreachable,
 )
-from gpatch.merge.guards.versions import Versions
 from gpatch.merge.outline import DEFINITIONS, Outline, holds_python, outline
+from gpatch.merge.result import Versions
 from gpatch.merge.text import whole_lines
 from gpatch.target.syntax import syntax_error
 
@@ -50,8 +50,9 @@ _COMPARISONS = {
     "parted-docstring": parted_docstring,
     "parted-comment": parted_comment,
 }
+NEED_WHOLE_FIX = {NOT_REMOVED, "brought-back", "removed-method"}
 # The guards whose objection stands although some of the fix's hunks are not in the file yet.
-HOLD_FOR_PART = {"left-block", "missing-member", *_COMPARISONS} - {NOT_REMOVED, "brought-back"}
+HOLD_FOR_PART = {"left-block", "missing-member", "missing-import", *_COMPARISONS} - NEED_WHOLE_FIX
 _WORD = re.compile(rb"\w+")
 _syntax_error = lru_cache(maxsize=1)(syntax_error)
 

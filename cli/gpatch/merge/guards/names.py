@@ -10,8 +10,8 @@ from functools import cached_property, lru_cache
 from posixpath import dirname, join, normpath
 
 from gpatch.engine.diff.blob import Blob, Tree
-from gpatch.merge.guards.versions import Versions
 from gpatch.merge.outline import outline
+from gpatch.merge.result import Versions
 from gpatch.merge.rules.import_text import Binding, bindings
 from gpatch.merge.rules.imports import runs
 

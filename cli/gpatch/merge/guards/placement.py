@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from gpatch.engine.diff.lines import Edit, diff, indent
 from gpatch.merge.alignment import FileVersion
-from gpatch.merge.guards.versions import Found, Versions
 from gpatch.merge.outline import Outline, span
+from gpatch.merge.result import Found, Versions
 from gpatch.merge.text import is_code, is_trivial, squeezed
 
 # For a line's text, the definitions that gained or lost it.

@@ -6,8 +6,8 @@ import ast
 from itertools import dropwhile, pairwise
 
 from gpatch.engine.diff.lines import diff, indent
-from gpatch.merge.guards.versions import Found, Versions
 from gpatch.merge.outline import Outline, bound_names, header, is_docstring
+from gpatch.merge.result import Found, Versions
 from gpatch.merge.text import is_code, is_trivial, squeezed
 
 _JUMPS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
@@ -37,8 +37,9 @@ def unreachable(file: Versions[Outline]) -> Found:
     """Statements that only the merge put after one that always returns, raises or jumps."""
     if dead := _dead(file.result):
         known = {*_dead(file.fixed), *_dead(file.onto)}
-        for (name, _), line in [item for item in dead.items() if item[0] not in known][:1]:
-            yield f"a line of {name or 'the top level'} can no longer be reached", line
+        if new := [key for key in dead if key not in known]:
+            owner, _ = first = new[0]
+            yield f"a line of {owner or 'the top level'} can no longer be reached", dead[first]
 
 
 def _dead(file: Outline) -> dict[tuple[str, str], int]:
