@@ -3,6 +3,7 @@
 import pytest
 
 from gpatch.rebase import replay
+from gpatch.worktree.state import read_state
 from support.project import Project, git, write
 
 REBASE = ("rebase", "--from", "v1", "--to", "v2", "--no-verify")
@@ -157,3 +158,50 @@ def test_a_resolution_does_not_overwrite_a_patch_that_was_pulled_meanwhile(moved
     write(moved.work(), {"pkg/a.py": module("a", 3)})
     assert "edited since its conflict" in moved.run("rebase", "--continue", code=2).err
     assert "+a = 9" in moved.patch("one").read_text()
+
+
+@pytest.mark.parametrize("is_pruned", [False, True])
+@pytest.mark.slow
+def test_a_rebase_onto_itself_merges_a_clean_fix_once(tmp_path, merged, is_pruned):
+    project = Project(tmp_path, {f"pkg/{name}.py": module(name) for name in "abc"})
+    project.add_fix("before", {"pkg/c.py": ("k1 = 0", "k1 = 1")})
+    for name in "ab":
+        project.add_fix(name, {f"pkg/{name}.py": module(name, 1)})
+    project.add_fix("beside", {"pkg/b.py": ("k5 = 0", "k5 = 1")})
+    project.add_fix("after", {"pkg/c.py": ("k8 = 0", "k8 = 1")})
+    project.run("apply")
+    project.run("refresh")
+    write(project.upstream, {f"pkg/{name}.py": module(name, 2, 2) for name in "abc"})
+    git(project.upstream, "commit", "-qam", "Move the tag")
+    git(project.upstream, "tag", "-f", "v1")
+    project.run("rebase", "--from", "v1", "--to", "v1", "--no-verify", code=2)
+    if is_pruned:
+        state = read_state(project.work()).rebase
+        git(project.work(), "branch", "keep", state["conflicted"])
+        git(project.work(), "gc", "--quiet", "--prune=now")
+    merged.clear()
+    for name, code in (("a", 2), ("b", 0)):
+        write(project.work(), {f"pkg/{name}.py": module(name, 3, 2)})
+        result = project.run("rebase", "--continue", code=code)
+    assert merged == (["b", "beside", "after", "beside"] if is_pruned else ["b", "beside"])
+    assert "placed by the rule neighbours" in result.out
+    texts = [(project.work() / f"pkg/{name}.py").read_text() for name in "bc"]
+    assert texts == [
+        module("b", 3, 2).replace("k5 = 0", "k5 = 1"),
+        module("c", 2, 2).replace("k1 = 0", "k1 = 1").replace("k8 = 0", "k8 = 1"),
+    ]
+
+
+@pytest.mark.slow
+def test_other_commands_leave_a_waiting_rebase_as_it_is(waiting):
+    assert "rebase is in progress" in waiting.run("rename", "b", "z", code=2).err
+    git(waiting.work("v2"), "checkout", "HEAD", "--", ".")
+    target = waiting.stock("v2")
+    write(target, {"pkg/hot.py": "hot = 1\n"})
+    waiting.run("new", "hot", "--target", target, "-r", "v2", "--no-test")
+    assert "2 rebased, 3 in conflict" in resolve(waiting, "a").out
+
+
+@pytest.mark.slow
+def test_reset_gives_the_work_tree_the_fixes_that_were_written_after_the_conflict(waiting):
+    assert waiting.run("reset", "-r", "v2", "--json").by_fix("state") == {"clean": "applied"}

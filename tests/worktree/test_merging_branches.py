@@ -114,9 +114,32 @@ def test_a_real_conflict_waits_in_the_work_tree(overlapping, command):
     team.run(*command.split())
     assert values(team) == {"v4": 1, "v5": 1, "v20": 4, "v35": 5}
     assert b"+v35 = 5" in team.patch("wide").read_bytes()
+    team.run("lint")
 
 
-@pytest.mark.parametrize("command", ["undo", "rebase --abort"])
+def test_a_patch_that_has_only_our_side_is_not_shipped_until_the_other_is_skipped(overlapping):
+    team = overlapping
+    team.run("refresh", code=2)
+    assert "wide is incomplete" in team.run("apply", "--target", team.stock(), code=65).err
+    team.run("lint", code=1)
+    team.run("rebase", "--skip")
+    team.run("lint")
+    assert values(team) == {"v4": 1, "v5": 1, "v35": 2}
+
+
+def test_an_edit_of_a_fix_that_the_other_branch_squashed_is_named(team):
+    diverge(
+        team,
+        lambda: team.run("squash", "wide", "--into", "near"),
+        lambda: edit(team, "wide", v35=3),
+    )
+    result = team.run("refresh")
+    assert "one branch edited patches/v1/wide.patch" in result.err
+    shell(suggested(result, "git rm"), team.root)
+    team.run("lint")
+
+
+@pytest.mark.parametrize("command", ["undo", "rebase --abort", "reset"])
 def test_giving_up_puts_the_markers_back(overlapping, command):
     before = tracked(overlapping)
     overlapping.run("refresh", code=2)

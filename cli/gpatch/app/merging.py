@@ -63,15 +63,22 @@ def merge_patches(session: Session) -> Merged:
 
 def _unmerged_patches(tree: WorkTree, stages: dict[Path, list[bytes]]) -> dict[str, Unmerged]:
     found = {}
-    for name in tree.series.fixes if stages else ():
-        file = tree.series.patch_path(tree.release, name)
-        base, ours, theirs = stages.get(file, (b"", b"", b""))
-        if not (ours and theirs and tree.series.has_patch_file(tree.release, name)):
+    for file, (base, ours, theirs) in stages.items():
+        name, place = file.stem, shell_line(short_path(file))
+        if file != tree.series.patch_path(tree.release, name) or not file.exists():
+            continue
+        is_listed = name in tree.series.fixes and tree.series.has_patch_file(tree.release, name)
+        if base and not is_listed:
+            warn(f"one branch edited {short_path(file)}, and the other removed that fix")
+            hint(
+                "If its lines are now in another fix, as after a squash, make the edit there. "
+                f"Then run 'git rm {place}'."
+            )
+        if not (ours and theirs and is_listed):
             continue
         if has_conflict(text := file.read_bytes()):
             found[name] = Unmerged(base, ours, theirs, text)
         elif text in (ours, theirs):
-            place = shell_line(short_path(file))
             warn(f"{short_path(file)} is unmerged, and has the edits of only one side")
             hint(f"To merge both, run 'git checkout --merge {place}' and refresh again.")
     return found

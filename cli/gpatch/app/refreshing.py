@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from gpatch.app import merging, options, propagating
+from gpatch.app import merging, options
 from gpatch.app.dependencies import follow_refresh, wheels_are_stale
-from gpatch.app.rebasing import Rows
+from gpatch.app.rebasing import Rows, finish, start
 from gpatch.app.session import Session
 from gpatch.edit.fixes import finish_renames
-from gpatch.errors import InputError, shell_line
-from gpatch.rebase.propagate import patch_texts
+from gpatch.errors import GpatchError, InputError, shell_line
+from gpatch.rebase.propagate import EditSource, find_earlier, patch_texts
+from gpatch.rebase.resume import release_source
+from gpatch.rebase.state import FromEdits, PatchTexts, RebaseState
 from gpatch.series import sync
 from gpatch.series.gaps import MISSING, gaps_of
 from gpatch.series.transaction import Transaction, transaction
+from gpatch.ui.errors import report
 from gpatch.ui.series import show_exported, tell_of_new_fixes
-from gpatch.ui.terminal import hint, note, short_path, warn
+from gpatch.ui.terminal import hint, note, out, short_path, warn
 from gpatch.ui.verdicts import format_overrides
 from gpatch.worktree.export import Exported
 from gpatch.worktree.refresh import Refreshed, rebuild, refresh
@@ -80,7 +83,7 @@ def write(session: Session, fix: str | None, *, renumber: bool, propagate: bool)
             if not session.as_json:
                 show_exported(tree.release, exported[tree.release])
         if propagate:
-            code, propagated = propagating.propagate(session, before)
+            code, propagated = _propagate(session, before)
     if not propagate:
         for release, patches in exported.items():
             _offer_to_propagate(session, release, patches)
@@ -164,3 +167,54 @@ def _offer_to_propagate(session: Session, release: str, exported: list[Exported]
     if others:
         command_line = shell_line("gpatch", "refresh", "--propagate", "-r", release)
         hint(f"To merge the edit into {' and '.join(others)}, run '{command_line}'.")
+
+
+def _propagate(session: Session, before: Mapping[str, PatchTexts]) -> tuple[int, Rows]:
+    """Bring every release up to date with the edits that were made in those of `before`.
+
+    `before` has their patches from before the refresh. Returns an exit code, and rows for --json.
+    """
+    code, is_needed = 0, False
+    rows: Rows = []
+    for source, texts in before.items():
+        for release in session.series.releases:
+            lagging = sync.behind(session.series, session.lock, release)
+            fixes = [fix for fix in session.series.fixes if source in lagging.get(fix, ())]
+            if not fixes:
+                continue
+            is_needed = True
+            try:
+                own_code, own_rows = _propagate_to(session, source, release, fixes, texts)
+            except GpatchError as error:  # the other releases can still be brought up to date
+                own_code, own_rows = report(error), []
+            code, rows = max(code, own_code), rows + own_rows
+            session.reload()
+    if not is_needed:
+        note("no other release is behind, so there is nothing to propagate")
+    return code, rows
+
+
+def _propagate_to(
+    session: Session, source: str, release: str, fixes: list[str], recent: PatchTexts
+) -> tuple[int, Rows]:
+    series, earlier = session.series, {}
+    for fix in fixes:
+        revision = session.lock.synced[release][fix][source]
+        if texts := find_earlier(series, session.lock, source, fix, revision, recent):
+            earlier[fix] = texts
+        else:
+            warn(f"{fix} is still behind in {release}, as its patch from before the edit is gone")
+            rebase = f"gpatch rebase {fix} --from {source} --to {release}"
+            hint(f"To replace its patch in {release}, run '{rebase}'.")
+    code = int(len(earlier) < len(fixes))
+    if not earlier:
+        return code, []
+    (tree,) = (each for each in session.every_tree() if each.release == release)
+    with tree.locked():
+        edits = EditSource(release_source(tree.upstream, source), earlier)
+        state = RebaseState(FromEdits(source, earlier), list(earlier))
+        result = start(state, edits, tree)
+    if not session.as_json:
+        out()
+    rebased = finish(session, result, edits, tree)
+    return max(code, rebased.code), rebased.rows

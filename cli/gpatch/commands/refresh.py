@@ -23,6 +23,9 @@ def command(session: Session, fix: str | None, check: bool, renumber: bool, prop
 
     Uncommitted edits go to FIX, or to the one fix whose lines they touch. Amended, reordered and
     added commits are followed. With no work tree, patches are rewritten against their upstream.
+
+    After a git merge, it first resolves the conflicts in series.toml, series.lock and the patches.
+    If both branches changed the same lines, the conflict waits in the work tree, as in a rebase.
     """
     if check and propagate:
         raise UsageError("--check writes nothing, so it cannot propagate", "Leave one of them out.")

@@ -3,6 +3,8 @@ from __future__ import annotations
 from gpatch.app import options
 from gpatch.app.session import Session
 from gpatch.errors import shell_line
+from gpatch.rebase.run import end_rebase
+from gpatch.rebase.state import RebaseState
 from gpatch.ui.series import tell_of_new_fixes
 from gpatch.ui.terminal import hint, note, out, out_json, short_path
 from gpatch.worktree.refresh import rebuild
@@ -40,11 +42,12 @@ def _reset(tree: WorkTree) -> str | None:
     """Rebuild the tree, and return the backup ref of its unexported changes."""
     if not tree.state:
         return rebuild(tree, tree.series, tree.series.default_fixes(tree.release))
-    was_rebasing = bool(tree.state.rebase)
-    new = tree.new_fixes()
     tree.take_snapshot()
-    backup = rebuild(tree, tree.series, [*tree.state.applied, *new], refetch=True)
-    if was_rebasing:
+    if tree.state.rebase:
+        backup = end_rebase(RebaseState.from_json(tree.state.rebase), tree, refetch=True)
         note("the rebase that was in progress here is aborted")
+        return backup
+    new = tree.new_fixes()
+    backup = rebuild(tree, tree.series, [*tree.state.applied, *new], refetch=True)
     tell_of_new_fixes(tree, new)
     return backup

@@ -28,7 +28,7 @@ from gpatch.target.record import record_digest
 from gpatch.upstream import git
 from gpatch.upstream.files import walk
 from gpatch.worktree.export import Exported, export
-from gpatch.worktree.layers import Layer, Layered, files_of, layers_of
+from gpatch.worktree.layers import Layer, files_of, layers_of, patched_with, with_layers
 from gpatch.worktree.tree import WorkTree
 
 _SKIPPED_DIRECTORIES = (".git", STATE_DIRECTORY, "__pycache__", ".venv", ".tox", "node_modules")
@@ -63,7 +63,7 @@ def capture(
     onto = tree.base_tree(stack)
     base = onto.files
     tree.upstream.require_own_revisions()
-    expected = _patched_with(stack, base, _fixes_in_target(stack, base, target, plan))
+    expected = patched_with(stack, base, _fixes_in_target(stack, base, target, plan))
 
     edits: Edits = {}
     for each in tree.upstream.included:
@@ -77,17 +77,12 @@ def capture(
         )
 
     layers = layers_of(stack, base)
-    full = _patched_with(stack, base, stack.names)
+    full = with_layers(base, layers)
     layers.append(Layer(name, _on_top(name, edits, expected, full, stack)))
     with transaction(series) as change:
         start_fix(change, name, release, summary, scaffold)
         exported = export(change, onto, layers)
     return Captured(change.result(), exported[-1])
-
-
-def _patched_with(stack: Stack, base: Tree, fixes: list[str]) -> Layered:
-    layers = layers_of(stack, base, fixes)
-    return Layered(base, {path: blob for layer in layers for path, blob in layer.edits.items()})
 
 
 def _fixes_in_target(stack: Stack, base: Tree, target: TargetFiles, plan: Plan) -> list[str]:
@@ -105,7 +100,7 @@ def _fixes_in_target(stack: Stack, base: Tree, target: TargetFiles, plan: Plan) 
         )
 
     def differing_lines(fixes: list[str], paths: list[str]) -> int:
-        files = _patched_with(stack, base, fixes)
+        files = patched_with(stack, base, fixes)
         return sum(_distance(files.get(path), target.read(path, as_link=True)) for path in paths)
 
     sure = [name for name, state in plan.states.items() if state == APPLIED]

@@ -15,8 +15,7 @@ from gpatch.series.names import require_free
 from gpatch.series.patches import load_patch, load_stack
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.target.files import read_limited
-from gpatch.worktree.absent import split_absent
-from gpatch.worktree.base import to_rearrange_on
+from gpatch.worktree.base import split_absent, to_rearrange_on
 from gpatch.worktree.commits import read_work
 from gpatch.worktree.export import export
 from gpatch.worktree.layers import Layer, files_of, layers_of
@@ -38,6 +37,7 @@ def rename(trees: Sequence[WorkTree], old: str, new: str) -> EditResult:
     series = trees[0].series
     series.fix(old)
     require_free("fix", new, (name for name in series.fixes if name != old or old == new))
+    _require_no_rebase(trees)
     for tree in trees:
         if tree.state and old in tree.state.applied:
             tree.require_clean()  # its commit has the old name
@@ -70,8 +70,7 @@ def drop(trees: Sequence[WorkTree], name: str) -> EditResult:
             f"{name} cannot be dropped: it is required by {', '.join(needing)}",
             f"Drop {' and '.join(reversed(needing))} first, or remove {name} from `requires`.",
         )
-    for tree in (each for each in trees if each.is_rebasing):
-        tree.require_idle()
+    _require_no_rebase(trees)
     for tree in _built_with(trees, name):
         _require_not_moved_in(tree, name)
     with transaction(series) as change:
@@ -92,8 +91,7 @@ def retire(tree: WorkTree, name: str, why: str) -> EditResult:
             change.editor.remove_from(name, key, tree.release)
         is_new = tree.release not in tree.series.fixes[name].not_needed
         restacked = _remove_patch(change, tree, name) if is_new else []
-    built = [] if tree.is_rebasing else _built_with([tree], name)  # `--continue` rebuilds it
-    return EditResult(restacked, follow(built, change.result()))
+    return EditResult(restacked, follow(_built_with([tree], name), change.result()))
 
 
 def follow(
@@ -107,6 +105,8 @@ def follow(
     for tree in trees:
         try:
             with tree.locked():
+                if tree.is_rebasing:
+                    continue  # the rebase rebuilds it when it ends
                 if tree.has_unexported():
                     left.append((tree, None))
                 else:
@@ -116,6 +116,12 @@ def follow(
         except GpatchError as error:
             left.append((tree, error))
     return left
+
+
+def _require_no_rebase(trees: Sequence[WorkTree]) -> None:
+    """A rebase that waits knows its fixes by their names."""
+    if rebasing := [tree for tree in trees if tree.is_rebasing]:
+        rebasing[0].require_idle()
 
 
 def _built_with(trees: Sequence[WorkTree], name: str) -> list[WorkTree]:
@@ -130,7 +136,7 @@ def _built_with(trees: Sequence[WorkTree], name: str) -> list[WorkTree]:
 def _require_not_moved_in(tree: WorkTree, name: str) -> None:
     """After a squash or a split with git, only this release has the fix's lines elsewhere."""
     others = other_releases(tree.series, tree.release, name)
-    if not others or tree.is_rebasing or not tree.has_unexported():
+    if not others or not tree.has_unexported():
         return
     try:
         work = read_work(tree, take_snapshot(tree.repository), None)

@@ -100,10 +100,10 @@ def _put_back(tree: WorkTree, edits: Edits) -> None:
 
 def _fix_without_patch(tree: WorkTree) -> str | None:
     """The fix on top, if it was started earlier and has no patch yet."""
-    series, release = tree.series, tree.release
-    for name in tree.built.applied[-1:]:
-        if name in series.fixes and series.fixes[name].has_patch_for(release):
-            return None if series.patch_path(release, name).exists() else name
+    series, release, applied = tree.series, tree.release, tree.built.applied
+    fix = series.fixes.get(applied[-1]) if applied else None
+    if fix and fix.has_patch_for(release) and not series.has_patch_file(release, fix.name):
+        return fix.name
     return None
 
 

@@ -9,7 +9,6 @@ from itertools import product
 from urllib.parse import quote
 
 from gpatch.edit.fixes import EditResult, follow
-from gpatch.engine.diff.blob import Blob
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, UsageError
@@ -22,7 +21,7 @@ from gpatch.series.patches import load_stack, missing_patch, releases_with
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.worktree.base import BaseTree, to_rearrange_on
 from gpatch.worktree.export import export, with_paragraph
-from gpatch.worktree.layers import Layer, files_of, layers_of
+from gpatch.worktree.layers import Layer, files_of, is_reordered, layers_of, patched_with
 from gpatch.worktree.tree import WorkTree
 
 
@@ -47,7 +46,9 @@ class ReleasePatches:
         """Write these layers as the release's patches, and return the ones that changed."""
         exported = export(change, self.base, layers, headers)
         written = Stack([each.patch for each in exported])
-        if self._fully_patched(written) != self._fully_patched(self.stack):
+        paths = {*self.stack.paths, *written.paths}
+        old, new = (patched_with(stack, self.base.files) for stack in (self.stack, written))
+        if files_of(old, paths) != files_of(new, paths):
             raise Conflict(
                 f"this would change the patched files of {self.name}, so nothing was written",
                 f"Run 'gpatch refresh --renumber -r {self.name}', and then rerun the command.",
@@ -58,21 +59,15 @@ class ReleasePatches:
             sync.record_rewrite(series, change.lock, self.name, patch.name, patch.revision)
         return [(self.name, patch.name) for patch in changed]
 
-    def _fully_patched(self, stack: Stack) -> dict[str, Blob | None]:
-        files = files_of(self.base.files, {*self.stack.paths, *stack.paths})
-        for layer in layers_of(stack, self.base.files):
-            files |= layer.edits
-        return files
-
 
 def open_releases(trees: Sequence[WorkTree], *involved: str) -> list[ReleasePatches]:
     """`trees` has one for each release. No rebase may be in progress in any of them."""
-    trees[0].series.require_writable()
-    for name in involved:
-        series = trees[0].series
-        if not releases_with(series, series.fix(name).name, series.releases):
-            for release in filter(series.fixes[name].has_patch_for, series.releases):
-                raise missing_patch(series, release, name)
+    series = trees[0].series
+    series.require_writable()
+    for fix in map(series.fix, involved):
+        wanted_in = list(filter(fix.has_patch_for, series.releases))
+        if wanted_in and not releases_with(series, fix.name, series.releases):
+            raise missing_patch(series, wanted_in[0], fix.name)
     releases = [ReleasePatches(tree) for tree in trees]
     for tree in trees:
         tree.require_idle()
@@ -84,7 +79,7 @@ def require_in_step(change: Transaction, *names: str) -> None:
     series = change.result()
     for release in series.releases:
         behind = sync.behind(series, change.lock, release)
-        for name in (each for each in names if each in behind):
+        if name := next((each for each in names if each in behind), None):
             source = behind[name][0]
             raise UsageError(
                 f"{name} was edited in {source}, and {release} is behind; nothing was written",
@@ -133,7 +128,7 @@ def move(trees: Sequence[WorkTree], name: str, other: str, *, is_after: bool) ->
         change.editor.reorder(order)
         restacked = []
         for release in releases:
-            if _is_reordered(release.stack, order):
+            if is_reordered(release.stack, order):
                 restacked += release.rewrite(change, release.layers(order))
     return EditResult(restacked, follow([tree for tree in trees if tree.state], change.result()))
 
@@ -156,7 +151,7 @@ def squash(trees: Sequence[WorkTree], names: Collection[str], into: str) -> Edit
         restacked = []
         for release in releases:
             stack = release.stack
-            if any(name in stack for name in renamed) or _is_reordered(stack, order):
+            if any(name in stack for name in renamed) or is_reordered(stack, order):
                 layers = _folded(release.layers(order), renamed)
                 restacked += release.rewrite(change, layers, _header(stack, renamed, into))
         for release, name in product(releases, renamed):
@@ -177,12 +172,6 @@ def _predecessors(series: Series, releases: list[ReleasePatches]) -> dict[str, d
         for name, needed in release.stack.undeclared().items():
             found[name] |= dict.fromkeys(needed, f"it builds on its lines in {release.name}")
     return found
-
-
-def _is_reordered(stack: Stack, order: list[str]) -> bool:
-    """Whether two fixes that change one file have changed places."""
-    rank = {name: index for index, name in enumerate(order)}
-    return any(names != sorted(names, key=rank.__getitem__) for names in stack.fixes_by_file())
 
 
 def _order_for_squash(

@@ -25,7 +25,7 @@ from gpatch.series.model import Fix, Series
 from gpatch.series.names import fix_name, taken_names
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.worktree.export import subject_of
-from gpatch.worktree.layers import Layer, Layered, files_of, layers_of
+from gpatch.worktree.layers import Layer, files_of, layers_of, with_layers
 
 # By release, and then by hunk number: the fix that the hunk goes to.
 Assignment = dict[str, dict[int, str]]
@@ -249,8 +249,7 @@ def _split_layers(
     """The release's layers, with that of `patch` divided among `names`."""
     layers = release.layers(release.stack.names)
     at = release.stack.names.index(patch.name)
-    earlier = {path: blob for layer in layers[:at] for path, blob in layer.edits.items()}
-    before, whole = Layered(release.base.files, earlier), layers[at].edits
+    before, whole = with_layers(release.base.files, layers[:at]), layers[at].edits
     parts: dict[str, Edits] = {name: {} for name in names}
     unclaimed, rank = dict(whole), {name: at for at, name in enumerate(names)}
     for _, group in groupby(numbered_hunks(patch), lambda each: id(each.diff)):

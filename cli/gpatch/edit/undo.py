@@ -75,14 +75,14 @@ def _require_no_later_edits(tree: WorkDirectory, operation: Operation) -> None:
         return
     # A command that was killed has no record of what it left.
     if tree.has_unexported() and "after" in record:
-        now = take_snapshot(tree.repository).to_json()
+        now = take_snapshot(tree.repository)._asdict()
         if now not in (record["after"], record.get("before")) or tree.repository.unfinished():
             raise Conflict(
                 f"{tree.directory} has changed since '{operation.command}', so nothing was undone",
                 _how_to_set_aside(tree, record),
             )
     if "before" in record:
-        before = WorkingCopy.from_json(record["before"])
+        before = WorkingCopy(**record["before"])
         try:
             tree.repository.run("rev-list", "--no-walk", before.files, before.staged, "--")
         except GitFailure:
@@ -117,7 +117,7 @@ def _restore_tree(tree: WorkDirectory, operation: Operation, undone: Undone) -> 
         return  # it has been deleted by hand
     elif "before" in record:
         tree.take_snapshot()
-        before = WorkingCopy.from_json(record["before"])
+        before = WorkingCopy(**record["before"])
         if backup := tree.checkout(State.from_json(record["state"]), before):
             undone.backups[tree.directory] = backup
     elif "after" not in record or not tree.remove(with_edits=True):

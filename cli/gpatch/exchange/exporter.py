@@ -16,7 +16,7 @@ from gpatch.exchange.message import Message, read_message
 from gpatch.exchange.subdir import from_top
 from gpatch.series.patches import load_stack
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.worktree.absent import split_absent
+from gpatch.worktree.base import split_absent
 from gpatch.worktree.layers import Layer, layers_of
 from gpatch.worktree.render import render
 

@@ -50,7 +50,8 @@ Question = Callable[[ReleaseTree, str], BisectStep]  # about a tree, and the rev
 def stops_applying(stack: Stack, fix: str) -> Question:
     def ask(tree: ReleaseTree, revision: str) -> BisectStep:
         plan = plan_apply(stack, files_of(tree, stack.paths), PriorState(), [fix])
-        for name in plan.blocked[-1:]:
+        if plan.blocked:
+            name = plan.blocked[-1]
             drift = plan.drifts[name][0]
             whose = "" if name == fix else f"{name}, which it needs: "
             return BisectStep(True, f"{whose}{drift.path}: {drift.reason}")

@@ -23,13 +23,12 @@ from gpatch.rebase.run import delta_between
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.rebase.state import FromBranch, PatchTexts
 from gpatch.series import sync
-from gpatch.series.lock import Lock
+from gpatch.series.lock import GIT_MERGE, Lock, Partial
 from gpatch.series.model import Series
 from gpatch.series.toml import conflict_sides, loads_or_none
 from gpatch.series.transaction import Transaction
 from gpatch.target.files import read_limited
-from gpatch.worktree.absent import split_absent
-from gpatch.worktree.base import to_rearrange_on
+from gpatch.worktree.base import split_absent, to_rearrange_on
 from gpatch.worktree.export import Exported, export
 from gpatch.worktree.layers import Layer, Layered, files_of
 from gpatch.worktree.tree import WorkTree, stack_from
@@ -67,7 +66,7 @@ class BranchMerge:
         self.waiting: dict[str, tuple[Edits, Edits]] = {}  # by fix: the files before and after
 
     def export(self, change: Transaction) -> list[Exported]:
-        """Write the patches. One that is left waiting is written as ours has it."""
+        """Write the patches. One that is left waiting is written as ours has it, and is a gap."""
         tree, layers = Layered(self._base.files), []
         present, aside = split_absent(self._series, self._ours, self._base.upstream.included)
         for name in self._ours.names:
@@ -82,6 +81,10 @@ class BranchMerge:
             if patch.name in self._unmerged:
                 exported[at] = Exported(patch, "changed", now_requires)
                 self._keep_in_step(change.lock, patch.name, patch.revision)
+        for name, (base, theirs) in self.waiting.items():
+            files = ", ".join(path for path in base if base[path] != theirs[path])
+            partial = change.lock.partial.setdefault(self._release, {})
+            partial.setdefault(name, Partial(GIT_MERGE, files))
         return exported
 
     def _keep_in_step(self, lock: Lock, fix: str, revision: str) -> None:
@@ -115,7 +118,7 @@ class BranchMerge:
         Its context may have lines of its branch's other patches, which the history then gives.
         """
         committed = committed_patches(self._series, self._release, fix, text.__eq__)
-        older = (self._source(stack_from(list(texts.items()))) for texts in committed)
+        older = (self._source(stack_from(texts.items())) for texts in committed)
         for source in chain(self._sources, older):
             if fix in source.stack and source.stack[fix].text == text:
                 with suppress(Conflict, InputError, Overlap):
@@ -153,7 +156,7 @@ class BranchMerge:
 class BranchSource(FixSource):
     """The other branch's edits of some fixes, as the source of a rebase."""
 
-    label = "git merge"
+    label = GIT_MERGE
     amends = True
 
     def __init__(self, tree: WorkTree, saved: FromBranch) -> None:
@@ -162,18 +165,6 @@ class BranchSource(FixSource):
 
     def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
         return delta_between(self._tree, *self._commits[fix])
-
-    def needs(self, fix: str) -> list[str]:
-        return []
-
-    def header(self, fix: str) -> bytes:
-        return b""
-
-    def revisions_of(self, fix: str) -> dict[str, str]:
-        return {}
-
-    def upstreams(self, series: Series) -> set[str]:
-        return set()
 
     def record(
         self, series: Series, lock: Lock, fix: str, release: str, revision: str, merged: str

@@ -77,12 +77,6 @@ class Forecast(FixSource):
     def needs(self, fix: str) -> list[str]:
         return self.sources[fix].needs(fix)
 
-    def header(self, fix: str) -> bytes:
-        return self.sources[fix].header(fix)
-
-    def revisions_of(self, fix: str) -> dict[str, str]:
-        return self.sources[fix].revisions_of(fix)
-
     def column(self, revision: Candidate, *, for_tests: bool) -> ForecastColumn:
         """An empty one, with a revision for each upstream that will be read."""
         first, at = self._series.first_upstream.name, dict(revision.at)
@@ -108,11 +102,8 @@ class Forecast(FixSource):
         settings = with_title(settings, column.label)
         contexts = {name: fix.context for name, fix in series.fixes.items()}
         stack = stack_of(series, list(render(tree, replay.layers, contexts)))
-        unneeded = [
-            n
-            for n, cell in column.cells.items()
-            if cell.method in (NOT_NEEDED, "upstreamed", "dropped")
-        ]
+        methods = (NOT_NEEDED, "upstreamed", "dropped")
+        unneeded = [name for name, cell in column.cells.items() if cell.method in methods]
         for names, unpatched in ((list(stack.names), False), (unneeded, True)):
             for finding in verify(tree, stack, names, settings, unpatched=unpatched):
                 column.cells[finding.fix].finding = finding

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from gpatch.engine.diff.parser import read_recorded_patch
 from gpatch.engine.diff.prose import as_message
 from gpatch.engine.diff.writer import write_changes
-from gpatch.engine.stack import Stack
 from gpatch.exchange.importer import ImportedFix, add_to_release
 from gpatch.exchange.message import read_message
 from gpatch.rebase.sources import ReleaseSource
@@ -16,6 +14,7 @@ from gpatch.series.transaction import Transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.layers import Layer
 from gpatch.worktree.render import render
+from gpatch.worktree.tree import stack_from
 
 
 class ImportSource(ReleaseSource):
@@ -62,7 +61,7 @@ def record(label: str, base: ReleaseTree, fixes: list[ImportedFix]) -> FromImpor
 
 
 def reopen(onto: ReleaseTree, saved: FromImport) -> ImportSource:
-    stack = Stack([read_recorded_patch(name, text) for name, text in saved.patches.items()])
+    stack = stack_from(saved.patches.items())
     base = onto.derive(at=saved.at).including(paths=stack.paths)
     identities = {name: base.snapshot(name).pin.identity for name in base.included}
     return ImportSource(saved.label, base, stack, identities)

@@ -6,20 +6,20 @@ from collections.abc import Collection
 from itertools import chain
 
 from gpatch.engine.diff.parser import read_patch
-from gpatch.engine.stack import Stack
 from gpatch.errors import InputError
 from gpatch.rebase.history import committed_patches
-from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
+from gpatch.rebase.sources import FixDelta, ReleaseSource
 from gpatch.rebase.state import PatchTexts
 from gpatch.series import sync
 from gpatch.series.lock import Lock
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
-from gpatch.worktree.layers import Layered, files_of, layers_of
+from gpatch.worktree.layers import files_of, patched_with
 from gpatch.worktree.origins import earlier_builds
+from gpatch.worktree.tree import stack_from
 
 
-class EditSource(FixSource):
+class EditSource(ReleaseSource):
     """The difference between each fix's earlier patch and the one that its release has now.
 
     `earlier` gives, for each edited fix, the release's patches from before that edit.
@@ -28,46 +28,24 @@ class EditSource(FixSource):
     amends = True
 
     def __init__(self, release: ReleaseSource, earlier: dict[str, PatchTexts]) -> None:
-        self.label = release.label
-        self._release = release
+        super().__init__(release.label, release.base, release.stack, release.revisions)
         self._earlier = earlier
 
     def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
-        texts = self._earlier[fix].items()
-        old = Stack([read_patch(name, text) for name, text in texts])
-        new = self._release.stack
+        old, new = stack_from(self._earlier[fix].items()), self.stack
         names = {*old.closure([fix], declared=False), *new.closure([fix], declared=False)}
-        before, after = (self._tree_with(stack, names) for stack in (old, new))
+        before, after = (
+            patched_with(x, self.base, x.closure(names, declared=False)) for x in (old, new)
+        )
         paths = sorted({*old[fix].paths, *new[fix].paths})
         was, now = files_of(before, paths), files_of(after, paths)
         return FixDelta(before, {path: now[path] for path in paths if now[path] != was[path]})
-
-    def needs(self, fix: str) -> list[str]:
-        return self._release.needs(fix)
-
-    def header(self, fix: str) -> bytes:
-        return self._release.header(fix)
-
-    def revision(self, fix: str) -> str:
-        return self._release.revision(fix)
-
-    def revisions_of(self, fix: str) -> dict[str, str]:
-        return self._release.revisions_of(fix)
-
-    def upstreams(self, series: Series) -> set[str]:
-        return self._release.upstreams(series)
 
     def record(
         self, series: Series, lock: Lock, fix: str, release: str, revision: str, merged: str
     ) -> None:
         sync.record_rewrite(series, lock, release, fix, revision)
         sync.mark_up_to_date(series, lock, release, fix, self.label, merged)
-
-    def _tree_with(self, stack: Stack, names: Collection[str]) -> Layered:
-        tree = Layered(self._release.base)
-        for layer in layers_of(stack, tree.base, stack.closure(names, declared=False)):
-            tree = tree.plus(layer.edits)
-        return tree
 
 
 def patch_texts(series: Series, release: str) -> PatchTexts:

@@ -11,7 +11,7 @@ from gpatch.engine.diff.model import Patch
 from gpatch.engine.plan import UNAPPLIED, PriorState, plan_apply
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
-from gpatch.errors import Conflict, InputError
+from gpatch.errors import Conflict, FileError, InputError
 from gpatch.merge.diff3 import Labels
 from gpatch.merge.file import MergeOptions
 from gpatch.merge.guards.names import UpstreamNames
@@ -20,9 +20,10 @@ from gpatch.merge.rules.lines import ALREADY_THERE
 from gpatch.merge.text import is_trivial
 from gpatch.merge.tree import merge_fix
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
-from gpatch.rebase.state import KnownConflict
+from gpatch.rebase.state import KnownMerge
 from gpatch.series.model import Series
 from gpatch.worktree.layers import Layer, Layered, files_of
+from gpatch.worktree.repository import Repository
 
 HELD = "held"
 BY_HAND = "by-hand"
@@ -81,7 +82,8 @@ def resolution_key(fix: str, *, was_there: bool, amends: bool) -> str:
 class Replay:
     """The fixes of `source` and those that the new release `onto` has, merged in order.
 
-    With `strict`, no rule is used. `known` are the conflicts of an earlier run, by fix.
+    With `strict`, no rule is used. `known` are the merges of an earlier run, by fix, whose files
+    are in `repository`.
     """
 
     def __init__(
@@ -92,13 +94,15 @@ class Replay:
         *,
         strict: bool = False,
         by_hand: Mapping[str, Resolution] = {},
-        known: Mapping[str, KnownConflict] = {},
+        known: Mapping[str, KnownMerge] = {},
+        repository: Repository | None = None,
     ) -> None:
         self.source = source
         self.onto = onto
         self.layers: list[Layer] = []  # the new release's fixes, as far as they could be merged
         self.outcomes: list[FixOutcome] = []
-        self.known: dict[str, KnownConflict] = {}  # the conflicts of this run
+        self.known: dict[str, KnownMerge] = {}  # the merges of this run
+        self._repository = repository
         self._earlier = known
         self._remembered = remembered
         self._strict = strict
@@ -158,31 +162,37 @@ class Replay:
             return FixOutcome(fix, None, None, self.layers, held_by)
         if fix in self._by_hand:
             return self._resolved(fix, self._by_hand[fix])
-        if known := self._still_in_conflict(fix):
-            self.known[fix] = known
-            merged = MergeResult("conflict", {}, known.rules, known.notes, known.conflicts)
-            return FixOutcome(fix, merged, None, self.layers, files=known.files)
+        with suppress(FileError):  # git may have pruned its files
+            if outcome := self._as_before(fix):
+                return outcome
         outcome = self._merge(fix, self.source.delta(fix, self._absent), is_final=False)
         outcome = _as_edit(outcome) if self.source.amends else self._judged_on_upstream(outcome)
-        if (result := outcome.merged) and result.conflicts:
+        if (result := outcome.merged) and (result.conflicts or result.files):
             inputs, files = self._inputs(fix, outcome.files), dict(outcome.files)
-            self.known[fix] = KnownConflict(
-                inputs, files, result.rules, result.notes, result.conflicts
-            )
+            kept = {} if result.conflicts else result.files
+            blobs = {path: (x.mode, x.hash) if x else (0, "") for path, x in kept.items()}
+            report = list(result.rules), result.notes, result.conflicts, result.method
+            self.known[fix] = KnownMerge(inputs, files, *report, blobs)
         return outcome
 
-    def _still_in_conflict(self, fix: str) -> KnownConflict | None:
-        """The first conflict is always merged again, since it goes into the work tree."""
+    def _as_before(self, fix: str) -> FixOutcome | None:
+        """The outcome of an earlier run, unless the fix's patch or its files have changed since."""
         known = self._earlier.get(fix)
-        is_first = all(each.method == HELD for each in self._blocked.values())
-        if known and not is_first and known.inputs == self._inputs(fix, known.files):
-            return known
-        return None
+        if not (known and self._repository) or known.inputs != self._inputs(fix, known.files):
+            return None
+        if known.conflicts and all(each.method == HELD for each in self._blocked.values()):
+            return None  # the first conflict goes into the work tree, so it is needed in full
+        files = {path: self._repository.blob(path, *each) for path, each in known.blobs.items()}
+        merged = MergeResult(known.method, files, list(known.rules), known.notes, known.conflicts)
+        # The report compares a patch that has guesses with the one that it came from.
+        delta = self.source.delta(fix, self._absent) if known.method == "resolved" else None
+        self.known[fix] = known
+        return FixOutcome(fix, merged, delta, self.layers, files=known.files)
 
     def _inputs(self, fix: str, paths: Collection[str]) -> str:
         """A digest of a fix's patch, and of these files as the fixes before it leave them."""
-        hashes = [blob.hash if (blob := self._tree.get(path)) else "" for path in paths]
-        return hex_digest("sha1", " ".join([self.source.revision(fix), *hashes]).encode())
+        files = [x and (x.mode, x.hash) for x in files_of(self._tree, paths).values()]
+        return hex_digest("sha1", f"{self.source.revision(fix)} {files}".encode())
 
     def _holding_back(self, fix: str) -> tuple[str, ...]:
         blocked = self._blocked

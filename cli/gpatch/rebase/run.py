@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 from gpatch.engine.diff.model import Patch
-from gpatch.engine.state import Edits
 from gpatch.errors import UsageError
 from gpatch.merge.diff3 import marker_lines
 from gpatch.merge.result import Stages
@@ -22,7 +20,7 @@ from gpatch.rebase.replay import (
 )
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
 from gpatch.rebase.state import FromBranch, FromEdits, FromItself, RebaseState
-from gpatch.series.lock import Review
+from gpatch.series.lock import GIT_MERGE, Review
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
 from gpatch.series.transaction import Transaction, transaction
@@ -80,8 +78,7 @@ def fixes_to_rebase(
     """The fixes named, or else all that the release lacks, with the lacking ones they need."""
 
     def is_lacking(fix: str) -> bool:
-        is_there = series.fixes[fix].has_patch_for(to) and series.patch_path(to, fix).exists()
-        return not is_there and to not in series.fixes[fix].not_needed
+        return not series.has_patch_file(to, fix) and to not in series.fixes[fix].not_needed
 
     for name in names:
         if series.fix(name).name not in source.stack:
@@ -106,9 +103,14 @@ def merge(state: RebaseState, source: FixSource, tree: WorkTree, watcher: Watche
         for key, commits in state.by_hand.items()
     }
     onto = ReleaseSource(tree.release, base.files, stack, {})
-    remembered = remembered_in(series)
     replay = Replay(
-        source, onto, remembered, strict=state.strict, by_hand=by_hand, known=state.known
+        source,
+        onto,
+        remembered_in(series),
+        strict=state.strict,
+        by_hand=by_hand,
+        known=state.known,
+        repository=tree.repository,
     )
     replay.run(list(dict.fromkeys([*series.fixes, *state.moving])), state.moving, watcher)
     return Merged(state._replace(known=replay.known), replay, base)
@@ -135,7 +137,7 @@ def write(merged: Merged, tree: WorkTree) -> RebaseResult:
         return _stop_at(result, conflict, replay.source, tree, base)
     if merged.is_onto_itself and merged.blocked:
         return result._replace(backup=abort_rebase(state, tree) if tree.state else None)
-    return result._replace(backup=_rebuild(state, tree, refetch=not base.stored))
+    return result._replace(backup=end_rebase(state, tree, refetch=not base.stored))
 
 
 def _worth_showing(replay: Replay, patches: dict[str, Patch]) -> list[FixOutcome]:
@@ -153,22 +155,26 @@ def abort_rebase(state: RebaseState, tree: WorkTree) -> str | None:
     """What was written stays. Returns the ref that keeps the unfinished resolution."""
     if isinstance(state.source, FromItself) and state.source.former:
         return tree.checkout(state.source.former)
-    backup = _rebuild(state, tree, refetch=False)
-    if isinstance(state.source, FromBranch):  # without its markers, a patch would pass for merged
-        with transaction(tree.series) as change:
-            for name in state.moving:
-                change.write(tree.series.patch_path(tree.release, name), state.source.marked[name])
-    return backup
+    return end_rebase(state, tree, refetch=False)
 
 
-def _rebuild(state: RebaseState, tree: WorkTree, *, refetch: bool) -> str | None:
+def end_rebase(state: RebaseState, tree: WorkTree, *, refetch: bool) -> str | None:
+    """Rebuild the work tree from the patches, and return the backup ref of its edits."""
     series = tree.series
     stack = load_stack(series, tree.release)
     default = series.default_fixes(tree.release)
     usual = [name for name in stack.names if name in state.done or name in default]
     # A patch that was being replaced may not apply at all.
     doubtful = [] if isinstance(state.source, FromEdits | FromBranch) else state.moving
-    return rebuild(tree, series, [n for n in usual if n not in doubtful], refetch=refetch)
+    backup = rebuild(tree, series, [n for n in usual if n not in doubtful], refetch=refetch)
+    if isinstance(state.source, FromBranch):
+        with transaction(series) as change:
+            partial = change.lock.partial.get(tree.release, {})
+            for name in [name for name in partial if partial[name].imported_in == GIT_MERGE]:
+                del partial[name]
+            for name in state.moving:  # without its markers, a patch would pass for merged
+                change.write(series.patch_path(tree.release, name), state.source.marked[name])
+    return backup
 
 
 def _record(change: Transaction, merged: Merged) -> dict[str, Patch]:
@@ -235,7 +241,9 @@ def _unaffected(replay: Replay) -> list[Patch]:
 def _advanced(state: RebaseState, finished: list[FixOutcome]) -> RebaseState:
     names = [outcome.fix for outcome in finished]
     moving = [name for name in state.moving if name not in names]
-    return state._replace(moving=moving, done=[*state.done, *names], by_hand={}, guesses={})
+    known = {name: each for name, each in state.known.items() if name in moving}
+    done = [*state.done, *names]
+    return state._replace(moving=moving, done=done, known=known, by_hand={}, guesses={})
 
 
 def _stop_at(
@@ -249,6 +257,9 @@ def _stop_at(
     backup = tree.write_commits(base, conflict.under, stack)
     repository, head = tree.repository, tree.built.head
     (conflicted,) = repository.commit(head, [Commit("Conflict", None, merged.files)])
+    unwritten = [x.merged for x in result.outcomes if x.fix in state.known and not x.is_blocked]
+    if commits := [Commit("Not written yet", None, each.files) for each in unwritten if each]:
+        repository.commit(head, commits)  # the next run reads their files, and need not merge them
     key = resolution_key(conflict.fix, was_there=conflict.was_there, amends=source.amends)
     if not conflict.was_there:
         revision = _revision_merged(state, source, conflict.fix)
@@ -273,22 +284,15 @@ def _stop_at(
 def _mark_unmerged(repository: Repository, files: dict[str, Stages]) -> None:
     entries = []
     for path, stages in files.items():
-        versions = [
-            f"{blob.git_mode:o} "
-            f"{repository.run('hash-object', '-w', '--stdin', stdin=blob.data)} {stage}\t{path}"
-            for stage, blob in enumerate(stages, 1)
-            if blob
-        ]
-        if versions:
-            # The mode 0 removes the merged entry, which cannot stand beside the stages.
-            entries += [f"0 {versions[0].partition(' ')[2]}", *versions]
-    listing = os.fsencode("".join(f"{entry}\0" for entry in entries))
-    repository.run("update-index", "-z", "--index-info", stdin=listing)
+        for stage, blob in enumerate(stages, 1):
+            if blob:
+                object_id = repository.run("hash-object", "-w", "--stdin", stdin=blob.data)
+                entries.append(f"{blob.git_mode:o} {object_id} {stage}\t{path}\0")
+    repository.mark_unmerged("".join(entries))
 
 
 def delta_between(tree: WorkTree, before: str, after: str) -> FixDelta:
     """The change from one commit of a work tree to another."""
     old, new = GitTree(tree.directory, before), GitTree(tree.directory, after)
     paths = {path for path, _ in old.entries.items() ^ new.entries.items()}
-    edits: Edits = {path: new.get(path) for path in sorted(paths)}
-    return FixDelta(old, edits)
+    return FixDelta(old, {path: new.get(path) for path in sorted(paths)})

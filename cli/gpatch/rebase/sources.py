@@ -37,21 +37,21 @@ class FixSource(ABC):
     def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
         """`absent` are the fixes that the new release goes without."""
 
-    @abstractmethod
     def needs(self, fix: str) -> list[str]:
         """The fixes that this one must be rebased after."""
+        return []
 
-    @abstractmethod
     def header(self, fix: str) -> bytes:
         """For the top of its new patch file."""
+        return b""
 
-    @abstractmethod
     def revisions_of(self, fix: str) -> dict[str, str]:
         """By upstream: what the fix was written against, where that is known."""
+        return {}
 
-    @abstractmethod
     def upstreams(self, series: Series) -> set[str]:
         """Those that its fixes may change, in which a merge looks for moved files and names."""
+        return set()
 
     def revision(self, fix: str) -> str:
         """That of the source's own patch, which may be edited while a conflict waits."""
@@ -97,21 +97,17 @@ class ReleaseSource(FixSource):
     ) -> None:
         self.label = label
         self.at = dict(at)
-        self._revisions = revisions
+        self.revisions = revisions
         self.base = base
         self.stack = stack
-        self._patches = {patch.name: patch for patch in stack.patches}
         self._deltas: dict[frozenset[str], dict[str, FixDelta]] = {}
         self._whole: dict[str, FixDelta] = {}  # with no fix left out, which is the usual case
 
     def delta(self, fix: str, absent: Collection[str]) -> FixDelta:
         """Without the absent fixes' lines, which would only be noise in the merge."""
-        stack, paths = self.stack, set(self._patches[fix].paths)
-        nearby = [
-            name
-            for name in absent
-            if name in stack and name != fix and paths.intersection(self._patches[name].paths)
-        ]
+        stack, paths = self.stack, set(self.stack[fix].paths)
+        others = (name for name in absent if name in stack and name != fix)
+        nearby = [name for name in others if paths.intersection(stack[name].paths)]
         try:
             return self._without(nearby, fix)[fix]
         except Conflict:
@@ -122,13 +118,13 @@ class ReleaseSource(FixSource):
         return [name for name in self.stack.closure([fix]) if name != fix]
 
     def header(self, fix: str) -> bytes:
-        return self._patches[fix].header
+        return self.stack[fix].header
 
     def revision(self, fix: str) -> str:
-        return self._patches[fix].revision
+        return self.stack[fix].revision
 
     def revisions_of(self, fix: str) -> dict[str, str]:
-        return self._revisions
+        return self.revisions
 
     def upstreams(self, series: Series) -> set[str]:
         return {series.upstream_of(path).name for path in self.stack.paths}
@@ -152,7 +148,7 @@ class ReleaseSource(FixSource):
         if frozenset(names) not in self._deltas:
             deltas, before = {}, Layered(self.base)
             for name, edits in layers_of(stack, self.base, names):
-                deltas[name] = FixDelta(before, edits, self._patches[name])
+                deltas[name] = FixDelta(before, edits, stack[name])
                 before = before.plus(edits)
             self._deltas[frozenset(names)] = deltas
         if not left_out:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from gpatch.merge.result import Guess, MergeConflict
+from gpatch.merge.result import Guess, MergeConflict, Method
 from gpatch.worktree.state import State, texts_from_json, texts_to_json
 
 PatchTexts = dict[str, bytes]  # patch files, by fix, in the series' order
@@ -93,20 +93,22 @@ def _source_from_json(data: dict[str, Any]) -> SavedSource:
     return FromRelease(data["release"])
 
 
-class KnownConflict(NamedTuple):
-    """What the merge of a fix reported, which stands for as long as its inputs are the same."""
+class KnownMerge(NamedTuple):
+    """The merge of a fix that is not written yet. It stands while its inputs are the same."""
 
     inputs: str  # a digest
     files: dict[str, str]  # the method for each path
     rules: list[Guess]
     notes: list[str]
     conflicts: list[MergeConflict]
+    method: Method = "conflict"
+    blobs: Mapping[str, tuple[int, str]] = {}  # unless it conflicts: each file's mode and git id
 
     @classmethod
-    def from_json(cls, data: Sequence[Any]) -> KnownConflict:
-        inputs, files, rules, notes, rows = data
+    def from_json(cls, data: Sequence[Any]) -> KnownMerge:
+        inputs, files, rules, notes, rows, *rest = data
         conflicts = [MergeConflict(*row) for row in rows]
-        return cls(inputs, files, [Guess(*row) for row in rules], notes, conflicts)
+        return cls(inputs, files, [Guess(*row) for row in rules], notes, conflicts, *rest)
 
 
 class RebaseState(NamedTuple):
@@ -120,7 +122,7 @@ class RebaseState(NamedTuple):
     by_hand: Mapping[str, Sequence[str]] = {}  # by fix: the commits before and after resolving it
     guesses: Mapping[str, list[Guess]] = {}  # by key of `by_hand`
     revisions: Mapping[str, str] = {}  # by fix: of the source's patch, when it conflicted
-    known: Mapping[str, KnownConflict] = {}  # by fix
+    known: Mapping[str, KnownMerge] = {}  # by fix
     waiting: str = ""  # the fix whose conflict is in the tree
     conflicted: str = ""  # the commit of that conflict, as gpatch left it
     whole_files: list[str] | None = None  # in conflict without markers; format 1 did not say
@@ -136,5 +138,5 @@ class RebaseState(NamedTuple):
         return state._replace(
             source=_source_from_json(data["source"]),
             guesses={key: [Guess(*row) for row in rows] for key, rows in state.guesses.items()},
-            known={fix: KnownConflict.from_json(row) for fix, row in state.known.items()},
+            known={fix: KnownMerge.from_json(row) for fix, row in state.known.items()},
         )

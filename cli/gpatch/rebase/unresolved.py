@@ -18,18 +18,10 @@ def files_in_conflict(directory: Path, state: State) -> dict[str, list[int]]:
     if not state.rebase or not state.rebase["waiting"]:  # that fix may have been retired
         return {}
     repository = Repository(directory)
-    changed = repository.run(
-        "diff-tree", "-r", "-z", "--name-only", state.head, state.rebase["conflicted"]
-    )
     files = TargetFiles(str(directory))
-    paths = changed.split("\0")[:-1]
+    paths = repository.changes(state.head, state.rebase["conflicted"])
     found = {path: marker_lines(files.read(path, as_link=True)) for path in paths}
     found = {path: lines for path, lines in found.items() if lines}
     if whole_files := state.rebase.get("whole_files"):
-        found = {path: [] for path in unmerged_paths(repository) if path in whole_files} | found
+        found = {path: [] for path in repository.unmerged() if path in whole_files} | found
     return dict(sorted(found.items()))
-
-
-def unmerged_paths(repository: Repository) -> set[str]:
-    entries = repository.run("ls-files", "-z", "--unmerged").split("\0")[:-1]
-    return {entry.partition("\t")[2] for entry in entries}

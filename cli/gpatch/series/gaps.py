@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from gpatch.engine.selection import Gap
 from gpatch.errors import shell_line
 from gpatch.series import sync
-from gpatch.series.lock import Lock
+from gpatch.series.lock import GIT_MERGE, Lock
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import catalog_of, load_stack, revision_of
 from gpatch.target.patch_set import PatchSet
@@ -88,10 +88,11 @@ def _in_patch(
 ) -> Iterator[Gap]:
     accept = f"'gpatch rebase --accept {name} --to {release}'"
     if partial := lock.partial.get(release, {}).get(name):
+        cause = GIT_MERGE if partial.imported_in == GIT_MERGE else "import"
         yield Gap(
             name,
             PARTIAL,
-            f"{name} is incomplete in {release}: import left out hunks of {partial.files}",
+            f"{name} is incomplete in {release}: {cause} left out hunks of {partial.files}",
             [
                 f"Make them in the work tree, and run 'gpatch refresh {name} -r {release}'.",
                 f"To give them up, run {accept}.",

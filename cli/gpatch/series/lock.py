@@ -16,6 +16,7 @@ _TITLE = (
     "# Written by gpatch. If git reports a conflict here, run 'gpatch refresh' to resolve it.\n"
 )
 _HEADING = re.compile(rb"^# Fix ([\w.+-]+) in ([\w.+-]+)\r?$", re.MULTILINE)
+GIT_MERGE = "git merge"
 
 
 class Pin(NamedTuple):
@@ -70,9 +71,9 @@ class Review(NamedTuple):
 
 
 class Partial(NamedTuple):
-    """A patch that lacks hunks which `import --reject` left out."""
+    """A patch that lacks hunks which `import --reject`, or a merge of two branches, left out."""
 
-    imported_in: str  # the release, which is another one if the patch was rebased since
+    imported_in: str  # GIT_MERGE, or the release, which is another if the patch was rebased since
     files: str  # those of the hunks
 
     def to_json(self) -> dict[str, object]:

@@ -121,12 +121,14 @@ def _totals(result: RebaseResult) -> str:
     return f"{len(rebased - blocked.keys())} rebased, {counts['conflict']} in conflict{held}"
 
 
-def show_next_step(result: RebaseResult, tree: WorkTree, options: str = "") -> None:
+def show_next_step(result: RebaseResult, tree: WorkTree) -> None:
+    # A rebase may wait in another release too, now or by the end of this command.
+    to = f" --to {tree.release}" if len(tree.series.releases) > 1 else ""
     if not result.is_written and any(each.was_there for each in result.outcomes):
         note(f"no patch is written until the fixes that {tree.release} has apply again")
     hint(
         f"Resolve the conflicts of {result.state.waiting} in {short_path(tree.directory)}, "
-        f"then run 'gpatch rebase --continue{options}'. Use --skip to leave that fix out, or "
+        f"then run 'gpatch rebase --continue{to}'. Use --skip to leave that fix out, or "
         "--abort to cancel."
     )
 

@@ -7,14 +7,17 @@ purpose. `paths` are those of the patches, whose upstreams the result lists.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from gpatch.engine.diff.blob import Blob, Tree
+from gpatch.engine.diff.model import FileDiff
+from gpatch.engine.stack import Stack
 from gpatch.errors import UnavailableError
 from gpatch.series.lock import Pin
+from gpatch.series.model import Series
 from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.worktree.directory import WorkDirectory
@@ -213,3 +216,22 @@ def _if_reachable(upstream: ReleaseTree, names: Iterable[str]) -> BaseTree | Non
 
 def _directory_of(upstream: ReleaseTree) -> Path:
     return upstream.series.work_root / upstream.release.name
+
+
+def split_absent(
+    series: Series, stack: Stack, present: Container[str]
+) -> tuple[Stack, dict[str, list[FileDiff]]]:
+    """The patches as far as they change the `present` upstreams, and each fix's other changes.
+
+    An additional upstream that no selected fix needs is absent, and is not fetched.
+    """
+    absent = {path for path in stack.paths if series.upstream_of(path).name not in present}
+    if not absent:
+        return stack, {}
+    patches, aside = [], {}
+    for patch in stack.patches:
+        if changes := [each for each in patch.changes if absent.intersection(each.paths)]:
+            aside[patch.name] = changes
+        if rest := [each for each in patch.changes if each not in changes]:
+            patches.append(patch.with_changes(rest) if changes else patch)
+    return Stack(patches, stack.requires), aside

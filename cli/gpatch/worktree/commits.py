@@ -10,7 +10,7 @@ from gpatch.engine.diff.compare import compare
 from gpatch.engine.diff.model import Patch
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
-from gpatch.errors import Conflict, UsageError
+from gpatch.errors import Conflict, UsageError, shell_line
 from gpatch.series.load import is_name
 from gpatch.series.names import fix_name, title_of
 from gpatch.worktree.base import BaseTree
@@ -110,7 +110,7 @@ def with_edits_assigned(work: Work, release: str) -> Work:
 
 
 def _not_on_base(tree: WorkTree) -> Conflict:
-    git = f"git -C {tree.directory}"
+    git = shell_line("git", "-C", tree.directory)
     roots = tree.repository.run("log", "--max-parents=0", "--format=%h %ce", "HEAD").split()
     # On another commit of upstream, a soft reset would turn upstream's own changes into edits.
     command = f"{git} reset --soft upstream"

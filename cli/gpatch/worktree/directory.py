@@ -145,7 +145,7 @@ class WorkDirectory:
         backup = None
         if before != WorkingCopy.at(self.built.head):
             backup = self.repository.keep_backup(backup_commit(self.repository, before))
-        self._record({"state": self.built.to_json(), "before": before.to_json(), "backup": backup})
+        self._record({"state": self.built.to_json(), "before": before._asdict(), "backup": backup})
         return backup
 
     def move_in(self, source: Path) -> None:
@@ -181,7 +181,7 @@ class WorkDirectory:
         operation, self._operation, self._taken = self._operation, None, None
         if operation and self.state:
             with suppress(OSError, GpatchError):  # undo also works without it, as after a kill
-                operation.trees[self.release]["after"] = take_snapshot(self.repository).to_json()
+                operation.trees[self.release]["after"] = take_snapshot(self.repository)._asdict()
                 operation.save()
 
     def _write_state(self, state: State) -> None:

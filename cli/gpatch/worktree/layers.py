@@ -57,5 +57,20 @@ def layers_of(stack: Stack, base: Tree, names: Iterable[str] | None = None) -> l
     return layers_in(tree_state, list(stack.names if names is None else names))
 
 
+def with_layers(base: Tree, layers: Iterable[Layer]) -> Layered:
+    return Layered(base, {path: blob for layer in layers for path, blob in layer.edits.items()})
+
+
+def patched_with(stack: Stack, base: Tree, names: Iterable[str] | None = None) -> Layered:
+    """The tree with these fixes, or all."""
+    return with_layers(base, layers_of(stack, base, names))
+
+
+def is_reordered(stack: Stack, order: Iterable[str]) -> bool:
+    """Whether two fixes that change one file have changed places."""
+    rank = {name: index for index, name in enumerate(order)}
+    return any(names != sorted(names, key=rank.__getitem__) for names in stack.fixes_by_file())
+
+
 def layers_in(tree_state: TreeState, order: list[str]) -> list[Layer]:
     return list(map(Layer, order, tree_state.edits_in_turn(order)))

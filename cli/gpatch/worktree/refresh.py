@@ -13,11 +13,10 @@ from gpatch.errors import Conflict, UsageError, shell_line
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import load_stack
 from gpatch.series.transaction import Transaction
-from gpatch.worktree.absent import split_absent
-from gpatch.worktree.base import to_refresh_on
+from gpatch.worktree.base import split_absent, to_refresh_on
 from gpatch.worktree.commits import Work, WorkItem, read_work, with_edits_assigned
 from gpatch.worktree.export import Exported, export, with_paragraph
-from gpatch.worktree.layers import Layer, layers_of
+from gpatch.worktree.layers import Layer, is_reordered, layers_of
 from gpatch.worktree.moved import find_moves, require_not_moved, with_recommitted
 from gpatch.worktree.restack import restack
 from gpatch.worktree.tree import WorkTree
@@ -67,9 +66,9 @@ def refresh(
     wanted = [name for name, fix in change.result().fixes.items() if fix.has_patch_for(release)]
     layers = restack(work, base.files, present, _with_dropped(wanted, work.items), release)
     changing = {layer.fix for layer in layers if layer.edits}
-    for name in sorted(changing.difference(wanted)):
+    if gone := sorted(changing.difference(wanted)):
         raise Conflict(
-            f"the work tree changes {name}, which {release} no longer has",
+            f"the work tree changes {gone[0]}, which {release} no longer has",
             "Put the fix back in series.toml, or discard the edits with "
             f"'gpatch reset -r {release}', which keeps a backup.",
         )
@@ -218,9 +217,7 @@ def _restack_other_releases(change: Transaction, tree: WorkTree) -> None:
     for release in old.releases.values():
         stack = load_stack(old, release.name)
         order = [name for name in new.fixes if name in stack]
-        rank = {name: index for index, name in enumerate(order)}
-        ranks = ([rank[name] for name in names] for names in stack.fixes_by_file())
-        if release.name != tree.release and any(each != sorted(each) for each in ranks):
+        if release.name != tree.release and is_reordered(stack, order):
             other_tree = WorkTree(tree.upstream.derive(release=release))
             base = other_tree.base_tree(stack)
             other_tree.upstream.require_own_revisions()

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -87,6 +87,14 @@ class Repository:
     def commit_tree(self, tree: str, message: str, parent: str | None = None) -> str:
         return self.run("commit-tree", tree, "-m", message, *(("-p", parent) if parent else ()))
 
+    def write_tree(self, entries: Mapping[str, tuple[int, str]]) -> str:
+        """A tree of objects that the repository has. `entries` gives each path's mode and id."""
+        listing = "".join(f"{mode:o} {id_}\t{path}\0" for path, (mode, id_) in entries.items())
+        with self._scratch_index() as env:
+            self.run("read-tree", "--empty", env=env)
+            self.run("update-index", "-z", "--index-info", stdin=os.fsencode(listing), env=env)
+            return self.run("write-tree", env=env)
+
     def history(self, base: str, tip: str) -> list[Commit] | None:
         """The commits from `base` up to `tip`. None if `tip` does not descend from `base`."""
         fields = "%x01%P%x02%an <%ae>%x02%s%x02%b"
@@ -109,8 +117,12 @@ class Repository:
                 _, mode, _, object_id, _ = record.split()
                 path = next(records)
                 if int(mode, 8) != _SUBMODULE:
-                    commits[-1].edits[path] = self._blob(path, int(mode, 8), object_id)
+                    commits[-1].edits[path] = self.blob(path, int(mode, 8), object_id)
         return commits
+
+    def blob(self, path: str, mode: int, object_id: str) -> Blob | None:
+        """None for the mode 0, which is git's for a missing file."""
+        return Blob(read_object(self.directory.resolve(), object_id, path), mode) if mode else None
 
     def changes(self, old: str, new: str) -> dict[str, str]:
         """The paths that differ between two commits, each with git's letter, such as A or D."""
@@ -141,6 +153,13 @@ class Repository:
         """The paths that are in conflict in the index."""
         entries = self._list("ls-files", "--unmerged")
         return list(dict.fromkeys(entry.partition("\t")[2] for entry in entries))
+
+    def mark_unmerged(self, listing: str) -> None:
+        """Put these stages in the index. They are as `git ls-files --unmerged -z` lists them."""
+        if paths := "".join(entry.partition("\t")[2] + "\0" for entry in listing.split("\0")[:-1]):
+            # A path's merged entry cannot stand beside its stages.
+            self.run("update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode(paths))
+            self.run("update-index", "-z", "--index-info", stdin=os.fsencode(listing))
 
     def untracked(self, env: dict[str, str] | None = None) -> list[str]:
         """The new files that are not excluded, and the large ones that were edited."""
@@ -214,9 +233,6 @@ class Repository:
         tree = self.run("write-tree", env=env)
         head, head_tree = self.run("rev-parse", "HEAD", "HEAD^{tree}").split()
         return head if tree == head_tree else self.commit_tree(tree, "Uncommitted edits", head)
-
-    def _blob(self, path: str, mode: int, object_id: str) -> Blob | None:
-        return Blob(read_object(self.directory.resolve(), object_id, path), mode) if mode else None
 
 
 def _import_stream(parent: str | None, commits: list[Commit]) -> Iterator[bytes]:

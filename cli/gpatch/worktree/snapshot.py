@@ -11,7 +11,10 @@ from gpatch.worktree.state import State
 
 
 class WorkingCopy(NamedTuple):
-    """A work tree at one moment. Commits that hold the same files as `head` are `head`."""
+    """A work tree at one moment. The undo log stores it, by the fields' names.
+
+    Commits that hold the same files as `head` are `head`.
+    """
 
     head: str
     files: str  # a commit on `head`, of the files as they stand
@@ -22,18 +25,6 @@ class WorkingCopy(NamedTuple):
     def at(cls, commit: str) -> WorkingCopy:
         """A clean checkout of a commit."""
         return cls(commit, commit, commit)
-
-    def to_json(self) -> dict[str, str]:
-        return {
-            "head": self.head,
-            "files": self.files,
-            "staged": self.staged,
-            "unmerged": self.unmerged,
-        }
-
-    @classmethod
-    def from_json(cls, data: dict[str, str]) -> WorkingCopy:
-        return cls(data["head"], data["files"], data["staged"], data["unmerged"])
 
 
 def has_unexported(directory: Path, state: State) -> bool:
@@ -95,8 +86,4 @@ def restore_index(repository: Repository, copy: WorkingCopy) -> None:
     repository.run("reset", "--quiet", "--mixed", copy.head)
     if copy.staged != copy.head:
         repository.run("read-tree", "--reset", copy.staged)
-    if copy.unmerged:
-        entries = copy.unmerged.split("\0")[:-1]
-        paths = "".join(entry.partition("\t")[2] + "\0" for entry in entries)
-        repository.run("update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode(paths))
-        repository.run("update-index", "-z", "--index-info", stdin=os.fsencode(copy.unmerged))
+    repository.mark_unmerged(copy.unmerged)

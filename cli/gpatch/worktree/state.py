@@ -24,16 +24,9 @@ class Base(NamedTuple):
     identities: dict[str, str]  # what those revisions stood for
     large: Mapping[str, list[Any]] = {}  # the files that it leaves out; see large.py
 
-    def to_json(self) -> dict[str, object]:
-        return self._asdict()
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Base:
-        return cls(data["commit"], data["revisions"], data["identities"], data.get("large", {}))
-
 
 class State(NamedTuple):
-    """What gpatch last checked out in a work tree."""
+    """What gpatch last checked out in a work tree. The fields' names are stored."""
 
     base: Base
     head: str  # the commit that gpatch last left it at
@@ -45,29 +38,13 @@ class State(NamedTuple):
     bases: dict[str, str] | None = None  # those in series.lock when it was built, by upstream
 
     def to_json(self) -> dict[str, object]:
-        return {
-            "base": self.base.to_json(),
-            "head": self.head,
-            "applied": self.applied,
-            "at": self.at,
-            "patches": texts_to_json(self.patches),
-            "rebase": self.rebase,
-            "is_switching": self.is_switching,
-            "bases": self.bases,
-        }
+        stored = {"base": self.base._asdict(), "patches": texts_to_json(self.patches)}
+        return self._asdict() | stored
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> State:
-        return cls(
-            base=Base.from_json(data["base"]),
-            head=data["head"],
-            applied=data["applied"],
-            at=data["at"],
-            patches=texts_from_json(data["patches"]),
-            rebase=data.get("rebase"),
-            is_switching=data.get("is_switching", False),
-            bases=data.get("bases"),
-        )
+        state = cls(**{name: data[name] for name in cls._fields if name in data})
+        return state._replace(base=Base(**data["base"]), patches=texts_from_json(data["patches"]))
 
 
 def texts_to_json(patches: Iterable[tuple[str, bytes]]) -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ from gpatch.errors import UsageError
 from gpatch.series.patches import catalog_of, load_stack
 from gpatch.target.base import Result, Target
 from gpatch.target.files import TargetFiles
-from gpatch.worktree.absent import split_absent
+from gpatch.worktree.base import split_absent
 from gpatch.worktree.layers import Layer, files_of, layers_in
 from gpatch.worktree.tree import WorkTree
 

@@ -10,13 +10,12 @@ from gpatch.engine.diff.parser import read_recorded_patch
 from gpatch.engine.stack import Stack
 from gpatch.errors import UsageError
 from gpatch.series.model import Series
+from gpatch.upstream.git_tree import GitTree
 from gpatch.upstream.release_tree import ReleaseTree
-from gpatch.worktree.absent import split_absent
-from gpatch.worktree.base import BaseTree, as_remembered, is_current, to_build_on
+from gpatch.worktree.base import BaseTree, as_remembered, is_current, split_absent, to_build_on
 from gpatch.worktree.directory import WorkDirectory
-from gpatch.worktree.first_commit import commit_base
 from gpatch.worktree.large import LargeFiles
-from gpatch.worktree.layers import Layer, layers_of
+from gpatch.worktree.layers import Layer, files_of, layers_of
 from gpatch.worktree.origins import NO_PATCH, origin_of, patch_digests
 from gpatch.worktree.repository import Commit, Repository
 from gpatch.worktree.state import Base, State, Texts, write_state
@@ -102,7 +101,7 @@ class WorkTree(WorkDirectory):
         ]
         repository = self.repository if self.state else self._draft()
         self.include(paths=[path for layer in layers for path in layer.edits])
-        base = commit_base(repository, self.upstream, onto, {*stack.paths, *self._paths})
+        base = _commit_base(repository, self.upstream, onto, {*stack.paths, *self._paths})
         head = [base.commit, *repository.commit(base.commit, commits)][-1]
         applied = [layer.fix for layer in layers]
         recorded = self.upstream.lock.bases.get(self.release, {})
@@ -168,9 +167,49 @@ def commit_of(layer: Layer, summary: str, digest: str) -> Commit:
     return Commit(subject, layer.fix, layer.edits, origin=origin_of(digest, subject))
 
 
-def stack_from(patches: Texts) -> Stack:
+def stack_from(patches: Iterable[tuple[str, bytes]]) -> Stack:
     return Stack([read_recorded_patch(name, text) for name, text in patches])
 
 
 def _texts(stack: Stack) -> Texts:
     return [(patch.name, patch.text) for patch in stack.patches]
+
+
+def _commit_base(
+    repository: Repository, upstream: ReleaseTree, onto: BaseTree, patched: Collection[str]
+) -> Base:
+    """Commit the upstreams that `upstream` includes, unless the work tree's copy has them all.
+
+    The files come from `onto`, which may be an earlier commit of the release's branch. Large binary
+    files are left out, unless they are `patched`.
+    """
+    stored = onto.stored
+    trees = dict.fromkeys(stored.revisions, f"{stored.commit}^{{tree}}") if stored else {}
+    large = dict(stored.large) if stored else {}
+    added = [name for name in upstream.included if name not in trees]
+    if stored and not added and large.keys().isdisjoint(patched):
+        return stored
+    for name in added:
+        snapshot = onto.upstream.snapshot(name)
+        cached, trees[name] = snapshot.git_tree()
+        repository.copy_packs(cached)
+        for path, file in snapshot.large_files().items():
+            if upstream.series.upstream_of(path).name == name:
+                large[path] = list(file)
+    tree, *others = trees.values()
+    if others:
+        entries = {
+            path: entry
+            for name, each in trees.items()
+            for path, entry in GitTree(repository.directory, each).entries.items()
+            if upstream.series.upstream_of(path).name == name
+        }
+        tree = repository.write_tree(entries)
+    if taken := files_of(onto.files, large.keys() & patched):
+        without = repository.commit_tree(tree, "Without its large files")
+        tree = repository.commit(without, [Commit("", None, taken)])[0] + "^{tree}"
+    revisions = {name: upstream.revision(name) for name in upstream.included}
+    subject = ", ".join(f"{name} {revision}" for name, revision in revisions.items())
+    identities = {name: onto.identity(name) for name in revisions}
+    large = {path: file for path, file in large.items() if path not in taken}
+    return Base(repository.commit_tree(tree, subject), revisions, identities, large)
