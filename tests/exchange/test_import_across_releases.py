@@ -149,3 +149,11 @@ def test_reject_starts_a_fix_of_which_nothing_applies(two):
     two.run("refresh", "pi", "-r", "v2")
     assert (two.work("v2") / "pi.rej").exists()
     assert ".rej" not in two.patch("pi", "v2").read_text()
+
+
+def test_base_keeps_the_names_of_the_files_across_a_conflict(two):
+    files = {"0001-plus.patch": diff(CALC, PLUS), "0002-pi.patch": diff(PLUS, BOTH)}
+    imported(two, files, "", "-r", "v2", "--base", "v1", code=2)
+    write(two.work("v2"), {"pkg/calc.py": V2_PLUS.replace("math.tau", "math.pi")})
+    two.run("rebase", "--continue")
+    assert [fix["file_name"] for fix in two.config["fix"]] == list(files)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from gpatch.engine.diff.prose import as_message
 from gpatch.engine.diff.writer import write_changes
 from gpatch.exchange.importer import ImportedFix, add_to_release
@@ -20,6 +22,8 @@ from gpatch.worktree.tree import stack_from
 class ImportSource(ReleaseSource):
     """Imported patches over the revision that they were made for. Their fixes may be new."""
 
+    file_names: Mapping[str, str] = {}  # by fix
+
     def record(
         self, series: Series, lock: Lock, fix: str, release: str, revision: str, merged: str
     ) -> None:
@@ -29,7 +33,8 @@ class ImportSource(ReleaseSource):
         return ()
 
     def add_release(self, change: Transaction, series: Series, fix: str, release: str) -> None:
-        add_to_release(change, series, fix, release, read_message(self.header(fix)))
+        message, file_name = read_message(self.header(fix)), self.file_names.get(fix, "")
+        add_to_release(change, series, fix, release, message, file_name)
 
     def mark_not_needed(
         self, change: Transaction, series: Series, fix: str, release: str, reason: str
@@ -57,11 +62,13 @@ def record(label: str, base: ReleaseTree, fixes: list[ImportedFix]) -> FromImpor
     patched = base.including(paths=[path for each in fixes for path in each.edits]).included
     pins = {name: base.snapshot(name).pin for name in patched}
     at = {name: pin.commit or pin.revision for name, pin in pins.items()}
-    return FromImport(label, at, texts)
+    return FromImport(label, at, texts, {each.name: each.file_name for each in fixes})
 
 
 def reopen(onto: ReleaseTree, saved: FromImport) -> ImportSource:
     stack = stack_from(saved.patches.items())
     base = onto.derive(at=saved.at).including(paths=stack.paths)
     identities = {name: base.snapshot(name).pin.identity for name in base.included}
-    return ImportSource(saved.label, base, stack, identities)
+    source = ImportSource(saved.label, base, stack, identities)
+    source.file_names = saved.file_names
+    return source

@@ -48,6 +48,7 @@ class FromImport(NamedTuple):
     label: str
     at: dict[str, str]
     patches: PatchTexts
+    file_names: Mapping[str, str] = {}  # by fix
 
     def to_json(self) -> dict[str, object]:
         return {"import": self._asdict() | {"patches": texts_to_json(self.patches.items())}}
@@ -81,8 +82,9 @@ def _source_from_json(data: dict[str, Any]) -> SavedSource:
     match data:
         case {"pick": fields}:
             return FromPick(**fields)
-        case {"import": {"label": label, "at": at, "patches": patches}}:
-            return FromImport(label, at, dict(texts_from_json(patches)))
+        case {"import": {"label": label, "at": at, "patches": patches} as fields}:
+            texts = dict(texts_from_json(patches))
+            return FromImport(label, at, texts, fields.get("file_names", {}))
         case {"propagate": {"release": release, "earlier": earlier}}:
             texts = {fix: dict(texts_from_json(each.items())) for fix, each in earlier.items()}
             return FromEdits(release, texts)
