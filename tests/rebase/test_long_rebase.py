@@ -3,8 +3,7 @@
 import pytest
 
 from gpatch.rebase import replay
-from gpatch.worktree.state import read_state
-from support.project import Project, git, write
+from support.project import Project, git, prune, write
 
 REBASE = ("rebase", "--from", "v1", "--to", "v2", "--no-verify")
 NAMES = "abcd"
@@ -160,9 +159,8 @@ def test_a_resolution_does_not_overwrite_a_patch_that_was_pulled_meanwhile(moved
     assert "+a = 9" in moved.patch("one").read_text()
 
 
-@pytest.mark.parametrize("is_pruned", [False, True])
 @pytest.mark.slow
-def test_a_rebase_onto_itself_merges_a_clean_fix_once(tmp_path, merged, is_pruned):
+def test_a_rebase_onto_itself_merges_a_clean_fix_once(tmp_path, merged):
     project = Project(tmp_path, {f"pkg/{name}.py": module(name) for name in "abc"})
     project.add_fix("before", {"pkg/c.py": ("k1 = 0", "k1 = 1")})
     for name in "ab":
@@ -175,15 +173,12 @@ def test_a_rebase_onto_itself_merges_a_clean_fix_once(tmp_path, merged, is_prune
     git(project.upstream, "commit", "-qam", "Move the tag")
     git(project.upstream, "tag", "-f", "v1")
     project.run("rebase", "--from", "v1", "--to", "v1", "--no-verify", code=2)
-    if is_pruned:
-        state = read_state(project.work()).rebase
-        git(project.work(), "branch", "keep", state["conflicted"])
-        git(project.work(), "gc", "--quiet", "--prune=now")
     merged.clear()
     for name, code in (("a", 2), ("b", 0)):
+        prune(project.work())
         write(project.work(), {f"pkg/{name}.py": module(name, 3, 2)})
         result = project.run("rebase", "--continue", code=code)
-    assert merged == (["b", "beside", "after", "beside"] if is_pruned else ["b", "beside"])
+    assert merged == ["b", "beside"]
     assert "placed by the rule neighbours" in result.out
     texts = [(project.work() / f"pkg/{name}.py").read_text() for name in "bc"]
     assert texts == [

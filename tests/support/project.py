@@ -88,6 +88,12 @@ def git(directory, *args, **options):
     return done.stdout.decode(errors="surrogateescape")
 
 
+def prune(repository):
+    """Delete every object that no ref holds, as `git gc` does in time."""
+    git(repository, "reflog", "expire", "--expire=now", "--all")
+    git(repository, "gc", "--quiet", "--prune=now")
+
+
 def write(directory, files):
     """A value is the content, None to delete, or (old, new) to replace text that occurs once."""
     for name, content in files.items():

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from support.hints import shell, suggested
-from support.project import Project, contents, git, write
+from support.project import Project, contents, git, prune, write
 
 pytestmark = pytest.mark.slow
 
@@ -110,6 +110,7 @@ def test_a_real_conflict_waits_in_the_work_tree(overlapping, command):
     assert "v35 = 2" in rest
     assert "v35 = 3" in rest
     team.run(*command.split(), code=2)
+    prune(team.work())
     write(team.work(), {FILE: head + "v35 = 5\n" + rest.partition(">>>>>>>")[2].partition("\n")[2]})
     team.run(*command.split())
     assert values(team) == {"v4": 1, "v5": 1, "v20": 4, "v35": 5}

@@ -11,7 +11,7 @@ from gpatch.engine.diff.model import Patch
 from gpatch.engine.plan import UNAPPLIED, PriorState, plan_apply
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import Edits
-from gpatch.errors import Conflict, FileError, InputError
+from gpatch.errors import Conflict, InputError
 from gpatch.merge.diff3 import Labels
 from gpatch.merge.file import MergeOptions
 from gpatch.merge.guards.names import UpstreamNames
@@ -162,9 +162,8 @@ class Replay:
             return FixOutcome(fix, None, None, self.layers, held_by)
         if fix in self._by_hand:
             return self._resolved(fix, self._by_hand[fix])
-        with suppress(FileError):  # git may have pruned its files
-            if outcome := self._as_before(fix):
-                return outcome
+        if outcome := self._as_before(fix):
+            return outcome
         outcome = self._merge(fix, self.source.delta(fix, self._absent), is_final=False)
         outcome = _as_edit(outcome) if self.source.amends else self._judged_on_upstream(outcome)
         if (result := outcome.merged) and (result.conflicts or result.files):

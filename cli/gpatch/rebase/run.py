@@ -258,8 +258,10 @@ def _stop_at(
     repository, head = tree.repository, tree.built.head
     (conflicted,) = repository.commit(head, [Commit("Conflict", None, merged.files)])
     unwritten = [x.merged for x in result.outcomes if x.fix in state.known and not x.is_blocked]
-    if commits := [Commit("Not written yet", None, each.files) for each in unwritten if each]:
-        repository.commit(head, commits)  # the next run reads their files, and need not merge them
+    # The next run reads the files of these fixes, and need not merge them again.
+    commits = [Commit("Not written yet", None, each.files) for each in unwritten if each]
+    last = repository.commit(head, commits)[-1] if commits else head
+    repository.keep_for_rebase([conflicted, last, *state.commits])
     key = resolution_key(conflict.fix, was_there=conflict.was_there, amends=source.amends)
     if not conflict.was_there:
         revision = _revision_merged(state, source, conflict.fix)

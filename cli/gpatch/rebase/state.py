@@ -83,8 +83,8 @@ def _source_from_json(data: dict[str, Any]) -> SavedSource:
         case {"pick": fields}:
             return FromPick(**fields)
         case {"import": {"label": label, "at": at, "patches": patches} as fields}:
-            texts = dict(texts_from_json(patches))
-            return FromImport(label, at, texts, fields.get("file_names", {}))
+            patch_texts = dict(texts_from_json(patches))
+            return FromImport(label, at, patch_texts, fields.get("file_names", {}))
         case {"propagate": {"release": release, "earlier": earlier}}:
             texts = {fix: dict(texts_from_json(each.items())) for fix, each in earlier.items()}
             return FromEdits(release, texts)
@@ -130,6 +130,17 @@ class RebaseState(NamedTuple):
     whole_files: list[str] | None = None  # in conflict without markers; format 1 did not say
     is_restacking: bool = False  # the conflict is in the patch that the release has
     is_checked_out: bool = True  # False if gpatch was interrupted while it wrote the conflict
+
+    @property
+    def commits(self) -> list[str]:
+        """Those that hold its resolutions and its source."""
+        found = [commit for pair in self.by_hand.values() for commit in pair]
+        match self.source:
+            case FromBranch(commits):
+                found += [commit for pair in commits.values() for commit in pair]
+            case FromItself(State(head=head)):
+                found.append(head)
+        return found
 
     def to_json(self) -> dict[str, object]:
         return self._asdict() | {"source": self.source.to_json()}

@@ -84,8 +84,8 @@ class Repository:
         options = ("--quiet", "--force")
         return self.run("-c", compression, "fast-import", *options, stdin=stream).split()
 
-    def commit_tree(self, tree: str, message: str, parent: str | None = None) -> str:
-        return self.run("commit-tree", tree, "-m", message, *(("-p", parent) if parent else ()))
+    def commit_tree(self, tree: str, message: str, *parents: str) -> str:
+        return self.run("commit-tree", tree, "-m", message, *(f"-p{each}" for each in parents))
 
     def write_tree(self, entries: Mapping[str, tuple[int, str]]) -> str:
         """A tree of objects that the repository has. `entries` gives each path's mode and id."""
@@ -195,6 +195,11 @@ class Repository:
         number = max((int(each) for each in listed.split() if each.isdigit()), default=0) + 1
         self.run("update-ref", f"refs/gpatch/backup/{number}", commit)
         return f"refs/gpatch/backup/{number}"
+
+    def keep_for_rebase(self, commits: Sequence[str]) -> None:
+        """Keep `git gc` from pruning the commits that a waiting rebase needs."""
+        kept = self.commit_tree("HEAD^{tree}", "Kept for a rebase", *dict.fromkeys(commits))
+        self.run("update-ref", "refs/gpatch/rebase", kept)
 
     def unfinished(self) -> list[Path]:
         """The files that show that a git command is in progress."""
