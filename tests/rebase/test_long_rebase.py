@@ -200,3 +200,11 @@ def test_other_commands_leave_a_waiting_rebase_as_it_is(waiting):
 @pytest.mark.slow
 def test_reset_gives_the_work_tree_the_fixes_that_were_written_after_the_conflict(waiting):
     assert waiting.run("reset", "-r", "v2", "--json").by_fix("state") == {"clean": "applied"}
+
+
+@pytest.mark.slow
+def test_a_rebase_leaves_nothing_that_keeps_its_work_tree_from_being_removed(waiting):
+    git(waiting.work("v2"), "reset", "-q", "--hard")
+    waiting.run("rebase", "--abort")
+    waiting.run("release", "drop", "v2")
+    assert not waiting.work("v2").exists()

@@ -12,7 +12,7 @@ from gpatch.series.files import work_lock
 from gpatch.series.operations import Operation, current_operation
 from gpatch.upstream.git import GitFailure
 from gpatch.worktree.origins import keep_build
-from gpatch.worktree.repository import Repository
+from gpatch.worktree.repository import OWN_REFS, Repository
 from gpatch.worktree.snapshot import (
     WorkingCopy,
     backup_commit,
@@ -23,8 +23,6 @@ from gpatch.worktree.snapshot import (
     take_snapshot,
 )
 from gpatch.worktree.state import State, read_state, write_state
-
-_OWN_REFS = ("refs/tags/upstream", "refs/gpatch/scratch")
 
 
 class WorkDirectory:
@@ -157,7 +155,7 @@ class WorkDirectory:
     def remove(self, *, with_edits: bool = False) -> bool:
         """Move the tree to the undo log, unless it has anything that gpatch did not make."""
         repository = self.repository
-        own = {*_OWN_REFS, repository.run("rev-parse", "--symbolic-full-name", "HEAD")}
+        own = {*OWN_REFS, repository.run("rev-parse", "--symbolic-full-name", "HEAD")}
         refs = repository.run("for-each-ref", "--format=%(refname)").split()
         has_edits = not with_edits and self.has_unexported()
         if has_edits or not own.issuperset(refs) or repository.has_excluded_files():

@@ -22,6 +22,8 @@ from gpatch.worktree.state import Base
 
 TRAILER = "Gpatch-Fix"
 _SCRATCH_REF = "refs/gpatch/scratch"
+_REBASE_REF = "refs/gpatch/rebase"
+OWN_REFS = ("refs/tags/upstream", _SCRATCH_REF, _REBASE_REF)
 _AUTHOR = "gpatch <gpatch@localhost>"
 _OWN_AUTHOR = re.compile(r"gpatch <gpatch(?:\+([\w.]+))?@localhost>")  # with the origin
 _TRAILER_LINE = re.compile(rf"^{TRAILER}: *(\S+).*\n?", re.MULTILINE | re.IGNORECASE)
@@ -199,7 +201,7 @@ class Repository:
     def keep_for_rebase(self, commits: Sequence[str]) -> None:
         """Keep `git gc` from pruning the commits that a waiting rebase needs."""
         kept = self.commit_tree("HEAD^{tree}", "Kept for a rebase", *dict.fromkeys(commits))
-        self.run("update-ref", "refs/gpatch/rebase", kept)
+        self.run("update-ref", _REBASE_REF, kept)
 
     def unfinished(self) -> list[Path]:
         """The files that show that a git command is in progress."""
