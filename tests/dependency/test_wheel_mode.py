@@ -188,6 +188,14 @@ def test_only_chooses_the_platforms_and_refresh_keeps_to_them(app, index):
     assert sorted(tags) == ["macosx_11_0_arm64", "win32"]
 
 
+def test_many_wheels_are_reported_on_one_line(app, index):
+    for python in ("cp310", "cp311", "cp312", "cp313"):
+        index.wheel("fast", "1", {"fast.py": BUGGY}, f"{python}-none-win32")
+    report = app.run("patch", "fast==1", "--wheel").out
+    assert "now has 4 new wheels" in report
+    assert report.count(".whl") == 1
+
+
 def test_large_wheels_need_a_choice(app, index):
     noise = random.Random(1).randbytes(11_000_000).hex()
     for tag in ("win32", "win_amd64"):

@@ -41,6 +41,7 @@ from gpatch.ui.terminal import hint, note, out, short_path, table, warn
 Changes = list[tuple[str, str]]  # each edit in words, after the name of its file
 Files = Mapping[Path, bytes | None]
 _LINES_SHOWN = 15
+_WHEELS_NAMED = 3
 _NOT_FOR_CLONES = b"# No fix has a patch yet, so a clone must not install these.\n*.whl\n"
 
 
@@ -149,8 +150,11 @@ def change_project(
     if (size := sum(path.stat().st_size for path in wheels)) > SIZE_LIMIT:
         warn(f"the wheels add {size // 10**6} MB to the repository at each change")
         hint(TOO_LARGE)
+    names = [path.name for path in wheels]
+    if len(names) > _WHEELS_NAMED:
+        names = [f"{len(names)} new wheels, such as {names[0]}"]
     return [
-        *((os.path.relpath(path.parent, project.root), f"now has {path.name}") for path in wheels),
+        *((os.path.relpath(root / WHEELS, project.root), f"now has {name}") for name in names),
         *wiring.changes(),
         *((path.name, f"updated by '{shell_line(*commands[path])}'") for path in updated),
     ]
