@@ -1,5 +1,6 @@
 """The check of a project: `patch` refuses what it cannot wire, and `lint` finds what came loose."""
 
+import re
 import subprocess
 import sys
 
@@ -179,6 +180,26 @@ def test_patch_chooses_wheels_where_the_backend_does_not_serve(make, files, reas
 )
 def test_patch_names_the_installs_that_stay_unpatched(make, files, named):
     assert named in make(files).run("patch", "lib==1.0").err
+
+
+@pytest.mark.parametrize("mode", ["--backend", "--wheel"])
+def test_a_requirements_file_in_a_subdirectory_is_named_until_it_is_wired(make, mode):
+    others = {
+        "deploy/web/requirements.txt": "lib==1.0\n",
+        "docs/requirements.txt": "-r ../requirements.txt\nlib\n",
+        "examples/requirements.txt": "parent\n",
+        "examples/old/requirements.txt": "lib @ file:///lib.zip\n",
+    }
+    app = make({"requirements.txt": "lib==1.0\n"} | others)
+    app.fix("lib", "lib/__init__.py", mode)
+    report = app.run("lint").out
+    assert [name for name in others if name in report] == ["deploy/web/requirements.txt"]
+    line = re.search(r"add '(.*)' to it", report)[1]
+    write(app.root, {"deploy/web/requirements.txt": f"{line}\nlib==1.0\n"})
+    assert "deploy" not in app.run("lint").out
+    app = app.clone()
+    app.tool("pip", "install", "-r", "deploy/web/requirements.txt")
+    app.run("check", "--installed")
 
 
 def test_another_installer_is_refused_by_name(make):

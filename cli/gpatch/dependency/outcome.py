@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -145,6 +146,13 @@ def _other_installs(wiring: Wiring, patched: Patched) -> Iterator[Finding]:
         message = f"{tool} is not wired, so it installs {package} unpatched"
         hint = f"Point it at {series_path(package)}/{WHEELS}/*.whl{_with_wheels(patched)}."
         yield Finding("warning", project.root / name, message, hint)
+    for file in wiring.unwired_in_subdirectories():
+        constraints = os.path.relpath(project.series_root(package) / CONSTRAINTS, file.path.parent)
+        line = f"-c {constraints}" if patched.has_wheels else f"./{series_path(package)}"
+        message = f"{file.name} is not wired, so it installs {package} unpatched"
+        yield Finding(
+            "warning", file.path, message, f"If it is this project's, add '{line}' to it."
+        )
     if PIPENV in wiring.installers:
         message = f"in an environment that has {package} already, Pipenv keeps that copy unpatched"
         hint = "Run 'gpatch check --installed' wherever an environment is used again."
@@ -158,7 +166,8 @@ def _other_installs(wiring: Wiring, patched: Patched) -> Iterator[Finding]:
     elif (is_listed or project.is_package) and not any(f.is_read_by_build for f in wiring.for_pip):
         message = f"'pip install .' reads no wiring, so it installs {package} unpatched"
         level: Literal["warning", "note"] = "warning" if project.is_package else "note"
-        yield Finding(level, project.pyproject, message, _for_pip(patched))
+        manifest = project.pyproject if document else project.root / "setup.py"
+        yield Finding(level, manifest, message, _for_pip(patched))
 
 
 def _limits(wiring: Wiring, patched: Patched) -> Iterator[Finding]:

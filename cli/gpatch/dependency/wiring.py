@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from gpatch.dependency.backend_files import PYPROJECT
@@ -17,7 +18,7 @@ from gpatch.dependency.wiring_pipfile import Pipfile
 from gpatch.dependency.wiring_pyproject import Pyproject
 from gpatch.dependency.wiring_requirements import RequirementsFile
 from gpatch.dependency.wiring_toml import Undo
-from gpatch.errors import InputError
+from gpatch.errors import GpatchError, InputError
 from gpatch.series.model import PATCHED
 
 _BOM = "\ufeff"
@@ -64,6 +65,17 @@ class Wiring:
             included = filter(None, map(self.requirements_files.get, each.includes(kinds)))
             files += [other for other in included if other not in files]
         return files
+
+    def unwired_in_subdirectories(self) -> Iterator[RequirementsFile]:
+        """Other requirements files that name the package. Each may be another project's."""
+        root, known = self.project.root, self.requirements_files.keys()
+        paths = {*root.glob("*/*requirements*.txt"), *root.glob("*/*/*requirements*.txt")}
+        for path in sorted(paths - known):
+            with suppress(OSError, GpatchError):  # a fault there is not this project's to report
+                file = RequirementsFile(self._read(path), path, root, self.package)
+                is_wired = file.has_wiring or not known.isdisjoint(file.includes("rc"))
+                if file.requirements() and not is_wired:
+                    yield file
 
     def wire(self, patched: Patched, former_version: str | None) -> None:
         for manifest in (self.pyproject, *self.members):

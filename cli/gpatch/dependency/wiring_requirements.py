@@ -69,7 +69,11 @@ class RequirementsFile:
 
     @property
     def is_about_package(self) -> bool:
-        return bool(self.requirements()) or any(map(self._is_wiring, self._lines))
+        return bool(self.requirements()) or self.has_wiring
+
+    @property
+    def has_wiring(self) -> bool:
+        return any(map(self._is_wiring, self._lines))
 
     @property
     def has_absolute_path(self) -> bool:
