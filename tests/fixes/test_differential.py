@@ -7,6 +7,8 @@ DIFFERENTIAL_BATCHES sets the number of batches for each engine. With -s, a tabl
 import os
 import random
 from collections import Counter
+from functools import partial
+from importlib import import_module
 from string import ascii_lowercase
 
 import families
@@ -248,6 +250,16 @@ def _only_letters(answer):
     return "".join(letter for letter in answer.text if letter in ascii_lowercase)
 
 
+def round_as_the_engine_does():
+    """The delta rule's chunks are 128 tokens long in the engine, and 64 in transformers.
+
+    That alone can move a logprob by more than the tolerance. This runs in the engine's fork.
+    """
+    module = import_module("transformers.models.qwen3_next.modeling_qwen3_next")
+    rule = module.torch_chunk_gated_delta_rule
+    module.torch_chunk_gated_delta_rule = partial(rule, chunk_size=128)
+
+
 def compare(engine, setup, label):
     """Return counts of what happened, and a description of each fault."""
     family = engine.family
@@ -296,6 +308,8 @@ def test_random_batches(scheduling, name):
         assert isinstance(engine.core.scheduler, AsyncScheduler) == is_async
         missing = [feature for feature in setup.features if not FEATURES[feature](engine)]
         assert not missing, f"the engine lacks {missing}"
+        if setup.options.get("family") == families.QWEN3_NEXT:
+            round_as_the_engine_does()
         return compare(engine, setup, label)
 
     counts, faults = with_engine(job, **setup.options | {"async_scheduling": is_async})
