@@ -12,6 +12,7 @@ from vllm.v1.kv_cache_interface import FullAttentionSpec, KVCacheConfig, KVCache
 from vllm.v1.outputs import ModelRunnerOutput
 from vllm.v1.request import Request
 from vllm.v1.structured_output import StructuredOutputManager
+from vllm_gaudi.extension.runtime import clear_config
 from vllm_gaudi.v1.core.sched.hpu_async_scheduler import HPUAsyncScheduler
 
 CHUNK = 16
@@ -49,6 +50,7 @@ def config(tmp_path_factory):
         ),
     )
     config.cache_config.num_gpu_blocks = BLOCKS
+    clear_config()  # the plugin has remembered the environment, and each engine sets its own
     return config
 
 

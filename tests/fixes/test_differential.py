@@ -113,7 +113,9 @@ ENGINES = {
     "no-prefix-cache": Setup(
         "chunks, no prefix cache", enable_prefix_caching=False, max_num_batched_tokens=256
     ),
-    "contiguous": Setup("chunks, contiguous", FEW_BLOCKS, CHUNKED, CONTIGUOUS, preempts=True),
+    "contiguous": Setup(
+        "chunks, contiguous, no prefix cache", FEW_BLOCKS, CHUNKED, CONTIGUOUS, preempts=True
+    ),
     "speculation": Setup("chunks, speculation", FEW_BLOCKS, CHUNKED, ngram(3), preempts=True),
     "speculation-window": Setup(
         "speculation, window", SMALL_BLOCKS, ngram(4), family=families.GEMMA3, resets=True
@@ -149,7 +151,7 @@ ENGINES = {
     ),
     "qwen2-experts": Setup("chunks, experts", SMALL_BLOCKS, CHUNKED, family=families.QWEN2_MOE),
     "gpt-oss": Setup(
-        "contiguous, experts, sinks, window",
+        "contiguous, experts, no prefix cache, sinks, window",
         SMALL_BLOCKS,
         CONTIGUOUS,
         family=families.GPT_OSS,
@@ -157,7 +159,7 @@ ENGINES = {
         structured_outputs_config={"enable_in_reasoning": True},
     ),
     "deepseek": Setup(
-        "chunks, contiguous, latent attention",
+        "chunks, contiguous, latent attention, no prefix cache",
         SMALL_BLOCKS,
         CHUNKED,
         CONTIGUOUS,
