@@ -183,6 +183,7 @@ def test_patch_names_the_installs_that_stay_unpatched(make, files, named):
 
 
 @pytest.mark.parametrize("mode", ["--backend", "--wheel"])
+@pytest.mark.slow
 def test_a_requirements_file_in_a_subdirectory_is_named_until_it_is_wired(make, mode):
     others = {
         "deploy/web/requirements.txt": "lib==1.0\n",

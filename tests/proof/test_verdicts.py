@@ -99,6 +99,7 @@ def test_runs_that_disagree_are_flaky_and_stay_so(tmp_path, settings, flags):
     assert row(verify(project, code=1))["verdict"] == "flaky"
 
 
+@pytest.mark.slow
 def test_a_time_out_ends_the_whole_process_group(tmp_path):
     pid = tmp_path / "pid"
     command = ["sh", "-c", f"sleep 60 & echo $! > {pid}; wait"]

@@ -167,6 +167,7 @@ def test_each_fix_applies_with_only_those_that_it_requires(target):
         target.run("revert")
 
 
+@pytest.mark.slow
 def test_the_order_of_applying_does_not_matter(target):
     unpatched = target.files
     everything = [fix["name"] for fix in default_fixes(target.release)]

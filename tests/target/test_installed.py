@@ -12,6 +12,7 @@ SUM = "add(1, 2)[0]"
 
 
 @pytest.mark.parametrize("tool", ["pip", "uv"])
+@pytest.mark.slow
 def test_a_wheel_from_install_to_uninstall(tmp_path, env, tool):
     files = SOURCES | {"pkg/gone.py": "GONE = 1\n"}
     project = Project(tmp_path, files)
@@ -54,6 +55,7 @@ def test_a_wheel_from_install_to_uninstall(tmp_path, env, tool):
         ("uv", "hatchling", "", []),
     ],
 )
+@pytest.mark.slow
 def test_an_editable_install_is_patched_in_its_source(project, env, tool, backend, top, settings):
     source = project.directory / "source"
     write(source, {top + path: text for path, text in SOURCES.items()})

@@ -77,6 +77,7 @@ def test_processes_share_an_empty_cache(upstream):
 
 
 @pytest.mark.parametrize("upstream", ["archive"], indirect=True)
+@pytest.mark.slow
 def test_a_kill_at_any_rename_is_survived(upstream):
     prelude = (
         "import itertools, os, sys; renames = itertools.count(); sys.addaudithook(lambda event, _:"
