@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.importing import BOTH, PLUS, diff, imported
-from support.project import CALC, Project, contents, git, write
+from support.project import CALC, PACKAGE, Project, contents, git, write
 
 ORDER = "# Sums\n10_plus.diff -p0\n\n# Circles\nmore/20-pi.patch.gz # not e\nblank\n#off.patch\n"
 QUILT = {
@@ -138,3 +138,17 @@ def test_a_series_file_is_not_added_if_it_cannot_list_a_patch(empty):
     changed, result = exported_back(empty, code=64)
     assert changed == []
     assert "cannot list 'a sum.patch'" in result.err
+
+
+def test_a_renamed_fix_keeps_a_file_that_had_its_name(empty):
+    imported(empty, {"plus.patch": diff(CALC, PLUS)})
+    empty.run("rename", "plus", "add")
+    edit(empty, "add", {"pkg/calc.py": ("a + b", "b + a")})
+    assert exported_back(empty)[0] == ["plus.patch"]
+
+
+def test_a_patch_that_import_left_out_of_a_wheel_stays_as_it_is(tmp_path):
+    wheel = Project(tmp_path, PACKAGE | {"pkg-1.dist-info/WHEEL": "Wheel-Version: 1.0\n"})
+    tests = diff("x\n", "y\n", "tests/test_calc.py")
+    imported(wheel, {"1-plus.patch": diff(CALC, PLUS), "2-tests.patch": tests})
+    assert exported_back(wheel)[0] == []

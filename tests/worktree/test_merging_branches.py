@@ -214,3 +214,40 @@ def test_a_disagreement_in_series_toml_is_a_merge_conflict(team):
     before = tracked(team)
     assert "`summary` of the fix wide" in team.run("refresh", code=2).err
     assert tracked(team) == before
+
+
+def test_giving_up_after_git_has_leaves_the_patch_as_it_is(overlapping):
+    overlapping.run("refresh", code=2)
+    git(overlapping.root, "reset", "-q", "--hard")
+    write(overlapping.root, {overlapping.patch("wide"): ("+v35 = 2", "+v35 = 9")})
+    before = tracked(overlapping)
+    overlapping.run("rebase", "--abort")
+    assert tracked(overlapping) == before
+
+
+def test_a_patch_that_was_added_with_one_side_stays_incomplete_after_giving_up(overlapping):
+    overlapping.run("refresh", code=2)
+    git(overlapping.root, "add", "-A")
+    overlapping.run("rebase", "--abort")
+    assert "wide is incomplete" in overlapping.run("lint", code=1).out
+
+
+def test_keeping_our_side_of_a_file_is_not_called_dropping_the_file(overlapping):
+    overlapping.run("refresh", code=2)
+    git(overlapping.work(), "checkout", "HEAD", "--", FILE)
+    assert f"does not take the edit of {FILE}" in overlapping.run("rebase", "--continue").err
+
+
+def test_two_different_ports_of_a_fix_are_not_added_together(team):
+    def port():
+        team.run("reset", "-r", "v2")
+        team.run("rebase", "--from", "v1", "--to", "v2", "--no-verify")
+
+    team.add_release("v2", {"README": "Two.\n"})
+    team.run("apply", "-r", "v2")
+    commit(team)
+    diverge(team, port, lambda: (edit(team, "wide", v35=0, v20=1), port()))
+    refusal = team.run("refresh", code=2)
+    for step in ("checkout --ours", "git add", "gpatch refresh", "gpatch rebase"):
+        shell(suggested(refusal, step), team.root)
+    assert values(team, "v2") == {"v4": 1, "v5": 1, "v20": 1}

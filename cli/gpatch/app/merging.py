@@ -14,7 +14,7 @@ from gpatch.rebase.state import FromBranch, RebaseState
 from gpatch.series import unmerged
 from gpatch.series.files import work_lock
 from gpatch.series.load import UnmergedSeries, parse_series
-from gpatch.series.toml import has_conflict
+from gpatch.series.toml import has_conflict, loads_or_none
 from gpatch.series.transaction import transaction
 from gpatch.ui.terminal import hint, note, short_path, warn
 from gpatch.worktree.export import Exported
@@ -45,6 +45,7 @@ def merge_series_file(session: Session) -> None:
 
 def merge_patches(session: Session) -> Merged:
     stages, merged = unmerged_files(session.series.root), Merged({}, [])
+    _forget_completed(session, stages.get(session.series.lock_path, []))
     for release in session.releases():
         tree, report = session.work_tree(release), None
         if tree.is_rebasing:
@@ -59,6 +60,17 @@ def merge_patches(session: Session) -> Merged:
             merged.waiting.append(report)
         session.reload()
     return merged
+
+
+def _forget_completed(session: Session, locks: list[bytes]) -> None:
+    """The sum of the lock's two sides would call a patch incomplete that one side has finished."""
+    tables = [loads_or_none(text.decode(errors="replace")) or {} for text in locks]
+    marked = [{(r, fix) for r, row in x.get("partial", {}).items() for fix in row} for x in tables]
+    if marked and session.lock.had_conflict and (finished := marked[0] - (marked[1] & marked[2])):
+        with transaction(session.series) as change:
+            for release, fix in finished:
+                change.lock.partial.get(release, {}).pop(fix, None)
+        session.reload()
 
 
 def _unmerged_patches(tree: WorkTree, stages: dict[Path, list[bytes]]) -> dict[str, Unmerged]:

@@ -85,7 +85,8 @@ def resume(session: Session, tree: WorkTree, *, skip: bool, verify: bool) -> Rep
         else:
             state, dropped, is_forgotten = conflict.take_resolution(state, source, tree)
             for path in dropped:
-                warn(f"{fix} no longer changes {path}")
+                what = "does not take the edit of" if source.amends else "no longer changes"
+                warn(f"{fix} {what} {path}")
             if is_forgotten:
                 note("this resolution is not remembered, because it has edits outside the markers")
         result = run.write(_merge(state, source, tree), tree)

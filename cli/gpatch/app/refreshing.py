@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gpatch.app import merging, options
 from gpatch.app.dependencies import follow_refresh, wheels_are_stale
-from gpatch.app.rebasing import Rows, finish, start
+from gpatch.app.rebasing import Rows, finish, rebase, start
 from gpatch.app.session import Session
 from gpatch.edit.fixes import finish_renames
 from gpatch.errors import GpatchError, InputError, shell_line
@@ -197,6 +197,18 @@ def _propagate(session: Session, before: Mapping[str, PatchTexts]) -> tuple[int,
 def _propagate_to(
     session: Session, source: str, release: str, fixes: list[str], recent: PatchTexts
 ) -> tuple[int, Rows]:
+    unneeded = [fix for fix in fixes if release in session.series.fixes[fix].not_needed]
+    edited = [fix for fix in fixes if fix not in unneeded]
+    code, rows = _merge_edits(session, source, release, edited, recent)
+    if unneeded and code < 2:  # there is no patch to merge an edit into, so they are rebased again
+        rebased = rebase(session, source, release, unneeded, verify=False)
+        return max(code, rebased.code), rows + rebased.rows
+    return code, rows
+
+
+def _merge_edits(
+    session: Session, source: str, release: str, fixes: list[str], recent: PatchTexts
+) -> tuple[int, Rows]:
     series, earlier = session.series, {}
     for fix in fixes:
         revision = session.lock.synced[release][fix][source]
@@ -204,8 +216,8 @@ def _propagate_to(
             earlier[fix] = texts
         else:
             warn(f"{fix} is still behind in {release}, as its patch from before the edit is gone")
-            rebase = f"gpatch rebase {fix} --from {source} --to {release}"
-            hint(f"To replace its patch in {release}, run '{rebase}'.")
+            again = f"gpatch rebase {fix} --from {source} --to {release}"
+            hint(f"To replace its patch in {release}, run '{again}'.")
     code = int(len(earlier) < len(fixes))
     if not earlier:
         return code, []

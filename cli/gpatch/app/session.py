@@ -43,6 +43,7 @@ class Session:
     installed = False
     offline = False
     as_json = False
+    _has_told_of_markers = False
 
     @cached_property
     def series(self) -> Series:
@@ -57,7 +58,8 @@ class Session:
     @cached_property
     def lock(self) -> Lock:
         lock = read_lock(self.series)
-        if lock.had_conflict:
+        if lock.had_conflict and not self._has_told_of_markers:
+            self._has_told_of_markers = True
             note("series.lock has conflict markers, which 'gpatch refresh' resolves")
         for warning in lock.warnings:
             warn(warning)

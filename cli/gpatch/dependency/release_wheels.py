@@ -23,13 +23,11 @@ from gpatch.series.proof_status import effects_of
 if TYPE_CHECKING:  # it loads git, which `check` must not need
     from gpatch.upstream.store import Store
 
-_DEFAULT_FIXES = Request()
-
 
 def default_version(series: Series, release: Release, lock: Lock) -> str:
     """That of the wheels with the default fixes. It needs none of upstream's files."""
     patch_set = patch_set_of(series, lock, release.name)
-    fixes = patch_set.stack.closure(patch_set.catalog.select(_DEFAULT_FIXES).names)
+    fixes = patch_set.stack.closure(patch_set.catalog.select(Request()).names)
     label = _label(lock, release, patch_set.stack, fixes)
     return labelled(release.revisions[series.first_upstream.name], label)
 
@@ -51,7 +49,7 @@ class ReleaseWheels:
         release: Release,
         lock: Lock,
         store: Store,
-        request: Request = _DEFAULT_FIXES,
+        request: Request | None = None,
     ) -> None:
         self._series = series
         self._release = release
@@ -62,8 +60,8 @@ class ReleaseWheels:
         self._pin = lock.pin(release, self._upstream.name)
         patch_set = patch_set_of(series, lock, release.name)
         self._stack = patch_set.stack
-        self._selection = patch_set.catalog.select(request)
-        self.gaps = self._selection.require_whole()  # those that only need a warning
+        self._selection = patch_set.catalog.select(request or Request())
+        self.gaps = self._selection.require_whole(can_exclude=request is not None)  # to warn of
         self.fixes = self._stack.closure(self._selection.names)
         self.from_source: str | None = None  # the wheel that `write` had to build
         self._require_one_package()

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from gpatch.errors import UnavailableError, UsageError
-from gpatch.series.lock import Pin
+from gpatch.series import sync
+from gpatch.series.lock import Lock, Pin, Review
 from gpatch.series.model import Release, Series
 from gpatch.series.names import release_name, require_free
+from gpatch.series.patches import revision_of
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.upstream.release_tree import ReleaseTree
 from gpatch.upstream.store import Store
@@ -45,6 +47,7 @@ def _inherit_fixes(change: Transaction, release: str) -> None:
     for name, fix in series.fixes.items():
         if previous in fix.not_needed and series.is_older(previous, release):
             change.editor.set_not_needed(name, release, fix.not_needed[previous])
+            sync.copy_doubts(change.lock, name, previous, release)
         elif fix.covers(previous) and not fix.has_patch_for(release):
             change.editor.set_wanted(name, release)
 
@@ -58,11 +61,23 @@ def drop_release(tree: WorkTree) -> Series:
         )
     tree.require_clean()
     with transaction(series) as change:
+        _review_what_is_behind(series, change.lock, release)
         change.editor.remove_release(release)
         change.lock.prune(change.result())
         for name in series.fixes:
             change.write(series.patch_path(release, name), None)
     return change.result()
+
+
+def _review_what_is_behind(series: Series, lock: Lock, dropped: str) -> None:
+    """No release can be behind one that is gone, so the edits that they lack need review."""
+    doubt = f"it lacks an edit that was made in {dropped}"
+    for release in series.releases_but(dropped):
+        for name, edited_in in sync.behind(series, lock, release).items():
+            if dropped in edited_in:
+                reviews = lock.reviews.setdefault(release, {})
+                review = reviews.get(name) or Review(revision_of(series, release, name) or "", ())
+                reviews[name] = review._replace(guesses=(*review.guesses, doubt))
 
 
 def _likely_revision(series: Series, upstream: str, given: str) -> str:

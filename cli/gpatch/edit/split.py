@@ -20,7 +20,7 @@ from gpatch.engine.state import Edits
 from gpatch.errors import UsageError
 from gpatch.series.editor import RELATIONS, SeriesEditor
 from gpatch.series.hunks import NumberedHunk, is_counterpart, numbered_hunks
-from gpatch.series.lock import Lock
+from gpatch.series.lock import Lock, Partial
 from gpatch.series.model import Fix, Series
 from gpatch.series.names import fix_name, taken_names
 from gpatch.series.transaction import Transaction, transaction
@@ -29,6 +29,7 @@ from gpatch.worktree.layers import Layer, files_of, layers_of, with_layers
 
 # By release, and then by hunk number: the fix that the hunk goes to.
 Assignment = dict[str, dict[int, str]]
+_Lacking = dict[str, dict[str, Partial]]  # by release, and then by fix
 
 
 def by_paths(patches: Mapping[str, Patch], name: str, new: str, globs: Sequence[str]) -> Assignment:
@@ -120,7 +121,12 @@ def split(
         )
     with transaction(series) as change:
         require_in_step(change, name)
-        _add_tables(change, series, fix, assignment, summaries)
+        lacking = _lacking_hunks(change.lock, releases, name, assignment, first)
+        _add_tables(change, series, fix, summaries)
+        _record_absences(change.editor, series, name, assignment, lacking)
+        for spared in filter(fix.not_needed.__contains__, change.lock.synced):
+            if name in (entries := change.lock.synced[spared]):
+                entries |= {part: {} for part in summaries}  # `rewrite` fills them in
         restacked = []
         for release in (each for each in releases if each.name in assignment):
             patch, hunks = release.stack[name], assignment[release.name]
@@ -130,10 +136,14 @@ def split(
             text = patch.header + patch.trailer
             headers = {} if heir == name or text == subject_of(series, name) else {heir: text}
             restacked += release.rewrite(change, layers, headers)
-            _divide_doubts(change.lock, release.name, patch, hunks, heir)
+            _divide_reviews(change.lock, release.name, patch, hunks)
             if heir != name:
                 change.write(series.patch_path(release.name, name), None)
                 change.lock.forget_fix(release.name, name)
+        for each, parts in lacking.items():
+            partial = change.lock.partial[each]
+            partial.pop(name, None)
+            partial |= parts
     left = []
     for tree in (each.tree for each in releases if each.tree.state):
         added = [first, *rest] if name in tree.built.applied else []
@@ -157,9 +167,7 @@ def _shortest_unique(paths: list[str]) -> dict[str, str]:
     }
 
 
-def _add_tables(
-    change: Transaction, series: Series, fix: Fix, assignment: Assignment, summaries: dict[str, str]
-) -> None:
+def _add_tables(change: Transaction, series: Series, fix: Fix, summaries: dict[str, str]) -> None:
     """Give each new fix a table like that of `fix`, and name them wherever `fix` is named."""
     editor, (first, *rest) = change.editor, summaries
 
@@ -194,32 +202,48 @@ def _add_tables(
     if first != fix.name:
         editor.set(fix.name, "summary", summaries[first])
         editor.rename_fix(fix.name, first)
-    _record_absences(editor, series, fix.name, assignment)
     order = list(series.fixes)
     at = order.index(fix.name)
     editor.reorder([*order[:at], first, *rest, *order[at + 1 :]])
 
 
 def _record_absences(
-    editor: SeriesEditor, series: Series, name: str, assignment: Assignment
+    editor: SeriesEditor, series: Series, name: str, assignment: Assignment, lacking: _Lacking
 ) -> None:
     """A part that gets no hunk in a release is no gap there, since the whole fix had none."""
     parts = {release: set(hunks.values()) for release, hunks in assignment.items()}
     every = set().union(*parts.values())
     for release, own in parts.items():
-        for part in sorted(every - own):
+        for part in sorted(every - own - lacking.get(release, {}).keys()):
             if any(part in parts[each] and series.is_older(each, release) for each in parts):
                 editor.set_not_needed(part, release, f"{name} had no such hunks in this release")
             else:
                 editor.set_wanted(part, release, False)
 
 
-def _divide_doubts(
-    lock: Lock, release: str, patch: Patch, hunks: dict[int, str], heir: str
-) -> None:
-    """Each guess needs review in the fix that gets its hunk. `heir` gets what `import` left out."""
-    if partial := lock.partial.get(release, {}).pop(patch.name, None):
-        lock.partial[release][heir] = partial
+def _lacking_hunks(
+    lock: Lock, releases: list[ReleasePatches], name: str, assignment: Assignment, first: str
+) -> _Lacking:
+    """Hunks that `import` left out are lacking in each part that gets their file, or in `first`."""
+    owners: dict[str, set[str]] = {}
+    for release in (each for each in releases if each.name in assignment):
+        for each in numbered_hunks(release.stack[name]):
+            owners.setdefault(each.diff.path, set()).add(assignment[release.name][each.number])
+    lacking: _Lacking = {}
+    for release_name, entries in lock.partial.items():
+        if partial := entries.get(name):
+            files: dict[str, list[str]] = {}
+            for path in partial.files.split(", "):
+                for part in owners.get(path, {first}):
+                    files.setdefault(part, []).append(path)
+            lacking[release_name] = {
+                part: partial._replace(files=", ".join(paths)) for part, paths in files.items()
+            }
+    return lacking
+
+
+def _divide_reviews(lock: Lock, release: str, patch: Patch, hunks: dict[int, str]) -> None:
+    """Each guess needs review in the fix that gets its hunk."""
     if not (review := lock.reviews.get(release, {}).pop(patch.name, None)):
         return
     is_exact = lock.is_same_revision(release, patch.name, review.revision, patch.revision)

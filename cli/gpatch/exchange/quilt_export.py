@@ -79,21 +79,25 @@ def _originals(directory: Path, upstream: ReleaseTree) -> dict[str, Incoming]:
         return {}
     own = {series.patch_directory(release).resolve() for release in series.releases}
     found = [each for each in found if each.file.parent not in own]
-    fixes = {name.lower(): name for name in series.fixes}
+    fixes = {old.lower(): new for old, new in upstream.lock.renamed.items() if new in series.fixes}
+    fixes |= {name.lower(): name for name in series.fixes}
     fixes |= {fix.file_name: name for name, fix in series.fixes.items() if fix.file_name}
     originals, strangers = {}, []
-    for each in with_strip_levels(series, found, upstream):
+    found = with_strip_levels(series, found, upstream)
+    wheel = WheelPaths(series, upstream, [each.patch for each in found if each.patch])
+    for each in found:
         title, at, step = each.title.partition("@")
         titles = (fix_name(text, set()).lower() for text in (title, re.sub(r"^\d+-", "", title)))
         fix = next((fixes[key] for key in (each.file_name, *titles) if key in fixes), None)
         if fix and each.file == directory / each.file_name and fix + at + step not in originals:
             originals[fix + at + step] = each
-        else:
+        elif each.patch and wheel.convert(each.patch, upstream)[0].changes:  # else import skips it
             strangers.append(each.file)
     if originals and strangers:
         raise UsageError(
             f"{strangers[0]} is not the patch of one of the fixes, so nothing was written",
-            "Import it first. If its fix was dropped or squashed, delete it and its line there.",
+            "Import it first.",
+            "If its fix was dropped, split or squashed, delete it and its line there.",
         )
     return originals
 

@@ -104,6 +104,8 @@ class BranchMerge:
         versions = [self._applied(fix, x[fix].text, tree) if fix in x else {} for x in self._stacks]
         paths = sorted(set(chain(*versions)))
         base, ours, theirs = (files_of(tree.plus(edits), paths) for edits in versions)
+        if not self._unmerged[fix].base and ours != theirs:
+            self._require_not_ported(fix)
         try:
             return {
                 path: merge(base[path], ours[path], theirs[path], keep_both=False) for path in paths
@@ -111,6 +113,18 @@ class BranchMerge:
         except Overlap:
             self.waiting[fix] = base, theirs
             return ours
+
+    def _require_not_ported(self, fix: str) -> None:
+        """Two ports have no common version, and their sum would have a moved line twice."""
+        series, release = self._series, self._release
+        if source := series.source_for(fix, release):
+            file = shell_line(series.patch_path(release, fix))
+            raise Conflict(
+                f"both branches ported {fix} to {release}, with different results; "
+                "nothing was written",
+                f"Run 'git checkout --ours {file}', 'git add {file}' and 'gpatch refresh'.",
+                f"Then port it again, with 'gpatch rebase {fix} --from {source} --to {release}'.",
+            )
 
     def _applied(self, fix: str, text: bytes, tree: Tree) -> Edits:
         """One version of a fix, over the merged fixes before it.

@@ -165,7 +165,9 @@ class Replay:
         if outcome := self._as_before(fix):
             return outcome
         outcome = self._merge(fix, self.source.delta(fix, self._absent), is_final=False)
-        outcome = _as_edit(outcome) if self.source.amends else self._judged_on_upstream(outcome)
+        outcome = (
+            self._as_edit(outcome) if self.source.amends else self._judged_on_upstream(outcome)
+        )
         if (result := outcome.merged) and (result.conflicts or result.files):
             inputs, files = self._inputs(fix, outcome.files), dict(outcome.files)
             kept = {} if result.conflicts else result.files
@@ -268,14 +270,27 @@ class Replay:
             return FixOutcome(fix, None, delta, self.layers, tuple(held_by), is_duplicate=True)
         for path in dict.fromkeys(merged.already_there):
             if others := self._fixes_sharing(delta, {path}):
-                merged.notes.append(f"part is already in {', '.join(others)}, in {path}")
-                merged.rules.append(Guess(ALREADY_THERE, path))
-                merged.method = "conflict" if merged.conflicts else "resolved"
+                _note_shared(merged, path, others)
                 if outcome.files.get(path) == "upstreamed":
                     outcome = outcome._replace(files={**outcome.files, path: "unchanged"})
             else:
                 merged.notes.append(f"part is already upstream in {path}")
         return outcome
+
+    def _as_edit(self, outcome: FixOutcome) -> FixOutcome:
+        """What is there already is the patch's own, unless an earlier fix put it there."""
+        merged, delta = outcome.merged, outcome.delta
+        assert merged and delta
+        paths = set(merged.already_there)
+        if merged.method == "upstreamed":
+            merged.method = "unchanged"
+            paths.update(delta.edits)
+        for path in sorted(paths):
+            others = self._fixes_sharing(delta, {path})
+            if others and outcome.fix not in others:
+                _note_shared(merged, path, others)
+        files = {path: "unchanged" if x == "upstreamed" else x for path, x in outcome.files.items()}
+        return outcome._replace(files=files)
 
     def _fixes_sharing(self, delta: FixDelta, paths: set[str]) -> list[str]:
         """The fixes so far that add or remove one of the same lines in these files."""
@@ -289,12 +304,11 @@ class Replay:
         return found
 
 
-def _as_edit(outcome: FixOutcome) -> FixOutcome:
-    """An edit that is there already is in the release's own patch, and says nothing of upstream."""
-    if outcome.merged and outcome.method == "upstreamed":
-        outcome.merged.method = "unchanged"
-    files = {path: "unchanged" if x == "upstreamed" else x for path, x in outcome.files.items()}
-    return outcome._replace(files=files)
+def _note_shared(merged: MergeResult, path: str, others: list[str]) -> None:
+    """The fix is whole only beside those others, so it needs review."""
+    merged.notes.append(f"part is already in {', '.join(others)}, in {path}")
+    merged.rules.append(Guess(ALREADY_THERE, path))
+    merged.method = "conflict" if merged.conflicts else "resolved"
 
 
 def _changed_lines(before: Tree, edits: Edits, paths: Collection[str]) -> set[tuple[bool, bytes]]:

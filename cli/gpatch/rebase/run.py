@@ -10,6 +10,7 @@ from gpatch.engine.diff.model import Patch
 from gpatch.errors import UsageError
 from gpatch.merge.diff3 import marker_lines
 from gpatch.merge.result import Stages
+from gpatch.rebase.history import unmerged_files
 from gpatch.rebase.replay import (
     FixOutcome,
     Replay,
@@ -19,7 +20,7 @@ from gpatch.rebase.replay import (
     resolution_key,
 )
 from gpatch.rebase.sources import FixDelta, FixSource, ReleaseSource
-from gpatch.rebase.state import FromBranch, FromEdits, FromItself, RebaseState
+from gpatch.rebase.state import FromBranch, FromEdits, FromItself, PatchTexts, RebaseState
 from gpatch.series.lock import GIT_MERGE, Review
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
@@ -168,13 +169,24 @@ def end_rebase(state: RebaseState, tree: WorkTree, *, refetch: bool) -> str | No
     doubtful = [] if isinstance(state.source, FromEdits | FromBranch) else state.moving
     backup = rebuild(tree, series, [n for n in usual if n not in doubtful], refetch=refetch)
     if isinstance(state.source, FromBranch):
-        with transaction(series) as change:
-            partial = change.lock.partial.get(tree.release, {})
-            for name in [name for name in partial if partial[name].imported_in == GIT_MERGE]:
-                del partial[name]
-            for name in state.moving:  # without its markers, a patch would pass for merged
-                change.write(series.patch_path(tree.release, name), state.source.marked[name])
+        _end_git_merge(series, tree.release, {n: state.source.marked[n] for n in state.moving})
     return backup
+
+
+def _end_git_merge(series: Series, release: str, marked: PatchTexts) -> None:
+    """A patch that is given up must not pass for merged, so it gets git's markers back.
+
+    If git no longer lists it as unmerged, it may have changed since. It then keeps its gap instead.
+    """
+    unmerged = unmerged_files(series.root)
+    with transaction(series) as change:
+        partial = change.lock.partial.get(release, {})
+        kept = {name for name in marked if series.patch_path(release, name) not in unmerged}
+        for name in marked.keys() - kept:
+            change.write(series.patch_path(release, name), marked[name])
+        for name in partial.keys() - kept:
+            if partial[name].imported_in == GIT_MERGE:
+                del partial[name]
 
 
 def _record(change: Transaction, merged: Merged) -> dict[str, Patch]:
@@ -194,9 +206,9 @@ def _record(change: Transaction, merged: Merged) -> dict[str, Patch]:
     record_base(change, base, replay.layers)
     series = change.result()
     for outcome in finished:
-        if patch := patches.get(outcome.fix):
-            revision = _revision_merged(merged.state, source, outcome.fix)
-            source.record(series, change.lock, outcome.fix, release, patch.revision, revision)
+        revision = patches[outcome.fix].revision if outcome.fix in patches else ""
+        taken = _revision_merged(merged.state, source, outcome.fix)
+        source.record(series, change.lock, outcome.fix, release, revision, taken)
     for patch in [] if merged.is_onto_itself else _unaffected(replay):
         change.write(series.patch_path(release, patch.name), patch.text)
         patches.pop(patch.name, None)

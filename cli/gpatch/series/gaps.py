@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 from gpatch.engine.selection import Gap
 from gpatch.errors import shell_line
@@ -22,6 +23,7 @@ NEEDS_REVIEW = "needs-review"
 STRAY = "stray-patch"
 
 _WORK_TREE_STATE = ".git/gpatch/state.json"
+_NO_STATE = (OSError, ValueError, KeyError, TypeError)  # a damaged one counts as none
 
 
 def gaps_of(series: Series, lock: Lock, release: str) -> list[Gap]:
@@ -30,13 +32,21 @@ def gaps_of(series: Series, lock: Lock, release: str) -> list[Gap]:
     behind = sync.behind(series, lock, release)
     gaps: list[Gap] = []
     for name, fix in series.fixes.items():
-        if series.has_patch_file(release, name):
-            gaps += _in_patch(series, lock, release, name, behind.get(name, []))
-        elif release not in fix.not_needed:
+        if release in fix.not_needed or series.has_patch_file(release, name):
+            gaps += _in_doubt(series, lock, release, name, behind.get(name, []))
+        else:
             gaps += _without_patch(series, lock, release, fix)
     for name in sorted(files - series.fixes.keys()):
         message = f"patches/{release}/{name}.patch belongs to no fix"
         gaps.append(Gap(name, STRAY, message, [hint_for_stray(lock, name)]))
+    # `pick` and `import --base` write nothing of a fix until its conflict is resolved.
+    known = {gap.fix for gap in gaps} | {
+        n for n, fix in series.fixes.items() if fix.covers(release)
+    }
+    for name in (each for each in _being_rebased(series, release) if each not in known):
+        message = f"{name} has no patch for {release} yet, as a rebase is in progress"
+        finish = f"Resolve its conflict, and run 'gpatch rebase --continue --to {release}'."
+        gaps.append(Gap(name, UNPORTED, message, [finish]))
     return gaps
 
 
@@ -61,6 +71,9 @@ def _without_patch(series: Series, lock: Lock, release: str, fix: Fix) -> Iterat
     if not fix.has_patch_for(release):
         if source and series.is_older(source, release):
             yield Gap(name, UNPORTED, message, hints, source)
+        elif not any(map(fix.covers, series.releases)):  # its release has been dropped
+            hints = [f"Restore its patch from version control, or run 'gpatch drop {name}'."]
+            yield Gap(name, UNPORTED, f"{name} has no patch for any release", hints)
     elif source:
         yield Gap(name, MISSING, message, hints, source, blocks=True)
     else:
@@ -77,26 +90,38 @@ def _without_patch(series: Series, lock: Lock, release: str, fix: Fix) -> Iterat
 def _is_started(series: Series, release: str, name: str) -> bool:
     """Whether the release's work tree has the empty commit of a fix that is being written."""
     try:
-        state = json.loads((series.work_root / release / _WORK_TREE_STATE).read_bytes())
+        state = _work_tree_state(series, release)
         return name in state["applied"] and name not in dict(state["patches"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except _NO_STATE:
         return False
 
 
-def _in_patch(
+def _being_rebased(series: Series, release: str) -> list[str]:
+    try:
+        return list(_work_tree_state(series, release)["rebase"]["moving"])
+    except _NO_STATE:
+        return []
+
+
+def _work_tree_state(series: Series, release: str) -> Any:
+    return json.loads((series.work_root / release / _WORK_TREE_STATE).read_bytes())
+
+
+def _in_doubt(
     series: Series, lock: Lock, release: str, name: str, edited_in: list[str]
 ) -> Iterator[Gap]:
     accept = f"'gpatch rebase --accept {name} --to {release}'"
     if partial := lock.partial.get(release, {}).get(name):
         cause = GIT_MERGE if partial.imported_in == GIT_MERGE else "import"
+        finish = f"Make them in the work tree, and run 'gpatch refresh {name} -r {release}'."
+        if release in series.fixes[name].not_needed:
+            source = series.source_for(name, release) or release
+            finish = f"Make them in {source}, and run 'gpatch refresh --propagate -r {source}'."
         yield Gap(
             name,
             PARTIAL,
             f"{name} is incomplete in {release}: {cause} left out hunks of {partial.files}",
-            [
-                f"Make them in the work tree, and run 'gpatch refresh {name} -r {release}'.",
-                f"To give them up, run {accept}.",
-            ],
+            [finish, f"To give them up, run {accept}."],
             blocks=True,
         )
     for source in edited_in:
@@ -116,7 +141,8 @@ def guesses_to_review(series: Series, lock: Lock, release: str, name: str) -> li
     review = lock.reviews.get(release, {}).get(name)
     if not review:
         return []
-    if lock.is_same_revision(release, name, review.revision, revision_of(series, release, name)):
+    now = revision_of(series, release, name)
+    if not now or lock.is_same_revision(release, name, review.revision, now):
         return list(review.guesses)
     return [*review.guesses, "the patch has been edited since, so lines may have moved"]
 

@@ -1,12 +1,15 @@
 """Which releases are behind on a fix, because it was edited in another release.
 
 For each patch, series.lock keeps the revision of every other release's patch that it is up to date
-with. So an edit writes nothing there, and one made by hand counts too.
+with. So an edit writes nothing there, and one made by hand counts too. It keeps the same for a fix
+that a rebase found not to be needed, since that was true only of the patch that it merged.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from copy import copy
+from typing import Any
 
 from gpatch.series.lock import Lock, Partial
 from gpatch.series.model import Series
@@ -27,7 +30,7 @@ def behind(series: Series, lock: Lock, release: str) -> dict[str, list[str]]:
             and (now := revision_of(series, other, fix))
             and not lock.is_same_revision(other, fix, revisions[other], now)
         ]
-        if edited and release in having:
+        if edited and _is_tracked(series, lock, release, fix):
             found[fix] = edited
     return found
 
@@ -37,7 +40,7 @@ def record_writes(series: Series, lock: Lock, release: str, revisions: Mapping[s
     if any(not series.patch_path(release, fix).exists() for fix in revisions):
         lock.add_headings(series)
     for fix, revision in revisions.items():
-        for other in _others(series, release, fix):
+        for other in _others(series, lock, release, fix):
             before = revision_of(series, release, fix) or revision
             entry = _entry(lock, other, fix)
             if entry.setdefault(release, before) == _PARTIAL:
@@ -72,14 +75,16 @@ def record_partial(
 ) -> None:
     """A patch is incomplete, so its next revision is no edit that other releases lack."""
     lock.partial.setdefault(release, {})[fix] = Partial(release, ", ".join(dict.fromkeys(paths)))
-    for other in _others(series, release, fix):
+    for other in _others(series, lock, release, fix):
         _entry(lock, other, fix)[release] = _PARTIAL
 
 
 def record_rewrite(series: Series, lock: Lock, release: str, fix: str, revision: str) -> None:
     """A patch is about to get another revision, which is no edit that other releases lack."""
     before = revision_of(series, release, fix)
-    for other in (each for each in series.releases if series.fixes[fix].has_patch_for(each)):
+    for other in series.releases:
+        if not (series.fixes[fix].has_patch_for(other) or _is_tracked(series, lock, other, fix)):
+            continue
         entry = _entry(lock, other, fix)
         recorded = entry.get(release)
         is_in_step = recorded is None or lock.is_same_revision(release, fix, recorded, before)
@@ -90,9 +95,13 @@ def record_rewrite(series: Series, lock: Lock, release: str, fix: str, revision:
 def record_rebase(
     series: Series, lock: Lock, source: str, release: str, fix: str, revision: str, merged: str
 ) -> None:
-    """A patch is about to be replaced by a rebase of the revision `merged` in `source`."""
+    """A patch is about to be replaced by a rebase of the revision `merged` in `source`.
+
+    `revision` is empty if nothing is left of it.
+    """
     if source == release:
-        record_rewrite(series, lock, release, fix, revision)
+        if revision:
+            record_rewrite(series, lock, release, fix, revision)
         return
     lock.partial.get(release, {}).pop(fix, None)
     if partial := lock.partial.get(source, {}).get(fix):
@@ -100,7 +109,7 @@ def record_rebase(
     inherited = _entry(lock, source, fix) | {source: merged}
     inherited.pop(release, None)
     _entry(lock, release, fix).update(inherited)
-    for other in _others(series, release, fix):
+    for other in _others(series, lock, release, fix) if revision else ():
         _entry(lock, other, fix)[release] = revision
 
 
@@ -115,8 +124,32 @@ def mark_up_to_date(
         del lock.partial[release][fix]  # the edit was the one that completed it
 
 
-def _others(series: Series, release: str, fix: str) -> list[str]:
-    return releases_with(series, fix, (each for each in series.releases if each != release))
+def copy_doubts(lock: Lock, fix: str, source: str, release: str) -> None:
+    """A release takes over the reason why `source` does not need a fix."""
+    for table in _doubts(lock):
+        if entry := table.get(source, {}).get(fix):
+            table.setdefault(release, {})[fix] = copy(entry)
+
+
+def forget_doubts(lock: Lock, release: str, fix: str) -> None:
+    for table in _doubts(lock):
+        table.get(release, {}).pop(fix, None)
+
+
+def _doubts(lock: Lock) -> list[dict[str, dict[str, Any]]]:
+    """The tables from which a fix can have a gap, although it has a patch or a reason."""
+    return [lock.synced, lock.partial, lock.reviews]
+
+
+def _others(series: Series, lock: Lock, release: str, fix: str) -> list[str]:
+    return [each for each in series.releases_but(release) if _is_tracked(series, lock, each, fix)]
+
+
+def _is_tracked(series: Series, lock: Lock, release: str, fix: str) -> bool:
+    """Whether an edit elsewhere puts the release behind. A reason given to `retire` stands."""
+    if release in series.fixes[fix].not_needed:
+        return fix in lock.synced.get(release, {})
+    return series.has_patch_file(release, fix)
 
 
 def _entry(lock: Lock, release: str, fix: str) -> dict[str, str]:

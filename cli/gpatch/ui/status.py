@@ -231,7 +231,7 @@ def _to_do(series: Series, release: ReleaseStatus) -> Iterator[tuple[str, list[s
             yield f"Correct {short_path(proof.reason)}", []
     if not is_rebasing:
         yield from _to_port(series, release)
-    yield from _to_finish(release)
+    yield from _to_finish(series, release)
 
 
 def _to_port(series: Series, release: ReleaseStatus) -> Iterator[tuple[str, list[str]]]:
@@ -241,16 +241,22 @@ def _to_port(series: Series, release: ReleaseStatus) -> Iterator[tuple[str, list
         if fixes := [gap.fix for gap in lacking if gap.source == source]:
             task = f"Rebase onto {name}, which lacks {', '.join(fixes)}"
             yield task, ["rebase", "--from", source, "--to", name]
-    for fix in (gap.fix for gap in lacking if not gap.source):
-        task = f"Make the edits of {fix} in the work tree, and write its patch"
-        yield task, ["refresh", fix, "-r", name]
+    for gap in (gap for gap in lacking if not gap.source):
+        if gap.kind == gaps.UNPORTED:
+            yield f"{gap.message}. {gap.hints[0]}", []
+        else:
+            task = f"Make the edits of {gap.fix} in the work tree, and write its patch"
+            yield task, ["refresh", gap.fix, "-r", name]
 
 
-def _to_finish(release: ReleaseStatus) -> Iterator[tuple[str, list[str]]]:
+def _to_finish(series: Series, release: ReleaseStatus) -> Iterator[tuple[str, list[str]]]:
     name, behind = release.name, release.gaps_of(gaps.BEHIND)
     for gap in release.gaps_of(gaps.PARTIAL):
-        task = f"Finish the patch in the work tree, as {gap.message}"
-        yield task, ["refresh", gap.fix, "-r", name]
+        if name in series.fixes[gap.fix].not_needed:
+            yield f"{gap.message}. {gap.hints[0]}", []
+        else:
+            task = f"Finish the patch in the work tree, as {gap.message}"
+            yield task, ["refresh", gap.fix, "-r", name]
     for source in dict.fromkeys(str(gap.source) for gap in behind):
         fixes = ", ".join(gap.fix for gap in behind if gap.source == source)
         task = f"Merge the edits from {source}, as {name} is behind on {fixes}"
