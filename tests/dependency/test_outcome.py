@@ -175,7 +175,6 @@ def test_patch_chooses_wheels_where_the_backend_does_not_serve(make, files, reas
             {"requirements.txt": "lib==1.0\n", "requirements-docs.txt": "parent\n"},
             "requirements-docs.txt",
         ),
-        ({"pyproject.toml": '[tool.poetry.dependencies]\nlib = "1.0"\n'}, "'poetry build'"),
     ],
 )
 def test_patch_names_the_installs_that_stay_unpatched(make, files, named):
@@ -279,3 +278,38 @@ def test_in_a_fresh_clone_patch_reopens_the_series(app):
     assert (opened["fixes"], opened["changes"]) == ([], [])
     write(opened["work_tree"], {"lib/__init__.py": ("fixed", "edited")})
     assert clone.run("refresh", "--json").by_fix("patch") == {"fix": "changed"}
+
+
+def test_the_pins_for_a_scanner_are_no_install(make):
+    app = make({"requirements.txt": "lib==1.0\n"})
+    app.fix("lib", "lib/__init__.py")
+    app.run("export", "--requirements", "audit-requirements.txt")
+    assert "audit" not in app.run("lint").out
+
+
+def test_a_clone_is_whole_whatever_git_ignores_or_converts(make):
+    app = make({"requirements.txt": "lib==1.0\n"})
+    write(app.root, {".gitignore": "*.patch\n*.lock\n", ".gitattributes": "* text=auto eol=crlf\n"})
+    app.fix("lib", "lib/__init__.py", "--wheel")
+    clone = app.clone()
+    assert "\r\n" in clone.read("patched/lib/constraints.txt")
+    clone.run("lint")
+    clone.run("refresh", "--check")
+    write(clone.root, {"patched/lib/wheels/lib/index.html": "Edited."})
+    assert "index.html is out of date" in clone.run("refresh", "--check", code=1).err
+
+
+def test_a_command_that_leaves_the_wheels_behind_says_so(make):
+    app = make({"requirements.txt": "lib==1.0\n"})
+    app.fix("lib", "lib/__init__.py", "--wheel")
+    assert "were not built from its patches" in app.run("drop", "fix").err
+    assert "gpatch unpatch lib" in app.run("refresh").err
+
+
+def test_a_gap_in_the_wheels_gets_no_flag_that_refresh_lacks(make):
+    app = make({"requirements.txt": "lib==1.0\n"})
+    app.fix("lib", "lib/__init__.py", "--wheel")
+    clone = app.clone()
+    (clone.root / "patched/lib/patches/1.0/fix.patch").unlink()
+    assert "--without" not in clone.run("refresh", code=65).err
+    assert "--without fix" in clone.run("wheel", "-o", "dist", code=65).err

@@ -203,3 +203,13 @@ def test_large_wheels_need_a_choice(app, index):
     assert "private index" in app.run("patch", "big==1", "--wheel", code=64).err
     assert not (app.root / "patched").exists()
     assert "MB to the repository" in app.run("patch", "big==1", "--only", "*").err
+
+
+def test_the_command_that_unpatch_gives_for_pdm_replaces_the_patched_copy(tmp_path, index):
+    app = project(tmp_path, index, "pdm")
+    app.fix("lib", "lib/__init__.py")
+    clone = app.clone()
+    clone.tool(*INSTALL["pdm"])
+    assert clone.answer("lib") == "fixed"
+    clone.tool(*clone.run("unpatch", "lib", "--json").json["install"].split())
+    assert clone.answer("lib") == "buggy"

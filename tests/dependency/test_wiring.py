@@ -14,6 +14,7 @@ from support.project import contents, write
 PROJECT = '[project]\nname = "app"\nversion = "1"\n'
 LINE = "./patched/my-lib{}  # my-lib, patched by gpatch\n"
 PATH = {"path": "patched/my-lib"}
+FOR_POETRY = "poetry.group.patched.dependencies.my-lib"
 UPSTREAM_HASH, OUR_HASH = "a" * 64, "b" * 64
 WHEELS = {"my_lib.whl": OUR_HASH}
 
@@ -89,18 +90,14 @@ def test_other_requirements_files_are_wired_if_they_name_the_package(tmp_path):
         ('\n[tool.uv.sources]\nMy_Lib = { index = "own" }  # why\n', "uv.sources.My_Lib", PATH),
         ("\n[tool]\nuv = { package = false }\n", "uv.sources.my-lib", PATH),
         ('\n[[tool.uv.index]]\nurl = "u"\n', "uv.sources.my-lib", PATH),
-        (
-            '\n[tool.poetry.dependencies]\nmy_lib = "^1.0"  # why\n',
-            "poetry.dependencies.my_lib",
-            PATH,
-        ),
-        ('\n[tool.poetry.dependencies]\nother = "*"\n', "poetry.dependencies.my-lib", PATH),
+        ('\n[tool.poetry.dependencies]\nmy_lib = "^1.0"  # why\n', FOR_POETRY, PATH),
+        ('\n[tool.poetry.dependencies]\nother = "*"\n', FOR_POETRY, PATH),
         (
             '\n[tool.poetry.group.dev.dependencies]\nmy-lib = {version = "1.0", extras = ["a"]}\n',
-            "poetry",
-            {"group": {"dev": {"dependencies": {"my-lib": PATH | {"extras": ["a"]}}}}},
+            "poetry.group.dev.dependencies.my-lib",
+            {"version": "1.0", "extras": ["a"]},
         ),
-        ('dependencies = ["a"]\n\n[tool.poetry]\nx = 1\n', "poetry.dependencies.my-lib", PATH),
+        ('dependencies = ["a"]\n\n[tool.poetry]\nx = 1\n', FOR_POETRY, PATH),
     ],
 )
 def test_a_pyproject_is_wired_and_restored(tmp_path, text, keys, expected):
@@ -229,3 +226,40 @@ def test_what_cannot_be_wired_is_refused(tmp_path, name, text, cause):
     with pytest.raises(GpatchError, match=cause):
         wire(tmp_path)
     assert contents(tmp_path) == before
+
+
+def test_a_path_among_poetrys_own_entries_moves_to_the_group(tmp_path):
+    own = PROJECT + '\n[tool.poetry.dependencies]\nmy-lib = "^1.0"\n'
+    undo = '[tool.gpatch.replaced]\n"tool.poetry.dependencies" = \'"^1.0"\'\n'
+    text = own.replace('"^1.0"', '{ path = "patched/my-lib" }')
+    write(tmp_path, {"pyproject.toml": text, "patched/my-lib/pyproject.toml": undo})
+    wire(tmp_path, former="1.0")
+    assert (
+        (tmp_path / "pyproject.toml").read_text().startswith(own + "\n[tool.poetry.group.patched]")
+    )
+    unwire(tmp_path)
+    assert (tmp_path / "pyproject.toml").read_text() == own
+
+
+@pytest.mark.parametrize(
+    ("entry", "admits"),
+    [
+        *((text, True) for text in ('"1.0"', '"^1.0"', '"1.*"', '"*"', '"^0.1 || ^1.0"')),
+        *((text, False) for text in ('"2.0"', '"~1.1"', '">=2, <3"', '{ version = "^2" }')),
+    ],
+)
+def test_a_poetry_entry_that_the_version_does_not_meet_is_moved(tmp_path, entry, admits):
+    line = f"my-lib = {entry}\n"
+    write(tmp_path, {"pyproject.toml": f"{PROJECT}\n[tool.poetry.dependencies]\n{line}"})
+    assert all(each.admits("1.0+gpatch") for _, each in wire(tmp_path).requirements())
+    assert (line in (tmp_path / "pyproject.toml").read_text()) == admits
+
+
+def test_the_input_of_a_wired_compiled_file_is_wired(tmp_path):
+    files = {
+        "requirements/base.in": "parent\n",
+        "requirements/base.txt": "my-lib==1.0\nparent==1\n",
+    }
+    write(tmp_path, files)
+    wire(tmp_path, wheels=WHEELS)
+    assert "-c ../patched/my-lib/constraints.txt" in (tmp_path / "requirements/base.in").read_text()

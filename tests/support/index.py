@@ -117,6 +117,7 @@ class Index:
         return self._publish(name, f"{stem}.tar.gz", stream.getvalue())
 
     def _publish(self, name, file_name, data):
+        name = name.lower()
         write(self.directory / name, {file_name: data})
         files = sorted((self.directory / name).glob("*-*"))
         digests = {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}

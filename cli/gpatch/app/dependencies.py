@@ -110,9 +110,14 @@ def plan_wiring(
     files = series_files(session.upstream(release), wiring, patched, patterns, wheels)
     if is_unpatched:
         files[series.root / WHEELS / ".gitignore"] = _NOT_FOR_CLONES
-    return {
-        path: new for path, new in (files | wiring.edited_files()).items() if new != _read(path)
-    }
+    files |= wiring.edited_files()
+    return {path: new for path, new in files.items() if not _holds(path, new)}
+
+
+def _holds(path: Path, data: bytes | None) -> bool:
+    """git may have checked a text file out with CRLF."""
+    old, is_text = _read(path), path.suffix not in (".whl", ".zip")
+    return old == data or bool(old and is_text and old.replace(b"\r\n", b"\n") == data)
 
 
 def change_project(
@@ -183,6 +188,8 @@ def follow_refresh(session: Session, changed: Collection[str]) -> None:
             if files or is_changed or _errors(session, wiring):
                 show_changes(session, change_project(session, wiring, files))
                 show_findings(_errors(session, wiring))
+                if not series.fixes:
+                    hint(f"No fix is left, so run 'gpatch unpatch {wiring.package}'.")
                 is_changed = True
     if is_changed:
         offer_to_install(series)
@@ -197,9 +204,10 @@ def wheels_are_stale(session: Session) -> bool:
     wiring = Wiring(Project(series.root.parent.parent), series.root.name)
     files = plan_wiring(session, wiring, release, patterns)
     stale = [path for path in files if path.is_relative_to(series.root)]
-    for path in (each for each in stale if each.suffix == ".whl"):
-        what = "is not upstream's file with the patches" if path.exists() else "is missing"
-        warn(f"{short_path(path)} {what}")
+    wheels = [each for each in stale if each.suffix == ".whl"]
+    for path in wheels or stale:
+        what = "is not upstream's file with the patches" if wheels else "is out of date"
+        warn(f"{short_path(path)} {what if path.exists() else 'is missing'}")
     return bool(stale)
 
 

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import wraps
 from typing import Any, TypeVar
 
 import click
 
+from gpatch.app.project_check import warn_of_project
 from gpatch.app.session import Session
 from gpatch.errors import GpatchError
 from gpatch.series.files import work_lock
+from gpatch.series.model import project_of
 from gpatch.series.operations import Operation, recording, running_operations
 from gpatch.ui.terminal import hint, note, short_path, warn
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
+_REWIRING = ("patch", "unpatch", "refresh")
 
 
 class _RecordedCommand(click.Command):
@@ -36,6 +40,8 @@ class _RecordedCommand(click.Command):
             finally:
                 for operation in running_operations():
                     _update_backend(operation)
+                    if self.name not in _REWIRING:
+                        _warn_of_installs(ctx.obj, operation)
                     for warning, advice in operation.warnings:
                         warn(short_path(warning))
                         hint(advice)
@@ -52,6 +58,14 @@ def _update_backend(operation: Operation) -> None:
 
         if update_backend(series):
             note(f"updated {short_path(series.root / 'backend')}, to read the new series.toml")
+
+
+def _warn_of_installs(session: Session, operation: Operation) -> None:
+    """Committed wheels do not follow the patches by themselves, nor the wiring the releases."""
+    series, files = operation.series, operation.files
+    if series and project_of(series.root) and any(each.endswith(".patch") for each in files):
+        with suppress(GpatchError):  # `lint` reports it, and the command has done its work
+            warn_of_project(session.for_series(os.path.relpath(series.root)))
 
 
 def command(name: str, *examples: str) -> Callable[[Callable[..., int | None]], click.Command]:

@@ -23,7 +23,7 @@ from gpatch.app.new_series import start_series
 from gpatch.app.rebasing import Report, rebase
 from gpatch.app.session import Session, progress
 from gpatch.dependency.committed_wheels import default_patterns, wheel_patterns
-from gpatch.dependency.install import record_hashes, require_locked_file
+from gpatch.dependency.install import keep_in_git, record_hashes, require_locked_file
 from gpatch.dependency.outcome import LIST_PACKAGES, check_project, obstacles_to_backend
 from gpatch.dependency.project import POETRY, Project
 from gpatch.dependency.release_wheels import ReleaseWheels
@@ -179,6 +179,7 @@ def _release_of(
     try:
         with start_series(new, name=None, subdir=None, pypi=root.name, git=None, archive=None):
             record_hashes(session.upstream(session.release()), update=True)
+            keep_in_git(session.series)
             session.reload()
             yield session.release()
     except BaseException:

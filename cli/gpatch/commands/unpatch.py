@@ -15,7 +15,7 @@ from gpatch.app.project_check import warn_of_project
 from gpatch.app.session import Session
 from gpatch.dependency.backend_files import installed_release
 from gpatch.dependency.install import install_command, upstream_hashes, without_installable
-from gpatch.dependency.project import PIP
+from gpatch.dependency.project import PDM, PIP
 from gpatch.dependency.wiring import Wiring
 from gpatch.errors import UsageError, did_you_mean, shell_line
 from gpatch.series.files import locked
@@ -52,8 +52,11 @@ def command(session: Session, requirement: str) -> None:
         out(f"Installs now take {package} from its index")
     rows = show_changes(session, changes)
     install = install_command(wiring, is_installed_patched=False)
-    if wiring.installers[:1] == [PIP]:  # the patched version meets the pin, so pip would keep it
+    # The patched version meets the pin, so these two would keep it.
+    if wiring.installers[:1] == [PIP]:
         install = f"pip uninstall -y {package} && {install}"
+    elif wiring.installers[:1] == [PDM]:
+        install = wiring.project.for_hint("pdm sync --reinstall")
     if session.as_json:
         out_json([], package=package, changes=rows, install=install)
     hint(f"Install it with '{install}'.")

@@ -32,6 +32,7 @@ from gpatch.upstream.store import Store
 
 # The usual .gitignore for Python has wheels/, and the series' own overrides that.
 _KEEP_WHEELS = f"\n# The patched wheels are committed.\n!/{WHEELS}/\n".encode()
+_KEEP_SERIES = b"\n# These are committed, whatever the project ignores.\n!*.patch\n!/series.lock\n"
 _CONFTEST = b'''\
 """Written by gpatch patch, to keep upstream's tests out of the project's own."""
 
@@ -39,6 +40,13 @@ import os
 
 collect_ignore = os.listdir(os.path.dirname(__file__))
 '''
+
+
+def keep_in_git(series: Series) -> None:
+    """A project may ignore *.patch or *.lock, and no clone could then install the new series."""
+    file = series.root / ".gitignore"
+    with transaction(series, undoable=False) as change:
+        change.write(file, file.read_bytes() + _KEEP_SERIES)
 
 
 def record_hashes(upstream: ReleaseTree, *, update: bool) -> None:

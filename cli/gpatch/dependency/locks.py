@@ -115,20 +115,27 @@ def lock_commands(
 def with_label(pdm_lock: Path, package: str) -> bytes:
     """PDM may lock a wheel without its local label, and would then keep any installed copy."""
     data = pdm_lock.read_bytes()
-    label = re.search(rf'(?i)"{package.replace("-", ".")}-([^-"]+\+gpatch[^-"]+)-'.encode(), data)
-    entry = rf'(?m)^(name = "{package}"\s+version = ")[^"]+'.encode()
+    name = _any_spelling(package)
+    label = re.search(rf'"{name}-([^-"]+\+gpatch[^-"]+)-'.encode(), data)
+    entry = rf'(?m)^(name = "{name}"\s+version = ")[^"]+'.encode()
     return re.sub(entry, rb"\g<1>" + label[1], data) if label else data
 
 
 def without_package(file: Path, package: str) -> bytes:
     """Poetry and Pipenv keep the wheel that they have locked, even if it has changed or is gone."""
     if file.name == LOCK_FILES[POETRY]:
-        entry = (
-            rf'(?ms)^\[\[package]]\s+name = "{package}".*?(?=^\[\[package]]|^\[(?!\[?package\.))'
-        )
-        return re.sub(entry.encode(), b"", file.read_bytes())
+        start = rf'^\[\[package]]\s+name = "{_any_spelling(package)}"'
+        entry = rf"(?ms){start}.*?(?=^\[\[package]]|^\[(?!\[?package\.))"
+        data = re.sub(entry.encode(), b"", file.read_bytes())
+        is_empty = not re.search(rb"(?m)^\[\[package]]|^package =", data)
+        return b"package = []\n" + data if is_empty else data  # Poetry needs the key
     lock = {
         group: {name: each for name, each in entries.items() if canonicalize_name(name) != package}
         for group, entries in _read_json(file).items()
     }
     return json.dumps(lock).encode()
+
+
+def _any_spelling(package: str) -> str:
+    """A pattern for a name. That of a wheel is locked as its metadata spells it."""
+    return f"(?i:{package.replace('-', '[-_.]+')})"

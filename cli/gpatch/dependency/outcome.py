@@ -17,7 +17,7 @@ from gpatch.dependency.project import PDM, PIPENV, POETRY, UV, Project
 from gpatch.dependency.release_wheels import default_version
 from gpatch.dependency.wheel import labelled
 from gpatch.dependency.wiring import Wiring
-from gpatch.dependency.wiring_pyproject import PDM_SOURCES, UV_SOURCES
+from gpatch.dependency.wiring_pyproject import PDM_SOURCES, POETRY_MAIN, UV_SOURCES
 from gpatch.errors import shell_line
 from gpatch.series.lock import Lock
 from gpatch.series.model import Series
@@ -159,10 +159,10 @@ def _other_installs(wiring: Wiring, patched: Patched) -> Iterator[Finding]:
         yield Finding("note", project.root / wiring.pipfile.name, message, hint)
     document = read_toml(project.pyproject)
     is_listed = value_at(document, ("project", "dependencies")) is not None
-    if POETRY in wiring.installers and not is_listed and not patched.has_wheels:
+    if not is_listed and wiring.pyproject.is_wired(POETRY_MAIN):
         if value_at(document, ("tool", POETRY, "package-mode")) is not False:
             message = f"'poetry build' writes this machine's path of {package} into the package"
-            yield Finding("warning", project.pyproject, message, f"Publish{_with_wheels(patched)}.")
+            yield _error(wiring, wiring.pyproject.name, message)._replace(level="warning")
     elif (is_listed or project.is_package) and not any(f.is_read_by_build for f in wiring.for_pip):
         message = f"'pip install .' reads no wiring, so it installs {package} unpatched"
         level: Literal["warning", "note"] = "warning" if project.is_package else "note"

@@ -28,3 +28,7 @@ def write_upstream_pins(file: Path, releases: Iterable[tuple[Series, Release]]) 
         raise UsageError(f"{file} exists, and gpatch export did not write it", "Name a new file.")
     write_atomically(file, b"\n".join([_HEADER, *map(str.encode, pins), b""]))
     return pins
+
+
+def is_for_scanners(file: Path) -> bool:
+    return file.read_bytes().startswith(_HEADER)

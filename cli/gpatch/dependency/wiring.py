@@ -14,6 +14,7 @@ from gpatch.dependency.locks import Locked, locked_entries
 from gpatch.dependency.patched import Patched
 from gpatch.dependency.project import PDM, PIP, PIPENV, POETRY, UV, Project
 from gpatch.dependency.requirement import Requirement
+from gpatch.dependency.upstream_pins import is_for_scanners
 from gpatch.dependency.wiring_pipfile import Pipfile
 from gpatch.dependency.wiring_pyproject import Pyproject
 from gpatch.dependency.wiring_requirements import RequirementsFile
@@ -74,7 +75,7 @@ class Wiring:
             with suppress(OSError, GpatchError):  # a fault there is not this project's to report
                 file = RequirementsFile(self._read(path), path, root, self.package)
                 is_wired = file.has_wiring or not known.isdisjoint(file.includes("rc"))
-                if file.requirements() and not is_wired:
+                if file.requirements() and not is_wired and not is_for_scanners(path):
                     yield file
 
     def wire(self, patched: Patched, former_version: str | None) -> None:
@@ -125,7 +126,8 @@ class Wiring:
             for file in files
             if file.is_open_ended and set(chosen).isdisjoint(self.with_includes(file))
         ]
-        chosen += [file for file in open_ended if file.name in _MAIN_FILES]
+        inputs = {file.path.with_suffix(".in") for file in chosen}  # or compiling would unwire it
+        chosen += [file for file in open_ended if file.name in _MAIN_FILES or file.path in inputs]
         if not (chosen or self.installers or self.pyproject.requirements()):
             chosen = [file for file in open_ended if len(self.with_includes(file)) == 1] or files[
                 :1
@@ -139,7 +141,7 @@ class Wiring:
         paths, build = requirements_files(root), self.project.build_settings()
         for path in paths:
             is_own = path.is_relative_to(root) and not path.is_relative_to(root / PATCHED)
-            if path not in files and is_own and path.is_file():
+            if path not in files and is_own and path.is_file() and not is_for_scanners(path):
                 files[path] = file = RequirementsFile(self._read(path), path, root, self.package)
                 file.is_read_by_build = bool(re.search(rf"(?<![\w-]){re.escape(path.name)}", build))
                 paths += file.includes("rc")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import tomlkit
@@ -12,7 +14,7 @@ from gpatch.dependency.patched import WHEELS, Patched, index_page, series_path
 from gpatch.dependency.requirement import Requirement
 from gpatch.dependency.toml_file import inline
 from gpatch.dependency.wiring_toml import WiredToml
-from gpatch.errors import UsageError
+from gpatch.errors import InputError, UsageError
 from gpatch.series.model import PATCHED
 
 UV_SOURCES = ("tool", "uv", "sources")
@@ -21,15 +23,17 @@ PDM_SOURCES = ("tool", "pdm", "source")
 _DEPENDENCIES = ("project", "dependencies")
 _UV_CONSTRAINTS = ("tool", "uv", "constraint-dependencies")
 _POETRY = ("tool", "poetry")
-_POETRY_MAIN = (*_POETRY, "dependencies")
+POETRY_MAIN = (*_POETRY, "dependencies")
 _POETRY_GROUP = (*_POETRY, "group", PATCHED)
-_POETRY_WHEELS = (*_POETRY_GROUP, "dependencies")
-_KEPT_FOR_POETRY = ("extras", "markers", "optional", "platform", "python")
+_POETRY_PATHS = (*_POETRY_GROUP, "dependencies")
+_POETRY_PIN_GROUP = (*_POETRY, "group", f"{PATCHED}-versions")
+_POETRY_PINS = (*_POETRY_PIN_GROUP, "dependencies")
 
 
 class Pyproject(WiredToml):
     def requirements(self) -> list[Requirement]:
-        return [requirement for _, _, requirement in self._requirements()]
+        in_tables = map(self._poetry_requirement, (*self.poetry_tables(), _POETRY_PINS))
+        return [*(each for _, _, each in self._requirements()), *filter(None, in_tables)]
 
     def move_pins(self, patched: Patched) -> None:
         """Pin to upstream's version each requirement that the patched package does not meet."""
@@ -82,13 +86,18 @@ class Pyproject(WiredToml):
         self._add_index(PDM_SOURCES, url=url, type="find_links", include_packages=[self._package])
 
     def wire_poetry(self, patched: Patched, former_version: str | None) -> None:
-        if patched.wheels is None:
-            self._give_poetry_the_directory()
-        else:
-            self._give_poetry_a_wheel(*patched.wheels)
-        if former_version in (None, patched.upstream_version):
-            return
+        wheel = "".join(f"/{WHEELS}/{name}" for name in patched.wheels or ())
+        self._give_poetry(series_path(self._package) + wheel)
+        # Poetry compares no version with a path. It does compare two, so a raised pin fails.
+        if self._file.get(_POETRY_PIN_GROUP) is None:
+            self._file.set((*_POETRY_PIN_GROUP, "optional"), True)
+        if self.entry(_POETRY_PINS) != patched.version:
+            self._write(_POETRY_PINS, tomlkit.string(patched.version))
+        is_upgrade = former_version not in (None, patched.upstream_version)
         for table in self.poetry_tables():
+            wanted = self._poetry_requirement(table)
+            if not is_upgrade and (not wanted or wanted.admits(patched.version)):
+                continue
             if was := self.undo.replaced.get(dotted := ".".join(table)):
                 self.undo.replaced[dotted] = _with_version(was, patched.upstream_version)
             if not self.is_wired(table) and not isinstance(old := self.entry(table), list):
@@ -97,49 +106,50 @@ class Pyproject(WiredToml):
                     self._write(table, tomlkit.value(moved))
 
     def unwire(self) -> None:
-        has_wheels = self.is_wired(_POETRY_WHEELS) or self.gives_uv_wheels()
+        is_given = self.is_wired(_POETRY_PATHS) or self.gives_uv_wheels()
         for table in (UV_SOURCES, *self.poetry_tables()):
-            if self.is_wired(table) or (has_wheels and ".".join(table) in self.undo.replaced):
+            if self.is_wired(table) or (is_given and ".".join(table) in self.undo.replaced):
                 self._restore_entry(table)
-        if self._file.get(_POETRY_GROUP) == {"optional": True}:
-            self._file.remove((*_POETRY_GROUP, "optional"))
+        if self.entry(_POETRY_PINS) is not None:
+            self._remove_entry(_POETRY_PINS)
+        for group in (_POETRY_PIN_GROUP, _POETRY_GROUP):
+            if self._file.get(group) == {"optional": True}:
+                self._file.remove((*group, "optional"))
         self._remove_index(PDM_SOURCES)
         self._remove(_UV_LINKS, self._page)
         for keys in (_UV_CONSTRAINTS, _DEPENDENCIES):
             self._remove_added(keys)
 
     def poetry_tables(self) -> list[Keys]:
-        """Those that name the package."""
+        """Those that name the package, but for the one that only pins its version."""
         groups = self._file.get((*_POETRY, "group")) or ()
         in_groups = [(*_POETRY, "group", name, "dependencies") for name in groups]
-        tables = (_POETRY_MAIN, (*_POETRY, "dev-dependencies"), *in_groups)
-        return [table for table in tables if self.entry(table) is not None]
+        tables = (POETRY_MAIN, (*_POETRY, "dev-dependencies"), *in_groups)
+        return [each for each in tables if self.entry(each) is not None and each != _POETRY_PINS]
 
-    def _give_poetry_the_directory(self) -> None:
-        tables = set(self.poetry_tables())
-        for keys, _, _ in self._requirements():
-            if keys[0] == "project":
-                tables.add(_POETRY_MAIN)
-            elif keys[0] == "dependency-groups":
-                tables.add((*_POETRY, "group", keys[1], "dependencies"))
-        if not tables and self._file.get(_DEPENDENCIES) is not None:
-            self._append(_DEPENDENCIES, self._package)  # Poetry ignores its own table without this
-            self.undo.added_to.append(".".join(_DEPENDENCIES))
-        for table in sorted(tables or [_POETRY_MAIN]):
-            old = self.entry(table)
-            kept = {k: old[k] for k in _KEPT_FOR_POETRY if isinstance(old, dict) and k in old}
-            self._set_entry(table, {"path": series_path(self._package), **kept})
+    def _poetry_requirement(self, table: Keys) -> Requirement | None:
+        """`^` and `~` are read as lower bounds. What only Poetry can read is left to its lock."""
+        entry = self.entry(table)
+        text = str((entry.get("version") if isinstance(entry, dict) else entry) or "").strip()
+        text = re.sub(r"^=?(?=\d)", "==", re.sub(r"^[~^]\s*(?=\d)", ">=", text))
+        with suppress(InputError):
+            if text.startswith(tuple("<>=!~")):
+                return Requirement.parse(self._package + text, self._package, self.name)
+        return None
 
-    def _give_poetry_a_wheel(self, wheel: str) -> None:
-        """Poetry locks one file for all groups, and an optional group installs nothing itself."""
-        for table in self.poetry_tables():
+    def _give_poetry(self, path: str) -> None:
+        """Poetry locks one source for all groups, and an optional group installs nothing itself."""
+        self._remove_added(_DEPENDENCIES)
+        for table in (each for each in self.poetry_tables() if each != _POETRY_PATHS):
+            if self.is_wired(table):  # a path in place of the project's own entry hides its pin
+                self._restore_entry(table)
             old = self.entry(table)
             if isinstance(old, dict) and "source" in old:
                 others = {key: value for key, value in old.items() if key != "source"}
                 self._set_entry(table, {"version": "*", **others})
         if self._file.get(_POETRY_GROUP) is None:
             self._file.set((*_POETRY_GROUP, "optional"), True)
-        self._set_entry(_POETRY_WHEELS, {"path": f"{series_path(self._package)}/{WHEELS}/{wheel}"})
+        self._set_entry(_POETRY_PATHS, {"path": path})
 
     def _requirements(self) -> Iterator[tuple[Keys, int, Requirement]]:
         """Each one on the package, with the list that has it and its place there."""
