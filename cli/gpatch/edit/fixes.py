@@ -10,7 +10,6 @@ from typing import NamedTuple
 from gpatch.engine.stack import Stack
 from gpatch.engine.state import read_tree
 from gpatch.errors import Conflict, GpatchError, InputError, UsageError
-from gpatch.series import sync
 from gpatch.series.model import Series
 from gpatch.series.names import require_free
 from gpatch.series.patches import load_patch, load_stack
@@ -92,7 +91,6 @@ def retire(tree: WorkTree, name: str, why: str) -> EditResult:
             change.editor.remove_from(name, key, tree.release)
         is_new = tree.release not in tree.series.fixes[name].not_needed
         restacked = _remove_patch(change, tree, name) if is_new else []
-        sync.forget_doubts(change.lock, tree.release, name)
     return EditResult(restacked, follow(_built_with([tree], name), change.result()))
 
 

@@ -124,9 +124,6 @@ def split(
         lacking = _lacking_hunks(change.lock, releases, name, assignment, first)
         _add_tables(change, series, fix, summaries)
         _record_absences(change.editor, series, name, assignment, lacking)
-        for spared in filter(fix.not_needed.__contains__, change.lock.synced):
-            if name in (entries := change.lock.synced[spared]):
-                entries |= {part: {} for part in summaries}  # `rewrite` fills them in
         restacked = []
         for release in (each for each in releases if each.name in assignment):
             patch, hunks = release.stack[name], assignment[release.name]

@@ -24,6 +24,7 @@ from gpatch.rebase.state import FromBranch, FromEdits, FromItself, PatchTexts, R
 from gpatch.series.lock import GIT_MERGE, Review
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
+from gpatch.series.sync import KEPT_UPSTREAM, UPSTREAMED
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.upstream.git_tree import GitTree
 from gpatch.worktree.base import BaseTree
@@ -31,9 +32,6 @@ from gpatch.worktree.export import export, record_base
 from gpatch.worktree.refresh import rebuild
 from gpatch.worktree.repository import Commit, Repository
 from gpatch.worktree.tree import WorkTree
-
-_UPSTREAMED = "Upstream has this change"
-_KEPT_UPSTREAM = "Its conflict was resolved by keeping upstream's code"
 
 
 class Merged(NamedTuple):
@@ -223,9 +221,9 @@ def _revision_merged(state: RebaseState, source: FixSource, fix: str) -> str:
 
 def _why_not_needed(outcome: FixOutcome) -> str:
     if outcome.method == "dropped":
-        return _KEPT_UPSTREAM
+        return KEPT_UPSTREAM
     guesses = ", ".join(map(str, outcome.guesses))
-    return f"{_UPSTREAMED}, as a merge rule judged ({guesses})" if guesses else _UPSTREAMED
+    return f"{UPSTREAMED}, as a merge rule judged ({guesses})" if guesses else UPSTREAMED
 
 
 def _record_reviews(change: Transaction, replay: Replay, patches: dict[str, Patch]) -> None:

@@ -32,9 +32,9 @@ def gaps_of(series: Series, lock: Lock, release: str) -> list[Gap]:
     behind = sync.behind(series, lock, release)
     gaps: list[Gap] = []
     for name, fix in series.fixes.items():
-        if release in fix.not_needed or series.has_patch_file(release, name):
+        if sync.is_tracked(series, release, name):
             gaps += _in_doubt(series, lock, release, name, behind.get(name, []))
-        else:
+        elif release not in fix.not_needed:
             gaps += _without_patch(series, lock, release, fix)
     for name in sorted(files - series.fixes.keys()):
         message = f"patches/{release}/{name}.patch belongs to no fix"

@@ -9,13 +9,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from copy import copy
-from typing import Any
 
 from gpatch.series.lock import Lock, Partial
 from gpatch.series.model import Series
 from gpatch.series.patches import releases_with, revision_of
 
 _PARTIAL = "partial"  # in place of the revision of a patch that `import --reject` left incomplete
+# The reasons that a rebase gives for `not_needed`.
+UPSTREAMED = "Upstream has this change"
+KEPT_UPSTREAM = "Its conflict was resolved by keeping upstream's code"
 
 
 def behind(series: Series, lock: Lock, release: str) -> dict[str, list[str]]:
@@ -30,7 +32,7 @@ def behind(series: Series, lock: Lock, release: str) -> dict[str, list[str]]:
             and (now := revision_of(series, other, fix))
             and not lock.is_same_revision(other, fix, revisions[other], now)
         ]
-        if edited and _is_tracked(series, lock, release, fix):
+        if edited and is_tracked(series, release, fix):
             found[fix] = edited
     return found
 
@@ -40,7 +42,7 @@ def record_writes(series: Series, lock: Lock, release: str, revisions: Mapping[s
     if any(not series.patch_path(release, fix).exists() for fix in revisions):
         lock.add_headings(series)
     for fix, revision in revisions.items():
-        for other in _others(series, lock, release, fix):
+        for other in _others(series, release, fix):
             before = revision_of(series, release, fix) or revision
             entry = _entry(lock, other, fix)
             if entry.setdefault(release, before) == _PARTIAL:
@@ -75,7 +77,7 @@ def record_partial(
 ) -> None:
     """A patch is incomplete, so its next revision is no edit that other releases lack."""
     lock.partial.setdefault(release, {})[fix] = Partial(release, ", ".join(dict.fromkeys(paths)))
-    for other in _others(series, lock, release, fix):
+    for other in _others(series, release, fix):
         _entry(lock, other, fix)[release] = _PARTIAL
 
 
@@ -83,7 +85,7 @@ def record_rewrite(series: Series, lock: Lock, release: str, fix: str, revision:
     """A patch is about to get another revision, which is no edit that other releases lack."""
     before = revision_of(series, release, fix)
     for other in series.releases:
-        if not (series.fixes[fix].has_patch_for(other) or _is_tracked(series, lock, other, fix)):
+        if not (series.fixes[fix].has_patch_for(other) or is_tracked(series, other, fix)):
             continue
         entry = _entry(lock, other, fix)
         recorded = entry.get(release)
@@ -109,7 +111,7 @@ def record_rebase(
     inherited = _entry(lock, source, fix) | {source: merged}
     inherited.pop(release, None)
     _entry(lock, release, fix).update(inherited)
-    for other in _others(series, lock, release, fix) if revision else ():
+    for other in _others(series, release, fix) if revision else ():
         _entry(lock, other, fix)[release] = revision
 
 
@@ -126,30 +128,19 @@ def mark_up_to_date(
 
 def copy_doubts(lock: Lock, fix: str, source: str, release: str) -> None:
     """A release takes over the reason why `source` does not need a fix."""
-    for table in _doubts(lock):
+    for table in (lock.by_fix()[key] for key in ("synced", "partial", "review")):
         if entry := table.get(source, {}).get(fix):
             table.setdefault(release, {})[fix] = copy(entry)
 
 
-def forget_doubts(lock: Lock, release: str, fix: str) -> None:
-    for table in _doubts(lock):
-        table.get(release, {}).pop(fix, None)
+def _others(series: Series, release: str, fix: str) -> list[str]:
+    return [each for each in series.releases_but(release) if is_tracked(series, each, fix)]
 
 
-def _doubts(lock: Lock) -> list[dict[str, dict[str, Any]]]:
-    """The tables from which a fix can have a gap, although it has a patch or a reason."""
-    return [lock.synced, lock.partial, lock.reviews]
-
-
-def _others(series: Series, lock: Lock, release: str, fix: str) -> list[str]:
-    return [each for each in series.releases_but(release) if _is_tracked(series, lock, each, fix)]
-
-
-def _is_tracked(series: Series, lock: Lock, release: str, fix: str) -> bool:
-    """Whether an edit elsewhere puts the release behind. A reason given to `retire` stands."""
-    if release in series.fixes[fix].not_needed:
-        return fix in lock.synced.get(release, {})
-    return series.has_patch_file(release, fix)
+def is_tracked(series: Series, release: str, fix: str) -> bool:
+    """Whether the release has a patch or a rebase's reason. A reason that a person gave stands."""
+    reason = series.fixes[fix].not_needed.get(release, "")
+    return reason.startswith((UPSTREAMED, KEPT_UPSTREAM)) or series.has_patch_file(release, fix)
 
 
 def _entry(lock: Lock, release: str, fix: str) -> dict[str, str]:
