@@ -451,3 +451,76 @@ def test_a_fix_that_waits_to_be_picked_is_named(team):
     assert_warned(team, "v1", "add")
     team.run("rebase", "--abort")
     assert not gaps(team)
+
+
+@pytest.mark.parametrize("is_propagated_first", [True, False])
+def test_an_edit_reaches_the_release_that_another_branch_ported_to(team, is_propagated_first):
+    for release in ("v2", "v3"):
+        team.run("release", "add", release)
+    commit(team)
+    git(team.root, "checkout", "-qb", "other")
+    port(team, to="v3")
+    commit(team)
+    git(team.root, "checkout", "-q", "main")
+    port(team)
+    write(team.work("v2"), PI)
+    team.run("refresh", "plus", "-r", "v2", *["--propagate"] * is_propagated_first)
+    commit(team)
+    subprocess.run(["git", "merge", "other"], cwd=team.root, capture_output=True)
+    team.run("refresh")
+    assert ("plus", "v3", "behind") in gaps(team)
+    team.run("refresh", "--propagate")
+    assert "math.pi" in shipped(team, "v3")
+
+
+def test_a_part_that_had_no_hunks_in_a_release_is_behind_once_it_is_edited(team):
+    write(team.work(), {"README": "Edited.\n"})
+    team.run("refresh", "plus", "-r", "v1")
+    team.add_release("v4", {"README": "Edited.\n"})
+    port(team, to="v4")
+    team.run("rebase", "--accept", "plus")
+    team.run("split", "plus", "--into", "readme", "--path", "README")
+    assert not gaps(team)
+    write(team.work(), PI)
+    team.run("refresh", "readme", "-r", "v1")
+    assert gaps(team) == {("readme", "v4", "behind")}
+
+
+def test_a_fix_stays_unported_when_only_a_later_release_is_left_to_have_it(team):
+    upgrade(team)
+    team.run("release", "add", "v3")
+    port(team, to="v3")
+    new(team, "pi", PI)
+    port(team, "pi", to="v3")
+    team.run("release", "drop", "v1")
+    assert gaps(team) == {("pi", "v2", "unported")}
+    shell(suggested(team.run(*shipping(team, "v2")[2]), "rebase"), team.root)
+    assert not gaps(team)
+
+
+def test_the_edit_of_a_dropped_release_is_still_lacking_where_upstream_has_the_rest(team):
+    upgrade(team)
+    write(team.work(), PI)
+    team.run("refresh", "plus", "-r", "v1")
+    team.run("release", "drop", "v1")
+    team.add_release("v4", PLUS)
+    team.run("rebase", "--from", "v2", "--to", "v4", "--no-verify")
+    assert ("plus", "v4", "needs-review") in gaps(team)
+
+
+def test_naming_a_fix_warns_of_one_that_it_requires_and_that_has_no_patch(team):
+    new(team, "top", {"pkg/__init__.py": "TOP = 1\n"})
+    write(team.root, {"series.toml": ('name = "top"', 'name = "top"\nrequires = ["plus"]')})
+    upstream_takes_plus(team)
+    write(team.work(), PI)
+    team.run("refresh", "plus", "-r", "v1")
+    assert "v4 is behind" in team.run(*shipping(team, "v4")[2], "top").err
+
+
+def test_a_squash_into_a_retired_fix_hides_no_incomplete_one(tmp_path):
+    team = import_half(tmp_path)
+    new(team, "readme", {"README": "Ours.\n"})
+    team.add_release("v2", PLUS)
+    team.run("retire", "readme", "-r", "v2", "--why", "It has its own")
+    port(team)
+    assert "a squash would hide" in team.run("squash", "half", "--into", "readme", code=64).err

@@ -211,7 +211,7 @@ def _merge_edits(
 ) -> tuple[int, Rows]:
     series, earlier = session.series, {}
     for fix in fixes:
-        revision = session.lock.synced[release][fix][source]
+        revision = sync.up_to_date_with(session.lock, release, fix)[source]
         if texts := find_earlier(series, session.lock, source, fix, revision, recent):
             earlier[fix] = texts
         else:

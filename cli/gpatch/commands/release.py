@@ -7,7 +7,6 @@ from gpatch.app.session import Session
 from gpatch.edit.releases import add_release, drop_release
 from gpatch.errors import shell_line
 from gpatch.rebase.resume import require_no_rebase_from
-from gpatch.series.gaps import gaps_of
 from gpatch.ui.series import tell_of_backup, tell_of_kept_tree
 from gpatch.ui.terminal import hint, note, out, out_json, table, warn
 
@@ -53,13 +52,7 @@ def drop(session: Session, name: str) -> None:
     """Drop a release, with its patches, pins, proofs and work tree."""
     tree = session.work_tree(session.series.release(name))
     require_no_rebase_from(tree.series, tree.release)
-    lacking = [
-        gap
-        for other in tree.series.releases_but(tree.release)
-        for gap in gaps_of(tree.series, session.lock, other)
-        if gap.source == tree.release
-    ]
-    series = drop_release(tree)
+    series, lacking = drop_release(tree)
     had = [fix.name for fix in tree.series.fixes.values() if fix.has_patch_for(tree.release)]
     if session.as_json:
         out_json(({"name": fix, "release": tree.release} for fix in had), release=tree.release)

@@ -14,7 +14,7 @@ from gpatch.engine.state import Edits
 from gpatch.errors import Conflict, UsageError
 from gpatch.series import sync
 from gpatch.series.editor import RELATIONS, SeriesEditor
-from gpatch.series.gaps import MISSING, UNPORTED, gaps_of
+from gpatch.series.gaps import MISSING, NEEDS_REVIEW, PARTIAL, UNPORTED, gaps_of
 from gpatch.series.lock import Lock
 from gpatch.series.model import Fix, Series
 from gpatch.series.patches import load_stack, missing_patch, releases_with
@@ -41,9 +41,16 @@ class ReleasePatches:
         return layers_of(self.stack, self.base.files, [fix for fix in order if fix in self.stack])
 
     def rewrite(
-        self, change: Transaction, layers: list[Layer], headers: Mapping[str, bytes] | None = None
+        self,
+        change: Transaction,
+        layers: list[Layer],
+        headers: Mapping[str, bytes] | None = None,
+        among: Collection[str] = (),
     ) -> list[tuple[str, str]]:
-        """Write these layers as the release's patches, and return the ones that changed."""
+        """Write these layers as the release's patches, and return the ones that changed.
+
+        `among` are the releases in which the same command regroups hunks.
+        """
         exported = export(change, self.base, layers, headers)
         written = Stack([each.patch for each in exported])
         paths = {*self.stack.paths, *written.paths}
@@ -56,7 +63,7 @@ class ReleasePatches:
         changed = [each.patch for each in exported if each.outcome != "unchanged"]
         series = change.result()  # not for each patch, since it parses all of series.toml
         for patch in changed:
-            sync.record_rewrite(series, change.lock, self.name, patch.name, patch.revision)
+            sync.record_rewrite(series, change.lock, self.name, patch.name, patch.revision, among)
         return [(self.name, patch.name) for patch in changed]
 
 
@@ -91,11 +98,12 @@ def require_in_step(change: Transaction, *names: str) -> None:
 def _require_no_hidden_gap(series: Series, lock: Lock, names: Collection[str]) -> None:
     """A release that lacks one of the fixes would seem to have the whole of the combined one."""
     for release in series.releases:
-        if any(series.has_patch_file(release, name) for name in names):
-            for gap in gaps_of(series, lock, release):
-                if gap.fix in names and gap.kind in (MISSING, UNPORTED):
-                    cause = f"{gap.message}, which a squash would hide; nothing was written"
-                    raise UsageError(cause, *gap.hints)
+        has_patch = any(series.has_patch_file(release, name) for name in names)
+        hidden = (MISSING, UNPORTED) if has_patch else (PARTIAL, NEEDS_REVIEW)
+        for gap in gaps_of(series, lock, release):
+            if gap.fix in names and gap.kind in hidden:
+                cause = f"{gap.message}, which a squash would hide; nothing was written"
+                raise UsageError(cause, *gap.hints)
 
 
 def _pass_on_doubts(lock: Lock, release: str, name: str, into: str) -> None:
@@ -149,11 +157,12 @@ def squash(trees: Sequence[WorkTree], names: Collection[str], into: str) -> Edit
         change.editor.reorder([each for each in order if each not in renamed])
         _link_notes(change, series, fixes, series.fixes[into])
         restacked = []
+        among = [each.name for each in releases if any(name in each.stack for name in renamed)]
         for release in releases:
             stack = release.stack
-            if any(name in stack for name in renamed) or is_reordered(stack, order):
+            if release.name in among or is_reordered(stack, order):
                 layers = _folded(release.layers(order), renamed)
-                restacked += release.rewrite(change, layers, _header(stack, renamed, into))
+                restacked += release.rewrite(change, layers, _header(stack, renamed, into), among)
         for release, name in product(releases, renamed):
             _pass_on_doubts(change.lock, release.name, name, into)
             change.write(series.patch_path(release.name, name), None)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from gpatch.engine.selection import Gap
 from gpatch.errors import UnavailableError, UsageError
 from gpatch.series import sync
+from gpatch.series.gaps import gaps_of
 from gpatch.series.lock import Lock, Pin, Review
 from gpatch.series.model import Release, Series
 from gpatch.series.names import release_name, require_free
@@ -52,7 +54,8 @@ def _inherit_fixes(change: Transaction, release: str) -> None:
             change.editor.set_wanted(name, release)
 
 
-def drop_release(tree: WorkTree) -> Series:
+def drop_release(tree: WorkTree) -> tuple[Series, list[Gap]]:
+    """Also returns the gaps of other releases that its patches would have closed."""
     series, release = tree.series, tree.release
     if len(series.releases) == 1:
         raise UsageError(
@@ -61,23 +64,26 @@ def drop_release(tree: WorkTree) -> Series:
         )
     tree.require_clean()
     with transaction(series) as change:
-        _review_what_is_behind(series, change.lock, release)
+        lacking = _keep_gaps(series, change.lock, release)
         change.editor.remove_release(release)
         change.lock.prune(change.result())
         for name in series.fixes:
             change.write(series.patch_path(release, name), None)
-    return change.result()
+    return change.result(), lacking
 
 
-def _review_what_is_behind(series: Series, lock: Lock, dropped: str) -> None:
-    """No release can be behind one that is gone, so the edits that they lack need review."""
-    doubt = f"it lacks an edit that was made in {dropped}"
+def _keep_gaps(series: Series, lock: Lock, dropped: str) -> list[Gap]:
+    """What other releases lack of the one that goes needs review, or nothing would show it."""
+    lacking, doubt = [], f"{sync.LACKS_EDIT} {dropped}"
     for release in series.releases_but(dropped):
-        for name, edited_in in sync.behind(series, lock, release).items():
-            if dropped in edited_in:
+        for gap in (each for each in gaps_of(series, lock, release) if each.source == dropped):
+            lacking.append(gap)
+            if not gap.blocks:
                 reviews = lock.reviews.setdefault(release, {})
-                review = reviews.get(name) or Review(revision_of(series, release, name) or "", ())
-                reviews[name] = review._replace(guesses=(*review.guesses, doubt))
+                first = Review(revision_of(series, release, gap.fix) or "", ())
+                review = reviews.get(gap.fix, first)
+                reviews[gap.fix] = review._replace(guesses=(*review.guesses, doubt))
+    return lacking
 
 
 def _likely_revision(series: Series, upstream: str, given: str) -> str:

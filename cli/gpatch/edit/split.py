@@ -23,6 +23,7 @@ from gpatch.series.hunks import NumberedHunk, is_counterpart, numbered_hunks
 from gpatch.series.lock import Lock, Partial
 from gpatch.series.model import Fix, Series
 from gpatch.series.names import fix_name, taken_names
+from gpatch.series.sync import NO_SUCH_HUNKS
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.worktree.export import subject_of
 from gpatch.worktree.layers import Layer, files_of, layers_of, with_layers
@@ -132,7 +133,7 @@ def split(
             # A header that only repeats the old summary is replaced by one with the new summary.
             text = patch.header + patch.trailer
             headers = {} if heir == name or text == subject_of(series, name) else {heir: text}
-            restacked += release.rewrite(change, layers, headers)
+            restacked += release.rewrite(change, layers, headers, assignment)
             _divide_reviews(change.lock, release.name, patch, hunks)
             if heir != name:
                 change.write(series.patch_path(release.name, name), None)
@@ -213,7 +214,7 @@ def _record_absences(
     for release, own in parts.items():
         for part in sorted(every - own - lacking.get(release, {}).keys()):
             if any(part in parts[each] and series.is_older(each, release) for each in parts):
-                editor.set_not_needed(part, release, f"{name} had no such hunks in this release")
+                editor.set_not_needed(part, release, f"{name} {NO_SUCH_HUNKS}")
             else:
                 editor.set_wanted(part, release, False)
 

@@ -139,7 +139,7 @@ class Selection:
         self._is_whole = is_whole and not request.names
         requires = {name: entry.requires for name, entry in fixes.items()}
         patched = [name for name in asked if fixes[name].has_patch]
-        needed = with_required(requires, patched)
+        needed = self._needed = with_required(requires, patched)
         self.names = [name for name in needed if fixes[name].has_patch]
         blocked = {gap.fix for gap in catalog.gaps if gap.blocks}
         self.wanted = [*self.names, *(name for name in (*asked, *needed) if name in blocked)]
@@ -152,7 +152,7 @@ class Selection:
         gaps = [gap for gap in self.catalog.gaps if gap.fix not in self._excluded]
         blocking = [gap for gap in gaps if gap.blocks and gap.fix in self.wanted]
         if not blocking:
-            selected = {*self.asked, *self.names}
+            selected = {*self.asked, *self._needed}
             return [gap for gap in gaps if self._is_whole or gap.fix in selected]
         cause, hints = blocking[0].message, list(blocking[0].hints)
         if len(blocking) > 1:

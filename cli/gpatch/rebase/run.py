@@ -24,7 +24,7 @@ from gpatch.rebase.state import FromBranch, FromEdits, FromItself, PatchTexts, R
 from gpatch.series.lock import GIT_MERGE, Review
 from gpatch.series.model import Series
 from gpatch.series.patches import load_stack
-from gpatch.series.sync import KEPT_UPSTREAM, UPSTREAMED
+from gpatch.series.sync import KEPT_UPSTREAM, LACKS_EDIT, UPSTREAMED
 from gpatch.series.transaction import Transaction, transaction
 from gpatch.upstream.git_tree import GitTree
 from gpatch.worktree.base import BaseTree
@@ -195,7 +195,10 @@ def _record(change: Transaction, merged: Merged) -> dict[str, Patch]:
     for outcome in finished:
         if outcome.is_unneeded and not source.amends:
             source.mark_not_needed(change, series, outcome.fix, release, _why_not_needed(outcome))
+            doubts = source.unreviewed(change.lock, outcome.fix)
             change.lock.clear_review(release, outcome.fix)
+            if lacking := tuple(each for each in doubts if each.startswith(LACKS_EDIT)):
+                change.lock.reviews.setdefault(release, {})[outcome.fix] = Review("", lacking)
             continue
         source.add_release(change, series, outcome.fix, release)
         if outcome.fix not in replay.onto.stack:

@@ -69,11 +69,12 @@ def _without_patch(series: Series, lock: Lock, release: str, fix: Fix) -> Iterat
     hints = [port, f"If {release} does not need it, run '{retire}'."]
     message = f"{name} has no patch for {release}"
     if not fix.has_patch_for(release):
-        if source and series.is_older(source, release):
-            yield Gap(name, UNPORTED, message, hints, source)
-        elif not any(map(fix.covers, series.releases)):  # its release has been dropped
+        is_marked = name in lock.reviews.get(release, {})  # as the release that had it was dropped
+        if not any(map(fix.covers, series.releases)):
             hints = [f"Restore its patch from version control, or run 'gpatch drop {name}'."]
             yield Gap(name, UNPORTED, f"{name} has no patch for any release", hints)
+        elif is_marked or (source and series.is_older(source, release)):
+            yield Gap(name, UNPORTED, message, hints if source else hints[1:], source)
     elif source:
         yield Gap(name, MISSING, message, hints, source, blocks=True)
     else:
@@ -113,15 +114,18 @@ def _in_doubt(
     accept = f"'gpatch rebase --accept {name} --to {release}'"
     if partial := lock.partial.get(release, {}).get(name):
         cause = GIT_MERGE if partial.imported_in == GIT_MERGE else "import"
-        finish = f"Make them in the work tree, and run 'gpatch refresh {name} -r {release}'."
-        if release in series.fixes[name].not_needed:
-            source = series.source_for(name, release) or release
-            finish = f"Make them in {source}, and run 'gpatch refresh --propagate -r {source}'."
+        hints = [f"To give them up, run {accept}."]
+        if release not in series.fixes[name].not_needed:
+            refresh = f"gpatch refresh {name} -r {release}"
+            hints.insert(0, f"Make them in the work tree, and run '{refresh}'.")
+        elif source := series.source_for(name, release):
+            refresh = f"gpatch refresh --propagate -r {source}"
+            hints.insert(0, f"Make them in {source}, and run '{refresh}'.")
         yield Gap(
             name,
             PARTIAL,
             f"{name} is incomplete in {release}: {cause} left out hunks of {partial.files}",
-            [finish, f"To give them up, run {accept}."],
+            hints,
             blocks=True,
         )
     for source in edited_in:

@@ -7,7 +7,7 @@ that a rebase found not to be needed, since that was true only of the patch that
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 
 from gpatch.series.lock import Lock, Partial
@@ -15,15 +15,18 @@ from gpatch.series.model import Series
 from gpatch.series.patches import releases_with, revision_of
 
 _PARTIAL = "partial"  # in place of the revision of a patch that `import --reject` left incomplete
-# The reasons that a rebase gives for `not_needed`.
+# The reasons that `rebase` and `split` give for `not_needed`.
 UPSTREAMED = "Upstream has this change"
 KEPT_UPSTREAM = "Its conflict was resolved by keeping upstream's code"
+NO_SUCH_HUNKS = "had no such hunks in this release"
+LACKS_EDIT = "it lacks an edit that was made in"  # to be reviewed, as that release is gone
 
 
 def behind(series: Series, lock: Lock, release: str) -> dict[str, list[str]]:
     """By fix, the other releases in which it has been edited since."""
     found = {}
-    for fix, revisions in lock.synced.get(release, {}).items():
+    for fix in lock.synced.get(release, {}):
+        revisions = up_to_date_with(lock, release, fix)
         having = releases_with(series, fix, series.releases) if fix in series.fixes else []
         edited = [
             other
@@ -35,6 +38,16 @@ def behind(series: Series, lock: Lock, release: str) -> dict[str, list[str]]:
         if edited and is_tracked(series, release, fix):
             found[fix] = edited
     return found
+
+
+def up_to_date_with(lock: Lock, release: str, fix: str) -> dict[str, str]:
+    """If two branches each ported a fix, only the release that it came from knows of both."""
+    own = lock.synced.get(release, {}).get(fix, {})
+    known: dict[str, str] = {}
+    for other in own:
+        known |= lock.synced.get(other, {}).get(fix, {})
+    known.pop(release, None)
+    return known | own
 
 
 def record_writes(series: Series, lock: Lock, release: str, revisions: Mapping[str, str]) -> None:
@@ -81,13 +94,18 @@ def record_partial(
         _entry(lock, other, fix)[release] = _PARTIAL
 
 
-def record_rewrite(series: Series, lock: Lock, release: str, fix: str, revision: str) -> None:
-    """A patch is about to get another revision, which is no edit that other releases lack."""
+def record_rewrite(
+    series: Series, lock: Lock, release: str, fix: str, revision: str, also: Collection[str] = ()
+) -> None:
+    """A patch is about to get another revision, which is no edit that other releases lack.
+
+    The releases in `also` may be about to get their first patch of the fix.
+    """
     before = revision_of(series, release, fix)
-    for other in series.releases:
-        if not (series.fixes[fix].has_patch_for(other) or is_tracked(series, other, fix)):
-            continue
+    coming = filter(series.fixes[fix].has_patch_for, also)
+    for other in {*_others(series, release, fix), *coming}:
         entry = _entry(lock, other, fix)
+        entry |= up_to_date_with(lock, other, fix)  # before the entries that it follows change
         recorded = entry.get(release)
         is_in_step = recorded is None or lock.is_same_revision(release, fix, recorded, before)
         if other != release and is_in_step:
@@ -138,9 +156,10 @@ def _others(series: Series, release: str, fix: str) -> list[str]:
 
 
 def is_tracked(series: Series, release: str, fix: str) -> bool:
-    """Whether the release has a patch or a rebase's reason. A reason that a person gave stands."""
+    """Whether the release has a patch, or a reason that gpatch gave. A person's reason stands."""
     reason = series.fixes[fix].not_needed.get(release, "")
-    return reason.startswith((UPSTREAMED, KEPT_UPSTREAM)) or series.has_patch_file(release, fix)
+    is_ours = reason.startswith((UPSTREAMED, KEPT_UPSTREAM)) or reason.endswith(NO_SUCH_HUNKS)
+    return is_ours or series.has_patch_file(release, fix)
 
 
 def _entry(lock: Lock, release: str, fix: str) -> dict[str, str]:
