@@ -175,3 +175,11 @@ def test_an_install_needs_no_cache_to_write_to(app, tmp_path):
     app.fix("lib", "lib/__init__.py")
     write(tmp_path, {"cache/gpatch/backend": "a file is in the way"})
     installed(app, *UV_PIP)
+
+
+def test_what_one_project_fetched_does_not_stand_for_anothers_index(tmp_path, app, private):
+    app.fix("lib", "lib/__init__.py")
+    other = App(tmp_path / "other", {"requirements.txt": f"-i {private.url}\nlib==1.0\n"})
+    assert (
+        other.root / other.fix("lib", "lib/__init__.py")["work_tree"] / "lib/private.py"
+    ).exists()

@@ -43,3 +43,25 @@ def test_a_raised_pin_fails_until_the_package_is_upgraded(tmp_path, index, layou
     app.run("unpatch", "big-lib")
     assert app.read("pyproject.toml") == text.replace('1.0"', '2.0"', 1)
     assert "patched" not in app.read("poetry.lock")
+
+
+def test_a_package_may_need_a_newer_python_than_the_project(tmp_path, index):
+    index.wheel("big-lib", "1.0", {"big.py": BUGGY}, metadata="Requires-Python: >=3.10\n")
+    text = LAYOUTS["table"].replace("^3.10", "^3.9") + SOURCE.replace("URL", index.url)
+    text = text.replace('"1.0"', '{ version = "1.0", python = ">=3.10" }')
+    app = App(tmp_path / "app", {"pyproject.toml": text})
+    app.tool("poetry", "lock")
+    app.fix("big-lib", "big.py")
+    clone = app.clone()
+    clone.tool("poetry", "install")
+    assert clone.answer("big") == "fixed"
+
+
+def test_unpatch_says_that_poetry_has_moved_to_another_version(tmp_path, index):
+    index.wheel("big-lib", "1.0", {"big.py": BUGGY})
+    text = LAYOUTS["table"].replace('"1.0"', '"^1.0"') + SOURCE.replace("URL", index.url)
+    app = App(tmp_path / "app", {"pyproject.toml": text})
+    app.tool("poetry", "lock")
+    app.fix("big-lib", "big.py")
+    index.wheel("big-lib", "1.1", {"big.py": BUGGY})
+    assert "now has big-lib 1.1, and not 1.0" in app.run("unpatch", "big-lib").err

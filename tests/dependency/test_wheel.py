@@ -156,3 +156,12 @@ def test_the_backend_loads_only_itself_and_the_standard_library():
         elif isinstance(node, ast.ImportFrom):
             imported.add(node.module)
     assert {each.partition(".")[0] for each in imported - own} <= sys.stdlib_module_names
+
+
+@pytest.mark.slow
+def test_a_build_that_goes_on_without_a_patched_extension_gives_no_wheel(app, index):
+    files = {"fast/__init__.py": "", "fast/core.c": BUGGY}
+    index.wheel("fast", "1", files | {"fast/core.abi3.so": ""}, HERE)
+    index.sdist("fast", "1", files)
+    app.fix("fast==1", "fast/core.c")
+    assert "went on without fast/core" in app.run("wheel", "-o", "dist", code=65).err

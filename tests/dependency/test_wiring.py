@@ -263,3 +263,42 @@ def test_the_input_of_a_wired_compiled_file_is_wired(tmp_path):
     write(tmp_path, files)
     wire(tmp_path, wheels=WHEELS)
     assert "-c ../patched/my-lib/constraints.txt" in (tmp_path / "requirements/base.in").read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(">=1,<3", ">=1,<3"), ("^1.0", "^2.0"), ("~1.0", "~2.0"), ("~=1.0", "~=2.0"), ("1.0", "2.0")],
+)
+def test_an_upgrade_moves_only_a_poetry_range_that_it_leaves(tmp_path, old, new):
+    entry = f'my-lib = {{ version = "{old}", source = "own" }}\n'
+    write(tmp_path, {"pyproject.toml": f"{PROJECT}\n[tool.poetry.dependencies]\n{entry}"})
+    wire(tmp_path)
+    wire(tmp_path, "2.0", former="1.0")
+    unwire(tmp_path)
+    tables = tomlkit.parse((tmp_path / "pyproject.toml").read_text())["tool"]["poetry"]
+    assert tables == {"dependencies": {"my-lib": {"version": new, "source": "own"}}}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "pin", "raised"),
+    [
+        (
+            "pyproject.toml",
+            '[tool.poetry.dependencies]\nmy-lib = { version = "1.0", source = "own" }\n',
+            '"1.0"',
+            '"2.0"',
+        ),
+        (
+            "Pipfile",
+            '[[source]]\nname = "pypi"\n\n[packages]\nmy-lib = "==1.0"\n',
+            '"==1.0+gpatch"',
+            '"==2.0"',
+        ),
+    ],
+)
+def test_unwiring_keeps_a_pin_that_was_raised(tmp_path, name, text, pin, raised):
+    write(tmp_path, {name: text})
+    wire(tmp_path, wheels=WHEELS)
+    write(tmp_path, {name: (pin, raised)})
+    unwire(tmp_path)
+    assert (tmp_path / name).read_text() == text.replace("1.0", "2.0")

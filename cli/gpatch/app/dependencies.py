@@ -28,7 +28,7 @@ from gpatch.dependency.outcome import Finding, check_project, unmet
 from gpatch.dependency.patched import WHEELS, Patched
 from gpatch.dependency.project import PDM, PIPENV, POETRY, Project, find_project
 from gpatch.dependency.release_wheels import ReleaseWheels
-from gpatch.dependency.series_pyproject import is_left_to_the_build
+from gpatch.dependency.series_pyproject import is_left_to_the_build, narrower_pythons
 from gpatch.dependency.wheel import labelled, unlabelled
 from gpatch.dependency.wiring import Wiring
 from gpatch.errors import InputError, UsageError, shell_line
@@ -103,11 +103,13 @@ def plan_wiring(
             f"Poetry takes only one wheel, and there are {len(wheels)}: {', '.join(wheels)}",
             "Choose one with --only PATTERN, or build at install with --backend.",
         )
-    former = wired_release(series)
+    upstream, former = session.upstream(release), wired_release(series)
+    if POETRY in wiring.installers:
+        patched = patched._replace(pythons=narrower_pythons(upstream, wiring.project))
     if former and bool(patterns) != bool(wheel_patterns(series.root)):
         wiring.unwire(version_of(former), upstream_hashes(session.lock, former))
     wiring.wire(patched, former and version_of(former))
-    files = series_files(session.upstream(release), wiring, patched, patterns, wheels)
+    files = series_files(upstream, wiring, patched, patterns, wheels)
     if is_unpatched:
         files[series.root / WHEELS / ".gitignore"] = _NOT_FOR_CLONES
     files |= wiring.edited_files()

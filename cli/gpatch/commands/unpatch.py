@@ -15,13 +15,15 @@ from gpatch.app.project_check import warn_of_project
 from gpatch.app.session import Session
 from gpatch.dependency.backend_files import installed_release
 from gpatch.dependency.install import install_command, upstream_hashes, without_installable
+from gpatch.dependency.locks import locked_entries
 from gpatch.dependency.project import PDM, PIP
 from gpatch.dependency.wiring import Wiring
 from gpatch.errors import UsageError, did_you_mean, shell_line
 from gpatch.series.files import locked
 from gpatch.series.find import FILE_NAME
 from gpatch.series.model import PATCHED
-from gpatch.ui.terminal import hint, out, out_json
+from gpatch.target.versions import names_version
+from gpatch.ui.terminal import hint, out, out_json, warn
 
 
 @options.command("unpatch", "gpatch unpatch idna")
@@ -51,6 +53,9 @@ def command(session: Session, requirement: str) -> None:
     if not session.as_json:
         out(f"Installs now take {package} from its index")
     rows = show_changes(session, changes)
+    for each in locked_entries(project.root, package):
+        if version and not each.is_patched and not names_version(version, each.version):
+            warn(f"{each.file.name} now has {package} {each.version}, and not {version}")
     install = install_command(wiring, is_installed_patched=False)
     # The patched version meets the pin, so these two would keep it.
     if wiring.installers[:1] == [PIP]:

@@ -51,6 +51,7 @@ class WheelBuilder:
         self._selection = selection
         self._label = label
         revisions = {name: stack[name].revision for name in stack.closure(selection.names)}
+        self._extensions: dict[str, str] = {}  # by patched source: its module in upstream's wheels
         self._sboms = {
             name: sbom(series, release, revisions, name, digest) for name, digest in hashes.items()
         }
@@ -84,7 +85,7 @@ class WheelBuilder:
                 raise InputError(error.cause, *(source.not_regenerated() or error.hints)) from None
             with built.open("rb") as stream:
                 wheel = Wheel(stream, built.name)
-                source.require_fixes_in(wheel)
+                source.require_fixes_in(wheel, self._extensions)
                 return wheel.repack({}, self._label, self._sboms[file_name], directory)
 
     def has_built(self, file: Path) -> bool:
@@ -97,16 +98,21 @@ class WheelBuilder:
 
     def _require_not_compiled(self, wheel: Wheel) -> None:
         modules = {found[1]: path for path in wheel.members if (found := EXTENSION.match(path))}
+        compiled = {}
         for path in sorted(self._stack.paths_patched_by(self._selection.names)):
             stem, suffix = posixpath.splitext(path)
             if suffix in COMPILED_SUFFIXES and stem not in modules:  # it may be part of another
                 directory = posixpath.dirname(path)
                 stem = next((each for each in modules if posixpath.dirname(each) == directory), "")
-            if suffix in (".py", *COMPILED_SUFFIXES) and (module := modules.get(stem)):
-                raise CompiledFile(
-                    f"{wheel.file_name} has {path} compiled, as {posixpath.basename(module)}",
-                    "Patch a version that has a source distribution, or another file.",
-                )
+            if suffix in (".py", *COMPILED_SUFFIXES) and stem in modules:
+                compiled[path] = stem
+        self._extensions |= {path: x for path, x in compiled.items() if not path.endswith(".py")}
+        if compiled:
+            path, stem = next(iter(compiled.items()))
+            raise CompiledFile(
+                f"{wheel.file_name} has {path} compiled, as {posixpath.basename(modules[stem])}",
+                "Patch a version that has a source distribution, or another file.",
+            )
 
     def _package_root(self, top: Path) -> Path:
         """The directory that the patches' paths start from. A wheel has no src/ directory."""

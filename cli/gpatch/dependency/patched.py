@@ -19,6 +19,7 @@ class Patched(NamedTuple):
     package: str
     version: str  # with its local label
     wheels: Mapping[str, str] | None = None  # the sha256 of each, by its name
+    pythons: str = ""  # its Requires-Python, if the project supports an older one too
 
     @property
     def upstream_version(self) -> str:

@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 from gpatch.dependency.backend_files import PYPROJECT, hooks_module, read_pyproject
 from gpatch.dependency.declared import workspace_patterns
 from gpatch.dependency.patched import WHEELS
+from gpatch.dependency.project import Project
 from gpatch.dependency.toml_file import inline
 from gpatch.dependency.wheel import METADATA, labelled
 from gpatch.dependency.wiring import Wiring
@@ -58,6 +59,13 @@ def is_left_to_the_build(series: Series, release: Release) -> bool:
     """Whether the package's dependencies may change with its fixes."""
     is_dynamic = read_pyproject(series.root).table("project").texts("dynamic")
     return bool(is_dynamic) or any(map(METADATA.fullmatch, load_stack(series, release.name).paths))
+
+
+def narrower_pythons(upstream: ReleaseTree, project: Project) -> str:
+    """The package's Requires-Python, if it rules out a Python that the project supports."""
+    wanted = str(_dependencies(upstream).get("requires-python", ""))
+    supported = filter(project.supports_python, (f"3.{minor}" for minor in range(7, 20)))
+    return wanted if any(f"{each}.99" not in SpecifierSet(wanted) for each in supported) else ""
 
 
 def _for_backend(upstream: ReleaseTree, wiring: Wiring) -> str:

@@ -52,13 +52,22 @@ class PatchedSource:
                 )
         return ()
 
-    def require_fixes_in(self, wheel: Wheel) -> None:
-        """A build may rewrite or leave out a file, so only what is surely wrong is refused."""
+    def require_fixes_in(self, wheel: Wheel, extensions: Mapping[str, str] = {}) -> None:
+        """A build may rewrite or leave out a file, so only what is surely wrong is refused.
+
+        `extensions` gives the module that upstream's wheels compile each patched source into.
+        """
         # Some builds go on without an extension that they cannot compile. A .py file then runs.
         modules = [_module(path) for path in wheel.members if EXTENSION.match(path)]
         modules += [_module(path) for path, made in self._removed.items() if made.suffix == ".py"]
         if missing := self.not_regenerated(modules):
             raise InputError(*missing)
+        for source, module in extensions.items():
+            if _module(module) not in modules:
+                raise InputError(
+                    f"the build went on without {module}, so the patched {source} was not compiled",
+                    "Check that a compiler is installed, and that the patched file compiles.",
+                )
         for path, blob in self._edits.items():
             built, before = wheel.read(str(path)), self._before.get(path)
             if built and built.data == before and not (blob and blob.data == before):

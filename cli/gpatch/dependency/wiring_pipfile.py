@@ -44,6 +44,9 @@ class Pipfile(WiredToml):
 
     def unwire(self) -> None:
         for table in filter(self.is_wired, self.tables()):
+            pin = Requirement("", self.entry(table).get("version", ""), "")
+            if pin.pinned and not pin.is_patched:  # someone has raised it
+                self._move_replaced(pin.pinned, [table])
             self._restore_entry(table)
         self._remove_index(_SOURCES)
 

@@ -87,19 +87,18 @@ class Pyproject(WiredToml):
 
     def wire_poetry(self, patched: Patched, former_version: str | None) -> None:
         wheel = "".join(f"/{WHEELS}/{name}" for name in patched.wheels or ())
-        self._give_poetry(series_path(self._package) + wheel)
+        pythons = {"python": patched.pythons} if patched.pythons else {}
+        self._give_poetry({"path": series_path(self._package) + wheel, **pythons})
         # Poetry compares no version with a path. It does compare two, so a raised pin fails.
         if self._file.get(_POETRY_PIN_GROUP) is None:
             self._file.set((*_POETRY_PIN_GROUP, "optional"), True)
-        if self.entry(_POETRY_PINS) != patched.version:
-            self._write(_POETRY_PINS, tomlkit.string(patched.version))
+        if self.entry(_POETRY_PINS) != (pin := {"version": patched.version, **pythons}):
+            self._write(_POETRY_PINS, inline(pin))
         is_upgrade = former_version not in (None, patched.upstream_version)
         for table in self.poetry_tables():
             wanted = self._poetry_requirement(table)
-            if not is_upgrade and (not wanted or wanted.admits(patched.version)):
+            if wanted.admits(patched.version) if wanted else not is_upgrade:
                 continue
-            if was := self.undo.replaced.get(dotted := ".".join(table)):
-                self.undo.replaced[dotted] = _with_version(was, patched.upstream_version)
             if not self.is_wired(table) and not isinstance(old := self.entry(table), list):
                 text = inline(old).as_string()
                 if (moved := _with_version(text, patched.upstream_version)) != text:
@@ -107,6 +106,8 @@ class Pyproject(WiredToml):
 
     def unwire(self) -> None:
         is_given = self.is_wired(_POETRY_PATHS) or self.gives_uv_wheels()
+        for table in self.poetry_tables():
+            self._keep_later_edits(table)
         for table in (UV_SOURCES, *self.poetry_tables()):
             if self.is_wired(table) or (is_given and ".".join(table) in self.undo.replaced):
                 self._restore_entry(table)
@@ -127,17 +128,28 @@ class Pyproject(WiredToml):
         tables = (POETRY_MAIN, (*_POETRY, "dev-dependencies"), *in_groups)
         return [each for each in tables if self.entry(each) is not None and each != _POETRY_PINS]
 
+    def _keep_later_edits(self, table: Keys) -> None:
+        """Wiring took only the `source` from an entry that has stayed the project's own."""
+        entry, was = self.entry(table), self.undo.replaced.get(dotted := ".".join(table))
+        old: Any = tomlkit.value(was) if was and not self.is_wired(table) else None
+        if isinstance(old, dict) and entry != _without_source(old):
+            own = dict(entry) if isinstance(entry, dict) else {"version": entry}
+            self.undo.replaced[dotted] = inline({**own, "source": old["source"]}).as_string()
+
     def _poetry_requirement(self, table: Keys) -> Requirement | None:
-        """`^` and `~` are read as lower bounds. What only Poetry can read is left to its lock."""
+        """None for a constraint that only Poetry can read, which is left to its lock."""
         entry = self.entry(table)
         text = str((entry.get("version") if isinstance(entry, dict) else entry) or "").strip()
-        text = re.sub(r"^=?(?=\d)", "==", re.sub(r"^[~^]\s*(?=\d)", ">=", text))
+        text = re.sub(r"^=?(?=\d)", "==", text)
+        # `^` keeps the first part that is not 0, and `~` the first two parts.
+        if found := re.fullmatch(r"\^\s*(((?:0\.)*\d+).*)|~\s*((\d+(?:\.\d+)?).*)", text):
+            text = ">={},=={}.*".format(*filter(None, found.groups()))
         with suppress(InputError):
             if text.startswith(tuple("<>=!~")):
                 return Requirement.parse(self._package + text, self._package, self.name)
         return None
 
-    def _give_poetry(self, path: str) -> None:
+    def _give_poetry(self, entry: dict[str, str]) -> None:
         """Poetry locks one source for all groups, and an optional group installs nothing itself."""
         self._remove_added(_DEPENDENCIES)
         for table in (each for each in self.poetry_tables() if each != _POETRY_PATHS):
@@ -145,11 +157,10 @@ class Pyproject(WiredToml):
                 self._restore_entry(table)
             old = self.entry(table)
             if isinstance(old, dict) and "source" in old:
-                others = {key: value for key, value in old.items() if key != "source"}
-                self._set_entry(table, {"version": "*", **others})
+                self._set_entry(table, _without_source(old))
         if self._file.get(_POETRY_GROUP) is None:
             self._file.set((*_POETRY_GROUP, "optional"), True)
-        self._set_entry(_POETRY_PATHS, {"path": path})
+        self._set_entry(_POETRY_PATHS, entry)
 
     def _requirements(self) -> Iterator[tuple[Keys, int, Requirement]]:
         """Each one on the package, with the list that has it and its place there."""
@@ -185,11 +196,15 @@ class Pyproject(WiredToml):
             self.undo.added_to.remove(dotted)
 
 
+def _without_source(entry: dict[str, Any]) -> dict[str, Any]:
+    return {"version": "*", **{key: value for key, value in entry.items() if key != "source"}}
+
+
 def _with_version(entry: str, version: str) -> str:
     """A Poetry entry that asks for this version, as loosely as it asked for the former one."""
     value: Any = tomlkit.value(entry)
     old = value.get("version", "*") if isinstance(value, dict) else value
     if old == "*":
         return entry
-    new = ("" if old[:1] not in "^~" else old[0]) + version
+    new = "".join(re.findall(r"^(?:\^|~=?)", old)) + version
     return entry.replace(old, new, 1)

@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from gpatch.errors import InputError, UnavailableError, UsageError
 from gpatch.series.files import write_atomically
 from gpatch.series.lock import Pin
-from gpatch.series.model import Series, Upstream
+from gpatch.series.model import Series, Upstream, project_of
 from gpatch.upstream import cache
 from gpatch.upstream.archive_source import ArchiveSource
 from gpatch.upstream.git_source import COMMIT_ID, GitSource
@@ -179,6 +179,8 @@ class Store:
         def resolved_locally() -> Pin | None:
             if wanted.identity:
                 return wanted if is_cached(wanted) else None
+            if not source.location and project_of(self._series.root):
+                return None  # each project has its own indexes, which may have other files
             pin = remembered(source.location)
             return pin if pin and not source.can_move(pin) and is_cached(pin) else None
 
