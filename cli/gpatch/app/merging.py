@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpatch.app import rebasing
 from gpatch.app.session import Session
@@ -45,14 +45,16 @@ def merge_series_file(session: Session) -> None:
 
 def merge_patches(session: Session) -> Merged:
     stages, merged = unmerged_files(session.series.root), Merged({}, [])
-    _forget_completed(session, stages.get(session.series.lock_path, []))
+    texts = stages.get(session.series.lock_path, [])
+    locks = [loads_or_none(text.decode(errors="replace")) or {} for text in texts]
+    _forget_completed(session, locks)
     for release in session.releases():
         tree, report = session.work_tree(release), None
         if tree.is_rebasing:
             if isinstance(rebasing.state_in(tree).source, FromBranch):
                 report = rebasing.resume(session, tree, skip=False, verify=False)
         elif patches := _unmerged_patches(tree, stages):
-            merge = BranchMerge(tree, patches, stages.get(tree.series.lock_path, []))
+            merge = BranchMerge(tree, patches, locks)
             with tree.locked():
                 merged.exported[release.name] = _write(merge, tree, patches)
                 report = _wait(session, merge, tree, patches) if merge.waiting else None
@@ -62,10 +64,9 @@ def merge_patches(session: Session) -> Merged:
     return merged
 
 
-def _forget_completed(session: Session, locks: list[bytes]) -> None:
+def _forget_completed(session: Session, locks: list[dict[str, Any]]) -> None:
     """The sum of the lock's two sides would call a patch incomplete that one side has finished."""
-    tables = [loads_or_none(text.decode(errors="replace")) or {} for text in locks]
-    marked = [{(r, fix) for r, row in x.get("partial", {}).items() for fix in row} for x in tables]
+    marked = [{(r, fix) for r, row in x.get("partial", {}).items() for fix in row} for x in locks]
     if marked and session.lock.had_conflict and (finished := marked[0] - (marked[1] & marked[2])):
         with transaction(session.series) as change:
             for release, fix in finished:

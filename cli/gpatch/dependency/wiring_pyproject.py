@@ -88,10 +88,12 @@ class Pyproject(WiredToml):
     def wire_poetry(self, patched: Patched, former_version: str | None) -> None:
         wheel = "".join(f"/{WHEELS}/{name}" for name in patched.wheels or ())
         pythons = {"python": patched.pythons} if patched.pythons else {}
-        self._give_poetry({"path": series_path(self._package) + wheel, **pythons})
+        self._free_poetry_entries()
+        # Poetry locks one source for all groups, and an optional group installs nothing itself.
+        self._add_optional_group(_POETRY_GROUP)
+        self._set_entry(_POETRY_PATHS, {"path": series_path(self._package) + wheel, **pythons})
         # Poetry compares no version with a path. It does compare two, so a raised pin fails.
-        if self._file.get(_POETRY_PIN_GROUP) is None:
-            self._file.set((*_POETRY_PIN_GROUP, "optional"), True)
+        self._add_optional_group(_POETRY_PIN_GROUP)
         if self.entry(_POETRY_PINS) != (pin := {"version": patched.version, **pythons}):
             self._write(_POETRY_PINS, inline(pin))
         is_upgrade = former_version not in (None, patched.upstream_version)
@@ -149,8 +151,8 @@ class Pyproject(WiredToml):
                 return Requirement.parse(self._package + text, self._package, self.name)
         return None
 
-    def _give_poetry(self, entry: dict[str, str]) -> None:
-        """Poetry locks one source for all groups, and an optional group installs nothing itself."""
+    def _free_poetry_entries(self) -> None:
+        """Leave the project's own entries with a version, and with no path or source."""
         self._remove_added(_DEPENDENCIES)
         for table in (each for each in self.poetry_tables() if each != _POETRY_PATHS):
             if self.is_wired(table):  # a path in place of the project's own entry hides its pin
@@ -158,9 +160,10 @@ class Pyproject(WiredToml):
             old = self.entry(table)
             if isinstance(old, dict) and "source" in old:
                 self._set_entry(table, _without_source(old))
-        if self._file.get(_POETRY_GROUP) is None:
-            self._file.set((*_POETRY_GROUP, "optional"), True)
-        self._set_entry(_POETRY_PATHS, entry)
+
+    def _add_optional_group(self, group: Keys) -> None:
+        if self._file.get(group) is None:
+            self._file.set((*group, "optional"), True)
 
     def _requirements(self) -> Iterator[tuple[Keys, int, Requirement]]:
         """Each one on the package, with the list that has it and its place there."""

@@ -223,20 +223,22 @@ def _lacking_hunks(
     lock: Lock, releases: list[ReleasePatches], name: str, assignment: Assignment, first: str
 ) -> _Lacking:
     """Hunks that `import` left out are lacking in each part that gets their file, or in `first`."""
+    incomplete = {each: table[name] for each, table in lock.partial.items() if name in table}
+    if not incomplete:
+        return {}
     owners: dict[str, set[str]] = {}
     for release in (each for each in releases if each.name in assignment):
         for each in numbered_hunks(release.stack[name]):
             owners.setdefault(each.diff.path, set()).add(assignment[release.name][each.number])
     lacking: _Lacking = {}
-    for release_name, entries in lock.partial.items():
-        if partial := entries.get(name):
-            files: dict[str, list[str]] = {}
-            for path in partial.files.split(", "):
-                for part in owners.get(path, {first}):
-                    files.setdefault(part, []).append(path)
-            lacking[release_name] = {
-                part: partial._replace(files=", ".join(paths)) for part, paths in files.items()
-            }
+    for release_name, partial in incomplete.items():
+        files: dict[str, list[str]] = {}
+        for path in partial.files.split(", "):
+            for part in owners.get(path, {first}):
+                files.setdefault(part, []).append(path)
+        lacking[release_name] = {
+            part: partial._replace(files=", ".join(paths)) for part, paths in files.items()
+        }
     return lacking
 
 

@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpatch.engine.diff.blob import Tree
 from gpatch.engine.diff.parser import read_patch
@@ -25,7 +25,7 @@ from gpatch.rebase.state import FromBranch, PatchTexts
 from gpatch.series import sync
 from gpatch.series.lock import GIT_MERGE, Lock, Partial
 from gpatch.series.model import Series
-from gpatch.series.toml import conflict_sides, loads_or_none
+from gpatch.series.toml import conflict_sides
 from gpatch.series.transaction import Transaction
 from gpatch.target.files import read_limited
 from gpatch.worktree.base import split_absent, to_rearrange_on
@@ -48,7 +48,9 @@ class Unmerged(NamedTuple):
 class BranchMerge:
     """The merge of one release's patches. `waiting` has the edits of theirs that overlap ours."""
 
-    def __init__(self, tree: WorkTree, unmerged: dict[str, Unmerged], locks: list[bytes]) -> None:
+    def __init__(
+        self, tree: WorkTree, unmerged: dict[str, Unmerged], locks: list[dict[str, Any]]
+    ) -> None:
         """`locks` are the base, our version and theirs of series.lock, if that is unmerged too."""
         series, release = self._series, self._release = tree.series, tree.release
         names = (name for name in series.fixes if series.has_patch_file(release, name))
@@ -58,7 +60,7 @@ class BranchMerge:
             for stage in range(3)
         ]
         _, self._ours, self._theirs = stacks
-        self._locks = [loads_or_none(text.decode(errors="replace")) or {} for text in locks[1:]]
+        self._locks = locks[1:]
         paths = [path for stack in stacks for path in stack.paths_patched_by(unmerged)]
         self._base = to_rearrange_on(tree.upstream, tree, paths)
         self._unmerged = unmerged

@@ -40,10 +40,10 @@ def gaps_of(series: Series, lock: Lock, release: str) -> list[Gap]:
         message = f"patches/{release}/{name}.patch belongs to no fix"
         gaps.append(Gap(name, STRAY, message, [hint_for_stray(lock, name)]))
     # `pick` and `import --base` write nothing of a fix until its conflict is resolved.
-    known = {gap.fix for gap in gaps} | {
-        n for n, fix in series.fixes.items() if fix.covers(release)
-    }
-    for name in (each for each in _being_rebased(series, release) if each not in known):
+    for name in _being_rebased(series, release):
+        is_covered = name in series.fixes and series.fixes[name].covers(release)
+        if is_covered or any(gap.fix == name for gap in gaps):
+            continue
         message = f"{name} has no patch for {release} yet, as a rebase is in progress"
         finish = f"Resolve its conflict, and run 'gpatch rebase --continue --to {release}'."
         gaps.append(Gap(name, UNPORTED, message, [finish]))
