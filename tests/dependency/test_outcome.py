@@ -313,3 +313,13 @@ def test_a_gap_in_the_wheels_gets_no_flag_that_refresh_lacks(make):
     (clone.root / "patched/lib/patches/1.0/fix.patch").unlink()
     assert "--without" not in clone.run("refresh", code=65).err
     assert "--without fix" in clone.run("wheel", "-o", "dist", code=65).err
+
+
+def test_a_path_among_poetrys_own_entries_is_named_until_it_is_rewired(make):
+    own = '[tool.poetry.dependencies]\nlib = "1.0"\n'
+    app = make({"pyproject.toml": own})
+    app.fix("lib==1.0", "lib/__init__.py")
+    write(app.root, {"pyproject.toml": own.replace('"1.0"', '{ path = "patched/lib" }')})
+    assert "'poetry build'" in app.run("lint").out
+    app.run("patch", "--rewire", "lib")
+    assert "'poetry build'" not in app.run("lint").out
